@@ -5,7 +5,7 @@ from returns.result import Failure, Result
 from wipgate.policy import Refusal
 
 if TYPE_CHECKING:
-    from wipgate.policy.tasks import Step
+    from wipgate.policy._tasks import Step
 
 T = TypeVar("T")
 

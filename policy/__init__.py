@@ -3,12 +3,19 @@
 This module has the configuration and the capacity decision. Each other part has a package of its own.
 """
 
-from ._capacity.accounting import AssignmentRecord, DispatchRecord, ProgressRecord, TaskRecords
-from ._capacity.decision import CapacityReason, Decision, decide_capacity
-from ._capacity.limits import Backpressure, Limit
-from ._capacity.snapshot import Snapshot
-from ._config.config import Config, parse_config
-from ._config.node import Fault
+from ._capacity import (
+    AssignmentRecord,
+    Backpressure,
+    CapacityReason,
+    Decision,
+    DispatchRecord,
+    Limit,
+    ProgressRecord,
+    Snapshot,
+    TaskRecords,
+    decide_capacity,
+)
+from ._config import Config, Fault, parse_config
 from ._refusal import Refusal
 from ._wire import from_wire, to_wire
 

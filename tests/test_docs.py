@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from wipgate.adapters._words.reasons import REASONS
+from wipgate.adapters._messages.reasons import REASONS
 from wipgate.policy import CapacityReason
-from wipgate.policy.readiness._checks import CHECKS
-from wipgate.policy.readiness._executor import ExecutorState, ProofReason
-from wipgate.policy.readiness._start import LaunchReason
+from wipgate.policy._readiness.checks import CHECKS
+from wipgate.policy._readiness.executor import ExecutorState, ProofReason
+from wipgate.policy._readiness.starting import LaunchReason
 
 from support import PYTHON, ROOT, WIPGATE, run
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import click
 
 from .._errors import InputError, MustWait, NothingToStart, WipgateError
-from .._words.text import printable
+from .._messages.text import printable
 from . import exits
 from .commands import Commands
 from .output import emit_json, warn

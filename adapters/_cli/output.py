@@ -9,7 +9,7 @@ import click
 
 from wipgate.policy import to_wire
 
-from .._words.text import printable
+from .._messages.text import printable
 
 T = TypeVar("T")
 

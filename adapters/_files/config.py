@@ -11,9 +11,7 @@ from attrs import evolve
 from returns.result import Failure, Result
 
 from wipgate.policy import Config, Fault, parse_config
-from wipgate.policy._config.builds import Build
-from wipgate.policy._config.config import parse_builds, to_document
-from wipgate.policy._config.revision import combine
+from wipgate.policy._config import Build, combine, parse_builds, to_document
 
 from .._errors import InputError, accepted
 from .json_ import parse_json

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from typing import Any, NoReturn
 
-from wipgate.policy._config.node import child_path
+from wipgate.policy._config import child_path
 
 from .syntax import Malformed
 

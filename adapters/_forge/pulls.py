@@ -5,8 +5,8 @@ from datetime import datetime
 from itertools import chain, takewhile
 from typing import Any
 
+from wipgate.policy._tasks import PullRequest
 from wipgate.policy._time import parse_instant
-from wipgate.policy.tasks._following import PullRequest
 
 from .._errors import WipgateError
 from .client import PAGE, member, repository_path, unusable

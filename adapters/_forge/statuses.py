@@ -6,8 +6,7 @@ from threading import Thread
 from urllib.parse import quote
 
 from wipgate.policy._names import checked, label_problem
-from wipgate.policy.pools._commit_status import CommitStatus, final_status, pending_status
-from wipgate.policy.pools._record import RunOutcome
+from wipgate.policy._pools import CommitStatus, RunOutcome, final_status, pending_status
 
 from .._errors import accepted
 from .._system.background import in_background

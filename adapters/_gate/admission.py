@@ -9,20 +9,25 @@ from typing import NamedTuple
 from returns.result import Result
 
 from wipgate.policy import Refusal
-from wipgate.policy import tasks as rules
+from wipgate.policy import _tasks as rules
 from wipgate.policy._names import several
-from wipgate.policy.readiness._executor import innermost_executor
-from wipgate.policy.readiness._workers import check_kind
-from wipgate.policy.tasks import BoundFile, Checkout, Inputs, Task, TaskSummary
-from wipgate.policy.tasks._admission import admit_to_start
-from wipgate.policy.tasks._inputs import NO_INPUTS, check_profile
-from wipgate.policy.tasks._link import link
+from wipgate.policy._readiness import check_kind, innermost_executor
+from wipgate.policy._tasks import (
+    NO_INPUTS,
+    BoundFile,
+    Checkout,
+    Inputs,
+    Task,
+    TaskSummary,
+    admit_to_start,
+    check_profile,
+    link,
+)
 
 from .._errors import accepted
 from .._files.paths import File
-from .._outside.digests import bind_file
-from .._outside.executors import probe_executors
-from .._outside.outside import Outside
+from .._probes.executors import probe_executors
+from .._probes.inputs import Outside, bind_file
 from .._store import notes, revisions
 from .._store.protocol import Store, Transaction
 from .._system.host import host_name

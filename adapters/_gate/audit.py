@@ -1,9 +1,7 @@
 """`check`: hold every index against the whole history."""
 
-from wipgate.policy.readiness import Reading
-from wipgate.policy.readiness._executor import ExecutorRecord
-from wipgate.policy.tasks._audit import Audit, task_problems
-from wipgate.policy.tasks._task import Hold
+from wipgate.policy._readiness import ExecutorRecord, Reading
+from wipgate.policy._tasks import Audit, Hold, task_problems
 
 from .._errors import StoreError
 from .._store import notes, revisions, runs, tasks

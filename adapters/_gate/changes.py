@@ -7,7 +7,7 @@ from typing import NamedTuple
 from returns.result import Result
 
 from wipgate.policy import Refusal
-from wipgate.policy.tasks import Task, TaskSummary, summarize
+from wipgate.policy._tasks import Task, TaskSummary, summarize
 
 from .._errors import accepted
 from .._store import revisions, tasks

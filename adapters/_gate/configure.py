@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 
-from wipgate.policy._config.revision import Revision, revise
+from wipgate.policy._config import Revision, revise
 
 from .._errors import accepted
 from .._files.config import Source, load_together

@@ -4,12 +4,11 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from wipgate.policy import Config
-from wipgate.policy.readiness import Facts, Reading
-from wipgate.policy.tasks import Hold, Task
-from wipgate.policy.tasks._standing import revision_of
+from wipgate.policy._readiness import Facts, Reading
+from wipgate.policy._tasks import Hold, Task, revision_of
 
-from .._outside.executors import probe_executors
-from .._outside.outside import Outside
+from .._probes.executors import probe_executors
+from .._probes.inputs import Outside
 from .._store import notes, revisions, tasks
 from .._store.protocol import Transaction
 

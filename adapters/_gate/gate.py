@@ -9,23 +9,22 @@ from typing import TYPE_CHECKING, TypedDict, Unpack
 from attrs import evolve
 
 from wipgate.policy import Decision
-from wipgate.policy import tasks as rules
+from wipgate.policy import _tasks as rules
+from wipgate.policy._tasks import Step, TaskSummary
 from wipgate.policy._time import check_timeout, require_zone
-from wipgate.policy.tasks import Step, TaskSummary
 
 from .._errors import accepted
 from .._files.paths import File
-from .._store.location import OverStore
+from .._store.location import StoreClient
 from .changes import change_known, change_or_add, change_owner
 from .lookup import new_id
 
 if TYPE_CHECKING:
-    from wipgate.policy._config.revision import Revision
-    from wipgate.policy._status.status import Status
-    from wipgate.policy.explain import TaskExplanation
-    from wipgate.policy.readiness import Page, Reading
-    from wipgate.policy.tasks._audit import Audit
-    from wipgate.policy.tasks._following import Sync
+    from wipgate.policy._config import Revision
+    from wipgate.policy._explain import TaskExplanation
+    from wipgate.policy._readiness import Page, Reading
+    from wipgate.policy._status import Status
+    from wipgate.policy._tasks import Audit, Sync
 
     from .._files.config import Source
 
@@ -44,7 +43,7 @@ class _StartOptions(TypedDict, total=False):
     timeout: float | None
 
 
-class Gate(OverStore):
+class Gate(StoreClient):
     """The gate for tasks over one store. Share it between threads freely; every write is one durable transaction."""
 
     def configure(self, source: "Source", *more: "Source", allow_removal: bool = False) -> "Revision":
@@ -90,7 +89,7 @@ class Gate(OverStore):
 
     def capacity(self, task: str, *, repository: str | None = None, now: datetime | None = None) -> Decision:
         """Whether capacity would let the task start. This writes nothing, and so holds nothing."""
-        from .._views.capacity import read_decision
+        from .views import read_decision
 
         return read_decision(self._store, task, repository, now)
 
@@ -104,14 +103,14 @@ class Gate(OverStore):
         now: datetime | None = None,
     ) -> "Page":
         """What `start` would find for a page of the open tasks, or for one. It claims, saves and sends nothing."""
-        from .._views.readiness import read_page
+        from .views import read_page
 
         now = None if now is None else require_zone(now)
         return read_page(self._store, task=task, offset=offset, limit=limit, now=now, generation=generation)
 
     def explain(self, task: str, *, repository: str | None = None, now: datetime | None = None) -> "TaskExplanation":
         """Every obstacle that `start` would meet, and the smallest ways out. It writes nothing."""
-        from .._views.explain import read_task_explanation
+        from .views import read_task_explanation
 
         return read_task_explanation(self._store, task, repository, None if now is None else require_zone(now))
 
@@ -174,7 +173,7 @@ class Gate(OverStore):
         Raises MustWait or NothingToStart if there is no job. After an exception in the block nobody knows whether
         the job went out, so the dispatch stays `sending`, and counts, until you settle it.
         """
-        from wipgate.policy.readiness._workers import check_worker
+        from wipgate.policy._readiness import check_worker
 
         from .starting import confirm_sent, prepared
 
@@ -196,7 +195,7 @@ class Gate(OverStore):
 
     def evidence(self, task: str, domain: str, file: File) -> TaskSummary:
         """Bind a specialist's report."""
-        from .._outside.digests import bind_file
+        from .._probes.inputs import bind_file
 
         bound = bind_file(file)
         return change_known(self._store, task, lambda known, _: rules.bind_evidence(known, domain, bound))
@@ -288,7 +287,7 @@ class Gate(OverStore):
 
     def status(self, *, now: datetime | None = None) -> "Status":
         """Counts against limits, with who holds each slot and who waits."""
-        from .._views.status import read_status
+        from .status import read_status
 
         return read_status(self._store, None if now is None else require_zone(now))
 

@@ -5,7 +5,7 @@ import time
 
 from wipgate.policy._names import name_problem, task_name
 from wipgate.policy._refusal import shown
-from wipgate.policy.tasks import Task
+from wipgate.policy._tasks import Task
 
 from .._errors import InputError, accepted, not_configured
 from .._store import revisions, tasks

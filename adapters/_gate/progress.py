@@ -1,15 +1,12 @@
 """Reports, and what an operator notes: the hold on all tasks, and quota."""
 
-from wipgate.policy import tasks as rules
-from wipgate.policy.readiness import Reading
-from wipgate.policy.readiness._workers import check_kind, new_reading
-from wipgate.policy.tasks import TaskSummary
-from wipgate.policy.tasks._progress import needs_head, new_hold
+from wipgate.policy import _tasks as rules
+from wipgate.policy._readiness import Reading, check_kind, new_reading
+from wipgate.policy._tasks import TaskSummary, needs_head, new_hold
 
 from .._errors import accepted
 from .._files.paths import File
-from .._outside.digests import bind_file
-from .._outside.outside import Outside
+from .._probes.inputs import Outside, bind_file
 from .._store import notes, revisions
 from .._store.protocol import Store
 from .changes import change_owner
@@ -21,7 +18,7 @@ def report(store: Store, dispatch: str, file: File, verdict: str) -> TaskSummary
         task = owner_of(transaction, dispatch, "dispatch")
     bound, checkout, head = bind_file(file), task.inputs.checkout, None
     if checkout and needs_head(task, dispatch, verdict) and Outside(shared=store.shared).is_here(checkout):
-        from .._outside.worktree import read_worktree
+        from .._probes.worktree import read_worktree
 
         head = tree.head if (tree := read_worktree(checkout.path)) else None
     return change_owner(

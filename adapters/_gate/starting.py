@@ -10,18 +10,17 @@ from functools import partial
 
 from returns.result import Result
 
-from wipgate.policy import Refusal, readiness
-from wipgate.policy.readiness import Facts
-from wipgate.policy.tasks import Step, Task, TaskSummary
-from wipgate.policy.tasks._jobs import conclude, confirm
-from wipgate.policy.tasks._link import link
+from wipgate.policy import Refusal
+from wipgate.policy import _readiness as readiness
+from wipgate.policy._readiness import Facts
+from wipgate.policy._tasks import Step, Task, TaskSummary, conclude, confirm, link
 
 from .._errors import MustWait, NothingToStart, accepted
-from .._outside.outside import Outside
+from .._probes.inputs import Outside
 from .._store import revisions, tasks
-from .._store.patience import patiently
 from .._store.protocol import LOOK_AGAIN_SECONDS, UNREACHABLE, OneTask, Query, Store, Transaction
-from .._system.deadline import deadline_after
+from .._store.retry import retrying
+from .._system.background import deadline_after
 from .admission import task_to_start
 from .changes import change_owner
 from .facts import FACT_QUERIES, Stored
@@ -68,7 +67,7 @@ def prepared(step: Step) -> Step:
     """The step, if it has a job to send."""
     if step:
         return step
-    from .._words.tasks import describe_step
+    from .._messages.tasks import describe_step
 
     raise (MustWait if step.must_wait else NothingToStart)(str(step.reason), describe_step(step), step)
 
@@ -86,9 +85,9 @@ def record_exit(store: Store, dispatch: str, *, failed: bool, close_on: str | No
 def keep_trying(store: Store, attempt: Callable[[], Step], timeout: float | None) -> Step:
     deadline = deadline_after(timeout)
     # Listen first and then look, so that no change falls between the two.
-    with closing(patiently(store.listen, (UNREACHABLE,), deadline)) as bell:
+    with closing(retrying(store.listen, (UNREACHABLE,), deadline)) as bell:
         while True:
-            step = patiently(attempt, (UNREACHABLE,), deadline)
+            step = retrying(attempt, (UNREACHABLE,), deadline)
             if not step.must_wait or (left := deadline - time.monotonic()) <= 0:
                 return step
             bell.wait(min(left, LOOK_AGAIN_SECONDS))

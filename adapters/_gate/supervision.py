@@ -8,17 +8,16 @@ from typing import Any
 
 from attrs import evolve
 
-from wipgate.policy.readiness._executor import BEAT_SECONDS, LOCAL, ExecutorRecord, new_executor
-from wipgate.policy.tasks._inputs import Binding
+from wipgate.policy._readiness import BEAT_SECONDS, LOCAL, ExecutorRecord, new_executor
+from wipgate.policy._tasks import Binding
 
 from .._errors import WipgateError, accepted
-from .._outside.executors import probe_executors
-from .._outside.herdr import read_session
-from .._outside.processes import identify, this_process
+from .._probes.executors import probe_executors, read_session
 from .._store import notes
 from .._store.protocol import Store
 from .._system.background import in_background
 from .._system.host import host_name, user_name
+from .._system.processes import identify, this_process
 from .lookup import in_force, new_id
 
 

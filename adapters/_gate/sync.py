@@ -3,8 +3,7 @@
 import time
 from collections.abc import Iterator
 
-from wipgate.policy.tasks._following import Finding, Followed, Found, PullRequest, Sync, Watch, follow_up, match, watch
-from wipgate.policy.tasks._standing import is_closed
+from wipgate.policy._tasks import Finding, Followed, Found, PullRequest, Sync, Watch, follow_up, is_closed, match, watch
 
 from .._errors import WipgateError
 from .._files.paths import File

@@ -1,9 +1,9 @@
 from attrs import frozen
 
-from wipgate.policy._presence import Presence
+from wipgate.policy._leases import Presence
+from wipgate.policy._pools import RunOutcome
+from wipgate.policy._readiness import ProcessId
 from wipgate.policy._wire import Versioned
-from wipgate.policy.pools._record import RunOutcome
-from wipgate.policy.readiness._executor import ProcessId
 
 from .._store import runs
 from .._store.protocol import Store
@@ -55,10 +55,9 @@ def _end_orphan(processes: Processes) -> bool:
 
     True once the command is gone, even if something that it left behind still has the lease.
     """
-    from wipgate.policy.readiness._executor import Liveness
+    from wipgate.policy._readiness import Liveness
 
-    from .._outside.processes import liveness
-    from .._system.ending import end_tree
+    from .._system.processes import end_tree, liveness
 
     if liveness(processes.wrapper) is not Liveness.GONE or (command := liveness(processes.command)) is None:
         return False

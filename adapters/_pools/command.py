@@ -6,16 +6,14 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from wipgate.policy.pools._record import RunOutcome
+from wipgate.policy._pools import RunOutcome
 
 from .._errors import StoreError
-from .._outside.processes import identify
 from .._store import runs
 from .._store.protocol import LOOK_AGAIN_SECONDS
-from .._system.background import in_background
+from .._system.background import deadline_after, in_background
 from .._system.child import Child
-from .._system.deadline import deadline_after
-from .._system.ending import GRACE_SECONDS, end_tree
+from .._system.processes import GRACE_SECONDS, end_tree, identify
 from .cancel import Processes
 from .ticket import Ticket
 

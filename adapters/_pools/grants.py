@@ -3,10 +3,9 @@
 from collections.abc import Iterable, Mapping
 from itertools import filterfalse, tee
 
-from wipgate.policy._presence import Presence, takes_part
-from wipgate.policy.pools import PoolLimit, pool_limits
-from wipgate.policy.pools._record import RunOutcome, outcome_of_gone
-from wipgate.policy.pools._rule import misfit, verdicts
+from wipgate.policy._config import PoolLimit
+from wipgate.policy._leases import Presence, takes_part
+from wipgate.policy._pools import RunOutcome, misfit, outcome_of_gone, pool_limits, verdicts
 
 from .._store import revisions, runs
 from .._store.protocol import Transaction

@@ -2,27 +2,25 @@ from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from wipgate.policy._config.builds import DEFAULT_BUILD, Build
+from wipgate.policy._config import DEFAULT_BUILD, Build
+from wipgate.policy._pools import DEFAULT_LIMITS, Run, Subject, check_run, classify
 from wipgate.policy._time import check_timeout, require_zone
-from wipgate.policy.pools import Run, classify
-from wipgate.policy.pools._record import Subject, check_run
-from wipgate.policy.pools._rule import DEFAULT_LIMITS
 
 from .._errors import accepted
 from .._store import revisions
-from .._store.location import OverStore
+from .._store.location import StoreClient
 from .._store.protocol import Transaction
 from .slot import Slot
 from .ticket import arrive
 
 if TYPE_CHECKING:
-    from wipgate.policy.explain import RunExplanation
+    from wipgate.policy._explain import RunExplanation
 
     from .._files.config import Source
     from .cancel import Cancellation
 
 
-class Pools(OverStore):
+class Pools(StoreClient):
     """Slots for builds, reviews and other runs. Any number of processes and threads share them, with no daemon."""
 
     def slot(
@@ -80,7 +78,7 @@ class Pools(OverStore):
 
     def explain(self, run: str, *, now: datetime | None = None) -> "RunExplanation":
         """Every obstacle of a waiting run, and the smallest ways out. It writes nothing."""
-        from .._views.explain import read_run_explanation
+        from .explain import read_run_explanation
 
         return read_run_explanation(self._store, run, None if now is None else require_zone(now))
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Self
 
-from wipgate.policy.pools._record import RunOutcome
+from wipgate.policy._pools import RunOutcome
 
 from .._errors import MustWait, StoreError
 from .ticket import Ticket, leave_quietly

@@ -8,25 +8,15 @@ from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
-from wipgate.policy._presence import Presence
-from wipgate.policy.pools import Run
-from wipgate.policy.pools._record import RunOutcome, Subject
-from wipgate.policy.pools._rule import misfit, verdicts
+from wipgate.policy._leases import Presence
+from wipgate.policy._pools import Run, RunOutcome, Subject, misfit, verdicts
 
 from .._errors import InputError, MustWait, StoreError, WipgateError
 from .._store import runs
-from .._store.patience import patiently
-from .._store.protocol import (
-    LOOK_AGAIN_SECONDS,
-    OUTCOME_UNKNOWN,
-    UNREACHABLE,
-    Doorbell,
-    Lease,
-    Store,
-    Transaction,
-)
+from .._store.protocol import LOOK_AGAIN_SECONDS, OUTCOME_UNKNOWN, UNREACHABLE, Doorbell, Lease, Store, Transaction
+from .._store.retry import retrying
 from .._store.runs import LEASE, STARTED, Row, run_of
-from .._system.deadline import deadline_after
+from .._system.background import deadline_after
 from .grants import is_overdue, limits_in_force, serve, serve_thoroughly
 
 T = TypeVar("T")
@@ -52,10 +42,10 @@ class Ticket:
         deadline = deadline_after(timeout)
         # Listen first and then look, so that no grant falls between the two.
         bell, idle = self.listen(), False
-        while not self._interrupted and not self._patiently(partial(self._look, bell, idle=idle), deadline):
+        while not self._interrupted and not self._retrying(partial(self._look, bell, idle=idle), deadline):
             if (left := deadline - time.monotonic()) <= 0 and (wait := self._why()):
                 raise MustWait(*wait)
-            if on_wait is not None and (wait := self._patiently(self._why, deadline)):
+            if on_wait is not None and (wait := self._retrying(self._why, deadline)):
                 on_wait(wait[1])
                 on_wait = None
             idle = not bell.wait(min(left, LOOK_AGAIN_SECONDS))
@@ -87,7 +77,7 @@ class Ticket:
             outcome = RunOutcome.LOST
         try:
             if os.getpid() == self._process:
-                self._patiently(partial(self._end, outcome, status), math.inf)
+                self._retrying(partial(self._end, outcome, status), math.inf)
         finally:
             if self._bell is not None:
                 self._bell.close()
@@ -100,9 +90,9 @@ class Ticket:
             if not serve(transaction, self.run.pool, limits_in_force(transaction), now):
                 transaction.sweep_leases(LEASE_PREFIX, lambda: runs.leases(transaction) | {self.name})
 
-    def _patiently(self, call: Callable[[], T], deadline: float) -> T:
+    def _retrying(self, call: Callable[[], T], deadline: float) -> T:
         """A server that is away is tried again for as long as the lease may still be regained."""
-        return patiently(call, (UNREACHABLE, OUTCOME_UNKNOWN), deadline, unless=lambda: self.lease.lost)
+        return retrying(call, (UNREACHABLE, OUTCOME_UNKNOWN), deadline, unless=lambda: self.lease.lost)
 
     def _look(self, bell: Doorbell, *, idle: bool) -> bool:
         """Whether the run has started. If not, watch those whose death would matter."""
@@ -132,9 +122,9 @@ class Ticket:
 
     def _why(self) -> tuple[str, str] | None:
         """The reason, and it in words; None if the run no longer waits."""
-        from wipgate.policy._status.pools import queued_runs
+        from wipgate.policy._status import queued_runs
 
-        from .._words.pools import describe_wait
+        from .._messages.pools import describe_wait
 
         with self.store.read() as transaction:
             records = [record for record, _ in runs.unfinished(transaction) if record.run.pool == self.run.pool]

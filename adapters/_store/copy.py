@@ -6,12 +6,12 @@ from typing import Any
 
 from attrs import frozen
 
-from wipgate.policy._presence import Presence
+from wipgate.policy._leases import Presence
+from wipgate.policy._pools import outcome_of_gone
 from wipgate.policy._wire import Versioned
-from wipgate.policy.pools._record import outcome_of_gone
 
 from .._errors import InputError, StoreError, not_configured
-from .._words.text import first_few
+from .._messages.text import first_few
 from . import runs
 from .protocol import Store, Transaction
 from .schema import LAYOUT

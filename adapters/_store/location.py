@@ -22,7 +22,7 @@ def state_folder() -> Path:
     return platformdirs.user_state_path("wipgate", appauthor=False)
 
 
-class OverStore:
+class StoreClient:
     """What `Gate` and `Pools` share: they are opened on a store, and let go of it."""
 
     def __init__(self, store: Store) -> None:

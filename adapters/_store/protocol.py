@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from datetime import datetime
 from typing import Any, NamedTuple, Protocol
 
-from wipgate.policy._presence import Presence
+from wipgate.policy._leases import Presence
 
 from .._errors import StoreError
 

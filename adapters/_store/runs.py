@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any, Final, cast
 
-from wipgate.policy._presence import takes_part
+from wipgate.policy._leases import takes_part
+from wipgate.policy._pools import Run, RunOutcome, RunRecord, Subject
 from wipgate.policy._refusal import shown
 from wipgate.policy._time import require_zone
-from wipgate.policy.pools import Run
-from wipgate.policy.pools._record import RunOutcome, RunRecord, Subject
 
 from .._errors import InputError
 from .protocol import Transaction

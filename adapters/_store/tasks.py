@@ -4,10 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from wipgate.policy import Snapshot
-from wipgate.policy._capacity.accounting import Standing
-from wipgate.policy.tasks import Task
-from wipgate.policy.tasks._audit import handles
-from wipgate.policy.tasks._standing import markers
+from wipgate.policy._capacity import Standing
+from wipgate.policy._tasks import Task, handles, markers
 
 from .protocol import Query, Transaction
 from .records import damaged, decode, encode

@@ -1,5 +1,7 @@
+import math
 import signal
 import threading
+import time
 from collections.abc import Callable
 
 FROM_OUTSIDE = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)
@@ -15,3 +17,8 @@ def in_background(call: Callable[[], None], name: str) -> threading.Thread:
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
     return thread
+
+
+def deadline_after(seconds: float | None) -> float:
+    """On the monotonic clock. With None it never comes."""
+    return time.monotonic() + (math.inf if seconds is None else seconds)

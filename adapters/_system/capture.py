@@ -72,7 +72,7 @@ def capture(
                     status = process.wait(max(0.0, deadline - time.monotonic()))
             finally:
                 if status is None:
-                    from .ending import kill_tree
+                    from .processes import kill_tree
 
                     kill_tree(process.pid)
                 sweep.kill_session(process.pid)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from wipgate.policy._status.freshness import AgeBand, ShownCoverage
+from wipgate.policy._status import AgeBand, ShownCoverage
 
 # The top of the picture, in SLAs. One very old repository must not flatten the rest.
 TOP_MIN, TOP_MAX = 1.25, 2

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from wipgate.policy import to_wire
-from wipgate.policy._status.status import Status
+from wipgate.policy._status import Status
 
 from .._errors import WipgateError
 from .dashboard import dashboard, unavailable

@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from datetime import UTC
 
-from wipgate.policy._status.freshness import FreshnessStatus
-from wipgate.policy._status.status import Status
-from wipgate.policy._status.tiles import Tile, level
-from wipgate.policy.pools._rule import DEFAULT_LIMITS
+from wipgate.policy._pools import DEFAULT_LIMITS
+from wipgate.policy._status import FreshnessStatus, Status, Tile, level
 
 from .._errors import WipgateError
 from .._extras import require_extra
-from .._words import pools, tasks, tiles
+from .._messages import pools, tasks
 from .ages import ages
 from .page import WebPage, render
 from .timeline import timeline
@@ -21,12 +19,12 @@ OTHER_POOLS_SHOWN = 8
 _WORDS = {
     "claim": tasks.describe_claim,
     "decision": tasks.describe_decision,
-    "fill": tiles.describe_fill,
+    "fill": pools.describe_fill,
     "outcome": pools.describe_outcome,
     "pool": pools.pool_title,
     "progress": pools.describe_progress,
     "subject": pools.describe_subject,
-    "tile": tiles.tile_title,
+    "tile": pools.tile_title,
     "wait": pools.describe_wait,
 }
 
@@ -58,7 +56,7 @@ def unavailable(error: WipgateError, refresh_seconds: int) -> WebPage:
 def _of_freshness(freshness: FreshnessStatus | None) -> dict[str, object] | None:
     if freshness is None or (found := freshness.coverage) is None:
         return None
-    from .._words.coverage import describe_age, describe_kills, describe_share
+    from .._messages.freshness import describe_age, describe_kills, describe_share
 
     return {"ages": ages(found), "share": describe_share(found), "kills": describe_kills(found), "age": describe_age}
 

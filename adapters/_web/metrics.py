@@ -7,11 +7,8 @@ from prometheus_client import generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from wipgate.policy._status.freshness import FreshnessStatus
-from wipgate.policy._status.pools import PoolStatus
-from wipgate.policy._status.status import Status
-from wipgate.policy._status.tasks import TaskStatus
-from wipgate.policy.pools import PoolReason
+from wipgate.policy._pools import PoolReason
+from wipgate.policy._status import FreshnessStatus, PoolStatus, Status, TaskStatus
 
 METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _MEASURES = ("in_flight", "integration")

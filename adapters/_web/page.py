@@ -6,8 +6,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from .._words.text import printable
-from .._words.units import duration, plural
+from .._messages.text import duration, plural, printable
 
 if TYPE_CHECKING:
     from jinja2 import Environment

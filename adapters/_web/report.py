@@ -5,12 +5,9 @@ from collections.abc import Sequence
 from attrs import evolve
 
 from wipgate.policy import Config
-from wipgate.policy.history import Advice, History, Replay
-from wipgate.policy.history._findings import Proposed
-from wipgate.policy.history._pressure import Pressure
-from wipgate.policy.history._timeline import Moment
+from wipgate.policy._history import Advice, History, Moment, Pressure, Proposed, Replay
 
-from .._words import history as words
+from .._messages import history as words
 from . import report_charts as charts
 from .page import WebPage, render
 from .report_charts import Chart, Rule

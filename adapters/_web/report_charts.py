@@ -10,14 +10,11 @@ from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from wipgate.policy.history._findings import Proposed
-from wipgate.policy.history._pressure import Level, Pressure
-from wipgate.policy.history._replay import Comparison
-from wipgate.policy.history._timeline import Moment
+from wipgate.policy._history import Comparison, Level, Moment, Pressure, Proposed
 
-from .._words.history import describe_interval, figure
-from .._words.history_bands import Band, bands
-from .._words.text import printable
+from .._messages.history import describe_interval, figure
+from .._messages.history_bands import Band, bands
+from .._messages.text import printable
 from .report_svg import INKS, canvas, inline
 
 # A figure that rests on fewer is drawn hollow, and does not set the scale.

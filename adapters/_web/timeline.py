@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from wipgate.policy._status.pools import FinishedRun
+from wipgate.policy._status import FinishedRun
 from wipgate.policy._time import age_seconds
 
 # So that a run of a second still shows beside one of an hour.

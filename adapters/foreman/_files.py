@@ -11,7 +11,7 @@ from typing import Any
 from attrs import evolve
 
 from wipgate.policy import Snapshot, TaskRecords
-from wipgate.policy._capacity.accounting import is_in_flight
+from wipgate.policy._capacity import is_in_flight
 from wipgate.policy._names import repository_problem
 
 from .._errors import InputError, StoreError

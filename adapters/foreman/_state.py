@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from returns.result import Failure, Result, Success
 
 from wipgate.policy import AssignmentRecord, DispatchRecord, ProgressRecord, Refusal, Snapshot, TaskRecords
-from wipgate.policy._config.node import child_path
+from wipgate.policy._config import child_path
 from wipgate.policy._names import repository_problem
 from wipgate.policy._refusal import shown
 from wipgate.policy._time import parse_instant

@@ -10,14 +10,34 @@ from attrs import evolve, frozen
 from returns.result import Failure
 
 from wipgate.policy import to_wire
-from wipgate.policy._config.freshness import Freshness
+from wipgate.policy._config import Freshness
+from wipgate.policy._freshness import (
+    DEFINITION_ID,
+    DEFINITION_VERSION,
+    NOT_PRIMARY,
+    Budget,
+    Candidate,
+    Finding,
+    Fire,
+    Ledger,
+    Primary,
+    Receipt,
+    Spelling,
+    Spent,
+    Stamp,
+    Stop,
+    at_head,
+    budget_of,
+    failure,
+    judge,
+    must_stop,
+    rank,
+    read_ledger,
+    receipt_of,
+    verify_primary,
+)
+from wipgate.policy._freshness import log as _log
 from wipgate.policy._names import repository_problem
-from wipgate.policy.freshness import Candidate, Fire, Receipt, _log, rank
-from wipgate.policy.freshness._attempt import Finding, at_head, failure, judge, receipt_of
-from wipgate.policy.freshness._budget import Budget, Spent, Stop, must_stop
-from wipgate.policy.freshness._ledger import Ledger, read_ledger
-from wipgate.policy.freshness._options import DEFINITION_ID, DEFINITION_VERSION, Spelling, budget_of
-from wipgate.policy.freshness._receipt import NOT_PRIMARY, Primary, Stamp, verify_primary
 
 from .._errors import InputError, WipgateError, accepted
 from .._forge.client import Forge

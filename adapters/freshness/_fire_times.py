@@ -6,8 +6,8 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
 
+from wipgate.policy._freshness import Cron
 from wipgate.policy._refusal import shown
-from wipgate.policy.freshness._cron import Cron
 
 from .._errors import InputError
 

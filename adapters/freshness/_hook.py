@@ -6,8 +6,7 @@ import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from wipgate.policy.freshness import Outcome
-from wipgate.policy.freshness._attempt import hook_outcome
+from wipgate.policy._freshness import Outcome, hook_outcome
 
 from .._forge.client import Forge
 from .._system.capture import capture

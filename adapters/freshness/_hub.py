@@ -6,11 +6,9 @@ from datetime import datetime
 from typing import Any, TypeVar
 from urllib.parse import quote
 
-from wipgate.policy._config.freshness import SLUG, HubPaths
+from wipgate.policy._config import SLUG, HubPaths
+from wipgate.policy._freshness import FORGE, Answer, Candidate, Identity, Outcome
 from wipgate.policy._time import parse_instant
-from wipgate.policy.freshness import Candidate, Outcome
-from wipgate.policy.freshness._attempt import Answer
-from wipgate.policy.freshness._receipt import FORGE, Identity
 
 from .._forge.client import Head
 from .._forge.http import Http, HttpError

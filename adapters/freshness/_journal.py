@@ -6,10 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from wipgate.policy._config.freshness import Freshness
-from wipgate.policy.freshness._job import Job
-from wipgate.policy.freshness._ledger import is_receipt
-from wipgate.policy.freshness._log import is_event
+from wipgate.policy._config import Freshness
+from wipgate.policy._freshness import Job, is_event, is_receipt
 
 from .._errors import WipgateError
 from .._system.locks import open_lock, try_lock, unlock

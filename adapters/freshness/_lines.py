@@ -13,9 +13,9 @@ from typing import Any
 
 from .._errors import WipgateError
 from .._files.text import MIB, encoding_of
+from .._messages.text import with_more
 from .._system.flush import flush, flush_folder
 from .._system.locks import locked
-from .._words.text import with_more
 
 LINE_BYTES_MAX = 16 * MIB
 LOCK_WAIT_SECONDS_MAX = 60

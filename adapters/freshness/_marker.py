@@ -4,7 +4,7 @@ import json
 import os
 from pathlib import Path
 
-from wipgate.policy.freshness._receipt import NOT_PRIMARY, Identity
+from wipgate.policy._freshness import NOT_PRIMARY, Identity
 
 from .._errors import InputError
 from .._files.json_ import parse_record

@@ -6,9 +6,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
-from wipgate.policy.freshness import Candidate, Outcome
-from wipgate.policy.freshness._attempt import Answer
-from wipgate.policy.freshness._receipt import NOT_PRIMARY, Identity
+from wipgate.policy._freshness import NOT_PRIMARY, Answer, Candidate, Identity, Outcome
 
 from .._errors import WipgateError
 from .._files.paths import absolute

@@ -6,8 +6,8 @@ from contextlib import closing
 from attrs import evolve
 
 from wipgate.policy import Config
-from wipgate.policy._config.freshness import Freshness
-from wipgate.policy.freshness._options import Spelling, override
+from wipgate.policy._config import Freshness
+from wipgate.policy._freshness import Spelling, override
 
 from .._errors import InputError, accepted
 from .._files.config import Source, load_together

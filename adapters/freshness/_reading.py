@@ -8,12 +8,19 @@ from pathlib import Path
 
 from attrs import evolve
 
-from wipgate.policy._config.freshness import Freshness
-from wipgate.policy.freshness._coverage import Coverage, coverage
-from wipgate.policy.freshness._job import Job
-from wipgate.policy.freshness._ledger import Query, query, read_ledger
-from wipgate.policy.freshness._log import last_job, read_log
-from wipgate.policy.freshness._options import DEFINITION_ID, sla_seconds
+from wipgate.policy._config import Freshness
+from wipgate.policy._freshness import (
+    DEFINITION_ID,
+    Coverage,
+    Job,
+    Query,
+    coverage,
+    last_job,
+    query,
+    read_ledger,
+    read_log,
+    sla_seconds,
+)
 
 from .._errors import InputError
 from ._journal import Journal

@@ -1,7 +1,6 @@
 from collections.abc import Mapping
 
-from wipgate.policy.freshness import Fire
-from wipgate.policy.freshness._options import scheduled_options
+from wipgate.policy._freshness import Fire, scheduled_options
 
 from .._errors import accepted
 from .._files.config import Source

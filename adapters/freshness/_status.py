@@ -8,14 +8,19 @@ from functools import lru_cache
 from pathlib import Path
 
 from wipgate.policy import Config
-from wipgate.policy._config.freshness import Freshness
-from wipgate.policy._status.coverage import shown_coverage
-from wipgate.policy._status.freshness import FreshnessStatus
-from wipgate.policy.freshness._coverage import coverage
-from wipgate.policy.freshness._job import Job
-from wipgate.policy.freshness._ledger import Ledger, read_ledger
-from wipgate.policy.freshness._log import FireLog, last_job, read_log
-from wipgate.policy.freshness._options import sla_seconds
+from wipgate.policy._config import Freshness
+from wipgate.policy._freshness import (
+    FireLog,
+    Job,
+    Ledger,
+    coverage,
+    last_job,
+    read_ledger,
+    read_log,
+    shown_coverage,
+    sla_seconds,
+)
+from wipgate.policy._status import FreshnessStatus
 
 from .._errors import WipgateError
 from ._journal import Journal

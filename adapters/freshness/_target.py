@@ -3,10 +3,8 @@
 from datetime import datetime
 from typing import TYPE_CHECKING, Protocol
 
-from wipgate.policy._config.freshness import Freshness, HubPaths
-from wipgate.policy.freshness import Candidate
-from wipgate.policy.freshness._attempt import Answer
-from wipgate.policy.freshness._receipt import Identity
+from wipgate.policy._config import Freshness, HubPaths
+from wipgate.policy._freshness import Answer, Candidate, Identity
 
 from .._errors import WipgateError
 

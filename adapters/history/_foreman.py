@@ -1,8 +1,7 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
-from wipgate.policy.history import History, Unusable
-from wipgate.policy.history._from_records import FOREMAN_BLIND_SPOTS, spans_of_foreman_task
+from wipgate.policy._history import FOREMAN_BLIND_SPOTS, History, Unusable, spans_of_foreman_task
 
 from .._files.paths import File
 from ..foreman._files import read_state, with_repositories

@@ -4,10 +4,9 @@ from datetime import UTC, datetime
 from itertools import count
 from typing import TYPE_CHECKING
 
+from wipgate.policy._history import FORGE_BLIND_SPOTS, History, Unusable, span_of_pull_request
 from wipgate.policy._names import repository_name
 from wipgate.policy._time import check_timeout, require_zone
-from wipgate.policy.history import History, Unusable
-from wipgate.policy.history._from_pulls import FORGE_BLIND_SPOTS, span_of_pull_request
 
 from .._errors import InputError, WipgateError, accepted
 from .._files.paths import File

@@ -5,10 +5,9 @@ from datetime import UTC, datetime
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
+from wipgate.policy._history import Commit, History, merged_branches, repository_of
 from wipgate.policy._names import branch_problem, checked, repository_name
 from wipgate.policy._refusal import shown
-from wipgate.policy.history import History
-from wipgate.policy.history._from_commits import Commit, merged_branches, repository_of
 
 from .._errors import InputError, accepted
 from .._files.paths import File

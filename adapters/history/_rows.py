@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from wipgate.policy import Config
+from wipgate.policy._history import History, RunSpan, TaskSpan, Unusable
 from wipgate.policy._refusal import shown
-from wipgate.policy.history import History, RunSpan, TaskSpan, Unusable
 
 from .._errors import InputError
 

@@ -3,9 +3,8 @@ from contextlib import closing
 from datetime import datetime
 
 from wipgate.policy import Config
+from wipgate.policy._history import RUN_BLIND_SPOTS, TASK_BLIND_SPOTS, History, RunSpan, Unusable, spans_of_task
 from wipgate.policy._time import parse_instant
-from wipgate.policy.history import History, RunSpan, Unusable
-from wipgate.policy.history._from_records import RUN_BLIND_SPOTS, TASK_BLIND_SPOTS, spans_of_task
 
 from .._errors import InputError, StoreError
 from .._store import revisions, runs, tasks

@@ -1,15 +1,48 @@
 """Finish first: a new task waits while too much is unfinished, and a started one always goes on."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from attrs import frozen
+from attrs import field, frozen
 
 from .._names import no_task_name, require_repository
 from .._time import parse_instant, require_zone
-from .limits import Backpressure, Limit
 from .snapshot import NAMES_SHOWN, Counts, Snapshot, Tally
+
+ANY_REPOSITORY = "*"
+
+
+@frozen
+class Limit:
+    """Two thresholds. Each holds new tasks back once its count has reached it."""
+
+    in_flight: int
+    integration: int
+
+
+@frozen
+class CapacityException:
+    """Leave for one task to start past the limits until a time, which is kept as it was written."""
+
+    until: str
+    reason: str
+
+
+@frozen
+class Backpressure:
+    """The declared limits, as `parse_config` gives them. Repositories are in lower case; exceptions are by task."""
+
+    global_: Limit
+    repositories: Mapping[str, Limit] = field(hash=False)
+    exceptions: Mapping[str, CapacityException] = field(hash=False)
+    rationale: str
+
+    def limit_for(self, repository: str | None) -> Limit | None:
+        if repository is None:
+            return None
+        return self.repositories.get(repository.lower()) or self.repositories.get(ANY_REPOSITORY)
 
 
 class CapacityReason(StrEnum):

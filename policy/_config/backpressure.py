@@ -2,7 +2,7 @@ from typing import Any
 
 from attrs import asdict
 
-from .._capacity.limits import ANY_REPOSITORY, Backpressure, CapacityException, Limit
+from .._capacity import ANY_REPOSITORY, Backpressure, CapacityException, Limit
 from .._names import name_problem, repository_problem
 from .._refusal import shown
 from .node import Node, distinct

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from attrs import field, frozen
 from returns.result import Failure, Result, Success
 
-from .._capacity.limits import Backpressure
+from .._capacity import Backpressure
 from .._refusal import shown
 from .backpressure import read_backpressure, write_backpressure
 from .builds import Build, read_builds, write_builds

@@ -1,0 +1,3 @@
+"""Build definitions as workflows."""
+
+from .forgejo import Export, export_workflows

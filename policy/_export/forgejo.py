@@ -6,9 +6,7 @@ from typing import Any
 from attrs import field, frozen
 from returns.result import Failure, Result, Success
 
-from .._config.builds import DEFAULT_BUILD, Build, with_defaults
-from .._config.config import parse_builds
-from .._config.node import Fault, Node
+from .._config import DEFAULT_BUILD, Build, Fault, Node, parse_builds, with_defaults
 from .._refusal import shown
 from .notes import ci_notes, definition_notes, file_notes, review_notes
 from .text import inert, safe_name, script

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 from unicodedata import category
 
-from .._config.builds import Build
-from .._config.node import Node
+from .._config import Build, Node
 from .text import EXPRESSION
 
 

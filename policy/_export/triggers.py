@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from .._config.builds import Trigger
+from .._config import Trigger
 from .._names import branch_problem
 from .._refusal import shown
 from .text import EXPRESSION

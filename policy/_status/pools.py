@@ -8,11 +8,9 @@ from typing import Any
 
 from attrs import field, frozen
 
-from .._config.pools import REVIEW
+from .._config import REVIEW, PoolLimit
+from .._pools import PoolReason, RunOutcome, RunRecord, Subject, grant, misfit
 from .._time import age_seconds
-from ..pools import PoolLimit, PoolReason, grant
-from ..pools._record import RunOutcome, RunRecord, Subject
-from ..pools._rule import misfit
 
 HOLDERS_SHOWN = 5
 

@@ -1,12 +1,74 @@
+"""Each count against its limit, under one colour rule."""
+
+from collections.abc import Sequence
 from datetime import datetime
+from enum import StrEnum, auto
 
 from attrs import frozen
 
+from .._pools import PoolReason
 from .._wire import Versioned
 from .freshness import FreshnessStatus
 from .pools import FinishedRun, PoolStatus
-from .tasks import TaskStatus
-from .tiles import Tile
+from .tasks import TaskStatus, Usage
+
+WARNING_PERCENT = 80
+CRITICAL_PERCENT = 90
+
+
+class Level(StrEnum):
+    NO_LIMIT = auto()
+    OK = auto()
+    WARNING = auto()
+    CRITICAL = auto()
+
+
+class Measure(StrEnum):
+    POOL = auto()
+    IN_FLIGHT = auto()
+    INTEGRATION = auto()
+
+
+@frozen
+class Tile:
+    """`pool` and `waiting` are None for a count of tasks."""
+
+    measure: Measure
+    pool: str | None
+    count: int
+    limit: int | None
+    level: Level
+    waiting: int | None
+    room_kept: bool
+
+
+def level(count: int, limit: int | None) -> Level:
+    if limit is None:
+        return Level.NO_LIMIT
+    if 100 * count >= CRITICAL_PERCENT * limit:
+        return Level.CRITICAL
+    return Level.WARNING if 100 * count >= WARNING_PERCENT * limit else Level.OK
+
+
+def is_room_kept(pool: PoolStatus) -> bool:
+    """Whether slots are free but no run may take them, since an earlier one waits for more."""
+    return any(run.reason is PoolReason.GLOBAL_POOL_LIMIT for run in pool.queue) and (
+        pool.limits is not None and pool.used < pool.limits.global_
+    )
+
+
+def tiles(pools: Sequence[PoolStatus], tasks: Usage) -> tuple[Tile, ...]:
+    counts, limits = tasks.counts, tasks.limits
+    return (
+        *(_tile(Measure.POOL, pool.used, pool.limits.global_ if pool.limits else None, pool) for pool in pools),
+        _tile(Measure.IN_FLIGHT, counts.in_flight, limits.in_flight if limits else None),
+        _tile(Measure.INTEGRATION, counts.integration, limits.integration if limits else None),
+    )
+
+
+def _tile(measure: Measure, count: int, limit: int | None, pool: PoolStatus | None = None) -> Tile:
+    name, waiting = (pool.name, len(pool.queue)) if pool else (None, None)
+    return Tile(measure, name, count, limit, level(count, limit), waiting, pool is not None and is_room_kept(pool))
 
 
 @frozen

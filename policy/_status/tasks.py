@@ -5,13 +5,9 @@ from datetime import datetime
 
 from attrs import frozen
 
-from .._capacity.decision import Decision, decide_capacity
-from .._capacity.limits import ANY_REPOSITORY, Backpressure, Limit
-from .._capacity.snapshot import Counts, Snapshot
+from .._capacity import ANY_REPOSITORY, Backpressure, Counts, Decision, Limit, Snapshot, decide_capacity
+from .._tasks import Claim, Hold, Link, Phase, Task, records, summarize
 from .._time import age_seconds
-from ..tasks import Hold, Task, records, summarize
-from ..tasks._summary import Claim
-from ..tasks._task import Link, Phase
 
 
 @frozen

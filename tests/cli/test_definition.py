@@ -14,7 +14,7 @@ import yaml
 from cronsim import CronSim
 
 from wipgate.adapters.freshness._fire_times import fire_times
-from wipgate.policy.freshness._cron import on_calendar, read_cron
+from wipgate.policy._freshness.cron import on_calendar, read_cron
 
 from support import NOW, WIPGATE, limits, run
 from support.programs import require

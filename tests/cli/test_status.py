@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from wipgate.adapters import Gate, Pools
-from wipgate.policy._status.tiles import level
+from wipgate.policy._status.status import level
 
 from support import limits
 from support.queues import arrivals

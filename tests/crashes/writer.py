@@ -93,7 +93,7 @@ class Writer:
                 open(self._folder / pool, "w") as f,
             ):
                 self.tell("granted", slot.id)
-                # The kernel is the witness. It frees this kind of lock before a dying process's lease.
+                # The kernel is the commit_counter. It frees this kind of lock before a dying process's lease.
                 try:
                     fcntl.lockf(f, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 except OSError:

@@ -8,8 +8,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from wipgate.policy import Snapshot, parse_config, tasks, to_wire
+from wipgate.policy._explain.trial import Trial
 from wipgate.policy.explain import explain_task
-from wipgate.policy.explain._trial import Trial
 from wipgate.policy.readiness import Facts, Reading, assess
 from wipgate.policy.tasks import Hold, Inputs, Task
 

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from returns.pipeline import is_successful
 
 from wipgate.adapters import InputError
-from wipgate.adapters._cli.evidence.source import time_or_span
+from wipgate.adapters._cli.history.source import time_or_span
 from wipgate.adapters._files.config import load_config, read_document
 from wipgate.adapters._forge.http import _next_link, _retry_after
 from wipgate.adapters._store.location import open_store
@@ -23,9 +23,9 @@ from wipgate.adapters.foreman import read_snapshot
 from wipgate.adapters.history import from_foreman
 from wipgate.adapters.history._git import _commit, _has_loop
 from wipgate.policy import Decision, Snapshot, decide_capacity, from_wire, parse_config, to_wire
+from wipgate.policy._freshness.cron import on_calendar, read_cron
+from wipgate.policy._history.from_commits import merged_branches
 from wipgate.policy._time import parse_instant, parse_span
-from wipgate.policy.freshness._cron import on_calendar, read_cron
-from wipgate.policy.history._from_commits import merged_branches
 
 from support import NOW, ROOT, limits
 from support.receipts import write_fire

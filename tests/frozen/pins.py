@@ -23,6 +23,8 @@ NOT_CONSTRUCTED = {
     *("Placement", "Pools", "Receipt", "Refusal", "Remedy", "Replay", "RunExplanation", "Slot", "Snapshot", "Step"),
     *("TaskExplanation", "TaskSummary", "WayOut", "Config", "Limit"),
 }
+# A new class that users build or open is named here, until its pins are recorded.
+DESCRIBED_BY_NAME = set()
 # Of these classes, only the first argument and these members are public.
 PARTLY_PUBLIC = {"Task": ("name", "repository", "generation", "inputs", "hold")}
 PROTOCOLS = {"__bool__", "__contains__", "__enter__", "__exit__", "__aenter__", "__aexit__"}
@@ -55,9 +57,12 @@ def members(cls):
 
 
 def python():
-    """A class with no public name is described where it is reached, so it may be renamed."""
+    """A class that is only ever returned is described where it is reached. Naming it later then loses no line."""
     objects = public_objects()
-    names = {value: name for name, value in objects.items()}
+    described = recorded("python") | DESCRIBED_BY_NAME
+    returned = {each: name for name, each in objects.items() if isinstance(each, type) and name not in described}
+    names = {each: name for name, each in objects.items() if each not in returned}
+    yield from (f"{name} can be imported" for name in returned.values())
 
     def value(path, hint):
         """The path of each attribute, with its type. [] is an element, and ok and failure are a Result's sides."""
@@ -102,7 +107,7 @@ def python():
         else:
             yield from value(f"{path}()", returned)
 
-    for name, subject in objects.items():
+    for subject, name in names.items():
         if not isinstance(subject, type):
             yield from function(name, subject)
             continue

@@ -8,8 +8,8 @@ import pytest
 import yaml
 
 from wipgate.adapters import Gate, Pools
-from wipgate.adapters._words.history import figure
-from wipgate.adapters._words.history_bands import bands
+from wipgate.adapters._messages.history import figure
+from wipgate.adapters._messages.history_bands import bands
 from wipgate.adapters.history import from_store
 from wipgate.policy.history import advise
 

@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 import pytest
 
 from wipgate.policy._config.freshness import Freshness
-from wipgate.policy.freshness._options import sla_seconds
-from wipgate.policy.pools._record import outcome_of_gone
-from wipgate.policy.readiness._executor import ExecutorRecord, Probe, ProcessId, innermost_executor
+from wipgate.policy._freshness.options import sla_seconds
+from wipgate.policy._pools.record import outcome_of_gone
+from wipgate.policy._readiness.executor import ExecutorRecord, Probe, ProcessId, innermost_executor
+from wipgate.policy._tasks.inputs import Binding, check_profile
 from wipgate.policy.tasks import Profile
-from wipgate.policy.tasks._inputs import Binding, check_profile
 
 
 def executors(**started):

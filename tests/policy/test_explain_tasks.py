@@ -4,9 +4,9 @@ import pytest
 from attrs import evolve
 
 from wipgate.policy import Snapshot, parse_config, tasks
+from wipgate.policy._readiness.executor import Session
 from wipgate.policy.explain import explain_task
 from wipgate.policy.readiness import Reading, Worktree
-from wipgate.policy.readiness._executor import Session
 from wipgate.policy.tasks import BoundFile, Hold, Profile, Task
 
 from support import NOW, limits

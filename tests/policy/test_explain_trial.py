@@ -1,7 +1,7 @@
 """What a step of a way out does to the facts on which it is proved."""
 
-from wipgate.policy.explain._answers import Action, Remedy
-from wipgate.policy.explain._trial import Trial
+from wipgate.policy._explain.answers import Action, Remedy
+from wipgate.policy._explain.trial import Trial
 from wipgate.policy.readiness import Reading
 
 from support import NOW

@@ -9,13 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wipgate.policy import to_wire
-from wipgate.policy.freshness import Candidate, Outcome, Receipt, _log, rank
-from wipgate.policy.freshness._attempt import Answer, Finding, at_head, hook_outcome, judge, receipt_of
-from wipgate.policy.freshness._budget import Budget, Spent, must_stop
-from wipgate.policy.freshness._coverage import coverage
-from wipgate.policy.freshness._job import Job
-from wipgate.policy.freshness._ledger import is_receipt, query, read_ledger
-from wipgate.policy.freshness._receipt import Identity, Primary, Stamp, verify_primary
+from wipgate.policy._freshness import log as _log
+from wipgate.policy._freshness.attempt import Answer, Finding, at_head, hook_outcome, judge, receipt_of
+from wipgate.policy._freshness.budget import Budget, Spent, must_stop
+from wipgate.policy._freshness.evidence import coverage
+from wipgate.policy._freshness.job import Job
+from wipgate.policy._freshness.ledger import is_receipt, query, read_ledger
+from wipgate.policy._freshness.receipt import Identity, Primary, Stamp, verify_primary
+from wipgate.policy.freshness import Candidate, Outcome, Receipt, rank
 
 from support import NOW
 

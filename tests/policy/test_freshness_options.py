@@ -3,9 +3,9 @@
 import pytest
 
 from wipgate.policy import Config, from_wire, parse_config, to_wire
+from wipgate.policy._freshness.budget import Budget
+from wipgate.policy._freshness.options import budget_of, override, scheduled_options, sla_seconds
 from wipgate.policy._refusal import Refusal
-from wipgate.policy.freshness._budget import Budget
-from wipgate.policy.freshness._options import budget_of, override, scheduled_options, sla_seconds
 
 JOB = {"limit": 6, "max_seconds": 240, "forge_base": "https://forge.example", "forge_owner": "acme"}
 MIRROR = JOB | {"mirror": "mirror", "command": ["make", "index"]}

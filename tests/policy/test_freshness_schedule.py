@@ -5,10 +5,9 @@ from attrs import evolve
 
 from wipgate.policy import to_wire
 from wipgate.policy._config.freshness import Freshness
-from wipgate.policy._refusal import Refusal
-from wipgate.policy.freshness._cron import Cron, on_calendar, read_cron
-from wipgate.policy.freshness._crontab import crontab
-from wipgate.policy.freshness._schedule import (
+from wipgate.policy._freshness.cron import Cron, on_calendar, read_cron
+from wipgate.policy._freshness.crontab_entry import crontab
+from wipgate.policy._freshness.schedule import (
     Definition,
     Rotation,
     Schedule,
@@ -18,7 +17,8 @@ from wipgate.policy.freshness._schedule import (
     run_arguments,
     run_params,
 )
-from wipgate.policy.freshness._systemd import systemd
+from wipgate.policy._freshness.systemd_units import systemd
+from wipgate.policy._refusal import Refusal
 
 HOUR = 3600
 

@@ -7,10 +7,9 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from wipgate.policy import Config, to_wire
-from wipgate.policy.history import History, RunSpan, TaskSpan, Unusable, advise
-from wipgate.policy.history._history import Basis, basis_of
-from wipgate.policy.history._pressure import Level, Pressure, measure
-from wipgate.policy.history._stays import (
+from wipgate.policy._history.history import Basis, basis_of
+from wipgate.policy._history.pressure import Level, Pressure, measure
+from wipgate.policy._history.stays import (
     DAY,
     NEVER,
     SECOND,
@@ -25,7 +24,8 @@ from wipgate.policy.history._stays import (
     ticks,
     usual_count,
 )
-from wipgate.policy.history._timeline import Moment
+from wipgate.policy._history.timeline import Moment
+from wipgate.policy.history import History, RunSpan, TaskSpan, Unusable, advise
 from wipgate.policy.pools import Run
 
 from support import NOW

@@ -7,14 +7,14 @@ import pytest
 from attrs import evolve
 
 from wipgate.policy import Config, parse_config, to_wire
+from wipgate.policy._history.findings import Ground, Knee, Proposed
+from wipgate.policy._history.history import basis_of
+from wipgate.policy._history.knee import fit
+from wipgate.policy._history.lives import in_development, in_flight, in_integration, lives_of
+from wipgate.policy._history.sizing import in_flight_limit, integration_limit, split
+from wipgate.policy._history.stays import Spread, ticks
+from wipgate.policy._history.task_limits import TaskLimits
 from wipgate.policy.history import History, RunSpan, TaskSpan, advise
-from wipgate.policy.history._findings import Ground, Knee, Proposed
-from wipgate.policy.history._history import basis_of
-from wipgate.policy.history._knee import fit
-from wipgate.policy.history._lives import in_development, in_flight, in_integration, lives_of
-from wipgate.policy.history._sizing import in_flight_limit, integration_limit, split
-from wipgate.policy.history._stays import Spread, ticks
-from wipgate.policy.history._task_limits import TaskLimits
 from wipgate.policy.pools import Run
 
 from support import NOW, limits

@@ -6,9 +6,9 @@ from fractions import Fraction
 
 import pytest
 
-from wipgate.policy.history._knee import Fit, Stage, fit
-from wipgate.policy.history._sizing import in_flight_limit, integration_limit, split
-from wipgate.policy.history._stays import NEVER, Stay
+from wipgate.policy._history.knee import Fit, Stage, fit
+from wipgate.policy._history.sizing import in_flight_limit, integration_limit, split
+from wipgate.policy._history.stays import NEVER, Stay
 
 TIME = 1_000_000
 GAP = 1000 * TIME

@@ -7,10 +7,11 @@ from datetime import timedelta
 import pytest
 
 from wipgate.policy import Config, Snapshot, decide_capacity, to_wire
-from wipgate.policy.history import _floor, replay
-from wipgate.policy.history._history import basis_of
-from wipgate.policy.history._replay import ASSUMPTIONS, Comparison, Figures
-from wipgate.policy.history._stays import Spread
+from wipgate.policy._history import floor as _floor
+from wipgate.policy._history.history import basis_of
+from wipgate.policy._history.replaying import ASSUMPTIONS, Comparison, Figures
+from wipgate.policy._history.stays import Spread
+from wipgate.policy.history import replay
 
 from support import NOW
 from support.spans import at, config, history, run, task

@@ -6,12 +6,11 @@ import pytest
 from attrs import evolve
 
 from wipgate.policy._capacity.accounting import AssignmentRecord, DispatchRecord, TaskRecords
-from wipgate.policy.history import Unusable
-from wipgate.policy.history._from_commits import Commit, merged_branches, repository_of
-from wipgate.policy.history._from_pulls import span_of_pull_request
-from wipgate.policy.history._from_records import spans_of_foreman_task, spans_of_task
-from wipgate.policy.tasks._following import PullRequest
-from wipgate.policy.tasks._task import (
+from wipgate.policy._history.from_commits import Commit, merged_branches, repository_of
+from wipgate.policy._history.from_pulls import span_of_pull_request
+from wipgate.policy._history.from_records import spans_of_foreman_task, spans_of_task
+from wipgate.policy._tasks.pull_requests import PullRequest
+from wipgate.policy._tasks.task import (
     Admission,
     Closure,
     Delivery,
@@ -23,6 +22,7 @@ from wipgate.policy.tasks._task import (
     Task,
     Work,
 )
+from wipgate.policy.history import Unusable
 
 from support.spans import at, task
 

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wipgate.policy import Refusal, parse_config, to_wire
+from wipgate.policy._pools.rule import verdicts
 from wipgate.policy.pools import Placement, PoolLimit, Run, classify, grant, pool_limits
-from wipgate.policy.pools._rule import verdicts
 
 POOLS = ["ci", "review"]
 LIMITS = st.fixed_dictionaries(

@@ -4,13 +4,12 @@ import pytest
 from attrs import evolve
 
 from wipgate.policy import Config, Snapshot, decide_capacity
+from wipgate.policy._readiness.checks import applying
+from wipgate.policy._readiness.executor import Session
+from wipgate.policy._readiness.facts import case_of, checkout_to_read, files_to_read
+from wipgate.policy._tasks.task import Closure, Enrollment, Evidence, Outcome, Seat, Work
 from wipgate.policy.readiness import Item, Reading, Worktree, assess
-from wipgate.policy.readiness._case import case_of
-from wipgate.policy.readiness._checks import applying
-from wipgate.policy.readiness._executor import Session
-from wipgate.policy.readiness._facts import checkout_to_read, files_to_read
 from wipgate.policy.tasks import Checkout, Hold, Inputs, Profile, Task
-from wipgate.policy.tasks._task import Closure, Enrollment, Evidence, Outcome, Seat, Work
 
 from support import NOW
 from support.records import BEFORE, MERGED, ended, entered, file, job, task

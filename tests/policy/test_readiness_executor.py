@@ -6,7 +6,7 @@ import pytest
 from attrs import evolve
 
 from wipgate.policy import to_wire
-from wipgate.policy.readiness._executor import (
+from wipgate.policy._readiness.executor import (
     ExecutorRecord,
     Liveness,
     ProcessId,
@@ -17,7 +17,7 @@ from wipgate.policy.readiness._executor import (
     native_proof,
     new_executor,
 )
-from wipgate.policy.tasks._inputs import Binding
+from wipgate.policy._tasks.inputs import Binding
 
 from support import NOW
 from support.records import refused

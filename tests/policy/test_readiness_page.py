@@ -6,9 +6,9 @@ import pytest
 from attrs import evolve
 
 from wipgate.policy import to_wire
+from wipgate.policy._readiness.executor import NativeProof, ProofReason
+from wipgate.policy._readiness.page import PageCounts, Pagination
 from wipgate.policy.readiness import Item, build_page
-from wipgate.policy.readiness._executor import NativeProof, ProofReason
-from wipgate.policy.readiness._page import PageCounts, Pagination
 
 from support import NOW
 from support.records import refused

@@ -4,10 +4,10 @@ import pytest
 from attrs import evolve
 
 from wipgate.policy import Snapshot, decide_capacity, from_wire, to_wire
+from wipgate.policy._tasks.step import StepStatus
+from wipgate.policy._tasks.task import Enrollment, Phase, Seat
 from wipgate.policy.readiness import Reading, launch, start
 from wipgate.policy.tasks import Hold, Inputs, Profile, Step
-from wipgate.policy.tasks._step import StepStatus
-from wipgate.policy.tasks._task import Enrollment, Phase, Seat
 
 from support import NOW
 from support.records import BEFORE, MERGED, ended, entered, job, refused, task

@@ -8,8 +8,8 @@ import pytest
 
 from wipgate.policy import Config, to_wire
 from wipgate.policy._config.roster import WorkerKind
+from wipgate.policy._readiness.workers import best_kind, check_kind, headroom, new_reading
 from wipgate.policy.readiness import Reading
-from wipgate.policy.readiness._workers import best_kind, check_kind, headroom, new_reading
 
 from support import NOW
 from support.records import refused

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wipgate.policy import tasks
-from wipgate.policy.tasks._phases import advance
+from wipgate.policy._tasks.phases import advance
 
 from support import NOW, walks
 

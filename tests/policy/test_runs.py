@@ -5,10 +5,10 @@ from datetime import timedelta
 import pytest
 
 from wipgate.policy import Refusal, to_wire
-from wipgate.policy._presence import Presence, presence_of, takes_part, timing_of
+from wipgate.policy._leases import Presence, presence_of, takes_part, timing_of
+from wipgate.policy._pools.commit_status import final_status, pending_status
+from wipgate.policy._pools.record import RunOutcome, Subject, check_run, outcome_of_gone
 from wipgate.policy.pools import Run
-from wipgate.policy.pools._commit_status import final_status, pending_status
-from wipgate.policy.pools._record import RunOutcome, Subject, check_run, outcome_of_gone
 
 from support import NOW
 

@@ -5,16 +5,15 @@ from datetime import timedelta
 import pytest
 
 from wipgate.policy import Limit, Snapshot, decide_capacity, parse_config, to_wire
-from wipgate.policy._status.coverage import shown_coverage
+from wipgate.policy._freshness.evidence import Coverage, KillCriterion, RepositoryCoverage, State, Window
+from wipgate.policy._freshness.ledger import Entry
+from wipgate.policy._freshness.status import shown_coverage
+from wipgate.policy._pools.record import RunOutcome, RunRecord, Subject
 from wipgate.policy._status.pools import finished_runs, pool_statuses, queued_runs
-from wipgate.policy._status.status import Status
+from wipgate.policy._status.status import Status, level, tiles
 from wipgate.policy._status.tasks import Usage, task_status
-from wipgate.policy._status.tiles import level, tiles
-from wipgate.policy.freshness._coverage import Coverage, KillCriterion, RepositoryCoverage, State, Window
-from wipgate.policy.freshness._ledger import Entry
+from wipgate.policy._tasks.task import Admission, Enrollment, Hold, Link, Task, Work
 from wipgate.policy.pools import PoolLimit, Run
-from wipgate.policy.pools._record import RunOutcome, RunRecord, Subject
-from wipgate.policy.tasks._task import Admission, Enrollment, Hold, Link, Task, Work
 
 from support import NOW, limits
 

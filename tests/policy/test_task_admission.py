@@ -6,11 +6,10 @@ import pytest
 from attrs import evolve
 from returns.result import Success
 
+from wipgate.policy._tasks.admission import admit_to_start, link
+from wipgate.policy._tasks.inputs import Binding, check_profile
+from wipgate.policy._tasks.task import Admission, Closure, Enrollment, Evidence, Link, Outcome, Seat, Work
 from wipgate.policy.tasks import BoundFile, Checkout, Hold, Inputs, Profile, Task, admit, close, register
-from wipgate.policy.tasks._admission import admit_to_start
-from wipgate.policy.tasks._inputs import Binding, check_profile
-from wipgate.policy.tasks._link import link
-from wipgate.policy.tasks._task import Admission, Closure, Enrollment, Evidence, Link, Outcome, Seat, Work
 
 from support import NOW
 from support.records import BEFORE, MERGED, ended, entered, file, job, refused, task, tick

@@ -4,9 +4,19 @@ import pytest
 from attrs import evolve
 
 from wipgate.policy import to_wire
-from wipgate.policy.tasks._following import Finding, Followed, Found, PullRequest, Sync, Watch, follow_up, match, watch
-from wipgate.policy.tasks._summary import Cause, Claim
-from wipgate.policy.tasks._task import Closure, Link, Outcome, Work
+from wipgate.policy._tasks.pull_requests import (
+    Finding,
+    Followed,
+    Found,
+    PullRequest,
+    Sync,
+    Watch,
+    follow_up,
+    match,
+    watch,
+)
+from wipgate.policy._tasks.summary import Cause, Claim
+from wipgate.policy._tasks.task import Closure, Link, Outcome, Work
 
 from support import NOW
 from support.records import BEFORE, MERGED, job, task, tick

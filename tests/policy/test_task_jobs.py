@@ -4,9 +4,9 @@ import pytest
 from attrs import evolve
 from returns.result import Success
 
+from wipgate.policy._tasks.jobs import conclude, confirm
+from wipgate.policy._tasks.task import Closure, Delivery, Enrollment, Outcome, Seat, Work
 from wipgate.policy.tasks import Inputs, Profile, Task, enroll, give_up, record, resolve, settle
-from wipgate.policy.tasks._jobs import conclude, confirm
-from wipgate.policy.tasks._task import Closure, Delivery, Enrollment, Outcome, Seat, Work
 
 from support import NOW
 from support.records import BEFORE, MERGED, ended, entered, job, refused, task, tick

@@ -4,6 +4,9 @@ import pytest
 from attrs import evolve
 from returns.result import Success
 
+from wipgate.policy._tasks.phases import earlier_responsibilities
+from wipgate.policy._tasks.progress import needs_head
+from wipgate.policy._tasks.task import Closure, Enrollment, Evidence, Outcome, Phase, Readback, Report, Seat, Verdict
 from wipgate.policy.tasks import (
     Checkout,
     Hold,
@@ -18,9 +21,6 @@ from wipgate.policy.tasks import (
     resume,
     retry,
 )
-from wipgate.policy.tasks._phases import earlier_responsibilities
-from wipgate.policy.tasks._progress import needs_head
-from wipgate.policy.tasks._task import Closure, Enrollment, Evidence, Outcome, Phase, Readback, Report, Seat, Verdict
 
 from support import NOW
 from support.records import BEFORE, MERGED, ended, entered, file, job, refused, task, tick

@@ -4,11 +4,10 @@ import pytest
 
 from wipgate.policy import AssignmentRecord, DispatchRecord, ProgressRecord, TaskRecords, to_wire
 from wipgate.policy._capacity.accounting import Standing
+from wipgate.policy._tasks.audit import Audit, handles, task_problems
+from wipgate.policy._tasks.summary import Cause, Claim, markers, revision_of
+from wipgate.policy._tasks.task import Closure, Delivery, Enrollment, Link, Outcome, Phase, Work
 from wipgate.policy.tasks import Inputs, Profile, TaskSummary, enroll, records, resolve, retry, summarize
-from wipgate.policy.tasks._audit import Audit, handles, task_problems
-from wipgate.policy.tasks._standing import markers, revision_of
-from wipgate.policy.tasks._summary import Cause, Claim
-from wipgate.policy.tasks._task import Closure, Delivery, Enrollment, Link, Outcome, Phase, Work
 
 from support import NOW
 from support.records import BEFORE, MERGED, entered, job, task, tick

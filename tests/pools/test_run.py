@@ -148,7 +148,7 @@ def test_timeout_exits_75_and_runs_nothing(cli, pools, store):
 @pytest.mark.parametrize("deaf", ["", "trap '' TERM;"])
 @pytest.mark.sqlite_only
 def test_max_seconds_ends_a_command_with_all_that_it_started(cli, store, monkeypatch, deaf):
-    monkeypatch.setattr("wipgate.adapters._system.ending.GRACE_SECONDS", 0.2)
+    monkeypatch.setattr("wipgate.adapters._system.processes.GRACE_SECONDS", 0.2)
     ran = cli(*CI, "--max-seconds", 0.3, "--", "sh", "-c", f"{deaf} {WITH_HELPER}; wait")
     assert (ran.status, states(store)) == (124, ["timed_out"])
     assert gone(int(ran.out.split()[1]))

@@ -12,9 +12,9 @@ from attrs import evolve
 
 from wipgate.adapters import InputError
 from wipgate.adapters._gate import supervision
-from wipgate.adapters._outside import herdr as controller
+from wipgate.adapters._probes import executors as controller
 from wipgate.adapters._store import notes
-from wipgate.policy.readiness._executor import ExecutorRecord
+from wipgate.policy._readiness.executor import ExecutorRecord
 
 from support import WIPGATE, run
 from support.factory import verdict

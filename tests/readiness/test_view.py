@@ -8,7 +8,8 @@ from contextlib import closing
 
 import pytest
 
-from wipgate.adapters._outside import digests, worktree
+from wipgate.adapters._probes import inputs as digests
+from wipgate.adapters._probes import worktree
 
 from support import WIPGATE, run
 from support.factory import commit, git, script, verdict

@@ -12,9 +12,9 @@ from wipgate.adapters.freshness._hub import hub_name
 from wipgate.adapters.freshness._reading import read_coverage
 from wipgate.adapters.freshness._target import TargetError
 from wipgate.policy._config.freshness import Freshness
+from wipgate.policy._freshness.attempt import Answer
+from wipgate.policy._freshness.receipt import Identity
 from wipgate.policy.freshness import Candidate
-from wipgate.policy.freshness._attempt import Answer
-from wipgate.policy.freshness._receipt import Identity
 
 from .world import expect, require
 

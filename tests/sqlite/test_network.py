@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from wipgate.adapters import Gate
-from wipgate.adapters._system import mounts
+from wipgate.adapters._system import host as mounts
 
 from support import ROOT, limits
 

@@ -4,9 +4,10 @@ import json
 from datetime import timedelta
 
 from wipgate.policy import to_wire
-from wipgate.policy.freshness import Outcome, Receipt, _log
-from wipgate.policy.freshness._budget import Budget
-from wipgate.policy.freshness._receipt import Identity, Primary, Stamp
+from wipgate.policy._freshness import log as _log
+from wipgate.policy._freshness.budget import Budget
+from wipgate.policy._freshness.receipt import Identity, Primary, Stamp
+from wipgate.policy.freshness import Outcome, Receipt
 
 from . import NOW
 

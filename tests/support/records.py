@@ -6,18 +6,8 @@ from attrs import evolve
 from returns.result import Failure
 
 from wipgate.policy import Refusal
+from wipgate.policy._tasks.task import Admission, Closure, Delivery, Dispatch, Move, Outcome, Phase, Report, Verdict
 from wipgate.policy.tasks import BoundFile, Inputs, Task
-from wipgate.policy.tasks._task import (
-    Admission,
-    Closure,
-    Delivery,
-    Dispatch,
-    Move,
-    Outcome,
-    Phase,
-    Report,
-    Verdict,
-)
 
 from support import NOW
 

@@ -5,10 +5,10 @@ from datetime import timedelta
 from hypothesis import strategies as st
 
 from wipgate.policy import Snapshot, parse_config, readiness, tasks
+from wipgate.policy._readiness.executor import ExecutorRecord, Liveness, Probe, ProcessId, Session
+from wipgate.policy._tasks.inputs import Binding
 from wipgate.policy.readiness import Facts, Reading, Worktree
-from wipgate.policy.readiness._executor import ExecutorRecord, Liveness, Probe, ProcessId, Session
 from wipgate.policy.tasks import BoundFile, Checkout, Hold, Inputs, Profile, Task
-from wipgate.policy.tasks._inputs import Binding
 
 from support import NOW, limits
 

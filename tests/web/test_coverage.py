@@ -123,8 +123,8 @@ def test_the_file_is_found_where_the_runner_writes_it(gate, tmp_path, monkeypatc
 def test_without_receipts_the_runner_is_not_imported(receipts):
     code = "import sys; from wipgate.adapters._cli.main import main; main(['status']); print(*sys.modules)"
     modules = set(run(PYTHON, "-c", code).out.split())
-    assert "wipgate.adapters._views.status" in modules
-    assert not modules & {"wipgate.adapters.freshness._journal", "wipgate.policy.freshness"}
+    assert "wipgate.adapters._gate.status" in modules
+    assert not modules & {"wipgate.adapters.freshness._journal", "wipgate.policy._freshness"}
 
 
 def test_receipts_are_shown_without_a_store_and_none_is_made(cli, folder, tmp_path, monkeypatch):

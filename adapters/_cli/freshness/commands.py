@@ -13,8 +13,8 @@ import click
 from wipgate.policy._names import repository_name
 
 from ..._errors import WipgateError, accepted
+from ..._messages.text import printable
 from ..._system.child import handling
-from ..._words.text import printable
 from .. import exits
 from ..options import command, forge_options, now_option
 from ..output import show, warn

@@ -12,22 +12,22 @@ import click
 from attrs import evolve
 
 from wipgate.policy import to_wire
-from wipgate.policy._config.freshness import Freshness
+from wipgate.policy._config import Freshness
+from wipgate.policy._freshness import DEFINITION_ID, DEFINITION_VERSION, budget_of, sla_seconds
 from wipgate.policy._names import label_problem
-from wipgate.policy.freshness._options import DEFINITION_ID, DEFINITION_VERSION, budget_of, sla_seconds
 
 from ..._errors import InputError, accepted
 from ..._files.paths import absolute
+from ..._messages.text import plural
 from ..._store.location import STORE_VARIABLE
 from ..._system.child import HUB_TOKEN_VARIABLE, TOKEN_VARIABLE, TOKEN_VARIABLES
-from ..._words.units import plural
 from ..opening import store_location
 from ..options import command, forge_options, now_option
 from ..output import show, warn
 from .options import gather, job_options, owner_option, spell
 
 if TYPE_CHECKING:
-    from wipgate.policy.freshness._schedule import Rotation, Schedule
+    from wipgate.policy._freshness import Rotation, Schedule
 
 FLEET_SIZE_MAX = 1_000_000
 
@@ -70,10 +70,8 @@ def definition(
 
     A crontab line or a systemd timer holds a whole `freshness run`, so it needs the forge and the target.
     """
-    from wipgate.policy.freshness import _schedule as rules
-    from wipgate.policy.freshness._cron import read_cron
-    from wipgate.policy.freshness._crontab import crontab
-    from wipgate.policy.freshness._systemd import systemd
+    from wipgate.policy._freshness import crontab, read_cron, systemd
+    from wipgate.policy._freshness import schedule as rules
 
     from ...freshness._fire_times import fire_times, is_local, read_zone, require_a_day
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from wipgate.policy._config.freshness import Freshness
+from wipgate.policy._config import Freshness
 
 from ...freshness._options import load_options
 from ..opening import store_location

@@ -2,14 +2,10 @@
 
 from collections import Counter
 
-from wipgate.policy.freshness import Fire, Outcome, Receipt
-from wipgate.policy.freshness._attempt import Finding
-from wipgate.policy.freshness._coverage import Coverage, State
-from wipgate.policy.freshness._ledger import Entry, Query
+from wipgate.policy._freshness import Coverage, Entry, Finding, Fire, Outcome, Query, Receipt, State
 
-from ..._words.freshness import KILL_CRITERIA, STOPS, describe_coverage
-from ..._words.text import printable
-from ..._words.units import duration, plural
+from ..._messages.freshness import KILL_CRITERIA, STOPS, describe_coverage
+from ..._messages.text import duration, plural, printable
 from ..output import Cell, say, table
 
 _STYLES: dict[str, str] = {

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 from returns.result import Failure
 
-from wipgate.policy._export.forgejo import Export, export_workflows
+from wipgate.policy._export import Export, export_workflows
 
 from ..._errors import InputError
 from ..._files.config import invalid_config, read_document

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 import click
 
-from wipgate.policy.pools._record import RunOutcome
+from wipgate.policy._pools import RunOutcome
 
 from ..._errors import StoreError
 from ..._pools.command import run_in_slot

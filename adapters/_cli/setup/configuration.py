@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from wipgate.policy._config.revision import Revision
+from wipgate.policy._config import Revision
 
 from ..._errors import InputError
 from ..._files.config import load_config

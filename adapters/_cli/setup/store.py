@@ -4,13 +4,13 @@ from contextlib import closing
 
 import click
 
-from wipgate.policy.tasks._audit import Audit
+from wipgate.policy._tasks import Audit
 
 from ..._errors import StoreError
 from ..._gate.audit import audit
+from ..._messages.text import plural
 from ..._store.copy import copy_store
 from ..._store.location import open_store
-from ..._words.units import plural
 from .. import exits
 from ..opening import open_gate
 from ..options import command

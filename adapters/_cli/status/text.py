@@ -3,20 +3,26 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
-from wipgate.policy._capacity.limits import Limit
-from wipgate.policy._capacity.snapshot import Counts
-from wipgate.policy._status.freshness import FreshnessStatus
-from wipgate.policy._status.pools import CurrentRun, PoolStatus, QueuedRun
-from wipgate.policy._status.status import Status
-from wipgate.policy._status.tasks import TaskHolder, TaskStatus, UnstartedTask
-from wipgate.policy._status.tiles import Level, is_room_kept, level
+from wipgate.policy._capacity import Counts, Limit
+from wipgate.policy._pools import PoolReason
+from wipgate.policy._status import (
+    CurrentRun,
+    FreshnessStatus,
+    Level,
+    PoolStatus,
+    QueuedRun,
+    Status,
+    TaskHolder,
+    TaskStatus,
+    UnstartedTask,
+    is_room_kept,
+    level,
+)
 from wipgate.policy._time import age_seconds
-from wipgate.policy.pools import PoolReason
 
-from ..._words.pools import describe_pool, describe_progress, describe_subject, describe_wait
-from ..._words.tasks import describe_claim, describe_decision
-from ..._words.tiles import describe_fill
-from ..._words.units import duration, plural
+from ..._messages.pools import describe_fill, describe_pool, describe_progress, describe_subject, describe_wait
+from ..._messages.tasks import describe_claim, describe_decision
+from ..._messages.text import duration, plural
 from ..output import Cell, say, table
 
 QUEUED_SHOWN = 50
@@ -58,7 +64,7 @@ def _show_pools(pools: Sequence[PoolStatus]) -> None:
 
 
 def _show_freshness(freshness: FreshnessStatus) -> None:
-    from ..._words.coverage import describe_age, describe_kills, describe_share
+    from ..._messages.freshness import describe_age, describe_kills, describe_share
 
     say()
     if (found := freshness.coverage) is None:

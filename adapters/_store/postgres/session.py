@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext, suppress
 from datetime import datetime
 
-from wipgate.policy._presence import GRACE_SECONDS, Presence, Timing, presence_of, timing_of
+from wipgate.policy._leases import GRACE_SECONDS, Presence, Timing, presence_of, timing_of
 
 from ..._errors import StoreError
 from ..._system.background import in_background
 from .address import Address
 from .faults import Broken, Refused, store_error
-from .keeper import Keeper
+from .lease_holder import LeaseHolder
 from .wire import Statement, Wire
 
 RETRY_SECONDS = 0.1
@@ -33,7 +33,7 @@ class SessionLease:
     def __init__(self, session: "Session", name: str) -> None:
         self.name, self.lost = name, False
         self.ending_seconds = session.timing.ending
-        self.keeper: Keeper | None = None
+        self.holder: LeaseHolder | None = None
         self.on_loss: Callable[[], object] = lambda: None
         self._session = session
 
@@ -113,9 +113,9 @@ class Session:
 
     def keep(self, lease: SessionLease) -> None:
         with self._lock:
-            lease.keeper = Keeper()
+            lease.holder = LeaseHolder()
             if self._wire is not None:
-                lease.keeper.hold(self._wire.socket)
+                lease.holder.hold(self._wire.socket)
 
     def release(self, lease: SessionLease) -> None:
         if os.getpid() == self._process:
@@ -125,8 +125,8 @@ class Session:
                 # A process that was stopped may get here before its threads have noticed anything.
                 if not unlocked and time.monotonic() > self._confirmed_at + self.timing.give_up:
                     lease.lost = True
-                if lease.keeper is not None:
-                    lease.keeper.close()
+                if lease.holder is not None:
+                    lease.holder.close()
 
     def unlisten(self, bell: SessionBell) -> None:
         if os.getpid() == self._process:
@@ -275,8 +275,8 @@ class Session:
                 self._send((f"LISTEN {bell.channel}", ()))
                 bell.ring()
             for lease in self._leases:
-                if lease.keeper is not None:
-                    lease.keeper.hold(wire.socket)
+                if lease.holder is not None:
+                    lease.holder.hold(wire.socket)
         return True
 
     def _stop_giving_up(self) -> None:

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from wipgate.policy._presence import GRACE_SECONDS
+from wipgate.policy._leases import GRACE_SECONDS
 
 from ..._errors import InputError, StoreError, not_configured
 from ..protocol import (

@@ -2,7 +2,7 @@ from collections.abc import Callable, Collection, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from wipgate.policy._presence import Presence, presence_of
+from wipgate.policy._leases import Presence, presence_of
 from wipgate.policy._time import require_zone
 
 from ..protocol import Query

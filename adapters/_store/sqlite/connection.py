@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from wipgate.policy._presence import Presence
+from wipgate.policy._leases import Presence
 from wipgate.policy._time import require_zone
 
 from ..._system.leases import is_held, remove_lease
 from ..protocol import FORMAT_VERSION, LOCK_WAIT_SECONDS_MAX, too_new
-from . import forks, witness
+from . import commit_counter, forks
 from .faults import DAMAGED, GARBLED, store_error
 
 LEASES = "leases"
@@ -31,7 +31,7 @@ class Connection:
             factory=forks.ClosedAtFork,
         )
         self.sqlite.belong_to(str(database.parent))
-        self._folder, self._witness = database.parent, os.path.join(database.parent, witness.FILE)
+        self._folder, self._counter_file = database.parent, os.path.join(database.parent, commit_counter.FILE)
         self._leases = os.path.join(database.parent, LEASES)
         self.identity = identity
         self._checked = False
@@ -77,7 +77,7 @@ class Connection:
             self.durable = durable
 
     def commit(self, *, counts: bool) -> None:
-        count = witness.count_one(self) if counts else None
+        count = commit_counter.count_one(self) if counts else None
         try:
             self.execute("COMMIT")
         except sqlite3.Error as error:
@@ -85,11 +85,11 @@ class Connection:
                 self._undo_unflushed()
             raise
         if count is not None:
-            witness.note(self._witness, count)
+            commit_counter.note(self._counter_file, count)
 
     def check_format(self) -> None:
         # Read before the transaction's first query, or another's commit could put it ahead.
-        seen = 0 if self._checked else witness.seen(self._witness)
+        seen = 0 if self._checked else commit_counter.seen(self._counter_file)
         if not self._checked and self.query("PRAGMA application_id") != [(APPLICATION_ID,)]:
             raise store_error(self._folder, DAMAGED, "the database is not one of wipgate's")
         # Asked in every transaction: a newer wipgate may migrate the store under a running one.
@@ -98,8 +98,8 @@ class Connection:
             raise too_new(str(self._folder), version)
         if version < 1:
             raise store_error(self._folder, DAMAGED, "it has no format version")
-        if seen and (lost := seen - witness.counted(self)) > 0:
-            way_out = f"to go on with what is left, remove {self._witness}"
+        if seen and (lost := seen - commit_counter.counted(self)) > 0:
+            way_out = f"to go on with what is left, remove {self._counter_file}"
             raise store_error(
                 self._folder, DAMAGED, f"it lacks the last {lost:,} of its acknowledged writes; {way_out}"
             )

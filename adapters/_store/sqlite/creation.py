@@ -6,7 +6,7 @@ from ..._system.flush import flush_folder
 from ..._system.locks import locked
 from ..protocol import FORMAT_VERSION, LOCK_WAIT_SECONDS_MAX
 from ..schema import TABLES
-from . import forks, witness
+from . import commit_counter, forks
 from .connection import APPLICATION_ID
 from .faults import DAMAGED, store_error
 
@@ -26,12 +26,19 @@ def create_database(database: Path, owner_lock: str) -> None:
         draft = folder / "draft.sqlite3"
         try:
             _remove(draft)
-            (folder / witness.FILE).unlink(missing_ok=True)
+            (folder / commit_counter.FILE).unlink(missing_ok=True)
             draft.touch(mode=0o600)
             with forks.using(str(folder)), closing(sqlite3.connect(draft, isolation_level=None)) as sqlite:
                 sqlite.execute(f"PRAGMA page_size = {PAGE_BYTES}")
                 marks = f"PRAGMA application_id = {APPLICATION_ID}", f"PRAGMA user_version = {FORMAT_VERSION}"
-                for statement in ("BEGIN", *marks, *TABLES, *witness.TABLE, "COMMIT", "PRAGMA journal_mode = WAL"):
+                for statement in (
+                    "BEGIN",
+                    *marks,
+                    *TABLES,
+                    *commit_counter.TABLE,
+                    "COMMIT",
+                    "PRAGMA journal_mode = WAL",
+                ):
                     sqlite.execute(statement)
             draft.rename(database)
         finally:

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from ..._errors import StoreError, not_configured
 from ..._system.doorbell import FifoDoorbell, ring, ring_all
+from ..._system.host import network_file_system
 from ..._system.leases import BELL, FileLease
 from ..._system.locks import lock, unlock
-from ..._system.mounts import network_file_system
 from ..protocol import LOCK_WAIT_SECONDS_MAX, OneTask, Query, Transaction
 from ..schema import TABLES
 from . import forks

@@ -11,9 +11,9 @@ from harness import PRINT_PEAK_BYTES, absolute, interleaved, relative, with_byte
 from wipgate.adapters.freshness import freshness_run
 from wipgate.adapters.freshness._marker import read_marker, write_marker
 from wipgate.policy import to_wire
-from wipgate.policy.freshness._attempt import Finding, receipt_of
-from wipgate.policy.freshness._options import DEFINITION_ID, DEFINITION_VERSION
-from wipgate.policy.freshness._receipt import Identity, Primary, Stamp
+from wipgate.policy._freshness.attempt import Finding, receipt_of
+from wipgate.policy._freshness.options import DEFINITION_ID, DEFINITION_VERSION
+from wipgate.policy._freshness.receipt import Identity, Primary, Stamp
 
 from support import NOW, PYTHON
 from support.servers import Server, answer

@@ -10,7 +10,7 @@ from harness import absolute, interleaved, relative, sqlite_floor
 from wipgate.adapters import Gate, Pools
 from wipgate.adapters._store import runs
 from wipgate.adapters._store.location import open_store
-from wipgate.policy.pools._record import RunOutcome
+from wipgate.policy._pools.record import RunOutcome
 
 from support import PYTHON, WIPGATE
 

@@ -1,0 +1,108 @@
+"""The command that proposes limits."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from wipgate.policy import Config
+from wipgate.policy import _history as rules
+from wipgate.policy._history import Pressure, Proposed
+
+from ..._errors import InputError
+from ..._files.write import write_file
+from ..._messages import history as words
+from ..._messages.history_bands import bands
+from .. import exits
+from ..options import command
+from ..output import say, show, table
+from .source import files_read, read_history, report_target, show_gaps, show_list, source_options, target
+
+BAR_WIDTH = 14
+
+
+@command()
+@source_options
+@click.option("--out", metavar="FILE", help="Write the proposal as YAML, for configure.")
+@click.option("--force", is_flag=True, help="Overwrite the file of --out.")
+def advise(page: str | None, out: str | None, force: bool, **source: Any) -> int:
+    """Propose limits from measured queue pressure.
+
+    It reads the store, or another source, and applies nothing. With too little history it proposes nothing, and
+    exits 3.
+    """
+    report = report_target(page, [out, *files_read(source)])
+    if out is not None:
+        if Path(out).suffix.lower() in (".json", ".toml"):
+            raise InputError("invalid_file", f"{out}: the proposal is YAML, so name it .yaml or .yml.")
+        target(out, files_read(source))
+    history = read_history(**source)
+    advice, written = rules.advise(history), []
+    if out is not None and advice.proposal:
+        write_file(Path(out), words.config_text(advice.proposal), overwrite=force)
+        written.append(out)
+    if report:
+        from ..._web.report import advice_report
+
+        write_file(report, advice_report(advice, history).html, overwrite=True)
+        written.append(str(page))
+    show(advice, lambda _: _as_text(advice, words.last_in_force(history), written))
+    return exits.DONE if advice else exits.NOTHING_TO_START
+
+
+def _as_text(advice: rules.Advice, current: Config | None, written: Sequence[str]) -> None:
+    say(f"{words.describe_basis(advice.basis)}.")
+    tasks = advice.tasks
+    if advice.basis.tasks or not advice.pools:
+        found = tasks.global_.in_flight if tasks.global_ else None
+        _show_pressure("Tasks in flight", tasks.pressure, found, words.describe_need(tasks.needs))
+    for name, own in tasks.repositories.items():
+        say(f"{name}: {words.describe_knee(own.in_flight)}")
+    for name, pool in advice.pools.items():
+        _show_pressure(f"Pool {name}", pool.pressure, pool.global_, words.describe_need(pool.needs, pool=True))
+    show_list("Not measured", words.unmeasured(advice, current))
+    show_gaps(advice.basis)
+    say()
+    if advice.proposal is None:
+        say("Nothing is proposed.", style="bold")
+    else:
+        table(["scope", "limit", "in force", "proposed", "likely", "ground"], words.limit_rows(advice, current))
+        say(words.OBSERVED)
+        say()
+        say("# Nothing was applied. For wipgate configure:", style="bold")
+        for line in words.config_text(advice.proposal).splitlines():
+            say(line)
+    if written:
+        say(f"{'# ' if advice else ''}Wrote {' and '.join(written)}.")
+
+
+def _show_pressure(title: str, pressure: Pressure, found: Proposed | None, need: str) -> None:
+    say()
+    say(title, style="bold")
+    say(words.describe_pressure(pressure))
+    if found is None:
+        say(need)
+        return
+    rows = bands(pressure)
+    rates, times = [row.throughput_per_day for row in rows], [row.mean_seconds for row in rows]
+    table(
+        ["count", "of the time", "ended a day", "", "mean time", ""],
+        zip(
+            (str(row.least) if row.least == row.most else f"{row.least}-{row.most}" for row in rows),
+            (f"{row.share_of_time:.0%}" for row in rows),
+            map(words.figure, rates),
+            _bars(rates),
+            map(words.span, times),
+            _bars(times),
+            strict=True,
+        ),
+    )
+    say(words.describe_little(pressure))
+    say(words.describe_knee(found))
+
+
+def _bars(values: Sequence[float | None]) -> list[str]:
+    top = max(filter(None, values), default=0)
+    return ["#" * math.ceil(value / top * BAR_WIDTH) if value else "" for value in values]

@@ -1,0 +1,70 @@
+"""The command that tries other limits on what has happened."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import click
+from attrs import evolve
+
+from wipgate.policy import Config, to_wire
+from wipgate.policy import _history as rules
+
+from ..._errors import InputError
+from ..._files.config import load_together
+from ..._files.write import write_file
+from ..._messages import history as words
+from .. import exits
+from ..options import command
+from ..output import emit_json, say, table, wants_json
+from .source import files_read, read_history, report_target, show_gaps, show_list, source_options
+
+LIMIT_SECTIONS = ("backpressure", "executor", "pools")
+
+
+@command()
+@click.option("--config", "files", multiple=True, required=True, metavar="FILE...", help="The limits to try.")
+@click.argument("more", nargs=-1, metavar="")
+@source_options
+def replay(files: tuple[str, ...], more: tuple[str, ...], page: str | None, **source: Any) -> int:
+    """Run the history under other limits, beside what was recorded.
+
+    It reads the store, or another source, and changes nothing. A section that the files lack stays as it was last in
+    force. Exits 3 if nothing in the history has started.
+    """
+    files += more
+    report = report_target(page, [*files, *files_read(source)])
+    given = load_together(files)
+    lacking = [name for name in LIMIT_SECTIONS if getattr(given, name) is None]
+    if len(lacking) == len(LIMIT_SECTIONS):
+        raise InputError("invalid_config", f"{', '.join(files)}: no limits to try ({', '.join(LIMIT_SECTIONS)}).")
+    history = read_history(**source)
+    current = words.last_in_force(history) or Config()
+    kept = {name: section for name in lacking if (section := getattr(current, name)) is not None}
+    result = rules.replay(history, evolve(given, **kept))
+    if report:
+        from ..._web.report import replay_report
+
+        write_file(report, replay_report(result, history, list(kept)).html, overwrite=True)
+    if wants_json():
+        emit_json({**to_wire(result), "kept_sections": list(kept)})
+    else:
+        _as_text(result, list(kept))
+        if report:
+            say(f"Wrote {page}.")
+    return exits.DONE if result.tasks or result.pools else exits.NOTHING_TO_START
+
+
+def _as_text(result: rules.Replay, kept: Sequence[str]) -> None:
+    say(f"{words.describe_basis(result.basis)}.")
+    show_list("Limits tried", words.describe_tried(result, kept))
+    parts = [("tasks", result.tasks, False), *((f"pool {name}", each, True) for name, each in result.pools.items())]
+    for title, comparison, pool in parts:
+        if comparison:
+            say()
+            table([title, "recorded", "replayed"], words.comparison_rows(comparison, pool=pool))
+            say(words.describe_shift(comparison))
+    if result.tasks or result.pools:
+        show_list("What replay assumes", result.assumptions)
+    else:
+        say("Nothing has started, so there is nothing to replay.", style="bold")
+    show_gaps(result.basis)

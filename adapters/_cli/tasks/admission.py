@@ -1,0 +1,114 @@
+"""The commands that add to a task's record."""
+
+from typing import Any
+
+import click
+
+from wipgate.policy._tasks import TaskSummary
+
+from ..._messages.tasks import describe_claim, freeing_command
+from ..opening import open_gate
+from ..options import command, fix_round_option, link_options, repository_option, task_argument
+from ..output import say, show
+
+_LISTS = {"policy": "policies", "after": "after", "specialist": "specialists", "exclude-kind": "exclude_kinds"}
+
+
+def show_task(summary: TaskSummary, news: str) -> None:
+    def as_text(_: TaskSummary) -> None:
+        place = "in integration" if summary.integration else "in flight" if summary.in_flight else "holds no slot"
+        say(f"{summary.task}: {news}; {'still ' if summary.outcome and summary.in_flight else ''}{place}")
+        for claim in summary.claims if summary.outcome else ():
+            say(f"  {describe_claim(claim)}; free it with: {freeing_command(summary.task, claim)}")
+
+    show(summary, as_text)
+
+
+@command()
+@task_argument
+@repository_option
+@click.option("--again", is_flag=True, help="Admit it anew, as its next generation. This reopens a closed task.")
+@click.option("--profile", type=click.Choice(["full", "bounded"]), help="Walk the phases; bounded has no tester.")
+@click.option("--checkout", metavar="DIR", help="Its git checkout, which must stay at the accepted head.")
+@click.option("--policy", "policies", multiple=True, metavar="FILE", help="A file that must not change. Repeatable.")
+@click.option("--contract", metavar="FILE", help="The task's contract, which must not change.")
+@click.option("--after", multiple=True, metavar="TASK", help="A task that must be merged first. Repeatable.")
+@click.option("--specialist", "specialists", multiple=True, metavar="DOMAIN", help="Needs that report. Repeatable.")
+@click.option("--exclude-kind", "exclude_kinds", multiple=True, metavar="KIND", help="Never this kind. Repeatable.")
+@click.option("--executor", metavar="NAME", help="Who starts it; by default the one that you run under, or default.")
+@click.option("--without", multiple=True, type=click.Choice(list(_LISTS)), help="With --again: drop those it has.")
+@link_options
+def admit(task: str, without: tuple[str, ...], **request: Any) -> None:
+    """Make a task known and capture its inputs, without taking a slot.
+
+    With --again its files are captured anew, and an option that is not given stays as it was.
+    --branch and --pull-request may be given at any time, without --again.
+    """
+    dropped = {_LISTS[option] for option in without}
+    given = {name: value for name, value in request.items() if value != () or name in dropped}
+    summary = open_gate().admit(task, **given)
+    closed = f", and closed as {summary.outcome}" if summary.outcome else ""
+    show_task(summary, f"admitted to {summary.repository} as generation {summary.generation}{closed}")
+
+
+@command()
+@task_argument
+@repository_option
+def register(task: str, repository: str | None) -> None:
+    """Make a task known before its inputs are.
+
+    It shows in the view, and others can come after it. It starts only after `admit`.
+    """
+    show_task(open_gate().register(task, repository=repository), "registered")
+
+
+@command()
+@click.argument("dispatch")
+@click.argument("status", type=click.Choice(["applied", "not_sent", "sent_but_not_started"]))
+def settle(dispatch: str, status: str) -> None:
+    """Record what became of a dispatch.
+
+    applied and not_sent are final. After not_sent the job may be started again.
+    """
+    show_task(open_gate().settle(dispatch, status), f"{dispatch} is {status}")
+
+
+@command()
+@task_argument
+@click.option("--role", required=True, help="Such as developer, reviewer or tester.")
+@repository_option
+@fix_round_option
+def record(task: str, role: str, repository: str | None, fix_round: int) -> None:
+    """Count work that was dispatched elsewhere.
+
+    It is never refused for capacity.
+    """
+    summary = open_gate().record(task, role=role, repository=repository, fix_round=fix_round)
+    show_task(summary, f"recorded {role} work")
+
+
+@command()
+@task_argument
+@click.option("--dispatch", metavar="ID", help="The job that the worker does.")
+def enroll(task: str, dispatch: str | None) -> None:
+    """Attach a worker to a task, and print the enrollment's id.
+
+    The task counts, even when closed, until the enrollment is resolved.
+    """
+    id = open_gate().enroll(task, dispatch=dispatch)
+    show({"schema_version": 1, "task": task, "enrollment": id}, lambda _: id)
+
+
+@command()
+@click.argument("enrollment")
+def resolve(enrollment: str) -> None:
+    """End an enrollment."""
+    show_task(open_gate().resolve(enrollment), f"{enrollment} is resolved")
+
+
+@command()
+@task_argument
+@click.option("--outcome", required=True, type=click.Choice(["merged", "abandoned"]), help="How it ended.")
+def close(task: str, outcome: str) -> None:
+    """Record that a task has ended, which frees its slot."""
+    show_task(open_gate().close_task(task, outcome=outcome), f"closed as {outcome}")

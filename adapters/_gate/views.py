@@ -1,0 +1,74 @@
+"""What only reads tasks: capacity, readiness and explanations. Each lets go of the store before it runs git."""
+
+from datetime import datetime
+
+from attrs import evolve
+
+from wipgate.policy import Decision, decide_capacity
+from wipgate.policy._explain import TaskExplanation, explain_task
+from wipgate.policy._readiness import Page, assess, build_page, check_window, native_proof
+from wipgate.policy._refusal import shown
+from wipgate.policy._tasks import Task, markers, place, retry, revision_of, standing
+
+from .._errors import InputError, accepted
+from .._probes.inputs import Outside
+from .._store import revisions, tasks
+from .._store.protocol import Store, Transaction
+from .admission import task_to_start
+from .facts import Stored
+from .lookup import in_force, known_task, stored_task, unknown_task
+
+
+def read_decision(store: Store, name: str, repository: str | None, now: datetime | None) -> Decision:
+    with store.read() as transaction:
+        revision = in_force(store, transaction)
+        task = accepted(place(stored_task(transaction, name) or Task(name), repository))
+        if task.repository is None and not standing(task):
+            raise unknown_task(name)
+        return decide_capacity(
+            tasks.snapshot(transaction),
+            revisions.load(transaction, revision_of(task, revision)).backpressure,
+            task=name,
+            repository=task.repository,
+            now=now or transaction.now(),
+        )
+
+
+def read_page(
+    store: Store, *, task: str | None, offset: int, limit: int, now: datetime | None, generation: int | None
+) -> Page:
+    accepted(check_window(offset, limit))
+    with store.read() as transaction:
+        revision = in_force(store, transaction)
+        if task is None:
+            total, selected = tasks.count_open(transaction), tasks.open_page(transaction, offset, limit)
+        else:
+            total, selected = 1, [_open_task(transaction, task)][offset:]
+        stored = Stored(transaction, selected, revision, now)
+    outside = Outside(shared=store.shared)
+    outside.read(selected)
+    items = [assess(each, stored.facts(each, outside, generation)) for each in selected]
+    proof = native_proof(stored.executors, outside.session)
+    return accepted(build_page(items, total=total, now=stored.now, offset=offset, limit=limit, native_foreman=proof))
+
+
+def _open_task(transaction: Transaction, name: str) -> Task:
+    task = known_task(transaction, name)
+    if not markers(task)[1]:
+        raise InputError("task_complete", f"The task {shown(name)} is closed. To reopen it, use admit --again.")
+    return task
+
+
+def read_task_explanation(store: Store, name: str, repository: str | None, now: datetime | None) -> TaskExplanation:
+    with store.read() as transaction:
+        revision = in_force(store, transaction)
+        _, task = task_to_start(transaction, name, repository, revision, transaction.now())
+        stored = Stored(transaction, [task], revision, now)
+        in_flight, newest = tasks.in_flight(transaction), revisions.find(transaction, revision)
+    outside = Outside(shared=store.shared)
+    # A task in exception needs no checkout, but the phase that a retry restores does.
+    retried = retry(task, now=stored.now).value_or(task)
+    outside.read([task, retried])
+    facts = stored.facts(task, outside)
+    facts = evolve(facts, worktree=outside.worktree(retried), digests=outside.digests(retried) | dict(facts.digests))
+    return explain_task(task, facts, in_flight=in_flight, in_force=newest)

@@ -1,0 +1,46 @@
+"""Words for the freshness part of the status."""
+
+import math
+from typing import cast
+
+from wipgate.policy._freshness import Coverage, KillCriterion, Stop
+from wipgate.policy._status import Laggard, ShownCoverage
+
+from .text import duration
+
+STOPS = {
+    Stop.LIMIT: "the limit was reached",
+    Stop.DEADLINE: "too little time was left",
+    Stop.ABORTED: "the fire was aborted",
+    Stop.PRIMARY_LOST: "the target no longer answers as the verified primary",
+}
+KILL_CRITERIA = {
+    KillCriterion.UNVERIFIED_PRIMARY: "a receipt has no verified primary",
+    KillCriterion.SOURCE_NOT_FORGE: "a receipt's source is not the forge",
+    KillCriterion.OVER_BUDGET_TWICE: "two fires in a row ran more than a second over their budget",
+}
+
+
+def describe_coverage(found: Coverage) -> str:
+    if found.share is None:
+        return "No repository counts, so nothing is proved."
+    # Rounded down, so that only all of them make 100 %.
+    percent = math.floor(1000 * found.covered / found.counted) / 10
+    words = f"{found.covered:,} of {found.counted:,} ({percent:g} %) are younger than {duration(found.sla_seconds)}."
+    if found.median_age_seconds is None or found.worst_age_seconds is None:
+        return words
+    ages = f"median age {duration(found.median_age_seconds)}, worst {duration(found.worst_age_seconds)}"
+    return f"{words} Of those with a success: {ages}."
+
+
+def describe_share(found: ShownCoverage) -> str:
+    # It has each figure of the sentence, under the same name.
+    return describe_coverage(cast(Coverage, found))
+
+
+def describe_kills(found: ShownCoverage) -> dict[str, str]:
+    return {name: KILL_CRITERIA[KillCriterion(name)] for name, is_met in found.kill_criteria.items() if is_met}
+
+
+def describe_age(each: Laggard) -> str:
+    return "no success" if each.age_seconds is None else duration(each.age_seconds)

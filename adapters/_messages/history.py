@@ -1,0 +1,213 @@
+"""Advice and replays in words, for the terminal and the report alike."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from wipgate.policy import Config
+from wipgate.policy._config import to_document
+from wipgate.policy._history import (
+    ENDED_MIN,
+    Advice,
+    Basis,
+    Comparison,
+    Figures,
+    Ground,
+    History,
+    Pressure,
+    Proposed,
+    Replay,
+    Spread,
+)
+from wipgate.policy._pools import pool_limits
+
+from .text import duration, plural
+
+UNKNOWN = "unknown"
+OBSERVED = "This is observed, not tried: take it as a trial, and measure again under it."
+
+_GROUNDS = {
+    Ground.KNEE: "from the knee",
+    Ground.TRIAL: "no knee; a trial near the usual count",
+    Ground.SUM: "the sum of what the repositories need",
+    Ground.UNMEASURED: "not measured; set so that it does not bind",
+}
+
+
+class LimitRow(NamedTuple):
+    scope: str
+    counted: str
+    in_force: str
+    proposed: str
+    likely: str
+    ground: str
+
+
+def figure(value: float | None) -> str:
+    if value is None:
+        return UNKNOWN
+    if 0 < value < 0.001:
+        return "under 0.001"
+    return f"{value:.2g}" if 0 < value < 1 else f"{value:,.1f}"
+
+
+def span(seconds: float | None) -> str:
+    return UNKNOWN if seconds is None else duration(seconds)
+
+
+def last_in_force(history: History) -> Config | None:
+    """None if the source does not tell."""
+    return history.configs[-1][1] if history.configs else None
+
+
+def describe_rows(tasks: int, runs: int) -> str:
+    return " and ".join(plural(count, noun) for count, noun in ((tasks, "task"), (runs, "run")) if count) or "0 tasks"
+
+
+def describe_basis(basis: Basis) -> str:
+    def minute(time: datetime) -> str:
+        return f"{time.astimezone(UTC):%F %H:%M}"
+
+    window = f", {minute(basis.since)} to {minute(basis.until)} UTC" if basis.since else ""
+    return f"{describe_rows(basis.tasks, basis.runs)} from {basis.source}{window}"
+
+
+def describe_pressure(pressure: Pressure) -> str:
+    if not pressure.ended:
+        return f"None ended, and {pressure.open:,} open."
+    median = span(pressure.time_in_flight.median if pressure.time_in_flight else None)
+    return (
+        f"{pressure.ended:,} ended and {pressure.open:,} open; {figure(pressure.throughput_per_day)} a day; "
+        f"median time {median}; usually at most {pressure.usual_count:,} at once, peak {pressure.peak:,}."
+    )
+
+
+def describe_little(pressure: Pressure) -> str:
+    if pressure.little_count is None:
+        return "Little's law cannot be checked: too little has ended."
+    gap = f" It leaves out the {pressure.open:,} still open." if pressure.open else ""
+    return (
+        f"Little's law: throughput times mean time gives {figure(pressure.little_count)} at once, "
+        f"and the measured mean is {figure(pressure.mean_count)}.{gap}"
+    )
+
+
+def describe_knee(found: Proposed) -> str:
+    if knee := found.knee:
+        return (
+            f"The knee is at {knee.count:g}: past it, more at once only takes longer. With no queue one takes "
+            f"{span(knee.unqueued_seconds)}, and the bottleneck passes {figure(knee.capacity_per_day)} a day."
+        )
+    if found.ground is Ground.SUM:
+        return "There is no one knee: some repositories have a bottleneck of their own."
+    return "No knee shows: at the counts seen, time does not clearly grow with the count."
+
+
+def describe_need(needs: int, *, pool: bool = False) -> str:
+    noun, verb = ("more run", "end") if pool else ("more task", "close")
+    return f"Too little history: {plural(needs, noun)} must {verb}, to make {ENDED_MIN}."
+
+
+def describe_interval(found: Proposed) -> str:
+    if found.low is None:
+        return UNKNOWN
+    return f"{found.low:,}" if found.low == found.high else f"{found.low:,} to {found.high:,}"
+
+
+def limit_rows(advice: Advice, current: Config | None) -> Iterator[LimitRow]:
+    def row(scope: str, count: str, before: int | None, found: Proposed) -> LimitRow:
+        in_force = UNKNOWN if current is None else "none" if before is None else f"{before:,}"
+        slack = ", with slack above it" if found.knee and found.limit >= found.knee.count + 1 else ""
+        ground = _GROUNDS[found.ground] + slack
+        return LimitRow(scope, count, in_force, f"{found.limit:,}", describe_interval(found), ground)
+
+    limits = current.backpressure if current else None
+    scopes = [("all tasks", advice.tasks.in_force, advice.tasks.global_)]
+    for name, own in advice.tasks.repositories.items():
+        scopes.append((name, limits.limit_for(name) if limits else None, own))
+    for scope, before, found in scopes:
+        if found:
+            yield row(scope, "in flight", before.in_flight if before else None, found.in_flight)
+            yield row(scope, "integration", before.integration if before else None, found.integration)
+    pools = pool_limits(current or Config())
+    for name, pool in advice.pools.items():
+        if pool.global_ and name in pools:
+            yield row(f"pool {name}", "slots", pools[name].global_, pool.global_)
+
+
+def unmeasured(advice: Advice, current: Config | None) -> Iterator[str]:
+    if found := advice.tasks.global_:
+        if found.integration.ground is Ground.UNMEASURED:
+            yield "The limit on integration over all tasks. It is set so that it does not bind."
+        others = "other " if advice.tasks.repositories else ""
+        yield f"Limits for {others}repositories: none shows a bottleneck of its own. Any in force stay."
+    if any(pool.global_ for pool in advice.pools.values()):
+        yield "Each pool's limit per repository, which stays as it is."
+    for name in sorted(advice.pools.keys() - pool_limits(current or Config()).keys()):
+        yield f"The pool {name} is no longer declared, and is not brought back."
+
+
+def config_text(config: Config) -> str:
+    """YAML in plain ASCII, so that it can be copied from any terminal."""
+    import yaml
+
+    return yaml.safe_dump(to_document(config), sort_keys=False, width=sys.maxsize)
+
+
+def describe_tried(replay: Replay, kept: Sequence[str]) -> Iterator[str]:
+    if limits := replay.limits.backpressure:
+        own = f"; limits of their own for {', '.join(limits.repositories)}" if limits.repositories else ""
+        yield f"Tasks: {limits.global_.in_flight:,} in flight, {limits.global_.integration:,} in integration{own}."
+    elif replay.tasks:
+        yield "Tasks: no limits."
+    pools = pool_limits(replay.limits)
+    for name in replay.pools:
+        if (limit := pools.get(name)) is None:
+            yield f"Pool {name}: not declared, so its runs are refused."
+        else:
+            each = f", {limit.per_repository:,} for each repository" if limit.per_repository else ""
+            yield f"Pool {name}: {plural(limit.global_, 'slot')}{each}."
+    if kept:
+        yield f"Not in your files, so kept as last in force: {', '.join(kept)}."
+
+
+def describe_shift(comparison: Comparison) -> str:
+    if not comparison.delayed and not comparison.hastened:
+        return "Every start stays where it was."
+    never = comparison.replayed.never_started
+    unseen = f" The replayed waits leave out the {never:,} that never started." if never else ""
+    return f"Starts that come later or never: {comparison.delayed:,}. Earlier: {comparison.hastened:,}.{unseen}"
+
+
+def comparison_rows(comparison: Comparison, *, pool: bool = False) -> list[tuple[str, str, str]]:
+    """A measure, as recorded and as replayed."""
+
+    def known(count: int | None) -> str:
+        return UNKNOWN if count is None else f"{count:,}"
+
+    def of(spread: Spread | None, part: str) -> str:
+        return span(getattr(spread, part) if spread else None)
+
+    time = "time running" if pool else "time in flight"
+    measures: dict[str, Callable[[Figures], str]] = {
+        "started": lambda side: known(side.started),
+        "never started": lambda side: known(side.never_started),
+        "wait, median": lambda side: of(side.wait, "median"),
+        "wait, 90th percentile": lambda side: of(side.wait, "p90"),
+        "wait, longest": lambda side: of(side.wait, "most"),
+        f"{time}, median": lambda side: of(side.time_in_flight, "median"),
+        f"{time}, 90th percentile": lambda side: of(side.time_in_flight, "p90"),
+        "ended a day": lambda side: figure(side.throughput_per_day),
+        "peak slots" if pool else "peak in flight": lambda side: known(side.peak),
+        **({} if pool else {"peak in integration": lambda side: known(side.peak_integration)}),
+        "held back": lambda side: known(None if side.held_by is None else sum(side.held_by.values())),
+        "most often by": _most_often,
+    }
+    return [(name, read(comparison.recorded), read(comparison.replayed)) for name, read in measures.items()]
+
+
+def _most_often(side: Figures) -> str:
+    if side.held_by is None:
+        return UNKNOWN
+    return next((f"{reason} ({count:,})" for reason, count in side.held_by.items()), "nothing")

@@ -1,0 +1,55 @@
+from wipgate.policy import CapacityReason, Decision
+from wipgate.policy._tasks import Cause, Claim, Step
+
+from .reasons import DELIVERIES, OUTCOMES, REASONS, next_step, task_argument
+from .text import plural
+
+
+def describe_condition(condition: CapacityReason, decision: Decision) -> str:
+    if condition is CapacityReason.REPOSITORY_SCOPE_UNVERIFIED:
+        return f"{plural(decision.counts.unverified_repositories or 0, 'task')} in flight with no known repository"
+    overall = condition.startswith("global")
+    counts = decision.counts.global_ if overall else decision.counts.repository
+    limit = decision.limits.global_ if overall else decision.limits.repository
+    measure = "integration" if "integration" in condition else "in_flight"
+    place = "in integration" if measure == "integration" else "in flight"
+    scope = "overall" if overall else "in this repository"
+    return f"{getattr(counts, measure)} of {getattr(limit, measure)} {place} {scope}"
+
+
+def describe_decision(decision: Decision) -> str:
+    if decision.reason is CapacityReason.DRAIN_EXISTING_TASK:
+        return "it is in flight, and started tasks always go on"
+    if not decision.conditions:
+        return "there is room" if decision.limits.global_ else "no limits are declared"
+    blocking = decision.blocking_tasks
+    holders = [*blocking.items, *([f"{blocking.omitted:,} more"] if blocking.omitted else [])]
+    parts = [", ".join(describe_condition(each, decision) for each in decision.conditions)]
+    parts.append(f"held by {', '.join(holders)}")
+    if exception := decision.exception:
+        state = "holds until" if exception.active else "expired at"
+        parts.append(f"its exception {state} {exception.until} ({exception.reason})")
+    return "; ".join(parts)
+
+
+def describe_step(step: Step) -> str:
+    if step:
+        return f"{step.task}: reserved the {step.role} job as {step.dispatch}"
+    if step.capacity is not None and not step.capacity:
+        words = describe_decision(step.capacity)
+    else:
+        reason = f"task_{step.status}" if step.status in ("complete", "exception") else str(step.reason)
+        words = f"{REASONS[reason].meaning}; {next_step(reason, step.task, step.phase)}"
+    return f"{step.task}: {'must wait' if step.must_wait else 'nothing to start'} ({step.reason}): {words}"
+
+
+def describe_claim(claim: Claim) -> str:
+    if claim.cause is Cause.NOT_CLOSED:
+        return "started, not closed"
+    return f"dispatch {claim.id} is {claim.status}" if claim.status else f"enrollment {claim.id} is active"
+
+
+def freeing_command(task: str, claim: Claim) -> str:
+    if claim.cause is Cause.NOT_CLOSED:
+        return f"wipgate close --outcome {OUTCOMES} {task_argument(task)}"
+    return f"wipgate settle {claim.id} {DELIVERIES}" if claim.status else f"wipgate resolve {claim.id}"

@@ -1,0 +1,141 @@
+"""A task and its facts as they would be after some steps, by the transitions that their commands run."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from attrs import evolve, frozen
+from returns.result import Result, Success
+
+from .. import _tasks as tasks
+from .._capacity import Snapshot, Standing
+from .._config import Config, parse_config, to_document
+from .._readiness import Case, Facts, Reading, case_of
+from .._tasks import BoundFile, Delivery, Outcome, Task, is_closed, standing
+from .answers import Action, Remedy
+
+# It stands for whichever report will be bound. No path is empty.
+_REPORT = BoundFile("", "to come")
+
+
+@frozen(unsafe_hash=False)
+class Trial:
+    """`in_force` holds once the task is not in flight. `settled_as` is taken where a step leaves that open."""
+
+    task: Task
+    facts: Facts
+    others: Mapping[str, Task]
+    in_force: Config | None
+    settled_as: Delivery = Delivery.APPLIED
+
+    @property
+    def case(self) -> Case:
+        return case_of(self.task, self.facts)
+
+    def other(self, name: str) -> Task:
+        """Of a task whose record was not given, nothing is known."""
+        return self.others.get(name) or Task(name)
+
+    def after(self, steps: Iterable[Remedy]) -> "Trial | None":
+        """None if a transition refuses one of the steps."""
+        trial = self
+        changed: dict[str, Task] = {}
+        for step in steps:
+            if step.action in (Action.FINISH_TASK, Action.MERGE_DEPENDENCY):
+                name = str(step.subject)
+                changed[name] = _finished(self, self.other(name))
+            elif (moved := _apply(trial, step).value_or(None)) is None:
+                return None
+            else:
+                trial = moved
+        if trial.task != self.task:
+            changed[trial.task.name] = trial.task
+        return _recounted(trial, changed) if changed else trial
+
+
+def _finished(trial: Trial, task: Task) -> Task:
+    now = trial.facts.now
+    for job in task.unsettled:
+        task = tasks.settle(task, job.id, trial.settled_as, now=now).unwrap()
+    for enrollment in task.active_enrollments:
+        task = tasks.resolve(task, enrollment.id, now=now).unwrap()
+    return task if is_closed(task) else tasks.close(task, outcome=Outcome.MERGED, now=now).unwrap()
+
+
+def _recounted(trial: Trial, changed: Mapping[str, Task]) -> Trial:
+    facts = trial.facts
+    rows = [(name, *row) for name, row in facts.snapshot._tasks.items() if name not in changed]
+    for name, task in changed.items():
+        if found := standing(task):
+            rows.append((name, task.repository, found is Standing.INTEGRATION))
+    dependencies = {name: changed.get(name, task) for name, task in facts.dependencies.items()}
+    return evolve(trial, facts=evolve(facts, snapshot=Snapshot.of(rows), dependencies=dependencies))
+
+
+def _apply(trial: Trial, step: Remedy) -> Result[Trial, Any]:
+    task, facts, now, subject = trial.task, trial.facts, trial.facts.now, str(step.subject)
+
+    def knowing(**changes: Any) -> Result[Trial, Any]:
+        return Success(evolve(trial, facts=evolve(facts, **changes)))
+
+    def become(changed: Task) -> Trial:
+        left_flight = standing(task) and not standing(changed)
+        return evolve(trial, task=changed, facts=evolve(facts, config=trial.in_force) if left_flight else facts)
+
+    match step.action:
+        case Action.RESUME:
+            return tasks.resume(task).map(become)
+        case Action.RESUME_ALL:
+            return knowing(hold=None)
+        case Action.SETTLE:
+            return tasks.settle(task, subject, trial.settled_as, now=now).map(become)
+        case Action.SETTLE_NOT_SENT:
+            return tasks.settle(task, subject, Delivery.NOT_SENT, now=now).map(become)
+        case Action.RESOLVE:
+            return tasks.resolve(task, subject, now=now).map(become)
+        case Action.ADMIT_AGAIN | Action.DROP_EXCLUSIONS:
+            inputs = _captured_anew(trial)
+            if step.action is Action.DROP_EXCLUSIONS:
+                inputs = evolve(inputs, exclude_kinds=())
+            return tasks.admit(task, repository=None, now=now, inputs=inputs, again=True).map(become)
+        case Action.RETRY | Action.NEW_ROUND:
+            return tasks.retry(task, now=now, new_round=step.action is Action.NEW_ROUND).map(become)
+        case Action.BIND_EVIDENCE:
+            read = evolve(facts, digests={**facts.digests, _REPORT.path: _REPORT.sha256})
+            return tasks.bind_evidence(task, subject, _REPORT).map(lambda bound: evolve(trial, task=bound, facts=read))
+        case Action.RECORD_QUOTA:
+            return knowing(quota=[*(each for each in facts.quota if each.kind != subject), Reading(subject, 1, now)])
+        case Action.REPLAN:
+            return Success(become(evolve(task, plan=())))
+        case Action.START_FROM_EXECUTOR:
+            inside = {name: evolve(each, contains_caller=name == subject) for name, each in facts.executors.items()}
+            return knowing(executors=inside, session=None)
+        case _:
+            return parse_config(_edited(facts.config or Config(), step)).bind(lambda config: knowing(config=config))
+
+
+def _captured_anew(trial: Trial) -> tasks.Inputs:
+    inputs, probe = trial.task.inputs, trial.case.probe
+
+    def anew(file: BoundFile) -> BoundFile:
+        return evolve(file, sha256=trial.facts.digests.get(file.path) or file.sha256)
+
+    return evolve(
+        inputs,
+        policies=tuple(map(anew, inputs.policies)),
+        contract=inputs.contract and anew(inputs.contract),
+        binding=probe.record.binding if probe else None,
+    )
+
+
+def _edited(config: Config, step: Remedy) -> dict[str, Any]:
+    document = to_document(config)
+    for setting in step.settings:
+        place = document
+        for key in setting.path[:-1]:
+            place = place.setdefault(key, {})
+        place[setting.path[-1]] = setting.after
+    if step.exception:
+        block = document["backpressure"]
+        kept = [each for each in block["exceptions"] if each["task"] != step.exception["task"]]
+        block["exceptions"] = [*kept, dict(step.exception)]
+    return document

@@ -1,0 +1,129 @@
+"""From a branch's commits to spans: each branch that was merged into it, from its first commit to the merge."""
+
+import re
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from .._names import repository_problem
+from .history import TaskSpan, Unusable
+
+# Seconds since 1970. An earlier date is that of a clock that was never set, which may have run for a while.
+_EARLIEST = int(datetime(1981, 1, 1, tzinfo=UTC).timestamp())
+_SUBJECT_MAX = 100
+_ORIGIN = re.compile(r"(?:(?!file:)[a-z][a-z0-9+.-]*://[^/]+/|[^/:]+:(?!//))(?:.*/)?([^/]+/[^/]+?)(?:\.git)?/*", re.I)
+
+_BLIND_SPOTS = (
+    "git shows only branches that were merged. Abandoned work, work that is still open, and work before a branch's "
+    "first commit are unseen, so more was in flight than is counted.",
+    "Admissions, waits, time in integration and runs are unseen. A branch that was merged into another counts with it.",
+)
+_CUT_OFF = "it reaches the boundary of this shallow clone; run git fetch --unshallow"
+
+
+class Commit(NamedTuple):
+    """Times are seconds since 1970, or None if git cannot read them. Only a merge needs its subject."""
+
+    parents: tuple[str, ...]
+    authored: int | None
+    committed: int | None
+    subject: str = ""
+
+
+class Merges(NamedTuple):
+    rows: list[TaskSpan | Unusable]
+    blind_spots: list[str]
+
+
+def merged_branches(
+    commits: Mapping[str, Commit], tip: str, *, branch: str, repository: str | None, shallow: bool, until: datetime
+) -> Merges:
+    """`commits` are all that `tip` reaches. Each is visited once."""
+    line = list(_main_line(commits, tip, branch))[::-1]
+    seen: set[str] = set()
+    # Below a shallow clone's boundary, the main line's own commits cannot be told from a branch's.
+    doubtful: set[str] = set()
+    rows: list[TaskSpan | Unusable] = []
+    for id, sides, _ in line:
+        seen.add(id)
+        merge = commits[id]
+        for side in sides:
+            own = _claim(commits, side, seen)
+            parent = f"^{merge.parents.index(side) + 1}" if len(sides) > 1 else ""
+            name = f"{id[:12]}{parent} {merge.subject[:_SUBJECT_MAX]}".strip()
+            rootless = any(not commits[each].parents for each in own)
+            if shallow and (rootless or any(not doubtful.isdisjoint(commits[each].parents) for each in own)):
+                doubtful.update(own)
+                rows.append(Unusable(name, _CUT_OFF))
+            elif rootless:
+                rows.append(Unusable(name, "it merges an unrelated history"))
+            else:
+                rows.append(_span(name, repository, [commits[each] for each in own], merge, until))
+
+    blind_spots = list(_BLIND_SPOTS)
+    if direct := sum(len(commits[id].parents) == 1 for id, _, _ in line):
+        came = "1 commit came" if direct == 1 else f"{direct:,} commits came"
+        blind_spots.append(f"{came} by squash, rebase or direct push. That work is unseen.")
+    if turned := sum(is_foxtrot for _, _, is_foxtrot in line):
+        blind_spots.append(
+            f"Foxtrot merges, which took {branch} into a branch that was then pushed as {branch}: {turned:,}. "
+            "Such a branch ends at that merge, since the push is unseen."
+        )
+    if shallow:
+        blind_spots.append("This is a shallow clone, so what lies before its boundary is unseen.")
+    if repository is None:
+        blind_spots.append("The repository's name is not known, so only global limits apply. Name it with --repo.")
+    return Merges(rows, blind_spots)
+
+
+def repository_of(url: str) -> str | None:
+    """The last two parts of a remote's path. A folder on this machine names no owner."""
+    found = _ORIGIN.fullmatch(url)
+    return found[1].lower() if found and repository_problem(found[1]) is None else None
+
+
+def _main_line(commits: Mapping[str, Commit], tip: str, branch: str) -> Iterator[tuple[str, tuple[str, ...], bool]]:
+    """Newest first: each commit, the parents that it merged, and whether it is a foxtrot merge.
+
+    That has the main line as its second parent, which nothing but git's own subject for it shows.
+    """
+    name = re.escape(branch)
+    foxtrot = re.compile(rf"Merge (branch '{name}'|remote-tracking branch '[^/']+/{name}')( of \S+)?( into [^' ]\S*)?")
+    id = tip
+    while parents := commits[id].parents:
+        if turned := len(parents) == 2 and bool(foxtrot.fullmatch(commits[id].subject)):
+            parents = parents[::-1]
+        yield id, parents[1:], turned
+        id = parents[0]
+    yield id, (), False
+
+
+def _claim(commits: Mapping[str, Commit], tip: str, seen: set[str]) -> list[str]:
+    """What `tip` reaches that was not yet seen. A back-merge leads to what was, and so adds nothing."""
+    own, ahead = [], [tip]
+    while ahead:
+        if (id := ahead.pop()) not in seen:
+            seen.add(id)
+            own.append(id)
+            ahead += commits[id].parents
+    return own
+
+
+def _span(name: str, repository: str | None, own: list[Commit], merge: Commit, until: datetime) -> TaskSpan | Unusable:
+    # A rebase keeps the author's date, and renews the committer's.
+    authored = [each.authored or 0 for each in own if len(each.parents) == 1]
+    if not authored:
+        return Unusable(name, "it merges no commit of its own")
+    started, merged = min(authored), merge.committed or 0
+    if min(started, merged) < _EARLIEST:
+        return Unusable(name, "a date of it is unreadable, or from a clock that was not set (before 1981)")
+    if max(started, merged) > until.timestamp():
+        return Unusable(name, "a date of it lies in the future")
+    if started > merged:
+        return Unusable(name, "its first commit is dated after its merge")
+    return TaskSpan(
+        task=name,
+        repository=repository,
+        started_at=datetime.fromtimestamp(started, UTC),
+        closed_at=datetime.fromtimestamp(merged, UTC),
+    )

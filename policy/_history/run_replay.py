@@ -1,0 +1,60 @@
+"""The recorded runs of one pool, put to its rule again under another limit."""
+
+from collections import Counter, OrderedDict
+from collections.abc import Sequence
+from heapq import heappop, heappush
+from itertools import islice
+
+from .._config import PoolLimit
+from .._pools import PoolReason, Run, verdicts
+from .stays import NEVER
+from .turns import Turn
+
+# A backlog may grow without end under too low a limit. Past this many waiters, nobody is looked at.
+WAITERS_SEEN_MAX = 200
+
+
+def replay_runs(turns: Sequence[Turn], limit: PoolLimit) -> tuple[dict[int, Turn], Counter[str]]:
+    """The runs that start, by their place in `turns`, and how many first waited for each reason.
+
+    One that never started has no known length. It waits as long as it did, and is dropped if its turn comes.
+    """
+    holders: dict[int, Run] = {}
+    waiters: OrderedDict[int, Run] = OrderedDict()
+    leaving: list[tuple[int, int]] = []
+    started: dict[int, Turn] = {}
+    held: Counter[str] = Counter()
+
+    def serve(now: int) -> None:
+        while True:
+            seen = islice(waiters.values(), WAITERS_SEEN_MAX)
+            found = verdicts(limit, holders.values(), seen, until_blocked=True)
+            if not (granted := [index for (_, reason), index in zip(found, waiters, strict=False) if reason is None]):
+                return
+            for index in granted:
+                run, turn = waiters.pop(index), turns[index]
+                if turn.started < NEVER:
+                    end = NEVER if turn.ended == NEVER else now + turn.ended - turn.started
+                    started[index] = Turn(run, turn.arrived, now, end)
+                    holders[index] = run
+                    heappush(leaving, (end, index))
+
+    def run_until(time: int) -> None:
+        while leaving and leaving[0][0] <= time:
+            now, index = heappop(leaving)
+            holders.pop(index, None)
+            waiters.pop(index, None)
+            serve(now)
+
+    for index, turn in enumerate(turns):
+        run_until(turn.arrived)
+        waiters[index] = turn.run
+        if turn.started == NEVER:
+            heappush(leaving, (turn.ended, index))
+        serve(turn.arrived)
+        if index in waiters:
+            ahead = islice(waiters.values(), min(len(waiters) - 1, WAITERS_SEEN_MAX))
+            *_, (_, reason) = verdicts(limit, holders.values(), [*ahead, turn.run])
+            held[reason or PoolReason.BEHIND_EARLIER_RUN] += 1
+    run_until(NEVER - 1)
+    return started, held

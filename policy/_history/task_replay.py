@@ -1,0 +1,160 @@
+"""The recorded tasks, put to the capacity decision again under other limits.
+
+A task asks to start from its recorded start on. Before that it asks only while the limits then in force held it back:
+a foreman that was slow for its own reasons would have been as slow under any limits.
+"""
+
+from bisect import insort
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from enum import IntEnum, auto
+from heapq import heappop, heappush
+from itertools import groupby
+from typing import NamedTuple
+
+from .._capacity import Backpressure, CapacityReason
+from .floor import Floor
+from .lives import Life
+from .stays import NEVER
+
+# Each set of limits, with the time from which it was in force.
+InForce = Sequence[tuple[int, Backpressure | None]]
+
+_GLOBAL = (CapacityReason.GLOBAL_IN_FLIGHT_LIMIT, CapacityReason.GLOBAL_INTEGRATION_LIMIT)
+
+
+class _Event(IntEnum):
+    """In the order in which those of one instant happen."""
+
+    LIMITS = auto()
+    CLOSED = auto()
+    STARTED = auto()
+    ADMITTED = auto()
+    INTEGRATION = auto()
+
+
+class ReplayedTasks(NamedTuple):
+    """`started` is by place in the lives, in order of the new starts. The others count each task's first refusal."""
+
+    started: dict[int, Life]
+    held_then: Counter[str]
+    held_now: Counter[str]
+
+
+def replay_tasks(lives: Sequence[Life], in_force: InForce, limits: Backpressure | None) -> ReplayedTasks:
+    """`lives` are in order of their starts, which is also the order in which those who wait are served."""
+    script = [(time, _Event.LIMITS, index) for index, (time, _) in enumerate(in_force)]
+    for index, life in enumerate(lives):
+        script += [(life.started, _Event.STARTED, index), *_later_events(life, index)]
+        if life.admitted < life.started:
+            script.append((life.admitted, _Event.ADMITTED, index))
+    script.sort()
+    return _Replayer(lives, in_force, limits).play(script)
+
+
+class _Replayer:
+    """Two floors side by side: `_then` follows the script, and `_now` the starts that the other limits allow."""
+
+    def __init__(self, lives: Sequence[Life], in_force: InForce, limits: Backpressure | None) -> None:
+        self._lives, self._in_force = lives, in_force
+        self._then, self._now = Floor(None), Floor(limits)
+        self._started: dict[int, Life] = {}
+        self._held_then: Counter[str] = Counter()
+        self._held_now: dict[int, str] = {}
+        self._waiting: dict[str | None, list[int]] = defaultdict(list)
+        self._heads: list[int] = []
+        self._coming: list[tuple[int, _Event, int]] = []
+
+    def play(self, script: Sequence[tuple[int, _Event, int]]) -> ReplayedTasks:
+        for time, events in groupby(script, key=lambda event: event[0]):
+            self._run_until(time)
+            self._instant(time, list(events))
+        self._run_until(NEVER)
+        return ReplayedTasks(self._started, self._held_then, Counter(self._held_now.values()))
+
+    def _run_until(self, end: int) -> None:
+        while self._coming and (time := self._coming[0][0]) < end:
+            self._instant(time, [])
+
+    def _instant(self, time: int, events: list[tuple[int, _Event, int]]) -> None:
+        asking = []
+        for _, event, index in events:
+            if event is _Event.LIMITS:
+                self._then.configure(self._in_force[index][1])
+            elif event is _Event.CLOSED:
+                self._then.close(self._lives[index])
+            elif event is _Event.STARTED:
+                asking.append(index)
+                self._arrive(index, time)
+            elif event is _Event.ADMITTED:
+                self._arrive(index, time)
+        self._happen(time, _Event.CLOSED)
+        self._serve(time, early=False)
+        for _, event, index in events:
+            if event is _Event.STARTED:
+                self._then.start(self._lives[index])
+            elif event is _Event.INTEGRATION:
+                self._then.integrate(self._lives[index])
+        self._happen(time, _Event.INTEGRATION)
+        for _, event, index in events:
+            if event is _Event.ADMITTED and (reason := self._then.refusal(self._lives[index], time)):
+                self._held_then[reason] += 1
+                asking.append(index)
+        if self._in_force:
+            self._serve(time, early=True)
+        # Those behind the head of a queue ask too, and an exception or the lack of a gate lets them by.
+        for index in asking:
+            if index not in self._started:
+                self._ask(index, time)
+
+    def _arrive(self, index: int, time: int) -> None:
+        if self._lives[index].admitted == time:
+            queue = self._waiting[self._lives[index].repository]
+            if queue:
+                self._heads.remove(queue[0])
+            heappush(queue, index)
+            insort(self._heads, queue[0])
+
+    def _happen(self, time: int, last: _Event) -> None:
+        while self._coming and self._coming[0][:2] <= (time, last):
+            _, event, index = heappop(self._coming)
+            if event is _Event.CLOSED:
+                self._now.close(self._started[index])
+            else:
+                self._now.integrate(self._started[index])
+
+    def _serve(self, time: int, *, early: bool) -> None:
+        """The first of each repository asks, in order. Those whose recorded start is still to come, only if `early`."""
+        position = 0
+        while position < len(self._heads):
+            life = self._lives[index := self._heads[position]]
+            if life.started > time and not early:
+                return
+            asks = index not in self._started and (life.started <= time or self._then.refusal(life, time))
+            if asks and self._ask(index, time) in _GLOBAL:
+                return
+            if index in self._started:
+                heappop(queue := self._waiting[life.repository])
+                del self._heads[position]
+                if queue:
+                    insort(self._heads, queue[0])
+            else:
+                position += 1
+
+    def _ask(self, index: int, time: int) -> CapacityReason | None:
+        if (reason := self._now.refusal(self._lives[index], time)) is None:
+            self._started[index] = life = self._lives[index].moved_to(time)
+            self._now.start(life)
+            for event in _later_events(life, index):
+                heappush(self._coming, event)
+        else:
+            self._held_now.setdefault(index, reason)
+        return reason
+
+
+def _later_events(life: Life, index: int) -> list[tuple[int, _Event, int]]:
+    """Those after its start that change a count."""
+    events = [(life.closed, _Event.CLOSED, index)] if life.started < life.closed < NEVER else []
+    return events + (
+        [(life.integration, _Event.INTEGRATION, index)] if life.started < life.integration < life.closed else []
+    )

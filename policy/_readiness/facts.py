@@ -1,0 +1,105 @@
+"""One task, its facts and the job in question, with what the checks derive from them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+
+from attrs import Factory, field, frozen
+
+from .._capacity import Decision, Snapshot, decide_capacity
+from .._config import Config
+from .._tasks import Binding, BoundFile, Checkout, Dispatch, Hold, Phase, Task, phase, prerequisites, responsibilities
+from .._time import require_zone
+from .executor import ExecutorState, Probe, Session, executor_state
+from .workers import Headroom, Reading, best_kind, headroom, roster
+
+
+@frozen
+class Worktree:
+    """What git says of a checkout."""
+
+    head: str
+    clean: bool
+
+
+@frozen(kw_only=True, unsafe_hash=False)
+class Facts:
+    """All that the checks know beside the task itself. Whatever is left out, or None, is unknown.
+
+    `config` is the revision that the task runs under. `digests` has the SHA-256 that each bound file has now, by its
+    path. `dependencies` has the tasks that this one comes after. `hold` is the one on all tasks, and `generation` the
+    one that the caller expects. `session` is None outside a Herdr pane.
+    """
+
+    now: datetime = field(converter=require_zone)
+    snapshot: Snapshot
+    config: Config | None
+    digests: Mapping[str, str | None] = Factory(dict)
+    worktree: Worktree | None = None
+    dependencies: Mapping[str, Task] = Factory(dict)
+    quota: Sequence[Reading] = ()
+    hold: Hold | None = None
+    generation: int | None = None
+    executors: Mapping[str, Probe] = Factory(dict)
+    session: Session | None = None
+
+
+def files_to_read(task: Task) -> list[BoundFile]:
+    return [*task.inputs.files, *prerequisites(task)]
+
+
+def checkout_to_read(task: Task) -> Checkout | None:
+    """Only a phase with workers needs it. It may be gone by the clean-up."""
+    return task.inputs.checkout if responsibilities(task) else None
+
+
+@frozen
+class Case:
+    """`role` is None when the phase has no job left to give. `launching` is the job itself, once it is reserved."""
+
+    task: Task
+    facts: Facts
+    phase: Phase
+    role: str | None
+    fix_round: int
+    launching: Dispatch | None
+    capacity: Decision | None
+    headroom: Headroom
+    planned_kind: str | None
+    kind: str | None
+    probe: Probe | None
+    executor: ExecutorState
+    binding: Binding | None
+
+    def changed(self, files: Iterable[BoundFile]) -> bool:
+        return any(self.facts.digests.get(file.path) not in (None, file.sha256) for file in files)
+
+    def unreadable(self, files: Iterable[BoundFile]) -> bool:
+        return any(self.facts.digests.get(file.path) is None for file in files)
+
+
+def case_of(task: Task, facts: Facts, asked: tuple[str, int] | None = None, launching: Dispatch | None = None) -> Case:
+    """For the job being launched; else for the role and round `asked`; else for the phase's next responsibility."""
+    current = phase(task)
+    role: str | None
+    planned: str | None
+    if launching:
+        role, fix_round, planned = launching.role, launching.fix_round, launching.kind
+    else:
+        roles, fix_round = ([asked[0]], asked[1]) if asked else (list(responsibilities(task)), task.round)
+        open_roles = (each for each in roles if current is not Phase.COMPLETE and not task.job(each, fix_round))
+        role = next(open_roles, None)
+        planned = next((seat.kind for seat in task.plan if (seat.role, seat.fix_round) == (role, fix_round)), None)
+
+    capacity = None
+    room: Headroom = {}
+    if (config := facts.config) is not None:
+        room = headroom(roster(config), facts.quota, facts.now)
+        if config.backpressure is not None and task.repository is not None:
+            capacity = decide_capacity(
+                facts.snapshot, config.backpressure, task=task.name, repository=task.repository, now=facts.now
+            )
+    kind = planned or best_kind(room, task.inputs.exclude_kinds)
+    probe = facts.executors.get(task.inputs.executor)
+    binding = task.inputs.binding or (probe.record.first_binding if probe else None)
+    state = executor_state(probe, facts.now)
+    return Case(task, facts, current, role, fix_round, launching, capacity, room, planned, kind, probe, state, binding)

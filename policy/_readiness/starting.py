@@ -1,0 +1,157 @@
+"""Reserving a job, and the last check before it is sent."""
+
+from __future__ import annotations  # Or those of inner functions are evaluated at every call.
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from attrs import evolve
+from returns.result import Result, Success
+
+from .._names import role_of
+from .._refusal import Refusal, refuse, shown
+from .._tasks import (
+    Delivery,
+    Dispatch,
+    Phase,
+    Seat,
+    Step,
+    StepStatus,
+    Task,
+    check_job,
+    find_dispatch,
+    is_closed,
+    next_time,
+    phase,
+    responsibilities,
+    settle,
+    standing,
+    starting_under,
+    with_dispatch,
+)
+from .checks import goes_ahead
+from .facts import Case, Facts, case_of
+from .item import judge
+from .workers import best_kind, check_worker, is_independent
+
+
+class LaunchReason(StrEnum):
+    """Why a launch refuses, beside the checks."""
+
+    DISPATCH_NOT_RESERVED = "dispatch_not_reserved"
+    WORKER_NOT_INDEPENDENT = "worker_not_independent"
+
+
+_STATUSES = {Phase.COMPLETE: StepStatus.COMPLETE, Phase.EXCEPTION: StepStatus.EXCEPTION}
+
+
+def start(
+    task: Task,
+    facts: Facts,
+    *,
+    dispatch: str,
+    role: str | None = None,
+    fix_round: int = 0,
+    replan: bool = False,
+    revision: int = 1,
+) -> Result[tuple[Task, Step], Refusal]:
+    """Reserve the task's next job, or that of `role`, as `dispatch`, exactly when `assess` says that it would."""
+    if task.dispatch(dispatch):
+        return refuse("duplicate_dispatch", f"{shown(task.name)} has a dispatch {shown(dispatch)}; use a new id.")
+    if replan:
+        task = evolve(task, plan=())
+
+    def reserve(asked: tuple[str, int] | None) -> Result[tuple[Task, Step], Refusal]:
+        case = case_of(task, facts, asked)
+        item = judge(case)
+        capacity = case.capacity if item.ready else None
+        if item.wrong_caller:
+            return refuse(
+                "wrong_caller",
+                f"{shown(task.name)} belongs to the executor {shown(task.inputs.executor)}, and this process is not "
+                "that executor. Start it from there, or move it with admit --again --executor.",
+            )
+        if not item:
+            return Success((task, _refused(task, item.reason, job_out=case.role is None, capacity=capacity)))
+        plan = _plan(case, dispatch, whole_phase=asked is None)
+        seat = next(seat for seat in plan if (seat.role, seat.fix_round) == (case.role, case.fix_round))
+        at = next_time(task, facts.now)
+        job = Dispatch(dispatch, seat.role, seat.fix_round, Delivery.RESERVED, at, seat.kind, seat.alias)
+        started = evolve(starting_under(task, revision), dispatches=(*task.dispatches, job), plan=plan, last_at=at)
+        return Success((started, _prepared(started, job, capacity=capacity)))
+
+    return _asked(task, role, fix_round).bind(reserve)
+
+
+def launch(task: Task, facts: Facts, dispatch: str, *, worker: str | None = None) -> Result[tuple[Task, Step], Refusal]:
+    """Check a reserved job again and move it to `sending`. If the task may no longer have it, it becomes `not_sent`."""
+
+    def send(job: Dispatch) -> tuple[Task, Step]:
+        if job.status is not Delivery.RESERVED:
+            return task, _refused(task, LaunchReason.DISPATCH_NOT_RESERVED.value, job_out=True)
+        item = judge(case_of(task, facts, launching=job))
+        if not goes_ahead(item.ready, item.dispatchable):
+            return _drop(task, job, item.reason, facts.now)
+        sending = evolve(job, status=Delivery.SENDING, worker=worker or job.worker)
+        if not is_independent(task, job, sending.worker):
+            return _drop(task, job, LaunchReason.WORKER_NOT_INDEPENDENT.value, facts.now)
+        sent = with_dispatch(task, sending)
+        return sent, _prepared(sent, sending)
+
+    return check_worker(worker).bind(lambda _: find_dispatch(task, dispatch)).map(send)
+
+
+def _asked(task: Task, role: str | None, fix_round: int) -> Result[tuple[str, int] | None, Refusal]:
+    """The job that the caller names, or None for the phase's next."""
+    if role is None and fix_round == 0:
+        return Success(None)
+    if task.inputs.profile is not None:
+        return refuse("role_refused", f"{shown(task.name)} has a profile, so its phase names each job. Drop --role.")
+    asked = ("developer" if role is None else role, fix_round)
+    if asked != ("developer", 0) and not is_closed(task) and not standing(task):
+        return refuse("task_not_started", f"{shown(task.name)} has not started, so start it without --role first.")
+    return check_job(*asked).map(lambda _: asked)
+
+
+def _plan(case: Case, dispatch: str, *, whole_phase: bool) -> tuple[Seat, ...]:
+    """The recorded plan, with a kind and a fresh alias for each responsibility that has none."""
+    task, fix_round = case.task, case.fix_round
+    planned = {seat.role for seat in task.plan if seat.fix_round == fix_round}
+    kind = best_kind(case.headroom, task.inputs.exclude_kinds) or str(case.kind)
+    return task.plan + tuple(
+        Seat(role, fix_round, kind, f"{role_of(role)}-{dispatch.removeprefix('d-')}")
+        for role in (responsibilities(task) if whole_phase else [str(case.role)])
+        if role not in planned and not task.job(role, fix_round)
+    )
+
+
+def _drop(task: Task, job: Dispatch, reason: str, now: datetime) -> tuple[Task, Step]:
+    dropped = settle(task, job.id, Delivery.NOT_SENT, now=now).unwrap()
+    return dropped, _refused(dropped, reason)
+
+
+def _prepared(task: Task, job: Dispatch, **more: Any) -> Step:
+    return _step(
+        task, StepStatus.PREPARED, None, dispatch=job.id, role=job.role, worker_kind=job.kind, worker=job.worker, **more
+    )
+
+
+def _refused(task: Task, reason: str, *, job_out: bool = False, **more: Any) -> Step:
+    status = _STATUSES.get(phase(task), StepStatus.WAITING)
+    return _step(task, status, reason, job_out=job_out and status is StepStatus.WAITING, **more)
+
+
+def _step(task: Task, status: StepStatus, reason: str | None, **more: Any) -> Step:
+    return Step(
+        task=task.name,
+        generation=task.generation,
+        status=status,
+        phase=phase(task),
+        correction=task.round,
+        jobs={job.role: job.id for job in task.dispatches if not job.is_dropped and job.fix_round >= task.round},
+        pending_intent=next((job.id for job in task.dispatches if job.is_pending), None),
+        reason=reason,
+        exception=task.exception if status is StepStatus.EXCEPTION else None,
+        **more,
+    )

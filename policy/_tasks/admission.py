@@ -1,0 +1,144 @@
+"""A task's beginning and end."""
+
+from __future__ import annotations  # Or those of inner functions are evaluated at every call.
+
+from datetime import datetime
+
+from attrs import evolve
+from returns.result import Result, Success
+
+from .._names import branch_problem, repository_name, task_name
+from .._refusal import Refusal, refuse, shown
+from .inputs import Inputs, input_problems, same_request
+from .phases import advance, move
+from .summary import is_closed, standing
+from .task import Admission, Link, Outcome, Task, next_time, with_closure
+
+
+def register(task: Task, *, now: datetime, repository: str | None = None) -> Result[Task, Refusal]:
+    """Make a task known before its inputs are, so that it shows in the view and others can come after it."""
+    is_known = bool(task.admissions or task.registered_at)
+    return place(task, repository).map(
+        lambda placed: placed if is_known else evolve(placed, registered_at=next_time(task, now))
+    )
+
+
+def admit(
+    task: Task,
+    *,
+    repository: str | None,
+    now: datetime,
+    inputs: Inputs | None = None,
+    revision: int = 1,
+    again: bool = False,
+) -> Result[Task, Refusal]:
+    """Capture a task's inputs; it takes no slot. With `again`, as its next generation, and afresh if it is closed."""
+    inputs = task.inputs if inputs is None else inputs
+    if problem := next(input_problems(task.name, inputs), None):
+        return refuse("invalid_input", problem)
+    if again and (obstacle := _against_readmission(task)):
+        return refuse("task_unsettled", f"{shown(task.name)} cannot be admitted again: {obstacle}")
+
+    def capture(placed: Task) -> Result[Task, Refusal]:
+        if placed.repository is None:
+            return refuse("repository_required", f"The repository of {shown(task.name)} is not known; give --repo.")
+        if task.repository not in (None, placed.repository):
+            # In another repository the same number is someone else's request.
+            placed = evolve(placed, link=None)
+        if again or not task.admissions:
+            admission = Admission((task.generation or 0) + 1, next_time(task, now), revision, inputs)
+            return Success(
+                _reopened(task, placed, admission) if again and is_closed(task) else _renewed(placed, admission)
+            )
+        if same_request(task.inputs, inputs):
+            return Success(task)
+        return refuse(
+            "inputs_differ", f"{shown(task.name)} is admitted with other inputs. To change them, add --again."
+        )
+
+    may_move = again and repository is not None and not standing(task)
+    return place(evolve(task, repository=None) if may_move else task, repository).bind(capture)
+
+
+def admit_to_start(
+    task: Task, *, repository: str, now: datetime, inputs: Inputs, revision: int
+) -> Result[Task, Refusal]:
+    """A start that names a repository admits the task, unless it was registered: then its inputs are still to come."""
+    if task.admissions or task.registered_at:
+        return place(task, repository)
+    return admit(task, repository=repository, now=now, inputs=inputs, revision=revision)
+
+
+def _reopened(task: Task, placed: Task, admission: Admission) -> Task:
+    """Its earlier life stays in the repository that it had."""
+    earlier = (*task.earlier, evolve(task, earlier=(), hold=None))
+    return Task(
+        task.name,
+        repository=placed.repository,
+        admissions=(admission,),
+        hold=task.hold,
+        last_at=admission.at,
+        earlier=earlier,
+    )
+
+
+def _renewed(task: Task, admission: Admission) -> Task:
+    """An open task keeps its progress. Its plan goes, since the exclusions may have changed."""
+    evidence = tuple(each for each in task.evidence if each.domain in admission.inputs.specialists)
+    renewed = evolve(task, admissions=(*task.admissions, admission), plan=(), evidence=evidence, last_at=admission.at)
+    if task.moves:
+        renewed = move(renewed, task.stage, admission.at, code=task.exception)
+    return advance(renewed, admission.at)
+
+
+def place(task: Task, repository: str | None) -> Result[Task, Refusal]:
+    """The task with its repository. One that is known never changes, or a task could dodge its limit."""
+
+    def into(name: str) -> Result[Task, Refusal]:
+        if task.repository == name:
+            return Success(task)
+        if task.repository is None:
+            return Success(evolve(task, repository=name))
+        return refuse(
+            "repository_mismatch",
+            f"{shown(task.name)} belongs to {task.repository}, not {name}. "
+            "A task that is not in flight moves with admit --again --repo.",
+        )
+
+    named = task_name(task.name)
+    return named.bind(lambda _: Success(task) if repository is None else repository_name(repository).bind(into))
+
+
+def close(task: Task, *, outcome: str, now: datetime) -> Result[Task, Refusal]:
+    """Record how a task ended. It may still count: `summarize` says why."""
+    if outcome not in tuple(Outcome):
+        return refuse("invalid_outcome", f"The outcome must be merged or abandoned, not {shown(outcome)}.")
+    if not is_closed(task):
+        return Success(with_closure(task, Outcome(outcome), now))
+    if (recorded := task.closures[-1].outcome) != outcome:
+        return refuse("already_closed", f"{shown(task.name)} is closed as {recorded}. To reopen it, use admit --again.")
+    return Success(task)
+
+
+def _against_readmission(task: Task) -> str | None:
+    if task.unsettled:
+        return f"its dispatch {task.unsettled[0].id} is {task.unsettled[0].status}. Settle that first."
+    # A reopened task must pass capacity, which it would not if a worker still held its slot.
+    if is_closed(task) and task.active_enrollments:
+        return f"its enrollment {task.active_enrollments[0].id} is active. Resolve that first."
+    return None
+
+
+NUMBER_MAX = 2**63 - 1
+
+
+def link(task: Task, *, branch: str | None = None, pull_request: int | None = None) -> Result[Task, Refusal]:
+    """Another branch drops the number; the same one, as a loop gives it, does not."""
+    if branch is None and pull_request is None:
+        return Success(task)
+    if branch is not None and (problem := branch_problem(branch)):
+        return refuse("invalid_branch", f"The branch {shown(branch)} {problem}.")
+    if pull_request is not None and (type(pull_request) is not int or not 0 < pull_request <= NUMBER_MAX):
+        return refuse("invalid_pull_request", f"A pull request is a number from 1, not {shown(pull_request)}.")
+    had = task.link if task.link and branch in (None, task.link.branch) else Link(branch)
+    return Success(evolve(task, link=Link(had.branch, pull_request or had.pull_request)))

@@ -1,0 +1,143 @@
+"""The work of a task: dispatches, work recorded from elsewhere, and the workers attached to it."""
+
+from __future__ import annotations  # Or those of inner functions are evaluated at every call.
+
+from collections.abc import Mapping
+from datetime import datetime
+
+from attrs import evolve
+from returns.result import Result, Success
+
+from .._names import checked, role_problem
+from .._refusal import Refusal, refuse, shown
+from .admission import close, place
+from .phases import advance
+from .summary import is_closed, starting_under
+from .task import Delivery, Dispatch, Enrollment, Task, Work, next_time
+
+FIX_ROUND_MAX = 1_000_000
+
+# What `settle` may record after each status. `reserved` becomes `sending` by a launch alone.
+SETTLES: Mapping[Delivery, frozenset[Delivery]] = {
+    Delivery.RESERVED: frozenset({Delivery.SENT_BUT_NOT_STARTED, Delivery.APPLIED, Delivery.NOT_SENT}),
+    Delivery.SENDING: frozenset({Delivery.SENT_BUT_NOT_STARTED, Delivery.APPLIED, Delivery.NOT_SENT}),
+    Delivery.SENT_BUT_NOT_STARTED: frozenset({Delivery.APPLIED, Delivery.NOT_SENT}),
+    Delivery.APPLIED: frozenset(),
+    Delivery.NOT_SENT: frozenset(),
+}
+
+
+def check_job(role: str, fix_round: int) -> Result[str, Refusal]:
+    if type(fix_round) is not int or not 0 <= fix_round <= FIX_ROUND_MAX:
+        return refuse("invalid_fix_round", f"A fix round is from 0 to {FIX_ROUND_MAX:,}, not {shown(fix_round)}.")
+    return checked("role", role, role_problem(role))
+
+
+def find_dispatch(task: Task, id: str) -> Result[Dispatch, Refusal]:
+    if dispatch := task.dispatch(id):
+        return Success(dispatch)
+    return refuse("unknown_dispatch", f"{shown(task.name)} has no dispatch {shown(id)}.")
+
+
+def with_dispatch(task: Task, changed: Dispatch) -> Task:
+    return evolve(task, dispatches=tuple(changed if job.id == changed.id else job for job in task.dispatches))
+
+
+def settle(task: Task, dispatch: str, status: str, *, now: datetime) -> Result[Task, Refusal]:
+    """Record what became of a dispatch. This checks no limit: it has happened."""
+    if status not in SETTLES[Delivery.RESERVED]:
+        return refuse(
+            "invalid_status", f"The status must be applied, not_sent or sent_but_not_started, not {shown(status)}."
+        )
+
+    def change(job: Dispatch) -> Result[Task, Refusal]:
+        if job.status == status:
+            return Success(task)
+        if status not in SETTLES[job.status]:
+            return refuse("dispatch_final", f"The dispatch {job.id} is {job.status}, which is final.")
+        settled = with_dispatch(task, evolve(job, status=Delivery(status)))
+        return Success(_dropped(settled, job, now) if status == Delivery.NOT_SENT else settled)
+
+    return find_dispatch(task, dispatch).bind(change)
+
+
+def confirm(task: Task, dispatch: str, *, now: datetime) -> Result[Task, Refusal]:
+    """A job that is being sent has gone out. What its sender has recorded meanwhile stands."""
+    return find_dispatch(task, dispatch).bind(
+        lambda job: settle(task, dispatch, "applied", now=now) if job.status is Delivery.SENDING else Success(task)
+    )
+
+
+def conclude(task: Task, dispatch: str, *, failed: bool, close_on: str | None, now: datetime) -> Result[Task, Refusal]:
+    """The command that did a job has exited. It has no say over a task that was closed, or reopened, meanwhile."""
+    if (job := task.dispatch(dispatch)) is None or job not in task.dispatches:
+        return Success(task)
+    ended = give_up(task, dispatch, now=now) if failed and job.report is None else Success(task)
+    if not is_closed(task) and (close_on == "exit" or (close_on == "failure" and failed)):
+        return ended.bind(lambda task: close(task, outcome="abandoned" if failed else "merged", now=now))
+    return ended
+
+
+def give_up(task: Task, dispatch: str, *, now: datetime) -> Result[Task, Refusal]:
+    """Drop a job whose worker died, so that it can be reserved again. It may have run, so the task keeps its slot."""
+
+    def drop(job: Dispatch) -> Result[Task, Refusal]:
+        if job.report is not None:
+            return refuse("already_reported", f"The job {job.id} has ended with its report, so it is not lost.")
+        if job.is_dropped or job not in task.dispatches:
+            return Success(task)
+        at = next_time(task, now)
+        # Its alias went to the dead worker, so the next one is planned afresh.
+        plan = tuple(seat for seat in task.plan if (seat.role, seat.fix_round) != (job.role, job.fix_round))
+        lost = with_dispatch(evolve(task, plan=plan, last_at=at), evolve(job, status=Delivery.APPLIED, lost_at=at))
+        return Success(_dropped(lost, job, now))
+
+    return find_dispatch(task, dispatch).bind(drop)
+
+
+def _dropped(task: Task, job: Dispatch, now: datetime) -> Task:
+    """A blocking verdict may have been waiting for this job to end."""
+    return advance(end_enrollments(task, job.id, now), now)
+
+
+def record(
+    task: Task, *, role: str, now: datetime, repository: str | None = None, fix_round: int = 0, revision: int = 1
+) -> Result[Task, Refusal]:
+    """Note work that was dispatched elsewhere. It is counted, and never refused for capacity."""
+    at = next_time(task, now)
+    return (
+        check_job(role, fix_round)
+        .bind(lambda _: place(starting_under(task, revision), repository))
+        .map(lambda placed: evolve(placed, work=(*task.work, Work(role, fix_round, at)), last_at=at))
+        # A developer's work reopens a closed task, and the reports that came in meanwhile then count.
+        .map(lambda recorded: advance(recorded, now))
+    )
+
+
+def enroll(
+    task: Task, enrollment: str, *, now: datetime, dispatch: str | None = None, revision: int = 1
+) -> Result[Task, Refusal]:
+    """Attach a worker. The task is in flight until the enrollment is resolved."""
+    at = next_time(task, now)
+    enrollments = (*task.enrollments, Enrollment(enrollment, dispatch, at))
+    enrolled = evolve(starting_under(task, revision), enrollments=enrollments, last_at=at)
+    return Success(enrolled) if dispatch is None else find_dispatch(task, dispatch).map(lambda _: enrolled)
+
+
+def resolve(task: Task, enrollment: str, *, now: datetime) -> Result[Task, Refusal]:
+    """End an enrollment. A repeat changes nothing."""
+    if not any(known.id == enrollment for life in task.lives for known in life.enrollments):
+        return refuse("unknown_enrollment", f"{shown(task.name)} has no enrollment {shown(enrollment)}.")
+    return Success(_end(task, [active for active in task.active_enrollments if active.id == enrollment], now))
+
+
+def end_enrollments(task: Task, dispatch: str, now: datetime) -> Task:
+    return _end(task, [active for active in task.active_enrollments if active.dispatch == dispatch], now)
+
+
+def _end(task: Task, ending: list[Enrollment], now: datetime) -> Task:
+    if not ending:
+        return task
+    at = next_time(task, now)
+    enrollments = tuple(evolve(each, resolved_at=at) if each in ending else each for each in task.enrollments)
+    return evolve(task, enrollments=enrollments, last_at=at)

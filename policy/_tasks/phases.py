@@ -1,0 +1,112 @@
+"""The phases of a task with a profile: who works in each, and what moves it on."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from enum import StrEnum
+
+from attrs import evolve
+
+from .inputs import BoundFile, Profile
+from .summary import is_closed
+from .task import Dispatch, Move, Outcome, Phase, Task, Verdict, next_time, with_closure
+
+CORRECTIONS_MAX = 5
+CORRECTION_LIMIT = "correction_limit"
+
+
+class Event(StrEnum):
+    PASSED = "passed"
+    BLOCKED = "blocked"
+    READ_BACK = "read_back"
+
+
+TRANSITIONS: Mapping[tuple[Phase, Event], Phase] = {
+    (Phase.IMPLEMENT, Event.PASSED): Phase.VERIFY,
+    (Phase.IMPLEMENT, Event.BLOCKED): Phase.IMPLEMENT,
+    (Phase.VERIFY, Event.PASSED): Phase.RELEASE,
+    (Phase.VERIFY, Event.BLOCKED): Phase.IMPLEMENT,
+    (Phase.RELEASE, Event.PASSED): Phase.MERGE,
+    (Phase.RELEASE, Event.BLOCKED): Phase.IMPLEMENT,
+    (Phase.MERGE, Event.READ_BACK): Phase.PUBLISH,
+    (Phase.PUBLISH, Event.READ_BACK): Phase.CLEANUP,
+    (Phase.CLEANUP, Event.READ_BACK): Phase.COMPLETE,
+}
+
+# The phases that have workers, in order.
+RESPONSIBILITIES: Mapping[Profile | None, Mapping[Phase, tuple[str, ...]]] = {
+    None: {Phase.IMPLEMENT: ("developer",)},
+    Profile.BOUNDED: {Phase.IMPLEMENT: ("developer",), Phase.VERIFY: ("reviewer",), Phase.RELEASE: ("release",)},
+    Profile.FULL: {Phase.IMPLEMENT: ("developer",), Phase.VERIFY: ("reviewer", "tester"), Phase.RELEASE: ("release",)},
+}
+
+
+def responsibilities(task: Task) -> tuple[str, ...]:
+    return RESPONSIBILITIES[task.inputs.profile].get(task.stage, ())
+
+
+def earlier_responsibilities(task: Task) -> list[str]:
+    earlier: list[str] = []
+    for phase, roles in RESPONSIBILITIES[task.inputs.profile].items():
+        if phase is task.stage:
+            break
+        earlier += roles
+    return earlier
+
+
+def accepted_head(task: Task) -> str | None:
+    job = task.job("developer", task.round)
+    return job.report.head if job and job.report else None
+
+
+def prerequisites(task: Task) -> list[BoundFile]:
+    """The reports that the next worker builds on. Older rounds' files may be gone or overwritten."""
+    correcting = task.stage is Phase.IMPLEMENT
+    return [evidence.file for evidence in task.evidence] + [
+        job.report.file
+        for job in task.dispatches
+        if job.report and (job.fix_round == task.round or (correcting and _blocks(job, task.round - 1)))
+    ]
+
+
+def advance(task: Task, now: datetime) -> Task:
+    """Move on for as long as the reports of the phase decide it."""
+    while task.inputs.profile is not None and (event := _decided(task)) and not is_closed(task):
+        if event is Event.BLOCKED and task.round >= CORRECTIONS_MAX:
+            return move(task, Phase.EXCEPTION, now, code=CORRECTION_LIMIT)
+        task = follow(task, event, now)
+    return task
+
+
+def follow(task: Task, event: Event, now: datetime) -> Task:
+    phase = TRANSITIONS[task.stage, event]
+    if phase is Phase.COMPLETE:
+        return with_closure(task, Outcome.MERGED, now)
+    return move(task, phase, now, next_round=event is Event.BLOCKED)
+
+
+def move(task: Task, phase: Phase, now: datetime, *, next_round: bool = False, code: str | None = None) -> Task:
+    at = next_time(task, now)
+    entered = Move(phase, task.round + next_round, task.generation or 0, at, code)
+    plan = tuple(seat for seat in task.plan if seat.fix_round >= entered.round)
+    return evolve(task, moves=(*task.moves, entered), plan=plan, last_at=at)
+
+
+def unended_jobs(task: Task) -> list[Dispatch]:
+    return [job for job in task.dispatches if job.fix_round == task.round and not job.is_dropped and not job.report]
+
+
+def is_blocked(task: Task) -> bool:
+    return _decided(task) is Event.BLOCKED
+
+
+def _blocks(job: Dispatch, fix_round: int) -> bool:
+    return job.fix_round == fix_round and job.report is not None and job.report.verdict is Verdict.BLOCKING
+
+
+def _decided(task: Task) -> Event | None:
+    """Every job of the round has its say, also one that a change of profile has made needless."""
+    if not (roles := responsibilities(task)) or unended_jobs(task):
+        return None
+    if any(_blocks(job, task.round) for job in task.dispatches):
+        return Event.BLOCKED
+    return Event.PASSED if all(task.job(role, task.round) for role in roles) else None

@@ -1,0 +1,128 @@
+"""What moves a task through its phases, and what stops it: reports, proofs, exceptions and holds."""
+
+from datetime import datetime
+
+from attrs import evolve
+from returns.result import Result, Success
+
+from .._names import checked, label_problem, line_problem
+from .._refusal import Refusal, refuse, shown
+from .._time import require_zone
+from .inputs import BoundFile
+from .jobs import end_enrollments, find_dispatch, with_dispatch
+from .phases import TRANSITIONS, Event, advance, follow, is_blocked, move, unended_jobs
+from .summary import is_closed, standing
+from .summary import phase as phase_of
+from .task import Delivery, Dispatch, Evidence, Hold, Phase, Readback, Report, Task, Verdict, next_time
+
+PROOF_BYTES_MAX = 4096
+
+
+def needs_head(task: Task, dispatch: str, verdict: str) -> bool:
+    """Whether this report would accept the checkout's head."""
+    job = task.dispatch(dispatch)
+    accepts = job is not None and job.role == "developer" and job.report is None and not job.is_dropped
+    walks = task.inputs.profile is not None and task.inputs.checkout is not None and not is_closed(task)
+    return accepts and walks and verdict == Verdict.PASS
+
+
+def report(
+    task: Task, dispatch: str, file: BoundFile, *, verdict: str, now: datetime, head: str | None = None
+) -> Result[Task, Refusal]:
+    """End a job and its enrollment, and bind its report. `head` is the commit that the task's checkout is at."""
+    if verdict not in tuple(Verdict):
+        return refuse("invalid_verdict", f"The verdict must be pass or blocking, not {shown(verdict)}.")
+
+    def end(job: Dispatch) -> Result[Task, Refusal]:
+        if job.report is not None:
+            if (job.report.file, job.report.verdict) == (file, verdict):
+                return Success(task)
+            return refuse("already_reported", f"The job {job.id} has ended with another report, which is final.")
+        if job.is_dropped or job not in task.dispatches:
+            return refuse("late_report", f"The job {job.id} was given up or not sent, so its report is not taken.")
+        if head is None and needs_head(task, dispatch, verdict):
+            return refuse(
+                "head_unverified",
+                f"A pass accepts the head of the checkout {task.inputs.checkout and task.inputs.checkout.path}, which "
+                "git cannot read from here. It must be the top of a working tree with a commit, on this host.",
+            )
+        at = next_time(task, now)
+        ended = evolve(job, status=Delivery.APPLIED, report=Report(file, Verdict(verdict), at, head))
+        return Success(advance(end_enrollments(with_dispatch(evolve(task, last_at=at), ended), job.id, now), now))
+
+    return find_dispatch(task, dispatch).bind(end)
+
+
+def bind_evidence(task: Task, domain: str, file: BoundFile) -> Result[Task, Refusal]:
+    """Bind a specialist's report, in place of any earlier one for that domain."""
+    if domain not in task.inputs.specialists:
+        declared = ", ".join(task.inputs.specialists) or "none"
+        return refuse("unknown_domain", f"{shown(task.name)} has no specialist {shown(domain)}; it has {declared}.")
+    bound = {each.domain: each for each in task.evidence} | {domain: Evidence(domain, file)}
+    return Success(evolve(task, evidence=tuple(bound.values())))
+
+
+def readback(task: Task, phase: str, *, evidence: str, now: datetime) -> Result[Task, Refusal]:
+    """Record the caller's own proof that a merge, a publication or a clean-up is done. The last closes the task."""
+
+    def record(_: str) -> Result[Task, Refusal]:
+        if any((each.phase, each.evidence) == (phase, evidence) for each in task.readbacks):
+            return Success(task)
+        if (current := phase_of(task)) != phase or (current, Event.READ_BACK) not in TRANSITIONS:
+            return refuse("wrong_phase", f"{shown(task.name)} is in {current}, so it takes no proof of {shown(phase)}.")
+        proved = evolve(task, readbacks=(*task.readbacks, Readback(current, evidence)))
+        return Success(follow(proved, Event.READ_BACK, now))
+
+    return checked("evidence", evidence, line_problem(evidence, PROOF_BYTES_MAX)).bind(record)
+
+
+def escalate(task: Task, *, code: str, now: datetime) -> Result[Task, Refusal]:
+    """Stop a task until someone retries it."""
+    if not task.admissions or is_closed(task):
+        return refuse("wrong_phase", f"{shown(task.name)} is {'closed' if task.admissions else 'not admitted'}.")
+    repeat = task.exception == code
+    return checked("code", code, label_problem(code)).map(
+        lambda _: task if repeat else move(task, Phase.EXCEPTION, now, code=code)
+    )
+
+
+def retry(task: Task, *, now: datetime, new_round: bool = False) -> Result[Task, Refusal]:
+    """Leave an exception: into one more round if the phase was blocked, else back to that phase.
+
+    With `new_round`, go back to `implement` from any phase: the way out when the accepted head or a report is gone.
+    """
+    if new_round:
+        return _new_round(task, now)
+    if (current := phase_of(task)) is not Phase.EXCEPTION:
+        return refuse(
+            "wrong_phase", f"{shown(task.name)} is in {current}, and only an exception is retried. See --new-round."
+        )
+    left = next((each.phase for each in reversed(task.moves) if each.phase is not Phase.EXCEPTION), Phase.IMPLEMENT)
+    restored = move(task, left, now)
+    if task.inputs.profile is not None and is_blocked(restored):
+        return Success(follow(restored, Event.BLOCKED, now))
+    return Success(advance(restored, now))
+
+
+def _new_round(task: Task, now: datetime) -> Result[Task, Refusal]:
+    # A correction round counts as started, so it must not be a way past capacity.
+    if task.inputs.profile is None or is_closed(task) or not standing(task):
+        return refuse(
+            "wrong_phase", f"Only a started, open task with a profile has rounds; {shown(task.name)} has not."
+        )
+    if out := unended_jobs(task):
+        return refuse("job_out", f"The job {out[0].id} has not ended. Report it first, or give it up with --lost.")
+    return Success(move(task, Phase.IMPLEMENT, now, next_round=True))
+
+
+def new_hold(reason: str, now: datetime) -> Result[Hold, Refusal]:
+    return checked("reason", reason, line_problem(reason)).map(lambda _: Hold(reason, require_zone(now)))
+
+
+def hold(task: Task, *, reason: str, now: datetime) -> Result[Task, Refusal]:
+    """Give a task no further job until it is resumed. Jobs that are out go on."""
+    return new_hold(reason, now).map(lambda new: evolve(task, hold=new))
+
+
+def resume(task: Task) -> Result[Task, Refusal]:
+    return Success(evolve(task, hold=None))

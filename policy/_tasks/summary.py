@@ -1,0 +1,119 @@
+"""A task's own record, seen by the rule of who counts."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from enum import StrEnum
+
+from attrs import evolve, field, frozen
+
+from .._capacity import AssignmentRecord, DispatchRecord, ProgressRecord, Standing, TaskRecords, accounting
+from .._wire import OPTIONAL, Versioned
+from .task import Delivery, Dispatch, Link, Outcome, Phase, Task, Work
+
+
+def records(task: Task) -> TaskRecords:
+    """What `Snapshot.from_records` needs of a task."""
+    assigned: list[Dispatch | Work] = [*(job for job in task.dispatches if job.status is Delivery.APPLIED), *task.work]
+    return TaskRecords(
+        task.name,
+        repository=task.repository,
+        assignments=[AssignmentRecord(work.role, "applied", fix_round=work.fix_round, at=work.at) for work in assigned],
+        dispatches=[DispatchRecord(job.id, job.role, job.status, fix_round=job.fix_round) for job in task.dispatches],
+        closures=[closure.at for closure in task.closures],
+        progress=ProgressRecord(task.stage, round=task.round) if task.moves else None,
+        enrolled=bool(task.active_enrollments),
+    )
+
+
+def standing(task: Task) -> Standing:
+    return accounting.standing(records(task))
+
+
+def is_closed(task: Task) -> bool:
+    return bool(task.closures) and accounting.is_closed(records(task))
+
+
+def phase(task: Task) -> Phase:
+    return Phase.COMPLETE if is_closed(task) else task.stage
+
+
+def outcome(task: Task) -> Outcome | None:
+    return task.closures[-1].outcome if is_closed(task) else None
+
+
+def markers(task: Task) -> tuple[Standing, bool]:
+    """What a store may index a task by: its standing, and whether it is open (not closed, or still in flight)."""
+    found = accounting.standing(known := records(task))
+    return found, bool(found) or not accounting.is_closed(known)
+
+
+def revision_of(task: Task, in_force: int) -> int:
+    """A started task keeps the revision that it started under; every other follows the one in force."""
+    return task.started_under if task.started_under is not None and standing(task) else in_force
+
+
+def starting_under(task: Task, in_force: int) -> Task:
+    """The task, about to get work."""
+    return evolve(task, started_under=revision_of(task, in_force))
+
+
+class Cause(StrEnum):
+    NOT_CLOSED = "not_closed"
+    UNSETTLED_DISPATCH = "unsettled_dispatch"
+    ACTIVE_ENROLLMENT = "active_enrollment"
+
+
+@frozen
+class Claim:
+    """One thing that keeps a task in flight. `id` names its dispatch or enrollment, if it is one."""
+
+    cause: Cause
+    id: str | None
+    status: Delivery | None
+    since: datetime | None
+
+
+@frozen
+class TaskSummary(Versioned):
+    task: str
+    repository: str | None
+    generation: int | None
+    phase: Phase
+    correction: int
+    outcome: Outcome | None
+    in_flight: bool
+    integration: bool
+    claims: tuple[Claim, ...]
+    link: Link | None = field(default=None, metadata=OPTIONAL)
+
+
+def summarize(task: Task) -> TaskSummary:
+    found = standing(task)
+    return TaskSummary(
+        task.name,
+        task.repository,
+        task.generation,
+        phase(task),
+        task.round,
+        outcome(task),
+        bool(found),
+        found is Standing.INTEGRATION,
+        tuple(_claims(task)),
+        task.link,
+    )
+
+
+def started_at(task: Task) -> datetime | None:
+    """The time of the first record that makes the task count as started."""
+    times = [job.at for job in task.dispatches if job.status is not Delivery.NOT_SENT]
+    times += [work.at for work in task.work] + [enrollment.at for enrollment in task.active_enrollments]
+    return min(times + [move.at for move in task.moves if move.round], default=None)
+
+
+def _claims(task: Task) -> Iterator[Claim]:
+    if not is_closed(task) and (since := started_at(task)):
+        yield Claim(Cause.NOT_CLOSED, None, None, since)
+    for job in task.unsettled:
+        yield Claim(Cause.UNSETTLED_DISPATCH, job.id, job.status, job.at)
+    for enrollment in task.active_enrollments:
+        yield Claim(Cause.ACTIVE_ENROLLMENT, enrollment.id, None, enrollment.at)

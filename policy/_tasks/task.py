@@ -1,0 +1,234 @@
+"""One task's canonical record. Every transition takes a `Task` and gives a new one."""
+
+from datetime import UTC, datetime, timedelta
+from enum import StrEnum
+
+from attrs import evolve, field, frozen
+
+from .._time import require_zone
+from .._wire import OPTIONAL
+from .inputs import NO_INPUTS, BoundFile, Inputs
+
+
+class Phase(StrEnum):
+    IMPLEMENT = "implement"
+    VERIFY = "verify"
+    RELEASE = "release"
+    MERGE = "merge"
+    PUBLISH = "publish"
+    CLEANUP = "cleanup"
+    EXCEPTION = "exception"
+    COMPLETE = "complete"
+
+
+class Delivery(StrEnum):
+    RESERVED = "reserved"
+    SENDING = "sending"
+    SENT_BUT_NOT_STARTED = "sent_but_not_started"
+    APPLIED = "applied"
+    NOT_SENT = "not_sent"
+
+
+class Outcome(StrEnum):
+    MERGED = "merged"
+    ABANDONED = "abandoned"
+
+
+class Verdict(StrEnum):
+    PASS = "pass"
+    BLOCKING = "blocking"
+
+
+@frozen
+class Admission:
+    generation: int
+    at: datetime
+    revision: int
+    inputs: Inputs = field(default=NO_INPUTS, metadata=OPTIONAL)
+
+
+@frozen
+class Move:
+    """The entry into a phase. `code` says why, if that is `exception`."""
+
+    phase: Phase
+    round: int
+    generation: int
+    at: datetime
+    code: str | None = field(default=None, metadata=OPTIONAL)
+
+
+@frozen
+class Seat:
+    """Who is planned for one responsibility."""
+
+    role: str
+    fix_round: int
+    kind: str
+    alias: str
+
+
+@frozen
+class Report:
+    file: BoundFile
+    verdict: Verdict
+    at: datetime
+    head: str | None = field(default=None, metadata=OPTIONAL)
+
+
+@frozen
+class Evidence:
+    domain: str
+    file: BoundFile
+
+
+@frozen
+class Readback:
+    phase: Phase
+    evidence: str
+
+
+@frozen
+class Hold:
+    reason: str
+    at: datetime
+
+
+@frozen
+class Dispatch:
+    """One job, dated by its reservation. Once applied it is also the task's assignment.
+
+    `worker` is the planned alias, or the identity that was given at the launch.
+    """
+
+    id: str
+    role: str
+    fix_round: int
+    status: Delivery
+    at: datetime
+    kind: str
+    worker: str
+    report: Report | None = field(default=None, metadata=OPTIONAL)
+    lost_at: datetime | None = field(default=None, metadata=OPTIONAL)
+
+    @property
+    def is_pending(self) -> bool:
+        return self.status in (Delivery.RESERVED, Delivery.SENDING)
+
+    @property
+    def is_settled(self) -> bool:
+        return self.status in (Delivery.APPLIED, Delivery.NOT_SENT)
+
+    @property
+    def is_dropped(self) -> bool:
+        """A dropped job may be reserved again."""
+        return self.status is Delivery.NOT_SENT or self.lost_at is not None
+
+
+@frozen
+class Work:
+    """A job that was dispatched elsewhere."""
+
+    role: str
+    fix_round: int
+    at: datetime
+
+
+@frozen
+class Enrollment:
+    id: str
+    dispatch: str | None
+    at: datetime
+    resolved_at: datetime | None = field(default=None, metadata=OPTIONAL)
+
+
+@frozen
+class Closure:
+    outcome: Outcome
+    at: datetime
+
+
+@frozen
+class Link:
+    """Where a task's work lands. The number decides, if there is one."""
+
+    branch: str | None = None
+    pull_request: int | None = None
+
+
+@frozen
+class Task:
+    """`Task(name)` is a task of which nothing is known yet.
+
+    A closed task that is admitted again starts from the beginning; what it was before stays in `earlier`.
+    """
+
+    name: str
+    repository: str | None = field(default=None, kw_only=True)
+    admissions: tuple[Admission, ...] = field(default=(), kw_only=True, metadata=OPTIONAL)
+    dispatches: tuple[Dispatch, ...] = field(default=(), kw_only=True, metadata=OPTIONAL)
+    work: tuple[Work, ...] = field(default=(), kw_only=True, metadata=OPTIONAL)
+    enrollments: tuple[Enrollment, ...] = field(default=(), kw_only=True, metadata=OPTIONAL)
+    closures: tuple[Closure, ...] = field(default=(), kw_only=True, metadata=OPTIONAL)
+    moves: tuple[Move, ...] = field(default=(), kw_only=True, metadata=OPTIONAL)
+    plan: tuple[Seat, ...] = field(default=(), kw_only=True, metadata=OPTIONAL)
+    evidence: tuple[Evidence, ...] = field(default=(), kw_only=True, metadata=OPTIONAL)
+    readbacks: tuple[Readback, ...] = field(default=(), kw_only=True, metadata=OPTIONAL)
+    hold: Hold | None = field(default=None, kw_only=True, metadata=OPTIONAL)
+    registered_at: datetime | None = field(default=None, kw_only=True, metadata=OPTIONAL)
+    started_under: int | None = field(default=None, kw_only=True, metadata=OPTIONAL)
+    last_at: datetime | None = field(default=None, kw_only=True, metadata=OPTIONAL)
+    earlier: "tuple[Task, ...]" = field(default=(), kw_only=True, metadata=OPTIONAL)
+    link: Link | None = field(default=None, kw_only=True, metadata=OPTIONAL)
+
+    @property
+    def generation(self) -> int | None:
+        return self.admissions[-1].generation if self.admissions else None
+
+    @property
+    def inputs(self) -> Inputs:
+        return self.admissions[-1].inputs if self.admissions else NO_INPUTS
+
+    @property
+    def stage(self) -> Phase:
+        """The phase that it last entered. A closed task's phase is `complete`, wherever it stood."""
+        return self.moves[-1].phase if self.moves else Phase.IMPLEMENT
+
+    @property
+    def round(self) -> int:
+        return self.moves[-1].round if self.moves else 0
+
+    @property
+    def exception(self) -> str | None:
+        return self.moves[-1].code if self.moves else None
+
+    @property
+    def lives(self) -> "tuple[Task, ...]":
+        return (*self.earlier, self)
+
+    @property
+    def active_enrollments(self) -> list[Enrollment]:
+        return [enrollment for enrollment in self.enrollments if enrollment.resolved_at is None]
+
+    @property
+    def unsettled(self) -> list[Dispatch]:
+        return [dispatch for dispatch in self.dispatches if not dispatch.is_settled]
+
+    def job(self, role: str, fix_round: int) -> Dispatch | None:
+        """Each role and round is reserved once, unless its job is dropped."""
+        jobs = (job for job in self.dispatches if job.role == role and job.fix_round == fix_round)
+        return next((job for job in jobs if not job.is_dropped), None)
+
+    def dispatch(self, id: str) -> Dispatch | None:
+        return next((job for life in self.lives for job in life.dispatches if job.id == id), None)
+
+
+def next_time(task: Task, now: datetime) -> datetime:
+    """The time of a task's next record: after all its others, even if the clock has stepped back."""
+    now = require_zone(now).astimezone(UTC)
+    return now if task.last_at is None else max(now, task.last_at + timedelta(microseconds=1))
+
+
+def with_closure(task: Task, outcome: Outcome, now: datetime) -> Task:
+    at = next_time(task, now)
+    return evolve(task, closures=(*task.closures, Closure(outcome, at)), last_at=at)

@@ -1,0 +1,41 @@
+"""Which tasks could take a worker now. The view and a start run the same checks."""
+
+from ._readiness import (
+    ExecutorRecord,
+    Facts,
+    Item,
+    Liveness,
+    NativeProof,
+    Page,
+    Probe,
+    ProcessId,
+    ProofReason,
+    Reading,
+    Reason,
+    Session,
+    Worktree,
+    assess,
+    build_page,
+    launch,
+    start,
+)
+
+__all__ = [
+    "ExecutorRecord",
+    "Facts",
+    "Item",
+    "Liveness",
+    "NativeProof",
+    "Page",
+    "Probe",
+    "ProcessId",
+    "ProofReason",
+    "Reading",
+    "Reason",
+    "Session",
+    "Worktree",
+    "assess",
+    "build_page",
+    "launch",
+    "start",
+]
