@@ -10,7 +10,7 @@ from attrs import evolve, frozen
 from returns.result import Failure
 
 from wipgate.policy import to_wire
-from wipgate.policy._config import Freshness
+from wipgate.policy._config import Freshness, HubPaths
 from wipgate.policy._freshness import (
     DEFINITION_ID,
     DEFINITION_VERSION,
@@ -42,7 +42,7 @@ from wipgate.policy._names import repository_problem
 from .._errors import InputError, WipgateError, accepted
 from .._forge.client import Forge
 from ._journal import Journal
-from ._target import Target, TargetError, open_target
+from ._target import Target, TargetError
 
 REVISION_VARIABLE = "WIPGATE_RUNNER_REVISION"
 
@@ -83,6 +83,17 @@ def fire(options: Freshness, spell: Spelling, progress: Progress = lambda *_: No
         )
         done = _refresh(work, done, progress) if options.dry_run else _in_turn(work, done, progress, began)
     return evolve(done, seconds=round(time.monotonic() - began, 3))
+
+
+def open_target(options: Freshness, forge: Forge) -> Target:
+    owner = str(options.forge_owner)
+    if options.mirror:
+        from ._mirror import Mirror
+
+        return Mirror(options.mirror, forge, owner, options.expected_instance_label, options.command)
+    from ._hub import Hub
+
+    return Hub(str(options.api_base), options.hub_paths or HubPaths(), owner)
 
 
 def verified(target: Target, options: Freshness, deadline: float, *, create: bool) -> Primary:

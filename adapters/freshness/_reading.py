@@ -71,8 +71,7 @@ def named_job(options: Freshness, definition_id: str | None) -> Job:
 
 def _listed_now(options: Freshness, job: Job) -> tuple[Job, list[str]]:
     from .._forge.client import Forge
-    from ._fire import verified
-    from ._target import open_target
+    from ._fire import open_target, verified
 
     deadline = time.monotonic() + LISTING_SECONDS_MAX
     with (

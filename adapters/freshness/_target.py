@@ -3,7 +3,6 @@
 from datetime import datetime
 from typing import TYPE_CHECKING, Protocol
 
-from wipgate.policy._config import Freshness, HubPaths
 from wipgate.policy._freshness import Answer, Candidate, Identity
 
 from .._errors import WipgateError
@@ -31,14 +30,3 @@ class Target(Protocol):
     def reconcile(self, repository: str, head: "Head", fire_id: str, deadline: float) -> Answer: ...
 
     def close(self) -> None: ...
-
-
-def open_target(options: Freshness, forge: "Forge") -> Target:
-    owner = str(options.forge_owner)
-    if options.mirror:
-        from ._mirror import Mirror
-
-        return Mirror(options.mirror, forge, owner, options.expected_instance_label, options.command)
-    from ._hub import Hub
-
-    return Hub(str(options.api_base), options.hub_paths or HubPaths(), owner)
