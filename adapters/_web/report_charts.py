@@ -10,10 +10,9 @@ from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from wipgate.policy._history import Comparison, Level, Moment, Pressure, Proposed
+from wipgate.policy._history import Band, Comparison, Level, Moment, Pressure, Proposed, bands
 
 from .._messages.history import describe_interval, figure
-from .._messages.history_bands import Band, bands
 from .._messages.text import printable
 from .report_svg import INKS, canvas, inline
 

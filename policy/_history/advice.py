@@ -1,22 +1,30 @@
 """Limits proposed from measured pressure. Nothing here applies them."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 
 from attrs import evolve, frozen
 
 from .._capacity import Backpressure, Limit
 from .._config import EXECUTOR_KEYS, Config, PoolLimit
 from .._wire import Versioned
-from .findings import Proposed, still_needed
 from .history import Basis, History, basis_of
-from .lives import in_flight, in_integration, lives_of
-from .pool_limit import pool_limit
-from .pressure import Pressure, measure
-from .rationale import rationale
-from .stays import Spread, spread, ticks
-from .task_limits import TaskLimits, task_limits
-from .timeline import Moment, timeline
-from .turns import Turn, those_started, turns_of
+from .intervals import (
+    Spread,
+    TimedRun,
+    in_flight,
+    in_integration,
+    spread,
+    those_started,
+    ticks,
+    timed_runs,
+    timed_tasks,
+)
+from .pressure import Moment, Pressure, measure, timeline
+from .proposals import Ground, Proposed, TaskLimits, pool_limit, still_needed, task_limits
+
+_UNITS = ((86_400, "d"), (3600, "h"), (60, "min"))
+_UNKNOWN = "unknown"
 
 
 @frozen(kw_only=True, unsafe_hash=False)
@@ -59,7 +67,7 @@ def advise(history: History) -> Advice:
     current = history.configs[-1][1] if history.configs else Config()
     until = ticks(history.until)
     tasks = _task_advice(history, current, until)
-    pools = {pool: _pool_advice(those_started(turns), until) for pool, turns in turns_of(history.runs).items()}
+    pools = {pool: _pool_advice(those_started(runs), until) for pool, runs in timed_runs(history.runs).items()}
     proposal = None
     if tasks.global_ or any(pool.global_ for pool in pools.values()):
         proposal = _with_pools(_with_tasks(current, tasks), pools)
@@ -67,27 +75,27 @@ def advise(history: History) -> Advice:
 
 
 def _task_advice(history: History, current: Config, until: int) -> TaskAdvice:
-    lives = lives_of(history)
-    stays = in_flight(lives)
-    needs = still_needed(stays)
-    overall, repositories = (None, {}) if needs else task_limits(lives, until)
+    tasks = timed_tasks(history)
+    intervals = in_flight(tasks)
+    needs = still_needed(intervals)
+    overall, repositories = (None, {}) if needs else task_limits(tasks, until)
     return TaskAdvice(
-        pressure=measure(stays, until),
-        integration_pressure=measure(in_integration(lives), until) if history.sees_integration else None,
+        pressure=measure(intervals, until),
+        integration_pressure=measure(in_integration(tasks), until) if history.sees_integration else None,
         needs=needs,
         global_=overall,
         repositories=repositories,
         in_force=current.backpressure.global_ if current.backpressure else None,
-        timeline=timeline(lives, until, sees_integration=history.sees_integration),
+        timeline=timeline(tasks, until, sees_integration=history.sees_integration),
     )
 
 
-def _pool_advice(started: Sequence[Turn], until: int) -> PoolAdvice:
-    stays = [turn.stay for turn in started]
-    needs = still_needed(stays)
+def _pool_advice(started: Sequence[TimedRun], until: int) -> PoolAdvice:
+    intervals = [timed.interval for timed in started]
+    needs = still_needed(intervals)
     return PoolAdvice(
-        pressure=measure(stays, until),
-        wait=spread(turn.wait for turn in started),
+        pressure=measure(intervals, until),
+        wait=spread(timed.wait for timed in started),
         needs=needs,
         global_=None if needs else pool_limit(started, until),
     )
@@ -123,3 +131,36 @@ def _with_pools(config: Config, pools: Mapping[str, PoolAdvice]) -> Config:
         elif pool in named:
             config = evolve(config, pools={**named, pool: PoolLimit(limit, per_repository=named[pool].per_repository)})
     return config
+
+
+def rationale(found: TaskLimits, pressure: Pressure, since: datetime, until: datetime) -> str:
+    overall = found.in_flight
+    median = _duration(pressure.time_in_flight.median) if pressure.time_in_flight else _UNKNOWN
+    words = [
+        f"From {since:%F} to {until:%F}, {pressure.ended:,} tasks closed "
+        f"({_figure(pressure.throughput_per_day)} a day), with {_figure(pressure.mean_count)} in flight on average, "
+        f"each for a median of {median}."
+    ]
+    if overall.knee:
+        words.append(
+            f"With no queue one takes {_duration(overall.knee.unqueued_seconds)}, and past {overall.knee.count:g} they "
+            f"only wait; {overall.limit} (likely {overall.low} to {overall.high}) leaves slack."
+        )
+    elif overall.ground is Ground.SUM:
+        words.append(
+            f"Repositories with a bottleneck of their own have their own limits; all add up to {overall.limit}."
+        )
+    else:
+        words.append(f"No knee shows, so {overall.limit}, the usual top count, is a trial.")
+    if found.integration.ground is Ground.UNMEASURED:
+        words.append("Integration is not measured, and set so that it does not bind.")
+    return " ".join(words)
+
+
+def _figure(value: float | None) -> str:
+    return _UNKNOWN if value is None else f"{value:,.1f}"
+
+
+def _duration(seconds: float) -> str:
+    size, unit = next((each for each in _UNITS if seconds >= 2 * each[0]), (1, "s"))
+    return f"{seconds / size:.1f} {unit}"

@@ -6,13 +6,13 @@ have caused the count at its own begin, so batches and uneven arrivals make no f
 """
 
 import math
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from .stays import NEVER, Stay, counts_met
+from .intervals import NEVER, Interval, counts_met
 
 # Twice the log-likelihood by which a hinge must beat a flat line. Neighbours share their luck, so this is strict.
 EVIDENCE_MIN = 20.0
@@ -20,9 +20,13 @@ EVIDENCE_MIN = 20.0
 SLOWDOWN_MIN = 1.15
 # The same, for the knees that are about as likely as the best: the one to plan for, and the 95 % interval.
 CAUTION = 2.0
-INTERVAL = 3.84
-PRIOR_STAYS = 4
+CONFIDENCE = 3.84
+PRIOR_COUNT = 4
 GRID_STEP = 1.03
+
+THROUGHPUT_KEPT = 0.99
+# How rarely the limit on integration should be what holds a task back.
+INTEGRATION_BINDS = 0.02
 
 
 class Stage(NamedTuple):
@@ -49,9 +53,12 @@ class Fit(NamedTuple):
         return self.cautious.servers < math.inf
 
 
-def fit(stays: Sequence[Stay], until: int) -> Fit:
+def fit(intervals: Sequence[Interval], until: int) -> Fit:
     """A stay that is still open adds its time so far, or the longest ones would be missed."""
-    met = [(count, max(1, min(stay.end, until) - stay.begin), stay.end < NEVER) for stay, count in counts_met(stays)]
+    met = [
+        (count, max(1, min(interval.end, until) - interval.begin), interval.end < NEVER)
+        for interval, count in counts_met(intervals)
+    ]
     ended = sum(is_over for _, _, is_over in met)
     flat = Stage(max(1, sum(time for _, time, _ in met)) / max(1, ended))
     if ended < 2:
@@ -68,7 +75,7 @@ def fit(stays: Sequence[Stay], until: int) -> Fit:
             stage for stage, likelihood in likelihoods.items() if likelihoods[best] - likelihood <= distance * scale
         ]
 
-    return Fit(within(CAUTION)[-1], best, within(INTERVAL)[0], within(INTERVAL)[-1])
+    return Fit(within(CAUTION)[-1], best, within(CONFIDENCE)[0], within(CONFIDENCE)[-1])
 
 
 def _likelihoods(met: Sequence[tuple[int, int, bool]], ended: int) -> dict[Stage, float]:
@@ -105,4 +112,41 @@ def _dispersion(met: Sequence[tuple[int, int, bool]], stage: Stage) -> float:
     )
     near = errors[: max(10, bisect_right(errors, (2 * stage.servers, math.inf)))]
     # A few lucky stays must not pass for a steady process, so they are pulled toward an exponential's scatter.
-    return max((PRIOR_STAYS + sum(error for _, error in each)) / (PRIOR_STAYS + len(each)) for each in (errors, near))
+    return max((PRIOR_COUNT + sum(error for _, error in each)) / (PRIOR_COUNT + len(each)) for each in (errors, near))
+
+
+def split(whole: Stage) -> tuple[Stage, Stage]:
+    """Where the stages cannot be seen: a delay, and one server at the knee's rate, which needs the most slack."""
+    return Stage(max(1.0, whole.time - 1 / whole.rate)), Stage(1 / whole.rate, 1.0)
+
+
+def in_flight_limit(first: Stage, second: Stage, most: int) -> int:
+    """The lowest count, up to `most`, that keeps nearly all of the slower stage's rate."""
+    wanted = math.log(THROUGHPUT_KEPT * min(first.rate, second.rate))
+
+    def suffices(count: int) -> bool:
+        return _log_sum(_weights(first, second, count - 1)) - _log_sum(_weights(first, second, count)) >= wanted
+
+    return 1 + bisect_left(range(1, most), True, key=suffices)
+
+
+def integration_limit(first: Stage, second: Stage, in_flight: int) -> int:
+    """The count in the second stage that a start seldom meets, with the other tasks in flight."""
+    weights = _weights(first, second, in_flight - 1)
+    whole = _log_sum(weights)
+    shares = list(accumulate(math.exp(weight - whole) for weight in weights))
+    return min(in_flight, 1 + bisect_left(shares, 1 - INTEGRATION_BINDS))
+
+
+def _weights(first: Stage, second: Stage, count: int) -> list[float]:
+    """The logarithm of how likely it is that 0, 1, ... of `count` tasks are in the second stage, up to a constant."""
+    ones, twos = (
+        [0.0, *accumulate(math.log(stage.time / min(present, stage.servers)) for present in range(1, count + 1))]
+        for stage in (first, second)
+    )
+    return [one + two for one, two in zip(reversed(ones), twos, strict=True)]
+
+
+def _log_sum(logarithms: list[float]) -> float:
+    top = max(logarithms)
+    return top + math.log(sum(math.exp(each - top) for each in logarithms))

@@ -1,15 +1,39 @@
 """Queue pressure as measured: the counts, and what each count did to throughput and time."""
 
 import math
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
 
 from attrs import frozen
 
-from .stays import NEVER, SECOND, Spread, Stay, counts_met, lengths, per_day, spread, steps, time_at_count, usual_count
+from .intervals import (
+    NEVER,
+    SECOND,
+    Interval,
+    Spread,
+    TimedTask,
+    counts_met,
+    in_flight,
+    in_integration,
+    instant,
+    lengths,
+    per_day,
+    spread,
+    steps,
+    time_at_count,
+    usual_count,
+)
 
 LEVELS_MAX = 40
+
+BANDS_MAX = 10
+# A rate from fewer ends is mostly chance.
+BAND_ENDED_MIN = 8
+
+MOMENTS = 200
 
 
 @frozen(kw_only=True)
@@ -42,35 +66,35 @@ class Pressure:
     levels: tuple[Level, ...]
 
 
-def measure(stays: Sequence[Stay], until: int) -> Pressure:
-    spent, times = time_at_count(stays, until), spread(lengths(stays))
+def measure(intervals: Sequence[Interval], until: int) -> Pressure:
+    spent, times = time_at_count(intervals, until), spread(lengths(intervals))
     window, ended = sum(spent.values()), times.count if times else 0
     return Pressure(
         ended=ended,
-        open=len(stays) - ended,
+        open=len(intervals) - ended,
         throughput_per_day=per_day(ended, window),
         time_in_flight=times,
         mean_count=sum(count * time for count, time in spent.items()) / window if window else None,
         little_count=ended * times.mean * SECOND / window if window and times else None,
         usual_count=usual_count(spent),
         peak=max(spent, default=0),
-        levels=_levels(stays, spent),
+        levels=_levels(intervals, spent),
     )
 
 
-def _levels(stays: Sequence[Stay], spent: Counter[int]) -> tuple[Level, ...]:
+def _levels(intervals: Sequence[Interval], spent: Counter[int]) -> tuple[Level, ...]:
     width = max(1, math.ceil(max(spent, default=0) / LEVELS_MAX))
-    changes, window = steps(stays), sum(spent.values())
+    changes, window = steps(intervals), sum(spent.values())
     held: Counter[int] = Counter()
     ended: Counter[int] = Counter()
     took: dict[int, list[int]] = defaultdict(list)
     for count, time in spent.items():
         held[(count - 1) // width] += time
-    for stay, count in counts_met(stays):
-        if stay.end < NEVER:
-            took[(count - 1) // width].append(stay.end - stay.begin)
-        if stay.begin < stay.end < NEVER:
-            ended[(changes[bisect_left(changes, (stay.end,)) - 1][1] - 1) // width] += 1
+    for interval, count in counts_met(intervals):
+        if interval.end < NEVER:
+            took[(count - 1) // width].append(interval.end - interval.begin)
+        if interval.begin < interval.end < NEVER:
+            ended[(changes[bisect_left(changes, (interval.end,)) - 1][1] - 1) // width] += 1
     return tuple(
         Level(
             least=level * width + 1,
@@ -82,3 +106,97 @@ def _levels(stays: Sequence[Stay], spent: Counter[int]) -> tuple[Level, ...]:
         )
         for level in sorted((held.keys() | took.keys()) - {-1})
     )
+
+
+class Band(NamedTuple):
+    least: int
+    most: int
+    share_of_time: float
+    ended: int
+    throughput_per_day: float | None
+    mean_seconds: float | None
+
+
+def bands(pressure: Pressure) -> list[Band]:
+    width = math.ceil(len(pressure.levels) / BANDS_MAX)
+    groups: list[list[Level]] = []
+    for level in pressure.levels:
+        if not groups or (len(groups[-1]) >= width and _ended(groups[-1]) >= BAND_ENDED_MIN):
+            groups.append([])
+        groups[-1].append(level)
+    if len(groups) > 1 and _ended(groups[-1]) < BAND_ENDED_MIN:
+        groups[-2:] = [groups[-2] + groups[-1]]
+    return [
+        Band(
+            group[0].least,
+            group[-1].most,
+            sum(level.share_of_time for level in group),
+            _ended(group),
+            _mean([(level.throughput_per_day, level.share_of_time) for level in group]),
+            _mean([(times.mean, times.count) for level in group if (times := level.time_in_flight)]),
+        )
+        for group in groups
+    ]
+
+
+def _ended(group: Sequence[Level]) -> int:
+    return sum(level.ended for level in group)
+
+
+def _mean(weighted: Sequence[tuple[float | None, float]]) -> float | None:
+    known = [(value, weight) for value, weight in weighted if value is not None and weight]
+    return sum(value * weight for value, weight in known) / sum(weight for _, weight in known) if known else None
+
+
+@frozen
+class Moment:
+    """The first four are running totals. The last two are the highest counts since the moment before.
+
+    `integrated` has all that have left development. Where integration cannot be seen, its two are None.
+    """
+
+    at: datetime
+    admitted: int
+    started: int
+    integrated: int | None
+    closed: int
+    in_flight: int
+    integration: int | None
+
+
+def timeline(tasks: Sequence[TimedTask], until: int, *, sees_integration: bool) -> tuple[Moment, ...]:
+    """From the first admission on."""
+    if not tasks:
+        return ()
+    since = min(task.admitted for task in tasks)
+    times = sorted({since + (until - since) * step // MOMENTS for step in range(MOMENTS + 1)})
+
+    def totals(events: list[int]) -> list[int]:
+        events.sort()
+        return [bisect_right(events, time) for time in times]
+
+    unseen = [None] * len(times)
+    return tuple(
+        map(
+            Moment,
+            map(instant, times),
+            totals([task.admitted for task in tasks]),
+            totals([task.started for task in tasks]),
+            totals([min(task.integration, task.closed) for task in tasks]) if sees_integration else unseen,
+            totals([task.closed for task in tasks]),
+            _highs(in_flight(tasks), times),
+            _highs(in_integration(tasks), times) if sees_integration else unseen,
+        )
+    )
+
+
+def _highs(intervals: Sequence[Interval], times: Sequence[int]) -> list[int]:
+    changes, highs, position, count = steps(intervals), [], 0, 0
+    for time in times:
+        high = count
+        while position < len(changes) and changes[position][0] <= time:
+            count = changes[position][1]
+            high = max(high, count)
+            position += 1
+        highs.append(high)
+    return highs

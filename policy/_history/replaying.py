@@ -10,12 +10,27 @@ from .._config import Config, PoolLimit
 from .._pools import misfit, pool_limits
 from .._wire import UNWRITTEN, Versioned
 from .history import Basis, History, basis_of
-from .lives import Life, in_flight, in_integration, lives_of
+from .intervals import (
+    NEVER,
+    Interval,
+    Spread,
+    TimedRun,
+    TimedTask,
+    in_flight,
+    in_integration,
+    instant,
+    lengths,
+    peak,
+    per_day,
+    spread,
+    those_started,
+    ticks,
+    timed_runs,
+    timed_tasks,
+)
+from .pressure import Moment, timeline
 from .run_replay import WAITERS_SEEN_MAX, replay_runs
-from .stays import NEVER, Spread, Stay, instant, lengths, peak, per_day, spread, ticks
 from .task_replay import ReplayedTasks, replay_tasks
-from .timeline import Moment, timeline
-from .turns import Turn, those_started, turns_of
 
 ASSUMPTIONS = (
     "Arrivals and durations stay as they were. If less work in flight makes reviews faster, replay does not show it.",
@@ -63,58 +78,58 @@ class Replay(Versioned):
     pools: Mapping[str, Comparison]
     recorded_timeline: tuple[Moment, ...]
     replayed_timeline: tuple[Moment, ...]
-    _lives: Sequence[Life] = field(default=(), repr=False, metadata=UNWRITTEN)
+    _started: Sequence[TimedTask] = field(default=(), repr=False, metadata=UNWRITTEN)
 
     @property
     def starts(self) -> list[tuple[str, datetime]]:
-        return [(life.task, instant(life.started)) for life in self._lives]
+        return [(task.name, instant(task.started)) for task in self._started]
 
 
 def replay(history: History, config: Config) -> Replay:
     """Run the history through the real rules under `config`. Its pools have their default limits if it names none."""
-    lives, until, sees = lives_of(history), ticks(history.until), history.sees_integration
+    tasks, until, sees = timed_tasks(history), ticks(history.until), history.sees_integration
     in_force = [(ticks(since), each.backpressure) for since, each in history.configs]
-    again = replay_tasks(lives, in_force, config.backpressure)
-    moved = [again.started.get(index) or life.moved_to(NEVER) for index, life in enumerate(lives)]
+    again = replay_tasks(tasks, in_force, config.backpressure)
+    moved = [again.started.get(index) or task.moved_to(NEVER) for index, task in enumerate(tasks)]
     limits = pool_limits(config)
     return Replay(
         basis=basis_of(history),
         limits=Config(backpressure=config.backpressure, executor=config.executor, pools=config.pools),
-        tasks=_tasks(history, lives, again, until) if lives else None,
-        pools={pool: _pool(pool, turns, limits, until) for pool, turns in turns_of(history.runs).items()},
-        recorded_timeline=timeline(lives, until, sees_integration=sees),
+        tasks=_tasks(history, tasks, again, until) if tasks else None,
+        pools={pool: _pool(pool, runs, limits, until) for pool, runs in timed_runs(history.runs).items()},
+        recorded_timeline=timeline(tasks, until, sees_integration=sees),
         replayed_timeline=timeline(moved, until, sees_integration=sees),
-        lives=list(again.started.values()),
+        started=list(again.started.values()),
     )
 
 
-def _tasks(history: History, lives: Sequence[Life], again: ReplayedTasks, until: int) -> Comparison:
-    window = (min(life.admitted for life in lives), until)
+def _tasks(history: History, tasks: Sequence[TimedTask], again: ReplayedTasks, until: int) -> Comparison:
+    window = (min(task.admitted for task in tasks), until)
 
-    def figures(side: Collection[Life], held: Counter[str] | None, *, waits_known: bool) -> Figures:
-        waits = [life.started - life.admitted for life in side] if waits_known else []
+    def figures(side: Collection[TimedTask], held: Counter[str] | None, *, waits_known: bool) -> Figures:
+        waits = [task.started - task.admitted for task in side] if waits_known else []
         top = peak(in_integration(side)) if history.sees_integration else None
         return _figures(in_flight(side), len(history.tasks), waits, held, window, top)
 
     sees_admissions = any(span.admitted_at for span in history.tasks)
     return _compared(
-        figures(lives, again.held_then if history.configs else None, waits_known=sees_admissions),
+        figures(tasks, again.held_then if history.configs else None, waits_known=sees_admissions),
         figures(again.started.values(), again.held_now, waits_known=True),
-        [life.started - lives[index].started for index, life in again.started.items()],
+        [task.started - tasks[index].started for index, task in again.started.items()],
     )
 
 
-def _pool(pool: str, turns: Sequence[Turn], limits: Mapping[str, PoolLimit], until: int) -> Comparison:
-    def figures(side: Collection[Turn], held: Counter[str] | None) -> Figures:
-        waits = [turn.wait for turn in side]
-        return _figures([turn.stay for turn in side], len(turns), waits, held, (turns[0].arrived, until), None)
+def _pool(pool: str, runs: Sequence[TimedRun], limits: Mapping[str, PoolLimit], until: int) -> Comparison:
+    def figures(side: Collection[TimedRun], held: Counter[str] | None) -> Figures:
+        waits = [timed.wait for timed in side]
+        return _figures([timed.interval for timed in side], len(runs), waits, held, (runs[0].arrived, until), None)
 
-    refusals = [misfit(limits, turn.run) for turn in turns]
-    fitting = [turn for turn, refusal in zip(turns, refusals, strict=True) if refusal is None]
+    refusals = [misfit(limits, timed.run) for timed in runs]
+    fitting = [timed for timed, refusal in zip(runs, refusals, strict=True) if refusal is None]
     started, held = replay_runs(fitting, limits[pool]) if fitting else ({}, Counter())
     held.update(refusal.code for refusal in refusals if refusal)
-    shifts = [turn.started - fitting[index].started for index, turn in started.items()]
-    return _compared(figures(those_started(turns), None), figures(started.values(), held), shifts)
+    shifts = [timed.started - fitting[index].started for index, timed in started.items()]
+    return _compared(figures(those_started(runs), None), figures(started.values(), held), shifts)
 
 
 def _compared(recorded: Figures, replayed: Figures, shifts: Sequence[int]) -> Comparison:
@@ -124,7 +139,7 @@ def _compared(recorded: Figures, replayed: Figures, shifts: Sequence[int]) -> Co
 
 
 def _figures(
-    stays: Sequence[Stay],
+    intervals: Sequence[Interval],
     total: int,
     waits: Sequence[int],
     held: Counter[str] | None,
@@ -133,12 +148,12 @@ def _figures(
 ) -> Figures:
     since, until = window
     return Figures(
-        started=len(stays),
-        never_started=total - len(stays),
+        started=len(intervals),
+        never_started=total - len(intervals),
         wait=spread(waits),
-        time_in_flight=spread(lengths(stays)),
-        throughput_per_day=per_day(sum(stay.end <= until for stay in stays), until - since),
-        peak=peak(stays),
+        time_in_flight=spread(lengths(intervals)),
+        throughput_per_day=per_day(sum(interval.end <= until for interval in intervals), until - since),
+        peak=peak(intervals),
         peak_integration=peak_integration,
         held_by=None if held is None else {str(reason): count for reason, count in held.most_common()},
     )

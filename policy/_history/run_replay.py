@@ -7,14 +7,13 @@ from itertools import islice
 
 from .._config import PoolLimit
 from .._pools import PoolReason, Run, verdicts
-from .stays import NEVER
-from .turns import Turn
+from .intervals import NEVER, TimedRun
 
 # A backlog may grow without end under too low a limit. Past this many waiters, nobody is looked at.
 WAITERS_SEEN_MAX = 200
 
 
-def replay_runs(turns: Sequence[Turn], limit: PoolLimit) -> tuple[dict[int, Turn], Counter[str]]:
+def replay_runs(turns: Sequence[TimedRun], limit: PoolLimit) -> tuple[dict[int, TimedRun], Counter[str]]:
     """The runs that start, by their place in `turns`, and how many first waited for each reason.
 
     One that never started has no known length. It waits as long as it did, and is dropped if its turn comes.
@@ -22,7 +21,7 @@ def replay_runs(turns: Sequence[Turn], limit: PoolLimit) -> tuple[dict[int, Turn
     holders: dict[int, Run] = {}
     waiters: OrderedDict[int, Run] = OrderedDict()
     leaving: list[tuple[int, int]] = []
-    started: dict[int, Turn] = {}
+    started: dict[int, TimedRun] = {}
     held: Counter[str] = Counter()
 
     def serve(now: int) -> None:
@@ -35,7 +34,7 @@ def replay_runs(turns: Sequence[Turn], limit: PoolLimit) -> tuple[dict[int, Turn
                 run, turn = waiters.pop(index), turns[index]
                 if turn.started < NEVER:
                     end = NEVER if turn.ended == NEVER else now + turn.ended - turn.started
-                    started[index] = Turn(run, turn.arrived, now, end)
+                    started[index] = TimedRun(run, turn.arrived, now, end)
                     holders[index] = run
                     heappush(leaving, (end, index))
 

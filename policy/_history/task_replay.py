@@ -12,15 +12,19 @@ from heapq import heappop, heappush
 from itertools import groupby
 from typing import NamedTuple
 
-from .._capacity import Backpressure, CapacityReason
-from .floor import Floor
-from .lives import Life
-from .stays import NEVER
+from attrs import evolve
+
+from .._capacity import Backpressure, CapacityReason, Counts, Snapshot, Tally, decide_capacity
+from .intervals import NEVER, TimedTask, instant
 
 # Each set of limits, with the time from which it was in force.
 InForce = Sequence[tuple[int, Backpressure | None]]
 
 _GLOBAL = (CapacityReason.GLOBAL_IN_FLIGHT_LIMIT, CapacityReason.GLOBAL_INTEGRATION_LIMIT)
+
+REMEMBERED_MAX = 20_000
+
+_STAND_IN = "not/known"
 
 
 class _Event(IntEnum):
@@ -36,29 +40,29 @@ class _Event(IntEnum):
 class ReplayedTasks(NamedTuple):
     """`started` is by place in the lives, in order of the new starts. The others count each task's first refusal."""
 
-    started: dict[int, Life]
+    started: dict[int, TimedTask]
     held_then: Counter[str]
     held_now: Counter[str]
 
 
-def replay_tasks(lives: Sequence[Life], in_force: InForce, limits: Backpressure | None) -> ReplayedTasks:
+def replay_tasks(tasks: Sequence[TimedTask], in_force: InForce, limits: Backpressure | None) -> ReplayedTasks:
     """`lives` are in order of their starts, which is also the order in which those who wait are served."""
     script = [(time, _Event.LIMITS, index) for index, (time, _) in enumerate(in_force)]
-    for index, life in enumerate(lives):
-        script += [(life.started, _Event.STARTED, index), *_later_events(life, index)]
-        if life.admitted < life.started:
-            script.append((life.admitted, _Event.ADMITTED, index))
+    for index, task in enumerate(tasks):
+        script += [(task.started, _Event.STARTED, index), *_later_events(task, index)]
+        if task.admitted < task.started:
+            script.append((task.admitted, _Event.ADMITTED, index))
     script.sort()
-    return _Replayer(lives, in_force, limits).play(script)
+    return _Replayer(tasks, in_force, limits).play(script)
 
 
 class _Replayer:
     """Two floors side by side: `_then` follows the script, and `_now` the starts that the other limits allow."""
 
-    def __init__(self, lives: Sequence[Life], in_force: InForce, limits: Backpressure | None) -> None:
-        self._lives, self._in_force = lives, in_force
-        self._then, self._now = Floor(None), Floor(limits)
-        self._started: dict[int, Life] = {}
+    def __init__(self, tasks: Sequence[TimedTask], in_force: InForce, limits: Backpressure | None) -> None:
+        self._tasks, self._in_force = tasks, in_force
+        self._then, self._now = _SimulatedGate(None), _SimulatedGate(limits)
+        self._started: dict[int, TimedTask] = {}
         self._held_then: Counter[str] = Counter()
         self._held_now: dict[int, str] = {}
         self._waiting: dict[str | None, list[int]] = defaultdict(list)
@@ -82,7 +86,7 @@ class _Replayer:
             if event is _Event.LIMITS:
                 self._then.configure(self._in_force[index][1])
             elif event is _Event.CLOSED:
-                self._then.close(self._lives[index])
+                self._then.close(self._tasks[index])
             elif event is _Event.STARTED:
                 asking.append(index)
                 self._arrive(index, time)
@@ -92,12 +96,12 @@ class _Replayer:
         self._serve(time, early=False)
         for _, event, index in events:
             if event is _Event.STARTED:
-                self._then.start(self._lives[index])
+                self._then.start(self._tasks[index])
             elif event is _Event.INTEGRATION:
-                self._then.integrate(self._lives[index])
+                self._then.integrate(self._tasks[index])
         self._happen(time, _Event.INTEGRATION)
         for _, event, index in events:
-            if event is _Event.ADMITTED and (reason := self._then.refusal(self._lives[index], time)):
+            if event is _Event.ADMITTED and (reason := self._then.refusal(self._tasks[index], time)):
                 self._held_then[reason] += 1
                 asking.append(index)
         if self._in_force:
@@ -108,8 +112,8 @@ class _Replayer:
                 self._ask(index, time)
 
     def _arrive(self, index: int, time: int) -> None:
-        if self._lives[index].admitted == time:
-            queue = self._waiting[self._lives[index].repository]
+        if self._tasks[index].admitted == time:
+            queue = self._waiting[self._tasks[index].repository]
             if queue:
                 self._heads.remove(queue[0])
             heappush(queue, index)
@@ -127,14 +131,14 @@ class _Replayer:
         """The first of each repository asks, in order. Those whose recorded start is still to come, only if `early`."""
         position = 0
         while position < len(self._heads):
-            life = self._lives[index := self._heads[position]]
-            if life.started > time and not early:
+            task = self._tasks[index := self._heads[position]]
+            if task.started > time and not early:
                 return
-            asks = index not in self._started and (life.started <= time or self._then.refusal(life, time))
+            asks = index not in self._started and (task.started <= time or self._then.refusal(task, time))
             if asks and self._ask(index, time) in _GLOBAL:
                 return
             if index in self._started:
-                heappop(queue := self._waiting[life.repository])
+                heappop(queue := self._waiting[task.repository])
                 del self._heads[position]
                 if queue:
                     insort(self._heads, queue[0])
@@ -142,19 +146,76 @@ class _Replayer:
                 position += 1
 
     def _ask(self, index: int, time: int) -> CapacityReason | None:
-        if (reason := self._now.refusal(self._lives[index], time)) is None:
-            self._started[index] = life = self._lives[index].moved_to(time)
-            self._now.start(life)
-            for event in _later_events(life, index):
+        if (reason := self._now.refusal(self._tasks[index], time)) is None:
+            self._started[index] = task = self._tasks[index].moved_to(time)
+            self._now.start(task)
+            for event in _later_events(task, index):
                 heappush(self._coming, event)
         else:
             self._held_now.setdefault(index, reason)
         return reason
 
 
-def _later_events(life: Life, index: int) -> list[tuple[int, _Event, int]]:
+def _later_events(task: TimedTask, index: int) -> list[tuple[int, _Event, int]]:
     """Those after its start that change a count."""
-    events = [(life.closed, _Event.CLOSED, index)] if life.started < life.closed < NEVER else []
+    events = [(task.closed, _Event.CLOSED, index)] if task.started < task.closed < NEVER else []
     return events + (
-        [(life.integration, _Event.INTEGRATION, index)] if life.started < life.integration < life.closed else []
+        [(task.integration, _Event.INTEGRATION, index)] if task.started < task.integration < task.closed else []
     )
+
+
+class _SimulatedGate:
+    """Each scope's counts are [in flight, in integration]. Without limits, nothing is refused."""
+
+    def __init__(self, limits: Backpressure | None) -> None:
+        self._overall = [0, 0]
+        self._by_repository: dict[str | None, list[int]] = defaultdict(lambda: [0, 0])
+        self.configure(limits)
+
+    def configure(self, limits: Backpressure | None) -> None:
+        self._limits = limits
+        self._decided: dict[tuple[object, ...], CapacityReason | None] = {}
+
+    def start(self, task: TimedTask) -> None:
+        """What lasts no time at all never counts."""
+        if task.started < task.closed:
+            self._count(task, 1, task.integration == task.started)
+
+    def integrate(self, task: TimedTask) -> None:
+        self._count(task, 0, 1)
+
+    def close(self, task: TimedTask) -> None:
+        self._count(task, -1, -(task.integration < task.closed))
+
+    def refusal(self, task: TimedTask, now: int) -> CapacityReason | None:
+        if self._limits is None or not task.gated:
+            return None
+        if task.name in self._limits.exceptions:
+            return self._decide(self._limits, task, now)
+        # With no exception, a decision rests on the counts alone.
+        key = (task.repository, *self._overall, *self._by_repository[task.repository], self._by_repository[None][0])
+        if key not in self._decided:
+            if len(self._decided) > REMEMBERED_MAX:
+                self._decided.clear()
+            self._decided[key] = self._decide(self._limits, task, now)
+        return self._decided[key]
+
+    def _count(self, task: TimedTask, in_flight: int, integration: int) -> None:
+        for counts in (self._overall, self._by_repository[task.repository]):
+            counts[0] += in_flight
+            counts[1] += integration
+
+    def _decide(self, limits: Backpressure, task: TimedTask, now: int) -> CapacityReason | None:
+        def tally(counts: list[int]) -> Tally:
+            return Tally(Counts(*counts), (), ())
+
+        scopes = {name: tally(self._by_repository[name]) for name in (None, task.repository)}
+        # A task whose repository is not known can be held only to the global limits.
+        decision = decide_capacity(
+            Snapshot({}, tally(self._overall), scopes),
+            limits if task.repository else evolve(limits, repositories={}),
+            task=task.name,
+            repository=task.repository or _STAND_IN,
+            now=instant(now),
+        )
+        return None if decision else decision.reason

@@ -24,7 +24,7 @@ from wipgate.adapters.history import from_foreman
 from wipgate.adapters.history._git import _commit, _has_loop
 from wipgate.policy import Decision, Snapshot, decide_capacity, from_wire, parse_config, to_wire
 from wipgate.policy._freshness.cron import on_calendar, read_cron
-from wipgate.policy._history.from_commits import merged_branches
+from wipgate.policy._history.from_merges import merged_branches
 from wipgate.policy._time import parse_instant, parse_span
 
 from support import NOW, ROOT, limits

@@ -9,8 +9,8 @@ import yaml
 
 from wipgate.adapters import Gate, Pools
 from wipgate.adapters._messages.history import figure
-from wipgate.adapters._messages.history_bands import bands
 from wipgate.adapters.history import from_store
+from wipgate.policy._history import bands
 from wipgate.policy.history import advise
 
 from support import PYTHON, ROOT, WIPGATE, Clock, limits, run

@@ -8,13 +8,12 @@ import pytest
 
 from wipgate.policy import Config, to_wire
 from wipgate.policy._history.history import Basis, basis_of
-from wipgate.policy._history.pressure import Level, Pressure, measure
-from wipgate.policy._history.stays import (
+from wipgate.policy._history.intervals import (
     DAY,
     NEVER,
     SECOND,
+    Interval,
     Spread,
-    Stay,
     counts_met,
     instant,
     peak,
@@ -24,7 +23,7 @@ from wipgate.policy._history.stays import (
     ticks,
     usual_count,
 )
-from wipgate.policy._history.timeline import Moment
+from wipgate.policy._history.pressure import Level, Moment, Pressure, measure
 from wipgate.policy.history import History, RunSpan, TaskSpan, Unusable, advise
 from wipgate.policy.pools import Run
 
@@ -135,10 +134,16 @@ def test_a_rate_needs_a_second_of_history():
 
 
 def test_what_ends_as_another_begins_is_never_counted_with_it():
-    stays = [Stay(5, NEVER, 2), Stay(3, 3, 9), Stay(0, 5, 3), Stay(1, 4), Stay(4, 6)]
-    assert steps([*stays, Stay(NEVER, NEVER)]) == [(0, 3), (1, 4), (3, 4), (4, 4), (5, 3), (6, 2)]
-    assert [(stay.begin, count) for stay, count in counts_met(stays)] == [(0, 3), (1, 4), (3, 13), (4, 4), (5, 3)]
-    assert (peak(stays), peak([])) == (4, 0)
+    intervals = [Interval(5, NEVER, 2), Interval(3, 3, 9), Interval(0, 5, 3), Interval(1, 4), Interval(4, 6)]
+    assert steps([*intervals, Interval(NEVER, NEVER)]) == [(0, 3), (1, 4), (3, 4), (4, 4), (5, 3), (6, 2)]
+    assert [(interval.begin, count) for interval, count in counts_met(intervals)] == [
+        (0, 3),
+        (1, 4),
+        (3, 13),
+        (4, 4),
+        (5, 3),
+    ]
+    assert (peak(intervals), peak([])) == (4, 0)
 
 
 @pytest.mark.parametrize(
@@ -151,8 +156,13 @@ def test_the_usual_count_is_not_passed_for_95_percent_of_the_busy_time(spent, us
 
 def test_the_pressure_of_a_day_worked_by_hand():
     # The count: 1 until 2 h, 2 until 4 h, 1 until 8 h, none until 18 h, and then 1.
-    stays = [Stay(0, 4 * HOUR), Stay(2 * HOUR, 8 * HOUR), Stay(6 * HOUR, 6 * HOUR), Stay(18 * HOUR, NEVER)]
-    assert measure(stays, DAY) == Pressure(
+    intervals = [
+        Interval(0, 4 * HOUR),
+        Interval(2 * HOUR, 8 * HOUR),
+        Interval(6 * HOUR, 6 * HOUR),
+        Interval(18 * HOUR, NEVER),
+    ]
+    assert measure(intervals, DAY) == Pressure(
         ended=3,
         open=1,
         throughput_per_day=3,
@@ -183,11 +193,15 @@ def test_the_pressure_of_a_day_worked_by_hand():
 
 
 @pytest.mark.parametrize(
-    ("stays", "figures", "shares"),
-    [([], (0, 0, None, 0), []), ([Stay(DAY, DAY)], (1, 0, None, 0), [0]), ([Stay(0, NEVER)], (0, 1, 1, 1), [1])],
+    ("intervals", "figures", "shares"),
+    [
+        ([], (0, 0, None, 0), []),
+        ([Interval(DAY, DAY)], (1, 0, None, 0), [0]),
+        ([Interval(0, NEVER)], (0, 1, 1, 1), [1]),
+    ],
 )
-def test_what_has_no_window_or_no_end_gives_no_figure(stays, figures, shares):
-    found = measure(stays, DAY)
+def test_what_has_no_window_or_no_end_gives_no_figure(intervals, figures, shares):
+    found = measure(intervals, DAY)
     assert (found.ended, found.open, found.mean_count, found.peak) == figures
     assert (found.little_count, [level.share_of_time for level in found.levels]) == (None, shares)
 
@@ -195,7 +209,7 @@ def test_what_has_no_window_or_no_end_gives_no_figure(stays, figures, shares):
 @pytest.mark.parametrize(("top", "width"), [(40, 1), (42, 2), (84, 3)])
 def test_high_counts_are_grouped_into_at_most_forty_levels(top, width):
     """One begins each hour and then one ends each hour, so each count holds for an hour up and an hour down."""
-    found = measure([Stay(n * HOUR, (top + n) * HOUR) for n in range(top)], 2 * top * HOUR).levels
+    found = measure([Interval(n * HOUR, (top + n) * HOUR) for n in range(top)], 2 * top * HOUR).levels
     assert [(level.least, level.most) for level in found] == [(n + 1, n + width) for n in range(0, top, width)]
     assert {(level.ended, level.time_in_flight.count) for level in found} == {(width, width)}
     assert {(level.share_of_time, level.throughput_per_day) for level in found[:-1]} == {(width / top, 12)}

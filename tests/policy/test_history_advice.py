@@ -7,13 +7,10 @@ import pytest
 from attrs import evolve
 
 from wipgate.policy import Config, parse_config, to_wire
-from wipgate.policy._history.findings import Ground, Knee, Proposed
 from wipgate.policy._history.history import basis_of
-from wipgate.policy._history.knee import fit
-from wipgate.policy._history.lives import in_development, in_flight, in_integration, lives_of
-from wipgate.policy._history.sizing import in_flight_limit, integration_limit, split
-from wipgate.policy._history.stays import Spread, ticks
-from wipgate.policy._history.task_limits import TaskLimits
+from wipgate.policy._history.intervals import Spread, in_development, in_flight, in_integration, ticks, timed_tasks
+from wipgate.policy._history.knee import fit, in_flight_limit, integration_limit, split
+from wipgate.policy._history.proposals import Ground, Knee, Proposed, TaskLimits
 from wipgate.policy.history import History, RunSpan, TaskSpan, advise
 from wipgate.policy.pools import Run
 
@@ -167,7 +164,7 @@ def test_a_limit_is_at_most_twice_the_highest_count_seen():
 
 def test_a_short_history_is_planned_with_caution_and_gives_an_interval():
     past = history(*days(range(3), lambda _: 2, lambda n: max(1, n / 3), size=10), until=3 * DAY)
-    first, second = (fit(stage(lives_of(past)), ticks(past.until)) for stage in (in_development, in_integration))
+    first, second = (fit(stage(timed_tasks(past)), ticks(past.until)) for stage in (in_development, in_integration))
     cautious, _, low, high = (in_flight_limit(*network, 20) for network in zip(first, second, strict=True))
     inner = [integration_limit(*network, cautious) for network in zip(first, second, strict=True)]
     found = advise(past).tasks.global_
@@ -179,7 +176,7 @@ def test_a_short_history_is_planned_with_caution_and_gives_an_interval():
 
 def test_with_the_stages_unseen_it_plans_for_the_top_of_the_knees_interval():
     past = history(*days(range(3), lambda n: max(4, n), lambda _: 0), until=3 * DAY, sees_integration=False)
-    whole = fit(in_flight(lives_of(past)), ticks(past.until))
+    whole = fit(in_flight(timed_tasks(past)), ticks(past.until))
     low, high = (in_flight_limit(*split(stage), 24) for stage in (whole.low, whole.high))
     advice = advise(past)
     assert low < 8 < high  # Erlang's eight, for three hours before one.

@@ -6,17 +6,16 @@ from fractions import Fraction
 
 import pytest
 
-from wipgate.policy._history.knee import Fit, Stage, fit
-from wipgate.policy._history.sizing import in_flight_limit, integration_limit, split
-from wipgate.policy._history.stays import NEVER, Stay
+from wipgate.policy._history.intervals import NEVER, Interval
+from wipgate.policy._history.knee import Fit, Stage, fit, in_flight_limit, integration_limit, split
 
 TIME = 1_000_000
 GAP = 1000 * TIME
 
 
 def waves(count, size, length):
-    """In each wave the n-th stay meets a count of n, and takes `length(n)` times `TIME`."""
-    return [Stay(w * GAP, w * GAP + round(TIME * length(n))) for w in range(count) for n in range(1, size + 1)]
+    """In each wave the n-th interval meets a count of n, and takes `length(n)` times `TIME`."""
+    return [Interval(w * GAP, w * GAP + round(TIME * length(n))) for w in range(count) for n in range(1, size + 1)]
 
 
 def no_knee(time):
@@ -32,7 +31,7 @@ def test_an_exact_hinge_is_found_exactly(knee):
 
 
 def test_heavy_runs_that_queue_from_the_first_have_their_knee_at_one_of_them():
-    found = fit([stay._replace(weight=4) for stay in waves(6, 12, lambda count: count)], 6 * GAP)
+    found = fit([interval._replace(weight=4) for interval in waves(6, 12, lambda count: count)], 6 * GAP)
     assert found.low == found.best == pytest.approx((TIME, 4), rel=0.01)
 
 
@@ -48,28 +47,28 @@ def test_a_knee_counts_only_if_stays_take_15_percent_longer_for_it(knee, has_kne
 
 
 @pytest.mark.parametrize(
-    ("stays", "time"),
+    ("intervals", "time"),
     [
         ([], 1),
-        ([Stay(0, NEVER)], 100),
-        ([Stay(0, 10), Stay(60, NEVER)], 50),
-        ([Stay(0, 10), Stay(20, 40), Stay(60, NEVER)], 35),
-        ([Stay(5, 5), Stay(6, 6)], 1),
+        ([Interval(0, NEVER)], 100),
+        ([Interval(0, 10), Interval(60, NEVER)], 50),
+        ([Interval(0, 10), Interval(20, 40), Interval(60, NEVER)], 35),
+        ([Interval(5, 5), Interval(6, 6)], 1),
     ],
 )
-def test_with_few_stays_it_is_all_the_time_spent_over_those_that_ended(stays, time):
-    assert fit(stays, 100) == no_knee(time)
+def test_with_few_intervals_it_is_all_the_time_spent_over_those_that_ended(intervals, time):
+    assert fit(intervals, 100) == no_knee(time)
 
 
-def plain_fit(stays, until):
-    """The method with no running sums: each knee's likelihood is added up stay by stay."""
+def plain_fit(intervals, until):
+    """The method with no running sums: each knee's likelihood is added up interval by interval."""
     rows = [
         (
-            sum(other.weight for other in stays[: place + 1] if other.end > stay.begin),
-            min(stay.end, until) - stay.begin,
-            stay.end < NEVER,
+            sum(other.weight for other in intervals[: place + 1] if other.end > interval.begin),
+            min(interval.end, until) - interval.begin,
+            interval.end < NEVER,
         )
-        for place, stay in enumerate(stays)
+        for place, interval in enumerate(intervals)
     ]
     ended = sum(over for *_, over in rows)
 
@@ -103,10 +102,10 @@ def plain_fit(stays, until):
 @pytest.mark.parametrize("seed", range(12))
 def test_a_fit_of_scattered_stays_is_that_of_the_plain_sums(seed):
     draw, knee, scatter = random.Random(seed), (1.2, 2, 3, 5)[seed % 4], (0.2, 0.6, 0.95)[seed % 3]
-    stays = waves(3, 14, lambda count: max(1, count / knee) * draw.uniform(1 - scatter, 1 + scatter))
+    intervals = waves(3, 14, lambda count: max(1, count / knee) * draw.uniform(1 - scatter, 1 + scatter))
     until = 2 * GAP + 3 * TIME
-    stays = [Stay(begin, end if end <= until else NEVER, weight=1 + seed // 8) for begin, end, _ in stays]
-    assert list(fit(stays, until)) == [pytest.approx(stage) for stage in plain_fit(stays, until)]
+    intervals = [Interval(begin, end if end <= until else NEVER, weight=1 + seed // 8) for begin, end, _ in intervals]
+    assert list(fit(intervals, until)) == [pytest.approx(stage) for stage in plain_fit(intervals, until)]
 
 
 @pytest.mark.parametrize(("load", "limit"), [(0.01, 1), (0.1, 2), (1, 5), (2, 7), (5, 11), (10, 18), (20, 30)])

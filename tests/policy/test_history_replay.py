@@ -7,10 +7,10 @@ from datetime import timedelta
 import pytest
 
 from wipgate.policy import Config, Snapshot, decide_capacity, to_wire
-from wipgate.policy._history import floor as _floor
+from wipgate.policy._history import task_replay
 from wipgate.policy._history.history import basis_of
+from wipgate.policy._history.intervals import Spread
 from wipgate.policy._history.replaying import ASSUMPTIONS, Comparison, Figures
-from wipgate.policy._history.stays import Spread
 from wipgate.policy.history import replay
 
 from support import NOW
@@ -268,7 +268,7 @@ def test_it_starts_what_a_factory_stepped_minute_by_minute_starts(seed):
 def test_forgetting_past_decisions_changes_none(monkeypatch):
     past = history(*(task(f"t-{n}", n, n, n + 2, n + 5) for n in range(9)))
     remembering = replay(past, config(3, 2))
-    monkeypatch.setattr(_floor, "REMEMBERED_MAX", 1)
+    monkeypatch.setattr(task_replay, "REMEMBERED_MAX", 1)
     assert replay(past, config(3, 2)) == remembering
 
 

@@ -6,8 +6,7 @@ import pytest
 from attrs import evolve
 
 from wipgate.policy._capacity.accounting import AssignmentRecord, DispatchRecord, TaskRecords
-from wipgate.policy._history.from_commits import Commit, merged_branches, repository_of
-from wipgate.policy._history.from_pulls import span_of_pull_request
+from wipgate.policy._history.from_merges import Commit, merged_branches, repository_of, span_of_pull_request
 from wipgate.policy._history.from_records import spans_of_foreman_task, spans_of_task
 from wipgate.policy._tasks.pull_requests import PullRequest
 from wipgate.policy._tasks.task import (
@@ -247,7 +246,7 @@ def test_a_task_has_a_span_for_each_time_that_it_counted(case):
         (job(3, "tester", Delivery.NOT_SENT), True),
     ],
 )
-def test_a_job_for_another_seat_that_was_not_sent_may_have_spared_a_task_the_gate(dropped, gated):
+def test_a_job_for_another_role_that_was_not_sent_may_have_spared_a_task_the_gate(dropped, gated):
     jobs = tuple(sorted([dropped, job(2)], key=lambda each: each.at))
     assert list(spans_of_task(record([0], dispatches=jobs))) == [task("t", 0, 2, None, None, gated=gated)]
 

@@ -9,12 +9,11 @@ import click
 
 from wipgate.policy import Config
 from wipgate.policy import _history as rules
-from wipgate.policy._history import Pressure, Proposed
+from wipgate.policy._history import Pressure, Proposed, bands
 
 from ..._errors import InputError
 from ..._files.write import write_file
 from ..._messages import history as words
-from ..._messages.history_bands import bands
 from .. import exits
 from ..options import command
 from ..output import say, show, table

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from .._names import repository_problem
+from .._tasks import PullRequest
 from .history import TaskSpan, Unusable
 
 # Seconds since 1970. An earlier date is that of a clock that was never set, which may have run for a while.
@@ -19,6 +20,14 @@ _BLIND_SPOTS = (
     "Admissions, waits, time in integration and runs are unseen. A branch that was merged into another counts with it.",
 )
 _CUT_OFF = "it reaches the boundary of this shallow clone; run git fetch --unshallow"
+
+FORGE_BLIND_SPOTS = (
+    "A task is seen from the opening of its pull request to its merge or closing. Development before that, and work "
+    "that had no request, are unseen, so more was in flight, and for longer, than is counted.",
+    "With development unseen, integration cannot be told apart from it: open requests, drafts too, count as in "
+    "flight, and integration is not measured.",
+    "Admissions, waits and runs are unseen. A request that was reopened counts as open throughout.",
+)
 
 
 class Commit(NamedTuple):
@@ -126,4 +135,13 @@ def _span(name: str, repository: str | None, own: list[Commit], merge: Commit, u
         repository=repository,
         started_at=datetime.fromtimestamp(started, UTC),
         closed_at=datetime.fromtimestamp(merged, UTC),
+    )
+
+
+def span_of_pull_request(repository: str, request: PullRequest) -> TaskSpan:
+    return TaskSpan(
+        task=f"{repository}#{request.number}",
+        repository=repository,
+        started_at=request.created_at,
+        closed_at=request.closed_at,
     )

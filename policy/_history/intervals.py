@@ -1,0 +1,197 @@
+"""Spans as whole microseconds, which add up exactly, and what can be measured of them."""
+
+import math
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+from itertools import accumulate, pairwise
+from operator import itemgetter
+from typing import NamedTuple
+
+from attrs import frozen
+
+from .._pools import Run
+from .._time import since_epoch
+from .history import History, RunSpan
+
+SECOND = 1_000_000
+DAY = 86_400 * SECOND
+# The end of what has not ended.
+NEVER = 2**62
+USUAL_SHARE = 0.95
+
+_TICK = timedelta(microseconds=1)
+_EPOCH = datetime.fromtimestamp(0, UTC)
+
+
+class Interval(NamedTuple):
+    """A time during which something counts."""
+
+    begin: int
+    end: int
+    weight: int = 1
+
+
+@frozen
+class Spread:
+    """In seconds."""
+
+    count: int
+    median: float
+    p90: float
+    mean: float
+    most: float
+
+
+def ticks(time: datetime | None) -> int:
+    return NEVER if time is None else since_epoch(time) // _TICK
+
+
+def instant(tick: int) -> datetime:
+    return _EPOCH + tick * _TICK
+
+
+def spread(lengths: Iterable[int]) -> Spread | None:
+    if not (ordered := sorted(lengths)):
+        return None
+    count = len(ordered)
+    median = (ordered[(count - 1) // 2] + ordered[count // 2]) / 2
+    figures = (median, ordered[math.ceil(0.9 * count) - 1], sum(ordered) / count, ordered[-1])
+    return Spread(count, *(each / SECOND for each in figures))
+
+
+def lengths(intervals: Iterable[Interval]) -> Iterator[int]:
+    """Of those that have ended."""
+    return (interval.end - interval.begin for interval in intervals if interval.end < NEVER)
+
+
+def count_ended(intervals: Iterable[Interval]) -> int:
+    return sum(interval.end < NEVER for interval in intervals)
+
+
+def per_day(count: int, length: int) -> float | None:
+    """Less than a second says nothing of a day."""
+    return count * DAY / length if length >= SECOND else None
+
+
+def steps(intervals: Sequence[Interval]) -> list[tuple[int, int]]:
+    """Each time at which the count changes, with the count from then on."""
+    changes = [(interval.begin, interval.weight) for interval in intervals if interval.begin < NEVER]
+    changes += [(interval.end, -interval.weight) for interval in intervals if interval.end < NEVER]
+    changes.sort(key=itemgetter(0))
+    found: list[tuple[int, int]] = []
+    count = 0
+    for time, change in changes:
+        count += change
+        if found and found[-1][0] == time:
+            found.pop()
+        found.append((time, count))
+    return found
+
+
+def peak(intervals: Sequence[Interval]) -> int:
+    return max((count for _, count in steps(intervals)), default=0)
+
+
+def time_at_count(intervals: Sequence[Interval], until: int) -> Counter[int]:
+    """From the first begin on."""
+    spent: Counter[int] = Counter()
+    for (time, count), (following, _) in pairwise([*steps(intervals), (until, 0)]):
+        spent[count] += following - time
+    return spent
+
+
+def usual_count(spent: Counter[int]) -> int:
+    """The count that was not passed for `USUAL_SHARE` of the time in which there was any work."""
+    counts = sorted(spent.keys() - {0})
+    busy = list(accumulate(spent[count] for count in counts))
+    return counts[bisect_left(busy, USUAL_SHARE * busy[-1])] if counts else 0
+
+
+def counts_met(intervals: Sequence[Interval]) -> Iterator[tuple[Interval, int]]:
+    """Each stay with the count at its begin, itself included."""
+    ends = sorted((interval for interval in intervals if interval.end > interval.begin), key=itemgetter(1))
+    count = ended = 0
+    for interval in sorted(intervals, key=itemgetter(0)):
+        while ended < len(ends) and ends[ended].end <= interval.begin:
+            count -= ends[ended].weight
+            ended += 1
+        yield interval, count + interval.weight
+        if interval.end > interval.begin:
+            count += interval.weight
+
+
+class TimedTask(NamedTuple):
+    """`admitted` is its start, if no admission is known."""
+
+    started: int
+    admitted: int
+    integration: int
+    closed: int
+    name: str
+    repository: str | None
+    gated: bool
+
+    def moved_to(self, start: int) -> "TimedTask":
+        """The same durations from another start."""
+        integration, closed = (NEVER if NEVER in (each, start) else each + start - self.started for each in self[2:4])
+        return TimedTask(start, self.admitted, integration, closed, self.name, self.repository, self.gated)
+
+
+def timed_tasks(history: History) -> list[TimedTask]:
+    """In order of their starts."""
+    tasks = [
+        TimedTask(
+            ticks(span.started_at),
+            ticks(span.admitted_at or span.started_at),
+            ticks(span.integration_at if history.sees_integration else None),
+            ticks(span.closed_at),
+            span.task,
+            span.repository and span.repository.lower(),
+            span.gated,
+        )
+        for span in history.tasks
+        if span.started_at
+    ]
+    return sorted(tasks, key=lambda task: task.started)
+
+
+def in_flight(tasks: Iterable[TimedTask]) -> list[Interval]:
+    return [Interval(task.started, task.closed) for task in tasks]
+
+
+def in_development(tasks: Iterable[TimedTask]) -> list[Interval]:
+    return [Interval(task.started, min(task.integration, task.closed)) for task in tasks]
+
+
+def in_integration(tasks: Iterable[TimedTask]) -> list[Interval]:
+    return [Interval(task.integration, task.closed) for task in tasks if task.integration < NEVER]
+
+
+class TimedRun(NamedTuple):
+    run: Run
+    arrived: int
+    started: int
+    ended: int
+
+    @property
+    def wait(self) -> int:
+        return self.started - self.arrived
+
+    @property
+    def interval(self) -> Interval:
+        return Interval(self.started, self.ended, self.run.weight)
+
+
+def timed_runs(spans: Sequence[RunSpan]) -> dict[str, list[TimedRun]]:
+    """By pool, in order of arrival."""
+    pools: dict[str, list[TimedRun]] = {}
+    for span in spans:
+        timed = TimedRun(span.run, ticks(span.arrived_at), ticks(span.started_at), ticks(span.ended_at))
+        pools.setdefault(span.run.pool, []).append(timed)
+    return {pool: sorted(runs, key=lambda timed: timed.arrived) for pool, runs in sorted(pools.items())}
+
+
+def those_started(runs: Iterable[TimedRun]) -> list[TimedRun]:
+    return [timed for timed in runs if timed.started < NEVER]
