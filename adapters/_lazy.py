@@ -1,4 +1,4 @@
-"""Public names that are imported at their first use, so that a program pays only for the parts that it uses."""
+"""Names that are imported at their first use, so that a program pays only for the parts that it uses."""
 
 import importlib
 from collections.abc import Callable, Mapping
@@ -13,3 +13,13 @@ def lazy_names(package: str, homes: Mapping[str, str]) -> tuple[Callable[[str], 
         return getattr(importlib.import_module(homes[name], package), name)
 
     return find, lambda: list(homes)
+
+
+class LazyModule:
+    """Stands for a module in annotations, where `typing.get_type_hints` must find it."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, attribute: str) -> object:
+        return getattr(importlib.import_module(self._name), attribute)

@@ -22,6 +22,17 @@ _CODE_EXITS = {
     "target_unreachable": exits.UNREACHABLE,
 }
 
+# The library's errors name no flag, so the command line adds the one that helps.
+_HINTS = {
+    "already_closed": "admit --again",
+    "inputs_differ": "--again",
+    "job_out": "report --lost",
+    "repository_mismatch": "admit --again --repo",
+    "repository_required": "--repo",
+    "section_removed": "--allow-removal",
+    "task_complete": "admit --again",
+}
+
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.option("--store", metavar="LOCATION", help="The store, for whichever command follows.")
@@ -56,7 +67,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             return _fail("bad_usage", message, exits.BAD_INPUT, call["json"])
         except WipgateError as error:
             status = _CODE_EXITS.get(error.code) or _ERROR_EXITS.get(type(error), exits.FAILED)
-            return _fail(error.code, str(error), status, call["json"])
+            hint = f" Use {_HINTS[error.code]}." if error.code in _HINTS else ""
+            return _fail(error.code, f"{error}{hint}", status, call["json"])
         except click.Abort:
             return exits.INTERRUPTED
         except OSError as error:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from attrs import evolve
 
-from .._capacity import NO_WORK, Standing, TaskRecords, accounting
+from .. import _capacity as capacity
+from .._capacity import NO_WORK, Standing, TaskRecords
 from .._names import role_of
 from .._tasks import Delivery, Task, standing
 from .history import TaskSpan, Unusable
@@ -63,13 +64,13 @@ def spans_of_foreman_task(records: TaskRecords) -> Iterator[TaskSpan | Unusable]
     def standing_at(time: datetime) -> Standing:
         work = [each for each in records.assignments if each.at and each.at <= time]
         closures = [each for each in records.closures if each and each <= time]
-        return accounting.standing(TaskRecords(records.task, assignments=work, closures=closures))
+        return capacity.standing(TaskRecords(records.task, assignments=work, closures=closures))
 
     times = _in_order([*(each.at for each in records.assignments), *records.closures])
     stretches = _stretches((time, standing_at(time)) for time in times)
     if not stretches:
         yield Unusable(records.task, "it was closed before any assignment")
-    elif accounting.is_in_flight(records):
+    elif capacity.is_in_flight(records):
         stretches[-1] = stretches[-1]._replace(closed=None)
     for started, integration, closed in stretches:
         yield TaskSpan(
@@ -133,12 +134,12 @@ def _passed_the_gate(life: Task, started: datetime) -> bool:
 def _foreman_problem(records: TaskRecords) -> str | None:
     work = [each for each in records.assignments if each.status not in NO_WORK]
     if not work:
-        return "it has no assignment to date its start" if accounting.has_started(records) else "it never started"
+        return "it has no assignment to date its start" if capacity.has_started(records) else "it never started"
     if not all(each.at for each in work):
         return "an assignment of it has a missing, invalid or zone-less time"
     if not all(records.closures):
         return "a closure of it has a missing, invalid or zone-less time"
-    if not records.closures or accounting.is_closed(records):
+    if not records.closures or capacity.is_closed(records):
         return None
     closed = _in_order(records.closures)[-1]
     developed = (each.at for each in work if each.status == "applied" and role_of(each.role) == "developer")

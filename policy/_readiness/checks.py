@@ -7,11 +7,11 @@ from typing import NamedTuple
 from .._tasks import (
     TRANSITIONS,
     Delivery,
-    Event,
     Outcome,
     Phase,
+    PhaseEnd,
     accepted_head,
-    earlier_responsibilities,
+    earlier_roles,
     outcome,
     prerequisites,
 )
@@ -113,7 +113,7 @@ def _head_changed(case: Case) -> bool:
 
 
 def unreported_roles(case: Case) -> list[str]:
-    roles = [] if case.phase is Phase.EXCEPTION else earlier_responsibilities(case.task)
+    roles = [] if case.phase is Phase.EXCEPTION else earlier_roles(case.task)
     return [role for role in roles if (job := case.task.job(role, case.task.round)) is None or job.report is None]
 
 
@@ -148,7 +148,7 @@ CHECKS = (
     Check(R.TASK_EXCEPTION, F, F, lambda c: c.phase is Phase.EXCEPTION),
     Check(R.TASK_COMPLETE, F, F, lambda c: c.phase is Phase.COMPLETE),
     Check(R.PENDING_INTENT, F, F, lambda c: any(job.is_pending and job != c.launching for job in c.task.dispatches)),
-    Check(R.RELEASE_READBACK_REQUIRED, U, F, lambda c: (c.phase, Event.READ_BACK) in TRANSITIONS),
+    Check(R.RELEASE_READBACK_REQUIRED, U, F, lambda c: (c.phase, PhaseEnd.READ_BACK) in TRANSITIONS),
     Check(R.CURRENT_JOBS_REQUIRE_OBSERVATION, F, F, lambda c: c.role is None),
     Check(R.SPECIALIST_EVIDENCE_REQUIRED, F, F, missing_evidence),
     Check(R.DEPENDENCY_UNFINISHED, F, F, unfinished_dependencies),

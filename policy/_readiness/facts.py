@@ -7,7 +7,7 @@ from attrs import Factory, field, frozen
 
 from .._capacity import Decision, Snapshot, decide_capacity
 from .._config import Config
-from .._tasks import Binding, BoundFile, Checkout, Dispatch, Hold, Phase, Task, phase, prerequisites, responsibilities
+from .._tasks import Binding, BoundFile, Checkout, Dispatch, Hold, Phase, Task, phase, phase_roles, prerequisites
 from .._time import require_zone
 from .executor import ExecutorState, Probe, Session, executor_state
 from .workers import Headroom, Reading, best_kind, headroom, roster
@@ -49,7 +49,7 @@ def files_to_read(task: Task) -> list[BoundFile]:
 
 def checkout_to_read(task: Task) -> Checkout | None:
     """Only a phase with workers needs it. It may be gone by the clean-up."""
-    return task.inputs.checkout if responsibilities(task) else None
+    return task.inputs.checkout if phase_roles(task) else None
 
 
 @frozen
@@ -85,7 +85,7 @@ def case_of(task: Task, facts: Facts, asked: tuple[str, int] | None = None, laun
     if launching:
         role, fix_round, planned = launching.role, launching.fix_round, launching.kind
     else:
-        roles, fix_round = ([asked[0]], asked[1]) if asked else (list(responsibilities(task)), task.round)
+        roles, fix_round = ([asked[0]], asked[1]) if asked else (list(phase_roles(task)), task.round)
         open_roles = (each for each in roles if current is not Phase.COMPLETE and not task.job(each, fix_round))
         role = next(open_roles, None)
         planned = next((seat.kind for seat in task.plan if (seat.role, seat.fix_round) == (role, fix_round)), None)

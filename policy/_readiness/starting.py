@@ -15,7 +15,7 @@ from .._tasks import (
     Delivery,
     Dispatch,
     Phase,
-    Seat,
+    PlannedJob,
     Step,
     StepStatus,
     Task,
@@ -24,7 +24,7 @@ from .._tasks import (
     is_closed,
     next_time,
     phase,
-    responsibilities,
+    phase_roles,
     settle,
     standing,
     starting_under,
@@ -114,14 +114,14 @@ def _asked(task: Task, role: str | None, fix_round: int) -> Result[tuple[str, in
     return check_job(*asked).map(lambda _: asked)
 
 
-def _plan(case: Case, dispatch: str, *, whole_phase: bool) -> tuple[Seat, ...]:
+def _plan(case: Case, dispatch: str, *, whole_phase: bool) -> tuple[PlannedJob, ...]:
     """The recorded plan, with a kind and a fresh alias for each responsibility that has none."""
     task, fix_round = case.task, case.fix_round
     planned = {seat.role for seat in task.plan if seat.fix_round == fix_round}
     kind = best_kind(case.headroom, task.inputs.exclude_kinds) or str(case.kind)
     return task.plan + tuple(
-        Seat(role, fix_round, kind, f"{role_of(role)}-{dispatch.removeprefix('d-')}")
-        for role in (responsibilities(task) if whole_phase else [str(case.role)])
+        PlannedJob(role, fix_round, kind, f"{role_of(role)}-{dispatch.removeprefix('d-')}")
+        for role in (phase_roles(task) if whole_phase else [str(case.role)])
         if role not in planned and not task.job(role, fix_round)
     )
 

@@ -6,11 +6,11 @@ from .inputs import DEFAULT_EXECUTOR, NO_INPUTS, Binding, BoundFile, Checkout, I
 from .jobs import check_job, conclude, confirm, enroll, find_dispatch, give_up, record, resolve, settle, with_dispatch
 from .phases import (
     TRANSITIONS,
-    Event,
+    PhaseEnd,
     accepted_head,
-    earlier_responsibilities,
+    earlier_roles,
+    phase_roles,
     prerequisites,
-    responsibilities,
     unended_jobs,
 )
 from .progress import bind_evidence, escalate, hold, needs_head, new_hold, readback, report, resume, retry
@@ -31,4 +31,4 @@ from .summary import (
     starting_under,
     summarize,
 )
-from .task import Delivery, Dispatch, Hold, Link, Outcome, Phase, Seat, Task, next_time
+from .task import Delivery, Dispatch, Hold, Link, Outcome, Phase, PlannedJob, Task, next_time

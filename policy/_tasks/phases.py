@@ -10,43 +10,43 @@ from .inputs import BoundFile, Profile
 from .summary import is_closed
 from .task import Dispatch, Move, Outcome, Phase, Task, Verdict, next_time, with_closure
 
-CORRECTIONS_MAX = 5
+ROUNDS_MAX = 5
 CORRECTION_LIMIT = "correction_limit"
 
 
-class Event(StrEnum):
+class PhaseEnd(StrEnum):
     PASSED = "passed"
     BLOCKED = "blocked"
     READ_BACK = "read_back"
 
 
-TRANSITIONS: Mapping[tuple[Phase, Event], Phase] = {
-    (Phase.IMPLEMENT, Event.PASSED): Phase.VERIFY,
-    (Phase.IMPLEMENT, Event.BLOCKED): Phase.IMPLEMENT,
-    (Phase.VERIFY, Event.PASSED): Phase.RELEASE,
-    (Phase.VERIFY, Event.BLOCKED): Phase.IMPLEMENT,
-    (Phase.RELEASE, Event.PASSED): Phase.MERGE,
-    (Phase.RELEASE, Event.BLOCKED): Phase.IMPLEMENT,
-    (Phase.MERGE, Event.READ_BACK): Phase.PUBLISH,
-    (Phase.PUBLISH, Event.READ_BACK): Phase.CLEANUP,
-    (Phase.CLEANUP, Event.READ_BACK): Phase.COMPLETE,
+TRANSITIONS: Mapping[tuple[Phase, PhaseEnd], Phase] = {
+    (Phase.IMPLEMENT, PhaseEnd.PASSED): Phase.VERIFY,
+    (Phase.IMPLEMENT, PhaseEnd.BLOCKED): Phase.IMPLEMENT,
+    (Phase.VERIFY, PhaseEnd.PASSED): Phase.RELEASE,
+    (Phase.VERIFY, PhaseEnd.BLOCKED): Phase.IMPLEMENT,
+    (Phase.RELEASE, PhaseEnd.PASSED): Phase.MERGE,
+    (Phase.RELEASE, PhaseEnd.BLOCKED): Phase.IMPLEMENT,
+    (Phase.MERGE, PhaseEnd.READ_BACK): Phase.PUBLISH,
+    (Phase.PUBLISH, PhaseEnd.READ_BACK): Phase.CLEANUP,
+    (Phase.CLEANUP, PhaseEnd.READ_BACK): Phase.COMPLETE,
 }
 
 # The phases that have workers, in order.
-RESPONSIBILITIES: Mapping[Profile | None, Mapping[Phase, tuple[str, ...]]] = {
+ROLES: Mapping[Profile | None, Mapping[Phase, tuple[str, ...]]] = {
     None: {Phase.IMPLEMENT: ("developer",)},
     Profile.BOUNDED: {Phase.IMPLEMENT: ("developer",), Phase.VERIFY: ("reviewer",), Phase.RELEASE: ("release",)},
     Profile.FULL: {Phase.IMPLEMENT: ("developer",), Phase.VERIFY: ("reviewer", "tester"), Phase.RELEASE: ("release",)},
 }
 
 
-def responsibilities(task: Task) -> tuple[str, ...]:
-    return RESPONSIBILITIES[task.inputs.profile].get(task.stage, ())
+def phase_roles(task: Task) -> tuple[str, ...]:
+    return ROLES[task.inputs.profile].get(task.stage, ())
 
 
-def earlier_responsibilities(task: Task) -> list[str]:
+def earlier_roles(task: Task) -> list[str]:
     earlier: list[str] = []
-    for phase, roles in RESPONSIBILITIES[task.inputs.profile].items():
+    for phase, roles in ROLES[task.inputs.profile].items():
         if phase is task.stage:
             break
         earlier += roles
@@ -71,17 +71,17 @@ def prerequisites(task: Task) -> list[BoundFile]:
 def advance(task: Task, now: datetime) -> Task:
     """Move on for as long as the reports of the phase decide it."""
     while task.inputs.profile is not None and (event := _decided(task)) and not is_closed(task):
-        if event is Event.BLOCKED and task.round >= CORRECTIONS_MAX:
+        if event is PhaseEnd.BLOCKED and task.round >= ROUNDS_MAX:
             return move(task, Phase.EXCEPTION, now, code=CORRECTION_LIMIT)
         task = follow(task, event, now)
     return task
 
 
-def follow(task: Task, event: Event, now: datetime) -> Task:
+def follow(task: Task, event: PhaseEnd, now: datetime) -> Task:
     phase = TRANSITIONS[task.stage, event]
     if phase is Phase.COMPLETE:
         return with_closure(task, Outcome.MERGED, now)
-    return move(task, phase, now, next_round=event is Event.BLOCKED)
+    return move(task, phase, now, next_round=event is PhaseEnd.BLOCKED)
 
 
 def move(task: Task, phase: Phase, now: datetime, *, next_round: bool = False, code: str | None = None) -> Task:
@@ -96,17 +96,17 @@ def unended_jobs(task: Task) -> list[Dispatch]:
 
 
 def is_blocked(task: Task) -> bool:
-    return _decided(task) is Event.BLOCKED
+    return _decided(task) is PhaseEnd.BLOCKED
 
 
 def _blocks(job: Dispatch, fix_round: int) -> bool:
     return job.fix_round == fix_round and job.report is not None and job.report.verdict is Verdict.BLOCKING
 
 
-def _decided(task: Task) -> Event | None:
+def _decided(task: Task) -> PhaseEnd | None:
     """Every job of the round has its say, also one that a change of profile has made needless."""
-    if not (roles := responsibilities(task)) or unended_jobs(task):
+    if not (roles := phase_roles(task)) or unended_jobs(task):
         return None
     if any(_blocks(job, task.round) for job in task.dispatches):
-        return Event.BLOCKED
-    return Event.PASSED if all(task.job(role, task.round) for role in roles) else None
+        return PhaseEnd.BLOCKED
+    return PhaseEnd.PASSED if all(task.job(role, task.round) for role in roles) else None

@@ -10,7 +10,7 @@ from .._refusal import Refusal, refuse, shown
 from .._time import require_zone
 from .inputs import BoundFile
 from .jobs import end_enrollments, find_dispatch, with_dispatch
-from .phases import TRANSITIONS, Event, advance, follow, is_blocked, move, unended_jobs
+from .phases import TRANSITIONS, PhaseEnd, advance, follow, is_blocked, move, unended_jobs
 from .summary import is_closed, standing
 from .summary import phase as phase_of
 from .task import Delivery, Dispatch, Evidence, Hold, Phase, Readback, Report, Task, Verdict, next_time
@@ -68,10 +68,10 @@ def readback(task: Task, phase: str, *, evidence: str, now: datetime) -> Result[
     def record(_: str) -> Result[Task, Refusal]:
         if any((each.phase, each.evidence) == (phase, evidence) for each in task.readbacks):
             return Success(task)
-        if (current := phase_of(task)) != phase or (current, Event.READ_BACK) not in TRANSITIONS:
+        if (current := phase_of(task)) != phase or (current, PhaseEnd.READ_BACK) not in TRANSITIONS:
             return refuse("wrong_phase", f"{shown(task.name)} is in {current}, so it takes no proof of {shown(phase)}.")
         proved = evolve(task, readbacks=(*task.readbacks, Readback(current, evidence)))
-        return Success(follow(proved, Event.READ_BACK, now))
+        return Success(follow(proved, PhaseEnd.READ_BACK, now))
 
     return checked("evidence", evidence, line_problem(evidence, PROOF_BYTES_MAX)).bind(record)
 
@@ -100,7 +100,7 @@ def retry(task: Task, *, now: datetime, new_round: bool = False) -> Result[Task,
     left = next((each.phase for each in reversed(task.moves) if each.phase is not Phase.EXCEPTION), Phase.IMPLEMENT)
     restored = move(task, left, now)
     if task.inputs.profile is not None and is_blocked(restored):
-        return Success(follow(restored, Event.BLOCKED, now))
+        return Success(follow(restored, PhaseEnd.BLOCKED, now))
     return Success(advance(restored, now))
 
 

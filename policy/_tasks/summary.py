@@ -6,7 +6,8 @@ from enum import StrEnum
 
 from attrs import evolve, field, frozen
 
-from .._capacity import AssignmentRecord, DispatchRecord, ProgressRecord, Standing, TaskRecords, accounting
+from .. import _capacity as capacity
+from .._capacity import AssignmentRecord, DispatchRecord, ProgressRecord, Standing, TaskRecords
 from .._wire import OPTIONAL, Versioned
 from .task import Delivery, Dispatch, Link, Outcome, Phase, Task, Work
 
@@ -26,11 +27,11 @@ def records(task: Task) -> TaskRecords:
 
 
 def standing(task: Task) -> Standing:
-    return accounting.standing(records(task))
+    return capacity.standing(records(task))
 
 
 def is_closed(task: Task) -> bool:
-    return bool(task.closures) and accounting.is_closed(records(task))
+    return bool(task.closures) and capacity.is_closed(records(task))
 
 
 def phase(task: Task) -> Phase:
@@ -43,8 +44,8 @@ def outcome(task: Task) -> Outcome | None:
 
 def markers(task: Task) -> tuple[Standing, bool]:
     """What a store may index a task by: its standing, and whether it is open (not closed, or still in flight)."""
-    found = accounting.standing(known := records(task))
-    return found, bool(found) or not accounting.is_closed(known)
+    found = capacity.standing(known := records(task))
+    return found, bool(found) or not capacity.is_closed(known)
 
 
 def revision_of(task: Task, in_force: int) -> int:

@@ -59,7 +59,7 @@ class Move:
 
 
 @frozen
-class Seat:
+class PlannedJob:
     """Who is planned for one responsibility."""
 
     role: str
@@ -171,7 +171,7 @@ class Task:
     enrollments: tuple[Enrollment, ...] = field(default=(), kw_only=True, metadata=OPTIONAL)
     closures: tuple[Closure, ...] = field(default=(), kw_only=True, metadata=OPTIONAL)
     moves: tuple[Move, ...] = field(default=(), kw_only=True, metadata=OPTIONAL)
-    plan: tuple[Seat, ...] = field(default=(), kw_only=True, metadata=OPTIONAL)
+    plan: tuple[PlannedJob, ...] = field(default=(), kw_only=True, metadata=OPTIONAL)
     evidence: tuple[Evidence, ...] = field(default=(), kw_only=True, metadata=OPTIONAL)
     readbacks: tuple[Readback, ...] = field(default=(), kw_only=True, metadata=OPTIONAL)
     hold: Hold | None = field(default=None, kw_only=True, metadata=OPTIONAL)

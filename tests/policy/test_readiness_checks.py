@@ -7,7 +7,7 @@ from wipgate.policy import Config, Snapshot, decide_capacity
 from wipgate.policy._readiness.checks import applying
 from wipgate.policy._readiness.executor import Session
 from wipgate.policy._readiness.facts import case_of, checkout_to_read, files_to_read
-from wipgate.policy._tasks.task import Closure, Enrollment, Evidence, Outcome, Seat, Work
+from wipgate.policy._tasks.task import Closure, Enrollment, Evidence, Outcome, PlannedJob, Work
 from wipgate.policy.readiness import Item, Reading, Worktree, assess
 from wipgate.policy.tasks import Checkout, Hold, Inputs, Profile, Task
 
@@ -39,7 +39,7 @@ def quota(**remaining):
 
 
 def planned(kind, role="developer", fix_round=0):
-    return task(plan=(Seat(role, fix_round, kind, "alias"),))
+    return task(plan=(PlannedJob(role, fix_round, kind, "alias"),))
 
 
 def excluding(*kinds):

@@ -5,7 +5,7 @@ from attrs import evolve
 
 from wipgate.policy import Snapshot, decide_capacity, from_wire, to_wire
 from wipgate.policy._tasks.step import StepStatus
-from wipgate.policy._tasks.task import Enrollment, Phase, Seat
+from wipgate.policy._tasks.task import Enrollment, Phase, PlannedJob
 from wipgate.policy.readiness import Reading, launch, start
 from wipgate.policy.tasks import Hold, Inputs, Profile, Step
 
@@ -50,7 +50,7 @@ def started(before, *doubts, **request):
 def test_a_start_reserves_the_job_for_the_best_kind_under_a_fresh_alias(given, revision):
     reserved = job(status="reserved", id="d-7", at=NOW, worker="developer-7")
     assert started(task(), **given).unwrap() == (
-        task(reserved, plan=(Seat("developer", 0, "deep", "developer-7"),), started_under=revision, last_at=NOW),
+        task(reserved, plan=(PlannedJob("developer", 0, "deep", "developer-7"),), started_under=revision, last_at=NOW),
         prepared("d-7", "developer-7", capacity=decision(Snapshot.of())),
     )
 
@@ -139,13 +139,13 @@ def test_a_caller_outside_the_live_executor_is_refused():
 @pytest.mark.parametrize(
     ("given", "seat"),
     [
-        ({"role": "reviewer#api"}, Seat("reviewer#api", 0, "deep", "reviewer-7")),
-        ({"role": "tester", "fix_round": 2}, Seat("tester", 2, "deep", "tester-7")),
-        ({"fix_round": 1}, Seat("developer", 1, "deep", "developer-7")),
+        ({"role": "reviewer#api"}, PlannedJob("reviewer#api", 0, "deep", "reviewer-7")),
+        ({"role": "tester", "fix_round": 2}, PlannedJob("tester", 2, "deep", "tester-7")),
+        ({"fix_round": 1}, PlannedJob("developer", 1, "deep", "developer-7")),
     ],
 )
 def test_a_started_task_takes_each_further_job_once(given, seat):
-    first = Seat("developer", 0, "quick", "alias")
+    first = PlannedJob("developer", 0, "quick", "alias")
     after, answer = started(task(job(), plan=(first,)), **given).unwrap()
     assert after.plan == (first, seat)
     assert after.dispatches[1] == job(seat.role, "reserved", seat.fix_round, id="d-7", at=NOW, worker=seat.alias)
@@ -160,21 +160,26 @@ def test_a_further_job_of_a_closed_task_is_nothing_to_start():
 def test_a_start_plans_the_whole_phase_without_the_excluded_kinds():
     before = task(ended(), inputs=evolve(FULL, exclude_kinds=("deep",)), moves=(entered("verify"),))
     after, _ = started(before).unwrap()
-    assert after.plan == (Seat("reviewer", 0, "quick", "reviewer-7"), Seat("tester", 0, "quick", "tester-7"))
+    assert after.plan == (
+        PlannedJob("reviewer", 0, "quick", "reviewer-7"),
+        PlannedJob("tester", 0, "quick", "tester-7"),
+    )
 
 
 def test_a_recorded_seat_stands_though_another_kind_is_better_now():
-    seat = Seat("reviewer", 0, "quick", "alias")
+    seat = PlannedJob("reviewer", 0, "quick", "alias")
     after, answer = started(evolve(IN_VERIFY, plan=(seat,))).unwrap()
-    assert after.plan == (seat, Seat("tester", 0, "deep", "tester-7"))
+    assert after.plan == (seat, PlannedJob("tester", 0, "deep", "tester-7"))
     assert (answer.worker_kind, answer.worker) == ("quick", "alias")
 
 
 def test_an_exhausted_plan_waits_until_the_jobs_still_to_give_are_planned_anew():
-    plan = (Seat("reviewer", 0, "deep", "one"), Seat("tester", 0, "deep", "two"))
+    plan = (PlannedJob("reviewer", 0, "deep", "one"), PlannedJob("tester", 0, "deep", "two"))
     before = evolve(IN_VERIFY, dispatches=(ended(), job("reviewer")), plan=plan)
     assert started(before, DEEP_EXHAUSTED).unwrap()[1].reason == "quota_exhausted"
-    assert started(before, DEEP_EXHAUSTED, replan=True).unwrap()[0].plan == (Seat("tester", 0, "quick", "tester-7"),)
+    assert started(before, DEEP_EXHAUSTED, replan=True).unwrap()[0].plan == (
+        PlannedJob("tester", 0, "quick", "tester-7"),
+    )
 
 
 @pytest.mark.parametrize(("worker", "identity"), [(None, "developer-0"), ("agent-1", "agent-1")])

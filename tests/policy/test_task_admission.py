@@ -8,7 +8,7 @@ from returns.result import Success
 
 from wipgate.policy._tasks.admission import admit_to_start, link
 from wipgate.policy._tasks.inputs import Binding, check_profile
-from wipgate.policy._tasks.task import Admission, Closure, Enrollment, Evidence, Link, Outcome, Seat, Work
+from wipgate.policy._tasks.task import Admission, Closure, Enrollment, Evidence, Link, Outcome, PlannedJob, Work
 from wipgate.policy.tasks import BoundFile, Checkout, Hold, Inputs, Profile, Task, admit, close, register
 
 from support import NOW
@@ -116,7 +116,7 @@ def test_admitted_again_an_open_task_keeps_its_progress_and_the_evidence_still_a
         job(),
         inputs=Inputs(specialists=("sql", "web")),
         evidence=(sql, web),
-        plan=(Seat("reviewer", 2, "deep", "alias"),),
+        plan=(PlannedJob("reviewer", 2, "deep", "alias"),),
         moves=(entered("exception", 2, code="stuck"),),
         link=Link("topic"),
     )

@@ -5,7 +5,7 @@ from attrs import evolve
 from returns.result import Success
 
 from wipgate.policy._tasks.jobs import conclude, confirm
-from wipgate.policy._tasks.task import Closure, Delivery, Enrollment, Outcome, Seat, Work
+from wipgate.policy._tasks.task import Closure, Delivery, Enrollment, Outcome, PlannedJob, Work
 from wipgate.policy.tasks import Inputs, Profile, Task, enroll, give_up, record, resolve, settle
 
 from support import NOW
@@ -69,7 +69,9 @@ def test_an_unknown_dispatch_is_refused():
 
 
 def test_a_lost_job_is_settled_and_loses_its_enrollment_and_its_seat():
-    own, *others = (Seat(role, n, "deep", "alias") for role, n in [("developer", 0), ("developer", 1), ("tester", 0)])
+    own, *others = (
+        PlannedJob(role, n, "deep", "alias") for role, n in [("developer", 0), ("developer", 1), ("tester", 0)]
+    )
     before = task(job(status="sending"), enrollments=(ITS_OWN, ANOTHER), plan=(own, *others))
     assert give_up(before, ID, now=NOW).unwrap() == task(
         job(lost_at=NOW),

@@ -4,9 +4,19 @@ import pytest
 from attrs import evolve
 from returns.result import Success
 
-from wipgate.policy._tasks.phases import earlier_responsibilities
+from wipgate.policy._tasks.phases import earlier_roles
 from wipgate.policy._tasks.progress import needs_head
-from wipgate.policy._tasks.task import Closure, Enrollment, Evidence, Outcome, Phase, Readback, Report, Seat, Verdict
+from wipgate.policy._tasks.task import (
+    Closure,
+    Enrollment,
+    Evidence,
+    Outcome,
+    Phase,
+    PlannedJob,
+    Readback,
+    Report,
+    Verdict,
+)
 from wipgate.policy.tasks import (
     Checkout,
     Hold,
@@ -87,7 +97,7 @@ def test_the_fifth_correction_is_the_last(fix_round, verdict, move):
 
 @pytest.mark.parametrize(("verdict", "kept"), [("pass", True), ("blocking", False)])
 def test_a_plan_lasts_for_its_round(verdict, kept):
-    plan = (Seat("developer", 0, "deep", "alias"),)
+    plan = (PlannedJob("developer", 0, "deep", "alias"),)
     after = report(task(job(), inputs=FULL, plan=plan), ID, file("r"), verdict=verdict, now=NOW).unwrap()
     assert after.plan == (plan if kept else ())
 
@@ -275,4 +285,4 @@ def test_a_hold_is_never_dated_without_a_zone():
     [("implement", []), ("verify", ["developer"]), ("merge", ["developer", "reviewer", "tester", "release"])],
 )
 def test_a_phase_rests_on_the_roles_of_all_phases_before_it(phase, roles):
-    assert earlier_responsibilities(task(inputs=Inputs(profile=Profile.FULL), moves=(entered(phase),))) == roles
+    assert earlier_roles(task(inputs=Inputs(profile=Profile.FULL), moves=(entered(phase),))) == roles
