@@ -1,37 +1,54 @@
 """wipgate's rules, with no I/O, clock or state: time and identifiers arrive as arguments.
 
-This module has the configuration and the capacity decision. Each other part has a package of its own.
+This module has the configuration and the capacity decision. Each other part has a module of its own.
 """
 
 from ._capacity import (
     AssignmentRecord,
     Backpressure,
+    BlockingTasks,
+    CapacityException,
+    CapacityExceptionStatus,
     CapacityReason,
+    Counts,
     Decision,
     DispatchRecord,
     Limit,
     ProgressRecord,
+    ScopedCounts,
+    ScopedLimits,
     Snapshot,
     TaskRecords,
     decide_capacity,
 )
-from ._config import Config, Fault, parse_config
+from ._config import Build, Config, Fault, Revision, SettingChange, Trigger, WorkerKind, parse_config
 from ._refusal import Refusal
 from ._wire import from_wire, to_wire
 
 __all__ = [
     "AssignmentRecord",
     "Backpressure",
+    "BlockingTasks",
+    "Build",
+    "CapacityException",
+    "CapacityExceptionStatus",
     "CapacityReason",
     "Config",
+    "Counts",
     "Decision",
     "DispatchRecord",
     "Fault",
     "Limit",
     "ProgressRecord",
     "Refusal",
+    "Revision",
+    "ScopedCounts",
+    "ScopedLimits",
+    "SettingChange",
     "Snapshot",
     "TaskRecords",
+    "Trigger",
+    "WorkerKind",
     "decide_capacity",
     "from_wire",
     "parse_config",

@@ -70,7 +70,7 @@ def commit_problem(commit: object) -> str | None:
 def role_problem(role: object) -> str | None:
     if isinstance(role, str) and _ROLE.fullmatch(role):
         return None
-    return "must be a lower-case word such as reviewer, or a seat such as reviewer#api"
+    return "must be a lower-case word such as reviewer, or one with a label such as reviewer#api"
 
 
 def checked(kind: str, text: str, problem: str | None) -> Result[str, Refusal]:
@@ -107,5 +107,6 @@ def several(values: Iterable[T]) -> tuple[T, ...]:
     return tuple(values)
 
 
-def role_of(seat: str) -> str:
-    return seat.partition("#")[0]
+def role_of(role: str) -> str:
+    """Without its label: reviewer for reviewer#api."""
+    return role.partition("#")[0]

@@ -1,3 +1,5 @@
+"""How a rule says no."""
+
 from typing import Any
 
 from attrs import frozen
@@ -8,7 +10,12 @@ SHOWN_MAX = 60
 
 @frozen
 class Refusal:
-    """Why a rule will not take its input: a stable `code`, and a `message` that names the way out."""
+    """Why a rule will not take its input. It is the failure of a `Result`.
+
+    Attributes:
+        code: A stable word for programs, such as "unknown_pool".
+        message: The cause and the way out, for people.
+    """
 
     code: str
     message: str

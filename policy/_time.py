@@ -1,3 +1,5 @@
+"""Reading and comparing times. Every time has a zone."""
+
 import re
 from datetime import UTC, datetime, timedelta
 

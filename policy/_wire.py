@@ -111,12 +111,24 @@ _CONVERTER = _make_converter()
 
 
 def to_wire(value: object) -> Any:
-    """Any value of the core as plain dicts, lists, text and numbers, ready for `json.dumps`."""
+    """Turn a value of wipgate into plain dicts, lists, text and numbers, ready for `json.dumps`.
+
+    Example:
+        >>> from wipgate.policy import Limit, from_wire, to_wire
+        >>> to_wire(Limit(4, 2))
+        {'in_flight': 4, 'integration': 2}
+        >>> from_wire({"in_flight": 4, "integration": 2}, Limit).unwrap()
+        Limit(in_flight=4, integration=2)
+    """
     return _CONVERTER.unstructure(value)
 
 
 def from_wire(wire: object, cls: type[T]) -> Result[T, Refusal]:
-    """The value of class `cls` that `to_wire` turned into `wire`. Keys that this version does not know are ignored."""
+    """Read back what `to_wire` made of a value of class `cls`. Keys that this version does not know are ignored.
+
+    Returns:
+        A `Success` with the value, or a `Failure` with the refusal "invalid_wire_form".
+    """
     try:
         return Success(_CONVERTER.structure(wire, cls))
     except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:

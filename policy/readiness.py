@@ -2,11 +2,14 @@
 
 from ._readiness import (
     ExecutorRecord,
+    ExecutorState,
     Facts,
     Item,
     Liveness,
     NativeProof,
     Page,
+    PageCounts,
+    Pagination,
     Probe,
     ProcessId,
     ProofReason,
@@ -22,11 +25,14 @@ from ._readiness import (
 
 __all__ = [
     "ExecutorRecord",
+    "ExecutorState",
     "Facts",
     "Item",
     "Liveness",
     "NativeProof",
     "Page",
+    "PageCounts",
+    "Pagination",
     "Probe",
     "ProcessId",
     "ProofReason",

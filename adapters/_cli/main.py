@@ -31,6 +31,7 @@ _HINTS = {
     "repository_required": "--repo",
     "section_removed": "--allow-removal",
     "task_complete": "admit --again",
+    "wrong_caller": "admit --again --executor",
 }
 
 

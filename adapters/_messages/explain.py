@@ -37,7 +37,7 @@ _STEPS = {
     Action.RESOLVE: ("end the enrollment {subject}", "wipgate resolve {argument}"),
     Action.ADMIT_AGAIN: ("accept its inputs as they are now", "wipgate admit --again {argument}"),
     Action.DROP_EXCLUSIONS: ("drop its exclusions", "wipgate admit --again --without exclude-kind {argument}"),
-    Action.RETRY: ("look into its exception, and end it", "wipgate retry {argument}"),
+    Action.RETRY: ("look into why it was escalated, then retry it", "wipgate retry {argument}"),
     Action.NEW_ROUND: ("send it back to implement", "wipgate retry --new-round {argument}"),
     Action.BIND_EVIDENCE: ("bind the report on {subject}", "wipgate evidence {task} {quoted} FILE"),
     Action.RECORD_QUOTA: ("record quota above zero for {subject}", "wipgate quota --remaining N {argument}"),
@@ -47,7 +47,7 @@ _STEPS = {
     Action.START_FROM_EXECUTOR: ("start it from inside the executor {subject}", "wipgate start {task}"),
 }
 _AGES = {Action.FINISH_RUN: "running", Action.CANCEL_RUN: "waiting"}
-_TITLES = {Action.RAISE_LIMITS: "raise limits", Action.ADD_EXCEPTION: "add an exception"}
+_TITLES = {Action.RAISE_LIMITS: "raise limits", Action.ADD_EXCEPTION: "add a capacity exception"}
 _ENDINGS = {Action.FINISH_TASK: "finish {}", Action.FINISH_RUN: "finish {}", Action.CANCEL_RUN: "cancel {}"}
 _NOUNS = {Action.FINISH_TASK: "task", Action.FINISH_RUN: "run", Action.CANCEL_RUN: "waiting run"}
 _PLACES = {Place.RUNNING: "it is running", Place.ABSENT: "it has ended, or has lost its process"}

@@ -4,7 +4,7 @@ import math
 from typing import cast
 
 from wipgate.policy._freshness import Coverage, KillCriterion, Stop
-from wipgate.policy._status import Laggard, ShownCoverage
+from wipgate.policy._status import CoverageStatus, Laggard
 
 from .text import duration
 
@@ -33,12 +33,12 @@ def describe_coverage(found: Coverage) -> str:
     return f"{words} Of those with a success: {ages}."
 
 
-def describe_share(found: ShownCoverage) -> str:
+def describe_share(found: CoverageStatus) -> str:
     # It has each figure of the sentence, under the same name.
     return describe_coverage(cast(Coverage, found))
 
 
-def describe_kills(found: ShownCoverage) -> dict[str, str]:
+def describe_kills(found: CoverageStatus) -> dict[str, str]:
     return {name: KILL_CRITERIA[KillCriterion(name)] for name, is_met in found.kill_criteria.items() if is_met}
 
 

@@ -20,14 +20,18 @@ REASONS = {
     "binding_changed": Words("its executor now runs under another identity", "wipgate admit --again {task}"),
     "operator_hold": Words("a hold is in force", "wipgate resume {task}, or wipgate resume"),
     "contract_changed": Words("the captured contract has changed", "restore it, or wipgate admit --again {task}"),
-    "generation_changed": Words("it was admitted again since", "ask again with the current generation"),
-    "enrollment_owner_unverified": Words("a worker is attached with no job", "wipgate resolve ID (see wipgate status)"),
+    "generation_changed": Words(
+        "it has been admitted again since that generation", "ask again with the current generation"
+    ),
+    "enrollment_owner_unverified": Words("a worker is enrolled with no job", "wipgate resolve ID (see wipgate status)"),
     "configuration_unreadable": Words("its configuration cannot be read", "wipgate check, and restore the store"),
     "workflow_inputs_unverified": Words("a captured file cannot be read from here", "restore it, or ask on its host"),
-    "task_exception": Words("it is in exception", "look into it, then wipgate retry {task}"),
+    "task_exception": Words("it is escalated", "look into it, then wipgate retry {task}"),
     "task_complete": Words("it is closed", "admit --again reopens it; wipgate status says what frees its slot"),
     "pending_intent": Words("one of its jobs is reserved or being sent", f"wipgate settle ID {DELIVERIES}"),
-    "release_readback_required": Words("it awaits your own proof", "wipgate readback --evidence TEXT {task} {phase}"),
+    "release_readback_required": Words(
+        "you have not yet confirmed this phase's result", "wipgate readback --evidence TEXT {task} {phase}"
+    ),
     "current_jobs_require_observation": Words(
         "that job is out already",
         "wipgate report ID (or --lost); with no profile, close it or add --role",
@@ -43,7 +47,7 @@ REASONS = {
     "preparation_unverified": Words(
         "its checkout or a report cannot be read from here", "restore it, or retry --new-round"
     ),
-    "recorded_plan_invalid": Words("its plan names a kind that left the roster", "wipgate start --replan {task}"),
+    "recorded_plan_invalid": Words("its planned worker kind is no longer configured", "wipgate start --replan {task}"),
     "quota_exhausted": Words("its worker kind has no quota left", "record new quota, or wipgate start --replan {task}"),
     "worker_selection_failed": Words(
         "its exclusions leave no worker kind", "wipgate admit --again --without exclude-kind {task}"
@@ -54,7 +58,9 @@ REASONS = {
     "native_foreman_unverified": Words("the caller is not proved to be its executor", "ask from inside the executor"),
     "preparation_ready": Words("every check passed", "wipgate start {task}"),
     "dispatch_not_reserved": Words("that dispatch was launched or settled before", "do not send it"),
-    "worker_not_independent": Words("that worker developed it or holds another job of it", "start it for another"),
+    "worker_not_independent": Words(
+        "that worker developed it or holds another job of it", "start the job again, for another worker"
+    ),
 }
 
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from wipgate.policy._status import AgeBand, ShownCoverage
+from wipgate.policy._status import AgeBand, CoverageStatus
 
 # The top of the picture, in SLAs. One very old repository must not flatten the rest.
 TOP_MIN, TOP_MAX = 1.25, 2
@@ -26,7 +26,7 @@ class Ages(NamedTuple):
     is_cut: bool
 
 
-def ages(found: ShownCoverage) -> Ages:
+def ages(found: CoverageStatus) -> Ages:
     sla, worst = found.sla_seconds, found.worst_age_seconds or 0
     top = min(max(worst, TOP_MIN * sla), TOP_MAX * sla)
     step = 100 / max(len(found.ages), PLACES_MIN)

@@ -8,7 +8,7 @@ from wipgate.policy._freshness import Answer, Candidate, Identity
 from .._errors import WipgateError
 
 if TYPE_CHECKING:
-    from .._forge.client import Forge, Head
+    from .._forge.client import Head
 
 UNREACHABLE = "target_unreachable"
 

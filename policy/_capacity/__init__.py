@@ -12,5 +12,17 @@ from .accounting import (
     is_in_flight,
     standing,
 )
-from .decision import ANY_REPOSITORY, Backpressure, CapacityException, CapacityReason, Decision, Limit, decide_capacity
+from .decision import (
+    ANY_REPOSITORY,
+    Backpressure,
+    BlockingTasks,
+    CapacityException,
+    CapacityExceptionStatus,
+    CapacityReason,
+    Decision,
+    Limit,
+    ScopedCounts,
+    ScopedLimits,
+    decide_capacity,
+)
 from .snapshot import Counts, Snapshot, Tally

@@ -23,7 +23,14 @@ class Standing(IntEnum):
 
 @frozen
 class AssignmentRecord:
-    """Work that was given to someone. `at` is None when its time is missing or invalid."""
+    """Work that was given to someone.
+
+    Attributes:
+        role: Such as "developer" or "reviewer#api".
+        status: Every status counts as work, but "sent_but_not_started" and "maintenance".
+        fix_round: The round. Any above 0 puts the task in integration.
+        at: When it was given; None if that is missing or invalid.
+    """
 
     role: str
     status: str
@@ -33,7 +40,7 @@ class AssignmentRecord:
 
 @frozen
 class DispatchRecord:
-    """An attempt to send a job. A status that wipgate does not know is unsettled."""
+    """An attempt to send a job. It keeps its task in flight until its `status` is "applied" or "not_sent"."""
 
     id: str
     role: str
@@ -52,7 +59,13 @@ class ProgressRecord:
 
 @frozen
 class TaskRecords:
-    """All that is known of one task. `closures` holds the time of each, or None where that is missing or invalid."""
+    """All that is known of one task, from which `Snapshot.from_records` works out whether it counts.
+
+    Attributes:
+        repository: As owner/name; None if it is not known.
+        closures: The time of each closing; None where that is missing or invalid.
+        enrolled: Whether a worker is attached, which keeps even a closed task in flight.
+    """
 
     task: str
     repository: str | None = field(default=None, kw_only=True)

@@ -16,7 +16,7 @@ ANY_REPOSITORY = "*"
 
 @frozen
 class Limit:
-    """Two thresholds. Each holds new tasks back once its count has reached it."""
+    """The most tasks in flight, and the most in integration. New tasks wait once either count has reached it."""
 
     in_flight: int
     integration: int
@@ -32,7 +32,14 @@ class CapacityException:
 
 @frozen
 class Backpressure:
-    """The declared limits, as `parse_config` gives them. Repositories are in lower case; exceptions are by task."""
+    """The limits on tasks, as `parse_config` gives them.
+
+    Attributes:
+        global_: The limit over all repositories.
+        repositories: Limits by lower-case name. "*" is for each repository that has none of its own.
+        exceptions: The capacity exceptions, by task.
+        rationale: Why the limits are what they are.
+    """
 
     global_: Limit
     repositories: Mapping[str, Limit] = field(hash=False)
@@ -40,12 +47,15 @@ class Backpressure:
     rationale: str
 
     def limit_for(self, repository: str | None) -> Limit | None:
+        """The repository's own limit, else that of "*", else None."""
         if repository is None:
             return None
         return self.repositories.get(repository.lower()) or self.repositories.get(ANY_REPOSITORY)
 
 
 class CapacityReason(StrEnum):
+    """Why capacity lets a task start (the first three members), or makes it wait."""
+
     DRAIN_EXISTING_TASK = "drain_existing_task"
     CAPACITY_AVAILABLE = "capacity_available"
     EXPLICIT_CAPACITY_EXCEPTION = "explicit_capacity_exception"
@@ -58,7 +68,13 @@ class CapacityReason(StrEnum):
 
 @frozen
 class ScopedCounts:
-    """The last two are None when no repository check was made."""
+    """The counts behind a `Decision`. The last two are None when no repository's limit was checked.
+
+    Attributes:
+        global_: Over all repositories.
+        repository: In the task's repository.
+        unverified_repositories: The number of tasks in flight whose repository is not known.
+    """
 
     global_: Counts
     repository: Counts | None
@@ -67,19 +83,25 @@ class ScopedCounts:
 
 @frozen
 class ScopedLimits:
+    """The limits behind a `Decision`: over all, and for the task's repository. None is no limit."""
+
     global_: Limit | None
     repository: Limit | None
 
 
 @frozen
 class BlockingTasks:
+    """The tasks that fill the limits: their `total`, up to three names in `items`, and how many are `omitted`."""
+
     total: int
     items: tuple[str, ...]
     omitted: int
 
 
 @frozen
-class ShownException:
+class CapacityExceptionStatus:
+    """The task's capacity exception, in a `Decision`. It is `active` if `until` has not yet come."""
+
     until: str
     reason: str
     active: bool
@@ -87,7 +109,17 @@ class ShownException:
 
 @frozen
 class Decision:
-    """An observation, true when the task may start. It holds nothing: only a reservation does."""
+    """Whether capacity lets a task start; true if it does. It reserves nothing.
+
+    Attributes:
+        allowed: Whether the task may start.
+        reason: Why it may, or else the first of `conditions`.
+        conditions: Everything that holds new tasks back, even where a capacity exception lets this one pass.
+        counts: The tasks in flight and in integration.
+        limits: What the counts were compared with.
+        blocking_tasks: The tasks behind `conditions`.
+        exception: The task's capacity exception, if it has one and a condition holds.
+    """
 
     allowed: bool
     reason: CapacityReason
@@ -95,7 +127,7 @@ class Decision:
     counts: ScopedCounts
     limits: ScopedLimits
     blocking_tasks: BlockingTasks
-    exception: ShownException | None
+    exception: CapacityExceptionStatus | None
 
     def __bool__(self) -> bool:
         return self.allowed
@@ -110,7 +142,30 @@ _NO_BLOCKERS = BlockingTasks(0, (), 0)
 def decide_capacity(
     snapshot: Snapshot, backpressure: Backpressure | None, *, task: str, repository: str | None, now: datetime
 ) -> Decision:
-    """May `task` start in `repository`? The repository may be None only for a task that is in flight."""
+    """Decide whether a task may start. One that is in flight always may go on.
+
+    Args:
+        snapshot: The tasks in flight.
+        backpressure: The limits, from `Config.backpressure`. None sets no limit.
+        task: The task's name.
+        repository: As owner/name. It may be None only for a task that is in flight.
+        now: The time, with a zone, by which capacity exceptions expire.
+
+    Raises:
+        ValueError: `now` has no zone, `task` is not text, or the repository is malformed or missing.
+
+    Example:
+        >>> from datetime import UTC, datetime
+        >>> from wipgate.policy import Snapshot, decide_capacity, parse_config
+        >>> limits = {"schema_version": 1, "global": {"in_flight": 1, "integration": 1},
+        ...           "repositories": {}, "exceptions": [], "rationale": "One at a time."}
+        >>> config = parse_config({"schema_version": 9, "backpressure": limits}).unwrap()
+        >>> snapshot = Snapshot.of([("t-1", "acme/api", False)])
+        >>> now = datetime.now(UTC)
+        >>> decision = decide_capacity(snapshot, config.backpressure, task="t-2", repository="acme/api", now=now)
+        >>> print(decision.allowed, decision.reason, decision.blocking_tasks.items)
+        False global_in_flight_limit ('t-1',)
+    """
     require_zone(now)
     if not isinstance(task, str):
         raise no_task_name(task)
@@ -149,14 +204,14 @@ def decide_capacity(
     if not held:
         return Decision(True, CapacityReason.CAPACITY_AVAILABLE, (), counts, limits, _NO_BLOCKERS, None)
 
-    conditions = tuple([condition for condition, _, _ in held])
+    conditions = tuple(condition for condition, _, _ in held)
     blocking = _blocking(held, overall)
     exception = backpressure.exceptions.get(task)
     if exception is None:
         return Decision(False, conditions[0], conditions, counts, limits, blocking, None)
     active = (until := parse_instant(exception.until)) is not None and now < until
     reason = CapacityReason.EXPLICIT_CAPACITY_EXCEPTION if active else conditions[0]
-    shown = ShownException(exception.until, exception.reason, active)
+    shown = CapacityExceptionStatus(exception.until, exception.reason, active)
     return Decision(active, reason, conditions, counts, limits, blocking, shown)
 
 

@@ -18,6 +18,8 @@ NAME_JSON_BYTES_MAX = 1024
 
 @frozen
 class Counts:
+    """How many tasks are in flight, and how many of those are in integration."""
+
     in_flight: int
     integration: int
 
@@ -36,7 +38,14 @@ NOBODY = Tally(Counts(0, 0), (), ())
 
 @frozen
 class Snapshot:
-    """Build one with `Snapshot.of` or `Snapshot.from_records`. `task in snapshot` says whether a task is in flight."""
+    """The tasks in flight at one moment. Build one with `of` or `from_records`.
+
+    Example:
+        >>> from wipgate.policy import Snapshot
+        >>> snapshot = Snapshot.of([("t-1", "acme/api", True)]).with_started("t-2", repository="acme/web")
+        >>> "t-2" in snapshot, snapshot.counts()
+        (True, Counts(in_flight=2, integration=1))
+    """
 
     _tasks: Mapping[str, tuple[str | None, bool]] = field(hash=False)
     _overall: Tally = field(eq=False, repr=False)
@@ -44,7 +53,14 @@ class Snapshot:
 
     @classmethod
     def of(cls, in_flight: Iterable[tuple[str, str | None, bool]] = ()) -> "Snapshot":
-        """From (task, repository, in integration) triples. None is a repository that is not known."""
+        """Count tasks that you know to be in flight.
+
+        Args:
+            in_flight: A (task, repository, in integration) triple for each. None is a repository that is not known.
+
+        Raises:
+            ValueError: A task's name is not text, or a repository is not owner/name.
+        """
         tasks: dict[str, tuple[str | None, bool]] = {}
         spellings: dict[str | None, str | None] = {None: None}
         for task, written, integration in in_flight:
@@ -69,7 +85,7 @@ class Snapshot:
 
     @classmethod
     def from_records(cls, tasks: Iterable[TaskRecords]) -> "Snapshot":
-        """From the full records of each task, finished ones included."""
+        """Work out who is in flight from each task's full records. Finished tasks may be among them."""
         return cls.of(
             (records.task, records.repository, found is Standing.INTEGRATION)
             for records in tasks
@@ -91,7 +107,7 @@ class Snapshot:
         )
 
     def counts(self, repository: str | None = None) -> Counts:
-        """Of one repository, or of all."""
+        """The counts of one repository, or of all. A name that is not owner/name raises `ValueError`."""
         return (self._overall if repository is None else self._tally(require_repository(repository))).counts
 
     def __contains__(self, task: object) -> bool:
@@ -116,8 +132,7 @@ def _triple(wire: object) -> tuple[str, str | None, bool]:
 
 
 def _fits(name: str) -> bool:
-    # An escaped character takes at most twelve bytes, so a short name needs no trial.
-    return 12 * len(name) + 2 <= NAME_JSON_BYTES_MAX or len(json.dumps(name)) <= NAME_JSON_BYTES_MAX
+    return len(json.dumps(name)) <= NAME_JSON_BYTES_MAX
 
 
 def _first(names: Iterable[str]) -> tuple[str, ...]:

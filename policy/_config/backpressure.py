@@ -1,3 +1,5 @@
+"""The section `backpressure`: the limits on tasks."""
+
 from typing import Any
 
 from attrs import asdict

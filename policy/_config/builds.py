@@ -18,6 +18,17 @@ _TRIGGER_KEYS = ("onPush", "branches", "atTimes", "activeWithin", "onPullRequest
 
 @frozen(kw_only=True)
 class Trigger:
+    """When a build runs.
+
+    Attributes:
+        on_push: On a push to a branch.
+        branches: Patterns for the branches that it is limited to.
+        at_times: The times of its schedule, as written.
+        active_within: Only for branches that changed within this span, as written.
+        on_pull_request_target: For a pull request, as a trusted run in the pool "review".
+        other_keys: The names of the keys that wipgate does not read.
+    """
+
     on_push: bool = False
     branches: tuple[str, ...] = ()
     at_times: tuple[str, ...] = ()
@@ -28,6 +39,8 @@ class Trigger:
 
 @frozen(kw_only=True)
 class Build:
+    """A build definition: its shell `command`, its `trigger`, and the names of the keys that wipgate does not read."""
+
     command: str | None = None
     trigger: Trigger = Trigger()
     other_keys: tuple[str, ...] = ()

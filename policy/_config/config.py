@@ -11,17 +11,26 @@ from .._refusal import shown
 from .backpressure import read_backpressure, write_backpressure
 from .builds import Build, read_builds, write_builds
 from .freshness import Freshness, read_freshness, read_path, write_freshness
-from .node import Fault, Node
+from .node import Fault, Node, meant
 from .pools import ALL_EXECUTOR_KEYS, PoolLimit, read_executor, read_pools, write_pools
 from .roster import WorkerKind, read_roster, write_roster
-from .spelling import meant
 
 CONFIG_VERSION = 9
 
 
 @frozen(kw_only=True)
 class Config:
-    """A section that was not declared is None."""
+    """A valid configuration, as `parse_config` gives it. A section that was not declared is None.
+
+    Attributes:
+        backpressure: The limits on tasks.
+        worker_kinds: The roster, in order of preference.
+        executor: The limits of the pools "ci" and "review", by their keys in the file.
+        pools: The limits of further pools, by lower-case name.
+        builds: The build definitions, by name.
+        freshness: The job that keeps derived data fresh.
+        freshness_receipts_path: Where that job's receipts are.
+    """
 
     backpressure: Backpressure | None = None
     worker_kinds: tuple[WorkerKind, ...] | None = None
@@ -59,7 +68,18 @@ SECTIONS: Mapping[str, _Section] = {
 
 
 def parse_config(document: Mapping[str, Any]) -> Result[Config, tuple[Fault, ...]]:
-    """A configuration from plain data, or all its faults. Other tools' top-level keys are ignored."""
+    """Read a configuration from plain data, such as parsed YAML. Other tools' top-level keys are ignored.
+
+    Returns:
+        A `Success` with the `Config`, or a `Failure` with every `Fault`.
+
+    Example:
+        >>> from wipgate.policy import parse_config
+        >>> parse_config({"pools": {"gpu": {"global": 2}}}).unwrap().pools
+        {'gpu': PoolLimit(global_=2, per_repository=None)}
+        >>> print(*parse_config({"pools": {"gpu": {}}}).failure())
+        pools.gpu: needs the key global
+    """
     if not isinstance(document, Mapping):
         return _no_mapping(document)
     root = Node.root(document)

@@ -1,7 +1,7 @@
 """A place in a configuration document. Reading a node notes a fault and goes on, so that all are reported at once."""
 
 import json
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from datetime import date, datetime
 
 from attrs import frozen
@@ -9,15 +9,15 @@ from attrs import frozen
 from .._names import line_problem
 from .._refusal import shown
 from .._time import parse_instant
-from .spelling import meant
 
 THRESHOLD_MAX = 2**63 - 1
 ENTRIES_MAX = 10_000
+LONG_KEY = 9
 
 
 @frozen
 class Fault:
-    """One thing wrong in a configuration: where, and what to do."""
+    """One thing wrong in a configuration: the `path` of its key, and a `message`. `str` gives both."""
 
     path: str
     message: str
@@ -161,3 +161,35 @@ def distinct(entries: list[tuple[str, Node]]) -> dict[str, Node]:
         if other != name:
             node.fault(f"{shown(name)} and {shown(other)} differ only by letter case; keep one")
     return {key: node for key, (_, node) in first.items()}
+
+
+def meant(key: str, ours: Iterable[str]) -> str | None:
+    """The key of ours that `key` misspells, if any."""
+    written = _plain(key)
+    return next((candidate for candidate in ours if _is_near(written, _plain(candidate))), None)
+
+
+def _plain(key: str) -> str:
+    return "".join(letter for letter in key.casefold() if letter.isalnum())
+
+
+def _is_near(written: str, ours: str) -> bool:
+    if len(ours) >= LONG_KEY:
+        return _within(written, ours, edits=2)
+    # A short word with another first letter is another word: tools, guilds.
+    rhymes = written[1:] == ours[1:] and written != ours
+    return not rhymes and _within(written, ours, edits=1)
+
+
+def _within(a: str, b: str, *, edits: int) -> bool:
+    """Whether that many dropped, added, changed or swapped letters turn one into the other."""
+    if abs(len(a) - len(b)) > edits:
+        return False
+    while a and a[:1] == b[:1]:
+        a, b = a[1:], b[1:]
+    if a == b or edits == 0:
+        return a == b
+    rests = [(a[1:], b), (a, b[1:]), (a[1:], b[1:])]
+    if a[:2] == b[1::-1]:
+        rests.append((a[2:], b[2:]))
+    return any(_within(x, y, edits=edits - 1) for x, y in rests)

@@ -23,7 +23,12 @@ _POOL_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 
 @frozen
 class PoolLimit:
-    """Slots over all repositories, and in each. None is no tighter than over all."""
+    """The slots of a pool.
+
+    Attributes:
+        global_: Over all repositories.
+        per_repository: The most that one repository may hold. None lets it hold all.
+    """
 
     global_: int
     per_repository: int | None = field(default=None, kw_only=True)

@@ -13,8 +13,8 @@ from .node import child_path
 
 
 @frozen
-class Change:
-    """One setting that differs. None is a setting that is not there."""
+class SettingChange:
+    """A setting that differs between two revisions, by the `path` of its key. None is one that is not there."""
 
     path: str
     before: Any
@@ -23,10 +23,16 @@ class Change:
 
 @frozen
 class Revision(Versioned):
-    """The configuration now in force: its number, how it differs from the last, and if it has backpressure."""
+    """The configuration that `Gate.configure` left in force.
+
+    Attributes:
+        revision: Its number, which stays the same if nothing changed.
+        changes: How it differs from the one before.
+        limits_tasks: Whether it has a `backpressure` section.
+    """
 
     revision: int
-    changes: tuple[Change, ...]
+    changes: tuple[SettingChange, ...]
     limits_tasks: bool
 
 
@@ -52,17 +58,17 @@ def revise(number: int, current: Config | None, new: Config, *, allow_removal: b
         return refuse(
             "section_removed",
             f"This would drop {' and '.join(dropped)}, which is in force. "
-            "Name every configuration file in one call, or pass --allow-removal.",
+            "Name every configuration file in one call, or allow the removal.",
         )
     return Success(Revision(number + 1, tuple(_changes("", to_document(current), to_document(new))), limits_tasks))
 
 
-def _changes(path: str, before: Any, after: Any) -> Iterator[Change]:
+def _changes(path: str, before: Any, after: Any) -> Iterator[SettingChange]:
     # An empty list sets no more than an absent one, and the version of a format is no setting.
     if before == after or (before in (None, []) and after in (None, [])) or path == "backpressure.schema_version":
         return
     if not isinstance(before, dict) and not isinstance(after, dict):
-        yield Change(path, before, after)
+        yield SettingChange(path, before, after)
         return
     before, after = before or {}, after or {}
     for key in {**before, **after}:

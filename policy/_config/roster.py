@@ -1,3 +1,5 @@
+"""The section `worker_kinds`."""
+
 from typing import Any
 
 from attrs import frozen
@@ -9,7 +11,7 @@ from .node import Node
 
 @frozen
 class WorkerKind:
-    """Kinds in one `window_group` draw on one account."""
+    """A kind of worker in the roster. Kinds in one `window_group` share one account's quota."""
 
     name: str
     window_group: str | None = None

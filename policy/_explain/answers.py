@@ -1,3 +1,5 @@
+"""What an explanation is made of."""
+
 from collections.abc import Mapping
 from enum import StrEnum, auto
 
@@ -11,12 +13,16 @@ WRONG_CALLER = "wrong_caller"
 
 
 class Answer(StrEnum):
+    """The gist of an explanation. With `nothing_to_start`, waiting does not help: the job is out, or all is over."""
+
     MAY_START = auto()
     MUST_WAIT = auto()
     NOTHING_TO_START = auto()
 
 
 class Action(StrEnum):
+    """What a `Remedy` asks for. `add_exception` means a capacity exception, and `retry` ends an escalation."""
+
     RESUME = auto()
     RESUME_ALL = auto()
     SETTLE = auto()
@@ -48,7 +54,14 @@ class Place(StrEnum):
 
 @frozen
 class Obstacle:
-    """`subjects` are the files, jobs, tasks or runs behind the reason. `detail` is such as the reason of a hold."""
+    """One thing that stands in the way of a start.
+
+    Attributes:
+        reason: A `Reason`, `CapacityReason` or `PoolReason`, "wrong_caller", or the code of a pool's refusal.
+        subjects: The files, jobs, tasks or runs behind it.
+        detail: More words, such as the reason of a hold.
+        count: What has reached `limit`, if the obstacle is a limit.
+    """
 
     reason: str
     subjects: tuple[str, ...] = ()
@@ -59,7 +72,7 @@ class Obstacle:
 
 @frozen
 class Setting:
-    """A limit, by its keys in a configuration file. `before` is what holds now, be it written there or not."""
+    """A limit to raise, by the `path` of its keys in the configuration. `before` may be a default."""
 
     path: tuple[str, ...]
     before: int
@@ -68,7 +81,16 @@ class Setting:
 
 @frozen
 class Remedy:
-    """One step. `claims` keep a task in flight, and `exception` is an entry for `backpressure.exceptions`."""
+    """One step of a `WayOut`.
+
+    Attributes:
+        action: What to do.
+        subject: The task, job, run or other thing to do it to.
+        age_seconds: How long that task or run has been in flight, running or waiting.
+        claims: What keeps that task in flight.
+        settings: The limits to raise.
+        exception: A capacity exception, as an entry for `backpressure.exceptions`.
+    """
 
     action: Action
     subject: str | None = None
@@ -80,7 +102,7 @@ class Remedy:
 
 @frozen
 class WayOut:
-    """Steps that together allow the start."""
+    """Steps that together allow the start. That was proved by taking them on a copy, and deciding again."""
 
     steps: tuple[Remedy, ...]
 
@@ -97,7 +119,16 @@ class _Explanation(Versioned):
 
 @frozen(kw_only=True)
 class TaskExplanation(_Explanation):
-    """True when the task may start. `notes` stop nothing; `unresolved` would stop it after every known step."""
+    """Why a task may or may not start; true if it may.
+
+    Attributes:
+        answer: The gist.
+        obstacles: All that stops it, in the order of the checks.
+        ways_out: Alternatives, each of which clears every obstacle.
+        notes: Unknowns that stop nothing.
+        unresolved: What would still stop it after every known step. There is then no way out.
+        capacity: None if there are no limits, or its repository is not known.
+    """
 
     task: str
     repository: str | None
@@ -109,7 +140,14 @@ class TaskExplanation(_Explanation):
 
 @frozen(kw_only=True)
 class RunExplanation(_Explanation):
-    """True when the rule gives the run its slot."""
+    """Why a run waits; true if it is due its slot.
+
+    Attributes:
+        answer: The gist.
+        obstacles: The lanes, limits and earlier runs that hold it back.
+        ways_out: Alternatives, each of which gives it its slot.
+        place: Whether it is queued, running or absent.
+    """
 
     run: str
     pool: str

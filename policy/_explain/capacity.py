@@ -1,4 +1,4 @@
-"""The ways past capacity: finish the fewest tasks, raise limits by the least, or add an exception."""
+"""The ways past capacity: finish the fewest tasks, raise limits by the least, or add a capacity exception."""
 
 from collections.abc import Iterator
 from contextlib import suppress

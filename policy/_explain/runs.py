@@ -17,9 +17,22 @@ def explain_run(
     *,
     ages: Mapping[str, float] | None = None,
 ) -> RunExplanation:
-    """Every obstacle of a waiting run, and the ways out that `grant` confirms.
+    """Find every obstacle of a waiting run, and the ways out that `grant` confirms.
 
-    `holders` are oldest first, and `waiters`, with the run, in order of arrival. `ages` are in seconds, by id.
+    Args:
+        run: The run to explain.
+        limits: The limits by pool, as from `pool_limits`.
+        holders: The runs that hold slots, oldest first.
+        waiters: The runs that wait, with `run`, in order of arrival.
+        ages: Seconds by run id, to show in the steps.
+
+    Example:
+        >>> from wipgate.policy.explain import explain_run
+        >>> from wipgate.policy.pools import PoolLimit, Run
+        >>> first, second = Run("a", "ci", "acme/api"), Run("b", "ci", "acme/web")
+        >>> found = explain_run(second, {"ci": PoolLimit(1)}, [first], [second])
+        >>> print(found.answer, *(way.steps[0].action for way in found.ways_out))
+        must_wait finish_run raise_limits
     """
     limits = {name.lower(): limit for name, limit in limits.items()}
     holding, queue = ([each for each in runs if each.pool == run.pool] for runs in (holders, waiters))

@@ -20,10 +20,14 @@ _STARTS = (Action.REPLAN, Action.START_FROM_EXECUTOR)
 def explain_task(
     task: Task, facts: Facts, *, in_flight: Iterable[Task] = (), in_force: Config | None = None
 ) -> TaskExplanation:
-    """Every obstacle to the task's next job, and the ways out that `assess` confirms.
+    """Find every obstacle to the task's next job, and the ways out that `assess` confirms.
 
-    `in_flight` has the records of the snapshot's tasks, for their ages and what frees them. `in_force` is the
-    newest configuration, if the task runs under an older one: a step may take it out of flight.
+    Args:
+        task: The task to explain.
+        facts: The same as for `assess`.
+        in_flight: The tasks of the snapshot, for their ages and what frees their slots.
+        in_force: The newest configuration, if the task runs under an older one. It applies once a step takes the
+            task out of flight.
     """
     others = {**facts.dependencies, **{each.name: each for each in in_flight}}
     trial = Trial(task, facts, others, in_force or facts.config)
@@ -62,7 +66,7 @@ def _ways_out(trial: Trial, obstacles: tuple[Obstacle, ...]) -> tuple[tuple[WayO
 
 
 def _needed(trial: Trial, steps: list[Remedy], shared: list[Remedy]) -> tuple[Remedy, ...]:
-    """A later step may do an earlier one's work too, as a new round ends an exception."""
+    """A later step may do an earlier one's work too, as a new round ends an escalation."""
     for step in shared:
         if _allows(trial, fewer := [other for other in steps if other is not step]):
             steps = fewer

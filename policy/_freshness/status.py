@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from .._status import AgeBand, Laggard, ShownCoverage
+from .._status import AgeBand, CoverageStatus, Laggard
 from .evidence import Coverage, KillCriterion, RepositoryCoverage, State
 
 BANDS = 150
 NAMED = 5
 
 
-def shown_coverage(found: Coverage, damaged_lines: int) -> ShownCoverage:
+def shown_coverage(found: Coverage, damaged_lines: int) -> CoverageStatus:
     by_state: dict[State, list[RepositoryCoverage]] = {state: [] for state in State}
     for each in sorted(found.repositories, key=lambda each: each.age_seconds or 0):
         by_state[each.state].append(each)
     behind = [*by_state[State.UNCOVERED], *reversed(by_state[State.STALE])]
-    return ShownCoverage(
+    return CoverageStatus(
         ok=bool(found),
         definition_id=found.definition_id,
         instance_label=found.instance_label,

@@ -16,6 +16,7 @@ from .executor import (
     HERDR,
     LOCAL,
     ExecutorRecord,
+    ExecutorState,
     Liveness,
     NativeProof,
     Probe,
@@ -29,6 +30,6 @@ from .executor import (
 )
 from .facts import Case, Facts, Worktree, case_of, checkout_to_read, files_to_read
 from .item import Item, assess, judge
-from .page import LIMIT_DEFAULT, LIMIT_MAX, Page, build_page, check_window
+from .page import LIMIT_DEFAULT, LIMIT_MAX, Page, PageCounts, Pagination, build_page, check_window
 from .starting import launch, start
 from .workers import Reading, check_kind, check_worker, headroom, is_exhausted, new_reading, roster

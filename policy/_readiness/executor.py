@@ -20,6 +20,8 @@ HERDR = "herdr"
 
 
 class ExecutorState(StrEnum):
+    """Whether a task's executor is `live` and, if that cannot be said, why not."""
+
     LIVE = "live"
     MISSING = "missing"
     STOPPED = "stopped"
@@ -30,7 +32,7 @@ class ExecutorState(StrEnum):
 
 
 class Liveness(StrEnum):
-    """Of one very process. Another that has its id now does not count."""
+    """What was seen of a process. A later process that has the same id does not count."""
 
     RUNNING = "running"
     SUSPENDED = "suspended"
@@ -39,7 +41,12 @@ class Liveness(StrEnum):
 
 @frozen
 class ProcessId:
-    """`space` names where `pid` means something, and `started` tells it from a later process with that id."""
+    """One process, told apart from any other that has its id.
+
+    Attributes:
+        space: Names the system in which `pid` means something.
+        started: When it began, which tells it from a later process with that `pid`.
+    """
 
     space: str
     pid: int
@@ -48,7 +55,16 @@ class ProcessId:
 
 @frozen(kw_only=True)
 class ExecutorRecord:
-    """`foreman` is the command that the process runs, if it is only a wrapper."""
+    """What is stored of an executor: the process that starts tasks.
+
+    Attributes:
+        lease: The lease that it holds while it lives.
+        binding: Its identity now.
+        first_binding: The identity of the first executor of this name, for tasks that were admitted before it ran.
+        beat_at: Its last sign of life.
+        foreman: The command that `process` runs, if that is only a wrapper.
+        stopped: Whether it has signed off.
+    """
 
     name: str
     process: ProcessId
@@ -62,7 +78,14 @@ class ExecutorRecord:
 
 @frozen(kw_only=True)
 class Probe:
-    """What was seen of an executor. `contains_caller` is whether its process is the caller or an ancestor."""
+    """What was seen of an executor. None is unknown.
+
+    Attributes:
+        process: The state of the record's process.
+        foreman: The state of the command that it wraps.
+        lease_held: Whether its lease is held.
+        contains_caller: Whether its process is the caller, or an ancestor of the caller.
+    """
 
     record: ExecutorRecord
     process: Liveness | None = None
@@ -73,7 +96,7 @@ class Probe:
 
 @frozen(kw_only=True)
 class Session:
-    """Herdr's word on the caller's pane: the agent's binding, if it has one. Unless `answered`, nothing is known."""
+    """What Herdr says of the caller's pane: the agent's `binding`, if any. Unless `answered`, nothing is known."""
 
     answered: bool
     binding: Binding | None = None
@@ -91,6 +114,8 @@ class ProofReason(StrEnum):
 
 @frozen
 class NativeProof:
+    """Whether the caller is proved to be an executor, and why."""
+
     verified: bool
     reason: ProofReason
 

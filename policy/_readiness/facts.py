@@ -15,7 +15,7 @@ from .workers import Headroom, Reading, best_kind, headroom, roster
 
 @frozen
 class Worktree:
-    """What git says of a checkout."""
+    """What git says of a checkout: the commit at its `head`, and whether it is `clean`."""
 
     head: str
     clean: bool
@@ -25,9 +25,18 @@ class Worktree:
 class Facts:
     """All that the checks know beside the task itself. Whatever is left out, or None, is unknown.
 
-    `config` is the revision that the task runs under. `digests` has the SHA-256 that each bound file has now, by its
-    path. `dependencies` has the tasks that this one comes after. `hold` is the one on all tasks, and `generation` the
-    one that the caller expects. `session` is None outside a Herdr pane.
+    Attributes:
+        now: The time. One without a zone raises `ValueError`.
+        snapshot: The tasks in flight.
+        config: The configuration that the task runs under; None if it could not be read.
+        digests: The SHA-256 that each bound file has now, by its path.
+        worktree: The state of the task's checkout.
+        dependencies: The tasks that this one comes after, by name.
+        quota: The readings of the worker kinds' quota.
+        hold: The hold on all tasks.
+        generation: The generation that the caller expects the task to have.
+        executors: What was seen of each executor, by name.
+        session: None outside a Herdr pane.
     """
 
     now: datetime = field(converter=require_zone)
@@ -78,7 +87,7 @@ class Case:
 
 
 def case_of(task: Task, facts: Facts, asked: tuple[str, int] | None = None, launching: Dispatch | None = None) -> Case:
-    """For the job being launched; else for the role and round `asked`; else for the phase's next responsibility."""
+    """For the job being launched; else for the role and round `asked`; else for the phase's next role."""
     current = phase(task)
     role: str | None
     planned: str | None

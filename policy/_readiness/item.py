@@ -1,3 +1,5 @@
+"""One task's answer: the first check that applies to it."""
+
 from attrs import field, frozen
 
 from .._capacity import Decision
@@ -10,7 +12,18 @@ from .facts import Case, Facts, case_of
 
 @frozen(kw_only=True)
 class Item:
-    """One task in the view. None is unmeasured, never no. It is true when a start by this caller would go ahead."""
+    """Whether one task could take a worker; true if a start by this caller would go ahead.
+
+    Attributes:
+        ready: Whether the task itself is prepared. None is unknown, never no.
+        dispatchable: Whether capacity, quota and the executor allow it too. None is unknown.
+        reason: The first check that applies: a `Reason`, or a `CapacityReason`.
+        responsibility: The role of its next job.
+        worker_kind: The kind that would take the job, once every check has passed.
+        executor: The executor's state, if that is the reason.
+        wrong_caller: Whether the task belongs to an executor that the caller is proved not to be.
+        capacity: The decision, if that is the reason or every check has passed.
+    """
 
     task: str
     ready: bool | None
@@ -30,7 +43,19 @@ class Item:
 
 
 def assess(task: Task, facts: Facts) -> Item:
-    """Could this task take a worker now, and if not, why? This claims nothing."""
+    """Say whether a task could take a worker now and, if not, why. This reserves nothing.
+
+    Example:
+        >>> from datetime import UTC, datetime
+        >>> from wipgate.policy import Snapshot, parse_config
+        >>> from wipgate.policy.readiness import Facts, assess
+        >>> from wipgate.policy.tasks import Task, admit
+        >>> now = datetime.now(UTC)
+        >>> task = admit(Task("t-1"), repository="acme/api", now=now).unwrap()
+        >>> item = assess(task, Facts(now=now, snapshot=Snapshot.of(), config=parse_config({}).unwrap()))
+        >>> item.ready, item.dispatchable, item.reason
+        (True, None, 'measurement_required')
+    """
     return judge(case_of(task, facts))
 
 

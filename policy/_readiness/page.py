@@ -24,7 +24,7 @@ PAGE_BYTES_MAX = 16_384
 
 @frozen
 class PageCounts:
-    """Of the items on this page alone. The last three divide the first."""
+    """The items of one page, by `ready`. The last three counts divide the ready ones by `dispatchable`."""
 
     ready: int
     not_ready: int
@@ -36,6 +36,8 @@ class PageCounts:
 
 @frozen
 class Pagination:
+    """Where a page lies among the `total` open tasks. Ask again from `next_offset` until that is None."""
+
     total: int
     offset: int
     limit: int
@@ -46,6 +48,13 @@ class Pagination:
 
 @frozen
 class Page:
+    """The readiness of some open tasks, in order of name. As JSON it takes at most 16 KiB.
+
+    Attributes:
+        native_foreman: Whether the caller is proved to be an executor.
+        counts: Of the `items` on this page alone.
+    """
+
     observed_at: datetime
     native_foreman: NativeProof
     counts: PageCounts
@@ -81,7 +90,19 @@ def build_page(
     limit: int = LIMIT_DEFAULT,
     native_foreman: NativeProof | None = None,
 ) -> Result[Page, Refusal]:
-    """`items` are those from `offset` on, of `total` open tasks in order of name. The page takes the most that fit."""
+    """Put as many items on a page as fit.
+
+    Args:
+        items: What `assess` says of the open tasks from `offset` on, in order of name.
+        total: The number of all open tasks.
+        now: The time of the observation, with a zone.
+        offset: How many tasks come before the first item.
+        limit: The most items to take, from 1 to 50.
+        native_foreman: What is proved of the caller; by default nothing.
+
+    Returns:
+        The page, or the refusal "invalid_limit", "invalid_offset" or, if not one item fits, "context_budget_exceeded".
+    """
     require_zone(now)
     proof = native_foreman or native_proof({}, None)
 
@@ -100,7 +121,7 @@ def build_page(
         return refuse(
             "context_budget_exceeded",
             f"The item of {shown(items[0].task)} does not fit a page of {PAGE_BYTES_MAX:,} bytes. "
-            f"Go on from --offset {offset + 1}.",
+            f"Go on from offset {offset + 1}.",
         )
 
     return check_window(offset, limit).bind(fit)

@@ -1,7 +1,5 @@
 """Reserving a job, and the last check before it is sent."""
 
-from __future__ import annotations  # Or those of inner functions are evaluated at every call.
-
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
@@ -56,7 +54,21 @@ def start(
     replan: bool = False,
     revision: int = 1,
 ) -> Result[tuple[Task, Step], Refusal]:
-    """Reserve the task's next job, or that of `role`, as `dispatch`, exactly when `assess` says that it would."""
+    """Reserve a job of the task, exactly when `assess` says that a start would go ahead.
+
+    Args:
+        task: An admitted task.
+        facts: The same as for `assess`.
+        dispatch: A new id for the job.
+        role: The job's role, for a task with no profile. By default it is the phase's next.
+        fix_round: The job's round, for a task with no profile.
+        replan: Choose the worker kinds anew.
+        revision: The number of `facts.config`, which the task keeps while it is in flight.
+
+    Returns:
+        The task to save and the `Step`, which is true if the job was reserved. Or a refusal: "duplicate_dispatch",
+        "wrong_caller", "role_refused", "task_not_started", or that of a malformed role or round.
+    """
     if task.dispatch(dispatch):
         return refuse("duplicate_dispatch", f"{shown(task.name)} has a dispatch {shown(dispatch)}; use a new id.")
     if replan:
@@ -70,7 +82,7 @@ def start(
             return refuse(
                 "wrong_caller",
                 f"{shown(task.name)} belongs to the executor {shown(task.inputs.executor)}, and this process is not "
-                "that executor. Start it from there, or move it with admit --again --executor.",
+                "that executor. Start it from there, or move it to another executor.",
             )
         if not item:
             return Success((task, _refused(task, item.reason, job_out=case.role is None, capacity=capacity)))
@@ -85,7 +97,18 @@ def start(
 
 
 def launch(task: Task, facts: Facts, dispatch: str, *, worker: str | None = None) -> Result[tuple[Task, Step], Refusal]:
-    """Check a reserved job again and move it to `sending`. If the task may no longer have it, it becomes `not_sent`."""
+    """Check a reserved job again, just before it is sent.
+
+    Args:
+        task: The task that has the job.
+        facts: The same as for `assess`.
+        dispatch: The job's id.
+        worker: Who takes it, in place of the planned alias. A reviewer or tester must be independent.
+
+    Returns:
+        The task to save and the `Step`. If that is true, the job is `sending`: send it. A reserved job that may no
+        longer go is `not_sent`. Or the refusal "unknown_dispatch" or "invalid_worker".
+    """
 
     def send(job: Dispatch) -> tuple[Task, Step]:
         if job.status is not Delivery.RESERVED:
@@ -107,15 +130,15 @@ def _asked(task: Task, role: str | None, fix_round: int) -> Result[tuple[str, in
     if role is None and fix_round == 0:
         return Success(None)
     if task.inputs.profile is not None:
-        return refuse("role_refused", f"{shown(task.name)} has a profile, so its phase names each job. Drop --role.")
+        return refuse("role_refused", f"{shown(task.name)} has a profile, so its phase names each job. Give no role.")
     asked = ("developer" if role is None else role, fix_round)
     if asked != ("developer", 0) and not is_closed(task) and not standing(task):
-        return refuse("task_not_started", f"{shown(task.name)} has not started, so start it without --role first.")
+        return refuse("task_not_started", f"{shown(task.name)} has not started, so start it without a role first.")
     return check_job(*asked).map(lambda _: asked)
 
 
 def _plan(case: Case, dispatch: str, *, whole_phase: bool) -> tuple[PlannedJob, ...]:
-    """The recorded plan, with a kind and a fresh alias for each responsibility that has none."""
+    """The recorded plan, with a kind and a fresh alias for each role that has none."""
     task, fix_round = case.task, case.fix_round
     planned = {seat.role for seat in task.plan if seat.fix_round == fix_round}
     kind = best_kind(case.headroom, task.inputs.exclude_kinds) or str(case.kind)

@@ -25,7 +25,7 @@ Headroom = Mapping[str, float | None]
 
 @frozen
 class Reading(Versioned):
-    """The quota that a kind was seen to have left."""
+    """The quota that a worker kind had left at a time. It holds for 15 minutes; zero or less is exhausted."""
 
     kind: str
     remaining: float

@@ -1,6 +1,6 @@
 """What the factory is doing, as one value for every view."""
 
-from .freshness import AgeBand, FreshnessStatus, Laggard, ShownCoverage
+from .freshness import AgeBand, CoverageStatus, FreshnessStatus, Laggard
 from .pools import (
     CurrentRun,
     FinishedRun,
@@ -13,4 +13,4 @@ from .pools import (
     queued_runs,
 )
 from .status import Level, Measure, Status, Tile, is_room_kept, level, tiles
-from .tasks import TaskHolder, TaskStatus, UnstartedTask, task_status
+from .tasks import HoldStatus, RepositoryUsage, TaskHolder, TaskStatus, UnstartedTask, Usage, task_status

@@ -15,7 +15,7 @@ class AgeBand:
 
 @frozen
 class Laggard:
-    """`reason` is that of its refusal, or of a failure since its last success."""
+    """A repository that is behind or refused. `reason` is that of its refusal, or of its latest failure."""
 
     repository: str
     state: str
@@ -24,8 +24,18 @@ class Laggard:
 
 
 @frozen(kw_only=True, unsafe_hash=False)
-class ShownCoverage:
-    """`states` counts all active repositories, and `ages` those in the share. `behind` and `holes` name a few."""
+class CoverageStatus:
+    """How much of the fleet is fresh.
+
+    Attributes:
+        covered: The repositories that are fresh within `sla_seconds`, of those `counted`. `share` is the ratio.
+        states: The number of active repositories in each state.
+        kill_criteria: For each sign that the job is not worth keeping, whether it is met.
+        ages: The counted repositories, in bands by age.
+        behind: The first few that are not covered.
+        holes: The first few that are refused.
+        damaged_lines: The lines of receipts that could not be read.
+    """
 
     ok: bool
     definition_id: str | None
@@ -46,7 +56,7 @@ class ShownCoverage:
 
 @frozen(unsafe_hash=False)
 class FreshnessStatus:
-    """Either `coverage` or, if that is unknown, the `problem`."""
+    """The freshness job's `coverage` or, if that is unknown, the `problem`."""
 
-    coverage: ShownCoverage | None
+    coverage: CoverageStatus | None
     problem: str | None = None

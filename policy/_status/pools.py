@@ -16,7 +16,8 @@ HOLDERS_SHOWN = 5
 
 
 class RunState(StrEnum):
-    # The rule gives it a slot, which its process has not yet taken.
+    """How far a current run is. One that is `starting` is due a slot, which its process has not yet taken."""
+
     STARTING = auto()
     RUNNING = auto()
     CANCELLING = auto()
@@ -37,13 +38,15 @@ class ShownRun:
 
 @frozen(kw_only=True)
 class CurrentRun(ShownRun):
+    """A run that holds a slot, or is about to. `ran_seconds` is None until it has started."""
+
     state: RunState
     ran_seconds: float | None
 
 
 @frozen(kw_only=True)
 class FinishedRun(ShownRun):
-    """`ran_seconds` is None if it never started."""
+    """A run that has ended. `ran_seconds` is None if it never started."""
 
     ended_at: datetime
     ran_seconds: float | None
@@ -53,9 +56,13 @@ class FinishedRun(ShownRun):
 
 @frozen(kw_only=True)
 class QueuedRun(ShownRun):
-    """`count` and `limit` are those of the scope that holds it: its lane, its repository or the pool.
+    """A run that waits for a slot.
 
-    `holders` are the first runs that it waits for.
+    Attributes:
+        reason: Why it waits.
+        count: The slots in use in what holds it back: its lane, its repository or the pool.
+        limit: The slots that there are in the same.
+        holders: The ids of the first runs that it waits for; `holders_omitted` counts the rest.
     """
 
     reason: PoolReason
@@ -67,7 +74,12 @@ class QueuedRun(ShownRun):
 
 @frozen(kw_only=True)
 class PoolStatus:
-    """`used` is in slots, by weight. `limits` is None for a pool that was removed while runs still hold it."""
+    """One pool, with its `current` runs and its `queue` in order of arrival.
+
+    Attributes:
+        used: The slots in use, by weight.
+        limits: None for a pool that was removed while runs still hold it.
+    """
 
     name: str
     used: int

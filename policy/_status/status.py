@@ -17,6 +17,8 @@ CRITICAL_PERCENT = 90
 
 
 class Level(StrEnum):
+    """How near a count is to its limit: `warning` from 80 %, and `critical` from 90 %."""
+
     NO_LIMIT = auto()
     OK = auto()
     WARNING = auto()
@@ -24,6 +26,8 @@ class Level(StrEnum):
 
 
 class Measure(StrEnum):
+    """What a `Tile` counts: a pool's slots, the tasks in flight, or those in integration."""
+
     POOL = auto()
     IN_FLIGHT = auto()
     INTEGRATION = auto()
@@ -31,7 +35,13 @@ class Measure(StrEnum):
 
 @frozen
 class Tile:
-    """`pool` and `waiting` are None for a count of tasks."""
+    """One count against its limit.
+
+    Attributes:
+        pool: The pool's name; None for a count of tasks.
+        waiting: The runs in its queue; None for a count of tasks.
+        room_kept: Whether free slots are kept for an earlier run that needs more of them.
+    """
 
     measure: Measure
     pool: str | None
@@ -73,7 +83,16 @@ def _tile(measure: Measure, count: int, limit: int | None, pool: PoolStatus | No
 
 @frozen
 class Status(Versioned):
-    """What the whole factory is doing at one moment. Every view of it is drawn from this value."""
+    """What the whole factory is doing at one moment, as `Gate.status` returns it.
+
+    Attributes:
+        revision: The number of the configuration in force; 0 if there is none.
+        tiles: The main counts against their limits.
+        pools: What runs and what waits, by pool.
+        recent_runs: The runs that ended last.
+        tasks: The tasks in flight, and those that wait.
+        freshness: None where there are no receipts.
+    """
 
     observed_at: datetime
     revision: int
@@ -81,5 +100,4 @@ class Status(Versioned):
     pools: tuple[PoolStatus, ...]
     recent_runs: tuple[FinishedRun, ...]
     tasks: TaskStatus
-    # None where there are no receipts.
     freshness: FreshnessStatus | None

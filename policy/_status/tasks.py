@@ -12,13 +12,15 @@ from .._time import age_seconds
 
 @frozen
 class Usage:
+    """The counts of tasks over all repositories, and their limits if there are any."""
+
     counts: Counts
     limits: Limit | None
 
 
 @frozen
 class RepositoryUsage:
-    """`repository` is None for the tasks whose repository is not known."""
+    """One repository's counts and limits. `repository` is None for the tasks whose repository is not known."""
 
     repository: str | None
     counts: Counts
@@ -27,6 +29,8 @@ class RepositoryUsage:
 
 @frozen
 class TaskHolder:
+    """A task in flight. Its `claims` say why it counts, and `age_seconds` is that of the oldest."""
+
     task: str
     repository: str | None
     phase: Phase
@@ -38,6 +42,8 @@ class TaskHolder:
 
 @frozen
 class UnstartedTask:
+    """An admitted task that is not in flight: how long ago it was admitted, and what `capacity` says now."""
+
     task: str
     repository: str
     age_seconds: float
@@ -45,8 +51,8 @@ class UnstartedTask:
 
 
 @frozen
-class ShownHold:
-    """`task` is None for the hold on all."""
+class HoldStatus:
+    """A hold that is in force. `task` is None for the hold on all tasks."""
 
     task: str | None
     reason: str
@@ -55,13 +61,23 @@ class ShownHold:
 
 @frozen
 class TaskStatus:
+    """The tasks' part of a `Status`.
+
+    Attributes:
+        rationale: The configuration's reason for its limits; None if it has none.
+        global_: The counts and limits over all `repositories`.
+        holders: The tasks in flight, oldest first.
+        unstarted: The first of the `unstarted_total` open tasks that are not in flight.
+        holds: The hold on all tasks, and those on the tasks listed here.
+    """
+
     rationale: str | None
     global_: Usage
     repositories: tuple[RepositoryUsage, ...]
     holders: tuple[TaskHolder, ...]
     unstarted: tuple[UnstartedTask, ...]
     unstarted_total: int
-    holds: tuple[ShownHold, ...]
+    holds: tuple[HoldStatus, ...]
 
 
 def task_status(
@@ -97,7 +113,7 @@ def task_status(
             if task.admissions and task.repository
         ),
         unstarted_total,
-        tuple(ShownHold(name, hold.reason, age_seconds(hold.at, now)) for name, hold in holds if hold),
+        tuple(HoldStatus(name, hold.reason, age_seconds(hold.at, now)) for name, hold in holds if hold),
     )
 
 

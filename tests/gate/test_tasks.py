@@ -49,7 +49,7 @@ def test_every_answer_round_trips(gate):
 
 
 def test_without_limits_a_step_has_no_capacity(gate):
-    with pytest.raises(InputError, match="--allow-removal"):
+    with pytest.raises(InputError, match="or allow the removal"):
         gate.configure({"worker_kinds": [{"name": "default"}]})
     gate.configure({"worker_kinds": [{"name": "default"}]}, allow_removal=True)
     assert "capacity" not in to_wire(gate.start("t", repository="acme/api"))["data"]

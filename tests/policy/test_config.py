@@ -9,8 +9,7 @@ import pytest
 from wipgate.policy import Config, Fault, Limit, from_wire, parse_config, to_wire
 from wipgate.policy._config.builds import Build, Trigger, with_defaults
 from wipgate.policy._config.config import parse_builds
-from wipgate.policy._config.node import child_path
-from wipgate.policy._config.spelling import meant
+from wipgate.policy._config.node import child_path, meant
 
 from support import NOW, limits
 

@@ -53,7 +53,13 @@ RULES = {
     },
     role_problem: {
         None: ["reviewer", "reviewer#API.v2", "x" * 64],
-        "must be a lower-case word such as reviewer, or a seat such as reviewer#api": ["Judge", "a#", "x" * 65, "", 7],
+        "must be a lower-case word such as reviewer, or one with a label such as reviewer#api": [
+            "Judge",
+            "a#",
+            "x" * 65,
+            "",
+            7,
+        ],
     },
 }
 

@@ -93,5 +93,5 @@ def test_an_item_may_fill_the_budget_to_the_last_byte_and_no_further():
     largest = item(padding=16_384 - size(page_of(item()).unwrap()))
     assert size(page_of(largest).unwrap()) == 16_384
     assert page_of(evolve(largest, task="tt")) == refused(
-        "context_budget_exceeded", "The item of 'tt' does not fit a page of 16,384 bytes. Go on from --offset 4."
+        "context_budget_exceeded", "The item of 'tt' does not fit a page of 16,384 bytes. Go on from offset 4."
     )

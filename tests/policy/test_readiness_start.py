@@ -114,11 +114,11 @@ def test_only_an_exception_wakes_the_agent(status, wake_agent):
     [
         (task(job(id="d-7")), {}, refused("duplicate_dispatch", "'t' has a dispatch 'd-7'; use a new id.")),
         *(
-            (IN_VERIFY, given, refused("role_refused", "'t' has a profile, so its phase names each job. Drop --role."))
+            (IN_VERIFY, given, refused("role_refused", "'t' has a profile, so its phase names each job. Give no role."))
             for given in [{"role": "reviewer"}, {"fix_round": 1}]
         ),
         *(
-            (task(), given, refused("task_not_started", "'t' has not started, so start it without --role first."))
+            (task(), given, refused("task_not_started", "'t' has not started, so start it without a role first."))
             for given in [{"role": "reviewer"}, {"fix_round": 1}]
         ),
         (task(job()), {"fix_round": -1}, refused("invalid_fix_round", "A fix round is from 0 to 1,000,000, not -1.")),
@@ -132,7 +132,7 @@ def test_a_caller_outside_the_live_executor_is_refused():
     assert started(task(), {"executors": {"default": executor(contains_caller=False)}}) == refused(
         "wrong_caller",
         "'t' belongs to the executor 'default', and this process is not that executor. "
-        "Start it from there, or move it with admit --again --executor.",
+        "Start it from there, or move it to another executor.",
     )
 
 

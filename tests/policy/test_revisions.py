@@ -62,5 +62,5 @@ def test_only_dropping_a_section_needs_leave():
     assert revise(1, config(limits() | EXECUTOR | POOLS), config(EXECUTOR), allow_removal=False).failure() == Refusal(
         "section_removed",
         "This would drop backpressure and pools, which is in force. "
-        "Name every configuration file in one call, or pass --allow-removal.",
+        "Name every configuration file in one call, or allow the removal.",
     )

@@ -140,7 +140,8 @@ def test_a_fix_round_is_a_whole_number_in_range(fix_round, shown):
 
 def test_a_role_is_a_lower_case_word():
     assert record(task(), role="Boss", now=NOW) == refused(
-        "invalid_role", "The role 'Boss' must be a lower-case word such as reviewer, or a seat such as reviewer#api."
+        "invalid_role",
+        "The role 'Boss' must be a lower-case word such as reviewer, or one with a label such as reviewer#api.",
     )
 
 
