@@ -6,6 +6,7 @@ import click
 from ..._errors import WipgateError
 from ..._extras import require_extra
 from ..._files.paths import replaceable
+from ..._files.write import write_file
 from ..opening import open_gate
 from ..options import command, now_option
 from ..output import show, wants_json, warn
@@ -29,7 +30,6 @@ def status(page: str | None, now: datetime | None) -> None:
     if page is None:
         show(found, show_status)
         return
-    from ..._files.write import write_file
     from ..._web.dashboard import dashboard
 
     if page == "-":
