@@ -11,7 +11,11 @@ T = TypeVar("T")
 
 
 class WipgateError(Exception):
-    """Whatever wipgate raises, but for a caller's own mistake. `code` is stable; the message is for people."""
+    """The base of all that wipgate raises, but for a `ValueError` on a caller's own mistake.
+
+    Attributes:
+        code: Stable, for programs, such as `unknown_task`. The message is for people, and may change.
+    """
 
     def __init__(self, code: str, message: str) -> None:
         super().__init__(message)
@@ -22,11 +26,11 @@ class WipgateError(Exception):
 
 
 class InputError(WipgateError):
-    """A file, a name or a request was refused. Nothing was changed."""
+    """A file, a name or a request was refused. Nothing was changed, and the message names the way out."""
 
 
 class StoreError(WipgateError):
-    """The store cannot be read or written."""
+    """The store cannot be read or written. `code` says why, such as `store_busy` or `store_unreachable`."""
 
 
 class _NotStarted(WipgateError):
@@ -36,11 +40,21 @@ class _NotStarted(WipgateError):
 
 
 class MustWait(_NotStarted):
-    """The work may not start now. `code` is the reason; for a task, `step` has the rest."""
+    """The work may not start now, so a `with` block cannot be entered.
+
+    Attributes:
+        code: The reason, such as `global_in_flight_limit`.
+        step: The whole answer, for a task; None for a run.
+    """
 
 
 class NothingToStart(_NotStarted):
-    """The job is out already, or the task has no more. Waiting will not change that."""
+    """The job is out already, or the task has no more. Waiting will not change that.
+
+    Attributes:
+        code: The reason, such as `task_complete`.
+        step: The whole answer.
+    """
 
 
 def accepted(result: Result[T, Refusal]) -> T:
@@ -52,7 +66,7 @@ def accepted(result: Result[T, Refusal]) -> T:
 def not_configured(location: str) -> InputError:
     return InputError(
         "not_configured",
-        f"The store {location} has no configuration. Check --store and WIPGATE_STORE, or run wipgate configure FILE.",
+        f"The store {location} has no configuration. Check its name and WIPGATE_STORE, or run wipgate configure FILE.",
     )
 
 

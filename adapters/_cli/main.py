@@ -27,10 +27,12 @@ _HINTS = {
     "already_closed": "admit --again",
     "inputs_differ": "--again",
     "job_out": "report --lost",
+    "not_configured": "--store to name another",
     "repository_mismatch": "admit --again --repo",
     "repository_required": "--repo",
     "section_removed": "--allow-removal",
     "task_complete": "admit --again",
+    "unknown_task": "admit --repo",
     "wrong_caller": "admit --again --executor",
 }
 

@@ -97,6 +97,6 @@ generation_option = click.option("--generation", type=int, metavar="N", help="Th
 task_argument = click.argument("task")
 repository_option = click.option("--repo", "repository", metavar="OWNER/NAME", help="The task's repository.")
 fix_round_option = click.option(
-    "--fix-round", type=int, default=0, metavar="N", help="The correction round that the job belongs to."
+    "--fix-round", type=int, default=0, metavar="N", help="The round that the job belongs to; 0 is the first."
 )
 now_option = click.option("--now", type=instant, metavar="TIME", help="Judge as of this time, with its offset.")

@@ -8,7 +8,7 @@ from wipgate.policy._readiness import Facts, Reading
 from wipgate.policy._tasks import Hold, Task, revision_of
 
 from .._probes.executors import probe_executors
-from .._probes.inputs import Outside
+from .._probes.inputs import Probes
 from .._store import notes, revisions, tasks
 from .._store.protocol import Transaction
 
@@ -36,17 +36,17 @@ class Stored:
                 if name not in self._dependencies and (dependency := tasks.find(transaction, name)):
                     self._dependencies[name] = dependency
 
-    def facts(self, task: Task, outside: Outside, generation: int | None = None) -> Facts:
+    def facts(self, task: Task, probes: Probes, generation: int | None = None) -> Facts:
         return Facts(
             now=self.now,
             snapshot=self._snapshot,
             config=self._configs[revision_of(task, self._in_force)],
-            digests=outside.digests(task),
-            worktree=outside.worktree(task),
+            digests=probes.digests(task),
+            worktree=probes.worktree(task),
             dependencies=self._dependencies,
             quota=self._quota,
             hold=self._hold,
             generation=generation,
             executors=self.executors,
-            session=outside.session,
+            session=probes.session,
         )

@@ -10,23 +10,34 @@ from attrs import evolve
 
 from wipgate.policy import Decision
 from wipgate.policy import _tasks as rules
-from wipgate.policy._tasks import Step, TaskSummary
+from wipgate.policy._config import Revision
+from wipgate.policy._tasks import (
+    Audit,
+    OutcomeName,
+    ProfileName,
+    ReadbackPhase,
+    Settlement,
+    Step,
+    Sync,
+    TaskSummary,
+    VerdictName,
+)
 from wipgate.policy._time import check_timeout, require_zone
 
 from .._errors import accepted
+from .._files.config import Source
 from .._files.paths import File
+from .._lazy import LazyModule
 from .._store.location import StoreClient
-from .changes import change_known, change_or_add, change_owner
 from .lookup import new_id
+from .writing import change_known, change_or_add, change_owner
 
 if TYPE_CHECKING:
-    from wipgate.policy._config import Revision
-    from wipgate.policy._explain import TaskExplanation
-    from wipgate.policy._readiness import Page, Reading
-    from wipgate.policy._status import Status
-    from wipgate.policy._tasks import Audit, Sync
-
-    from .._files.config import Source
+    from wipgate.policy import _explain, _readiness, _status
+else:
+    _explain, _readiness, _status = (
+        LazyModule(f"wipgate.policy._{part}") for part in ("explain", "readiness", "status")
+    )
 
 SYNC_SECONDS = 60.0
 
@@ -44,16 +55,49 @@ class _StartOptions(TypedDict, total=False):
 
 
 class Gate(StoreClient):
-    """The gate for tasks over one store. Share it between threads freely; every write is one durable transaction."""
+    """The gate for the tasks of one store. Open it with `Gate.open`, and share it between threads freely.
 
-    def configure(self, source: "Source", *more: "Source", allow_removal: bool = False) -> "Revision":
-        """Put the configuration in these files, mappings or `Config`s in force. If any is bad, nothing changes."""
-        from .configure import configure
+    Every write is one durable transaction. Any method raises `InputError` if it refuses its input, and then changes
+    nothing, and `StoreError` if the store cannot be used.
+
+    Example:
+        >>> from wipgate.adapters import Gate
+        >>> with Gate.open("gate-store") as gate:
+        ...     _ = gate.configure({"schema_version": 9})
+        ...     with gate.dispatch("fix-12", repository="acme/api") as step:
+        ...         print("send the", step.role, "job to an agent")
+        ...     gate.close_task("fix-12", outcome="merged").in_flight
+        send the developer job to an agent
+        False
+    """
+
+    def configure(self, source: Source, *more: Source, allow_removal: bool = False) -> Revision:
+        """Put a configuration in force, and create the store if it is new.
+
+        Started tasks keep the one that they started under.
+
+        Args:
+            source: A JSON, YAML or TOML file, a mapping, or a `Config`.
+            *more: Further ones. Each section may be in only one.
+            allow_removal: Drop the sections in force that these do not have.
+
+        Returns:
+            The revision now in force, with what changed.
+
+        Raises:
+            InputError: `invalid_config`, with all faults, `duplicate_section` or `section_removed`.
+        """
+        from .controls import configure
 
         return configure(self._store, (source, *more), allow_removal=allow_removal)
 
     def register(self, task: str, *, repository: str | None = None) -> TaskSummary:
-        """Make a task known before its inputs are. It starts only after `admit`."""
+        """Make a task known before its inputs are, so that others can come after it. It starts only after `admit`.
+
+        Args:
+            task: Its name.
+            repository: Its `owner/name`, if that is known yet.
+        """
         return change_or_add(
             self._store, task, lambda known, at: rules.register(known, now=at.now, repository=repository)
         )
@@ -68,27 +112,65 @@ class Gate(StoreClient):
         policies: Sequence[File] | None = None,
         contract: File | None = None,
         checkout: File | None = None,
-        profile: str | None = None,
+        profile: ProfileName | None = None,
         exclude_kinds: Sequence[str] | None = None,
         specialists: Sequence[str] | None = None,
         after: Sequence[str] | None = None,
         branch: str | None = None,
         pull_request: int | None = None,
     ) -> TaskSummary:
-        """Make a task known and capture its inputs. It takes no slot.
+        """Make a task known and capture its inputs. It takes no slot, and a repeat changes nothing.
 
-        With `again`, its files are captured anew; an input that is not given stays as it was.
-        `branch` and `pull_request` say what `sync` follows. They may be given at any time, without `again`.
+        Args:
+            task: Its name: one line of at most 1,024 bytes.
+            repository: Its `owner/name`. A new task needs it.
+            again: Admit it anew, as its next generation. Its files are captured again, and an input that is not given
+                stays as it was. This reopens a closed task.
+            executor: Who may start it; by default the executor that the caller runs under, or `default`.
+            policies: Files that must not change while it is open.
+            contract: Its contract, which must not change either.
+            checkout: Its git working tree, which must stay at the accepted head once the developer has passed.
+            profile: Walk the phases: `full`, or `bounded`, which has no tester.
+            exclude_kinds: Worker kinds that must not get it.
+            specialists: Domains that each need a report, given by `evidence`, before it starts.
+            after: Tasks that must be merged first.
+            branch: The head branch of its pull request, for `sync`. It may be given at any time, without `again`.
+            pull_request: That request's number, likewise.
+
+        Raises:
+            InputError: `inputs_differ` if it is admitted with other inputs and `again` is not set;
+                `repository_required`, `repository_mismatch`, `task_unsettled`, `file_unreadable` or `unknown_kind`.
         """
-        from .admission import Request, admit
+        from .capturing import admit
 
-        request = Request(executor, policies, contract, checkout, profile, exclude_kinds, specialists, after)
         return admit(
-            self._store, task, request, repository=repository, again=again, branch=branch, pull_request=pull_request
+            self._store,
+            task,
+            repository=repository,
+            again=again,
+            branch=branch,
+            pull_request=pull_request,
+            executor=executor,
+            policies=policies,
+            contract=contract,
+            checkout=checkout,
+            profile=profile,
+            exclude_kinds=exclude_kinds,
+            specialists=specialists,
+            after=after,
         )
 
     def capacity(self, task: str, *, repository: str | None = None, now: datetime | None = None) -> Decision:
-        """Whether capacity would let the task start. This writes nothing, and so holds nothing."""
+        """Whether capacity would let a task start. This writes nothing, and so holds no slot.
+
+        Args:
+            task: Its name.
+            repository: Its `owner/name`. A task that is not known needs it.
+            now: Judge today's records as of this time, which matters for capacity exceptions.
+
+        Returns:
+            The decision, which is true if the task may start.
+        """
         from .views import read_decision
 
         return read_decision(self._store, task, repository, now)
@@ -101,15 +183,37 @@ class Gate(StoreClient):
         limit: int = 10,
         generation: int | None = None,
         now: datetime | None = None,
-    ) -> "Page":
-        """What `start` would find for a page of the open tasks, or for one. It claims, saves and sends nothing."""
+    ) -> "_readiness.Page":
+        """What `start` would find for each of a page of the open tasks. It reserves, saves and sends nothing.
+
+        Args:
+            task: Look at this task alone.
+            offset: Skip this many tasks, in order of name.
+            limit: How many to look at, from 1 to 50.
+            generation: The generation that you expect them to have.
+            now: Judge today's records as of this time.
+
+        Raises:
+            InputError: `task` is unknown or complete, or `offset` or `limit` is out of range.
+        """
         from .views import read_page
 
         now = None if now is None else require_zone(now)
         return read_page(self._store, task=task, offset=offset, limit=limit, now=now, generation=generation)
 
-    def explain(self, task: str, *, repository: str | None = None, now: datetime | None = None) -> "TaskExplanation":
-        """Every obstacle that `start` would meet, and the smallest ways out. It writes nothing."""
+    def explain(
+        self, task: str, *, repository: str | None = None, now: datetime | None = None
+    ) -> "_explain.TaskExplanation":
+        """Every obstacle that `start` would meet, and the smallest ways out. It writes nothing.
+
+        Args:
+            task: Its name.
+            repository: Its `owner/name`. A task that is not known needs it.
+            now: Judge today's records as of this time.
+
+        Returns:
+            The explanation, which is true if the task may start.
+        """
         from .views import read_task_explanation
 
         return read_task_explanation(self._store, task, repository, None if now is None else require_zone(now))
@@ -128,9 +232,37 @@ class Gate(StoreClient):
         wait: bool = False,
         timeout: float | None = None,
     ) -> Step:
-        """Run the checks and reserve the task's next job in one transaction. `repository` admits an unknown task first.
+        """Run the checks and reserve a task's next job, in one transaction. A wait records nothing.
 
-        With `wait`, or a `timeout` in seconds, block while the task must wait.
+        Send the job after `launch`, and then `settle` it; `dispatch` does all three. The task keeps its slot until it
+        is closed, even if this process dies.
+
+        Args:
+            task: Its name.
+            repository: Its `owner/name`. With it, a task that is not known is admitted first.
+            role: Reserve a further job, such as `reviewer`, of a started task that has no profile.
+            fix_round: The round that this further job belongs to.
+            generation: The generation that you expect; another one makes the task wait.
+            replan: Discard the recorded plan, and choose the worker kind anew.
+            branch: The head branch of its pull request, for `sync`.
+            pull_request: That request's number.
+            wait: Block for as long as the task must wait.
+            timeout: Block for at most this many seconds.
+
+        Returns:
+            A step that is true if this call reserved a job. If not, its `reason` says why.
+
+        Raises:
+            InputError: `unknown_task`, `not_configured`, `wrong_caller`, or a role that the task cannot have.
+
+        Example:
+            >>> from wipgate.adapters import Gate
+            >>> with Gate.open("start-store") as gate:
+            ...     _ = gate.configure({"schema_version": 9})
+            ...     if step := gate.start("fix-12", repository="acme/api"):
+            ...         print("send the", gate.launch(step.dispatch).role, "job")
+            ...         _ = gate.settle(step.dispatch, "applied")
+            send the developer job
         """
         from .starting import keep_trying, start
 
@@ -150,28 +282,57 @@ class Gate(StoreClient):
         step = attempt()
         return keep_trying(self._store, attempt, timeout) if step.must_wait and (wait or timeout is not None) else step
 
-    def launch(self, dispatch: str, *, worker: str | None = None) -> Step:
-        """The last check before sending. It raises if the job must not go, so that no script can send it unawares."""
+    def launch(self, dispatch: str | None, *, worker: str | None = None) -> Step:
+        """Check a reserved job once more, just before it is sent.
+
+        If it must not go, it becomes `not_sent`, and this raises.
+
+        Args:
+            dispatch: The `dispatch` of the step that reserved it.
+            worker: Who does the job; by default its alias. A reviewer or tester must not have developed the task.
+
+        Raises:
+            MustWait: A hold, a changed input or spent quota has come in the way.
+            NothingToStart: The job was launched or settled before, or the task is closed.
+            InputError: `unknown_dispatch`, also for the None of a step that reserved nothing.
+        """
         from .starting import launch, prepared
 
         return prepared(launch(self._store, dispatch, worker=worker))
 
-    def settle(self, dispatch: str, status: str) -> TaskSummary:
-        """Record what became of a dispatch: applied, not_sent or sent_but_not_started."""
+    def settle(self, dispatch: str | None, status: Settlement) -> TaskSummary:
+        """Record what became of a dispatch. It checks no limit, and a repeat changes nothing.
+
+        Args:
+            dispatch: The `dispatch` of the step that reserved it.
+            status: `applied` (the worker has it), `not_sent` (the job may be started again) or `sent_but_not_started`.
+
+        Raises:
+            InputError: `unknown_dispatch`, or `dispatch_final` once it is `applied` or `not_sent`.
+        """
         return change_owner(
             self._store,
             dispatch,
-            lambda known, at: rules.settle(known, dispatch, status, now=at.now),
+            lambda known, at: rules.settle(known, str(dispatch), status, now=at.now),
             # Dropping a job may move its task on a phase.
             winding_down=status != "not_sent",
         )
 
     @contextmanager
     def dispatch(self, task: str, *, worker: str | None = None, **request: Unpack[_StartOptions]) -> Iterator[Step]:
-        """Reserve and launch a job, let the block send it, and settle it as applied. It takes the options of `start`.
+        """Reserve and launch a job, let the `with` block send it, and settle it as applied.
 
-        Raises MustWait or NothingToStart if there is no job. After an exception in the block nobody knows whether
-        the job went out, so the dispatch stays `sending`, and counts, until you settle it.
+        After an exception in the block nobody knows whether the job went out, so its dispatch stays `sending`, and
+        counts, until you settle it.
+
+        Args:
+            task: Its name.
+            worker: Who does the job, as for `launch`.
+            **request: The options of `start`.
+
+        Raises:
+            MustWait: The task may not start now, or `timeout` has passed.
+            NothingToStart: The job is out already, or the task is closed.
         """
         from wipgate.policy._readiness import check_worker
 
@@ -183,43 +344,96 @@ class Gate(StoreClient):
         yield evolve(self.launch(id, worker=worker), capacity=step.capacity)
         confirm_sent(self._store, id)
 
-    def report(self, dispatch: str, file: File, *, verdict: str) -> TaskSummary:
-        """End a job with its report, which is bound by its bytes. The verdict is pass or blocking."""
-        from .progress import report
+    def report(self, dispatch: str | None, file: File, *, verdict: VerdictName) -> TaskSummary:
+        """End a job with its report. A task with a profile then moves on, or goes into its next round.
+
+        Args:
+            dispatch: The job's dispatch id.
+            file: The report. It is bound by its path and bytes, so keep it as it is, outside the checkout.
+            verdict: `pass` or `blocking`.
+
+        Raises:
+            InputError: `already_reported`, `late_report` if the job was dropped, `file_unreadable`, or
+                `head_unverified` if git cannot read the checkout that a developer's pass accepts.
+        """
+        from .capturing import report
 
         return report(self._store, dispatch, file, verdict)
 
-    def give_up(self, dispatch: str) -> TaskSummary:
-        """Drop a job whose worker died, so that it can be started again. The task keeps its slot."""
-        return change_owner(self._store, dispatch, lambda known, at: rules.give_up(known, dispatch, now=at.now))
+    def give_up(self, dispatch: str | None) -> TaskSummary:
+        """Drop a job whose worker died, so that it can be started again. The task keeps its slot.
+
+        Args:
+            dispatch: The job's dispatch id.
+
+        Raises:
+            InputError: `unknown_dispatch` or `already_reported`.
+        """
+        return change_owner(self._store, dispatch, lambda known, at: rules.give_up(known, str(dispatch), now=at.now))
 
     def evidence(self, task: str, domain: str, file: File) -> TaskSummary:
-        """Bind a specialist's report."""
+        """Bind a specialist's report to a task, in place of any earlier one for that domain.
+
+        Args:
+            task: Its name.
+            domain: One of the specialists that it was admitted with.
+            file: The report, which must keep its bytes.
+
+        Raises:
+            InputError: `unknown_task`, `unknown_domain` or `file_unreadable`.
+        """
         from .._probes.inputs import bind_file
 
         bound = bind_file(file)
         return change_known(self._store, task, lambda known, _: rules.bind_evidence(known, domain, bound))
 
-    def readback(self, task: str, phase: str, *, evidence: str) -> TaskSummary:
-        """Record your own proof that merge, publish or cleanup is done. The last one closes the task as merged."""
+    def readback(self, task: str, phase: ReadbackPhase, *, evidence: str) -> TaskSummary:
+        """Record your own proof that a merge, a publication or a clean-up is done. The last closes the task as merged.
+
+        Args:
+            task: Its name.
+            phase: The phase that it is in: `merge`, `publish` or `cleanup`.
+            evidence: The proof in one line, such as the merge commit.
+
+        Raises:
+            InputError: `unknown_task` or `wrong_phase`.
+        """
         return change_known(
             self._store, task, lambda known, at: rules.readback(known, phase, evidence=evidence, now=at.now)
         )
 
     def escalate(self, task: str, *, code: str) -> TaskSummary:
-        """Put a task in exception, where it gets no job until `retry`."""
+        """Put a task in the phase `exception`, where it gets no job until `retry`.
+
+        Args:
+            task: Its name.
+            code: Why, in a word or two.
+
+        Raises:
+            InputError: `unknown_task`, or `wrong_phase` if it is closed or not admitted.
+        """
         return change_known(self._store, task, lambda known, at: rules.escalate(known, code=code, now=at.now))
 
     def retry(self, task: str, *, new_round: bool = False) -> TaskSummary:
-        """End an exception: grant one more correction round, or restore the phase.
+        """End an escalation: grant one more round if the task's phase was blocked, else restore that phase.
 
-        With `new_round`, send a task back to `implement` from any phase.
+        Args:
+            task: Its name.
+            new_round: Send it back to `implement` from any phase, as after a rebase.
+
+        Raises:
+            InputError: `wrong_phase`, or `job_out` if a job of this round has not ended.
         """
         return change_known(self._store, task, lambda known, at: rules.retry(known, now=at.now, new_round=new_round))
 
     def hold(self, task: str | None = None, *, reason: str) -> None:
-        """Give one task, or all, no further job until `resume`."""
-        from .progress import hold_all
+        """Give one task, or all, no further job until `resume`. Jobs that are out go on.
+
+        Args:
+            task: Its name, or None for all tasks.
+            reason: Why, in one line.
+        """
+        from .controls import hold_all
 
         if task is None:
             hold_all(self._store, reason)
@@ -227,72 +441,141 @@ class Gate(StoreClient):
             change_known(self._store, task, lambda known, at: rules.hold(known, reason=reason, now=at.now))
 
     def resume(self, task: str | None = None) -> None:
-        """Lift the hold on one task, or the hold on all. Neither lifts the other."""
-        from .progress import resume_all
+        """Lift a hold. The hold on a task and the hold on all are lifted apart.
+
+        Args:
+            task: Its name, or None for the hold on all tasks.
+        """
+        from .controls import resume_all
 
         if task is None:
             resume_all(self._store)
         else:
             change_known(self._store, task, lambda known, _: rules.resume(known))
 
-    def quota(self, kind: str, *, remaining: float) -> "Reading":
-        """Record the headroom that a worker kind was seen to have. Zero or less is exhausted."""
-        from .progress import note_quota
+    def quota(self, kind: str, *, remaining: float) -> "_readiness.Reading":
+        """Record how much quota a worker kind was seen to have left. The reading is fresh for 15 minutes.
+
+        Args:
+            kind: A kind in the roster.
+            remaining: In any unit. Zero or less is exhausted.
+
+        Raises:
+            InputError: `unknown_kind` or `invalid_quota`.
+        """
+        from .controls import note_quota
 
         return note_quota(self._store, kind, remaining)
 
     @contextmanager
     def supervise(self, name: str = "default") -> Iterator[None]:
-        """Within the block, this process and its children are provably the executor `name`."""
+        """Within the `with` block, be the executor `name`, so that wipgate can tell that your foreman is alive.
+
+        Args:
+            name: The executor's name. One of each name runs at a time.
+
+        Raises:
+            InputError: `executor_running` or `controller_unreadable`.
+        """
         from .supervision import supervising
 
         with supervising(self._store, name):
             yield
 
     def record(self, task: str, *, role: str, repository: str | None = None, fix_round: int = 0) -> TaskSummary:
-        """Note work that was dispatched elsewhere. It is counted, and never refused for capacity."""
+        """Note work that was dispatched elsewhere. It is counted, and never refused for capacity.
+
+        Args:
+            task: Its name. It need not be known.
+            role: Such as `developer` or `reviewer`.
+            repository: Its `owner/name`, if that is known.
+            fix_round: The round that the work belongs to; 0 is the first.
+        """
         rule = partial(rules.record, role=role, repository=repository, fix_round=fix_round)
         return change_or_add(self._store, task, lambda known, at: rule(known, now=at.now, revision=at.revision))
 
     def enroll(self, task: str, *, dispatch: str | None = None) -> str:
-        """Attach a worker, and return the enrollment's id. The task counts until that is resolved."""
+        """Attach a worker to a task. The task counts, even when closed, until the enrollment is resolved.
+
+        Args:
+            task: Its name.
+            dispatch: The job that the worker does.
+
+        Returns:
+            The enrollment's id, for `resolve`.
+        """
         id = new_id("e")
         rule = partial(rules.enroll, dispatch=dispatch)
         change_known(self._store, task, lambda known, at: rule(known, id, now=at.now, revision=at.revision))
         return id
 
     def resolve(self, enrollment: str) -> TaskSummary:
-        """End an enrollment."""
+        """End an enrollment. A repeat changes nothing.
+
+        Args:
+            enrollment: The id that `enroll` gave.
+
+        Raises:
+            InputError: `unknown_enrollment`.
+        """
         return change_owner(
             self._store, enrollment, lambda known, at: rules.resolve(known, enrollment, now=at.now), "enrollment"
         )
 
-    def close_task(self, task: str, *, outcome: str) -> TaskSummary:
-        """Record that a task was merged or abandoned. If it still counts, the summary's claims say why."""
+    def close_task(self, task: str, *, outcome: OutcomeName) -> TaskSummary:
+        """Record that a task has ended, which frees its slot. A repeat changes nothing.
+
+        Args:
+            task: Its name.
+            outcome: `merged` or `abandoned`.
+
+        Returns:
+            The task. If it is still in flight, its `claims` say why.
+
+        Raises:
+            InputError: `unknown_task`, or `already_closed` if it is closed with the other outcome.
+        """
         return change_known(
             self._store, task, lambda known, at: rules.close(known, outcome=outcome, now=at.now), winding_down=True
         )
 
     def sync(
         self, forge_base: str, *, token_file: File | None = None, dry_run: bool = False, timeout: float = SYNC_SECONDS
-    ) -> "Sync":
-        """Let the tasks in flight follow their pull requests, reading each repository for at most `timeout` seconds.
+    ) -> Sync:
+        """Let the tasks in flight follow their pull requests.
 
-        The result is false if a request could not be read, or a branch matched twice.
+        An open one that is no draft puts its task in integration, and a merged or closed one closes it.
+
+        Args:
+            forge_base: The forge's address.
+            token_file: A file with its token; else `WIPGATE_FORGE_TOKEN`.
+            dry_run: Say what would change, and write nothing.
+            timeout: Read each repository for at most this many seconds.
+
+        Returns:
+            What was found for each task. It is false if a request could not be read, or a branch matched twice.
         """
         from .sync import sync
 
         check_timeout(timeout)
         return sync(self._store, forge_base, token_file, dry_run=dry_run, timeout=timeout)
 
-    def status(self, *, now: datetime | None = None) -> "Status":
-        """Counts against limits, with who holds each slot and who waits."""
+    def status(self, *, now: datetime | None = None) -> "_status.Status":
+        """Counts against limits, with who holds each slot and who waits. It writes nothing.
+
+        Args:
+            now: Judge today's records as of this time.
+        """
         from .status import read_status
 
         return read_status(self._store, None if now is None else require_zone(now))
 
-    def check(self) -> "Audit":
-        """Recompute every index from the whole history. The result is true if the store is sound."""
+    def check(self) -> Audit:
+        """Check the store for damage, by recomputing every index from the records. It writes nothing.
+
+        Returns:
+            The problems found. The result is true if there are none.
+        """
         from .audit import audit
 
         return audit(self._store)

@@ -28,8 +28,8 @@ def task_query(name: str) -> Query:
     return tasks.by_name(accepted(task_name(name)))
 
 
-def owner_query(id: str) -> Query:
-    return tasks.by_handle("" if name_problem(id) else id)
+def owner_query(id: str | None) -> Query:
+    return tasks.by_handle("" if name_problem(id) else str(id))
 
 
 def stored_task(transaction: Transaction, name: str) -> Task | None:
@@ -42,12 +42,12 @@ def known_task(transaction: Transaction, name: str) -> Task:
     return task
 
 
-def unknown_task(name: str, way_out: str = "Name its repository with --repo.") -> InputError:
+def unknown_task(name: str, way_out: str = "Name its repository.") -> InputError:
     return InputError("unknown_task", f"The task {shown(name)} is not known. {way_out}")
 
 
-def owner_of(transaction: Transaction, id: str, kind: str) -> Task:
+def owner_of(transaction: Transaction, id: str | None, kind: str) -> Task:
     """The task of a dispatch or an enrollment."""
-    if name_problem(id) or (task := tasks.find_by_handle(transaction, id)) is None:
+    if name_problem(id) or (task := tasks.find_by_handle(transaction, str(id))) is None:
         raise InputError(f"unknown_{kind}", f"There is no {kind} {shown(id)} in this store. wipgate status lists them.")
     return task

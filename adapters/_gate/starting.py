@@ -1,30 +1,28 @@
-"""Reserving and launching: read the outside, then decide and write under the owner lock."""
-
-from __future__ import annotations  # Or those of inner functions are evaluated at every call.
+"""Reserving and launching: read files and git, then decide and write under the owner lock."""
 
 import time
 from collections.abc import Callable
 from contextlib import closing
 from datetime import datetime
-from functools import partial
 
 from returns.result import Result
 
 from wipgate.policy import Refusal
 from wipgate.policy import _readiness as readiness
 from wipgate.policy._readiness import Facts
-from wipgate.policy._tasks import Step, Task, TaskSummary, conclude, confirm, link
+from wipgate.policy._tasks import Step, Task, confirm, link
+from wipgate.policy._update import Update
 
 from .._errors import MustWait, NothingToStart, accepted
-from .._probes.inputs import Outside
-from .._store import revisions, tasks
+from .._probes.inputs import Probes
+from .._store import revisions
 from .._store.protocol import LOOK_AGAIN_SECONDS, UNREACHABLE, OneTask, Query, Store, Transaction
 from .._store.retry import retrying
 from .._system.background import deadline_after
-from .admission import task_to_start
-from .changes import change_owner
+from .capturing import task_to_start
 from .facts import FACT_QUERIES, Stored
 from .lookup import in_force, new_id, owner_of, owner_query, task_query
+from .writing import change_owner, save
 
 
 def start(
@@ -49,37 +47,31 @@ def start(
             )
         )
 
-    return _decide(store, Outside(shared=store.shared), task_query(name), find, rule, generation)
+    return _decide(store, Probes(shared=store.shared), task_query(name), find, rule, generation)
 
 
-def launch(store: Store, dispatch: str, *, worker: str | None) -> Step:
+def launch(store: Store, dispatch: str | None, *, worker: str | None) -> Step:
     def find(transaction: Transaction, *_: object) -> tuple[Task, Task]:
         task = owner_of(transaction, dispatch, "dispatch")
         return task, task
 
     def rule(task: Task, facts: Facts, _: int) -> Result[tuple[Task, Step], Refusal]:
-        return readiness.launch(task, facts, dispatch, worker=worker)
+        return readiness.launch(task, facts, str(dispatch), worker=worker)
 
-    return _decide(store, Outside(shared=store.shared, ask_controller=False), owner_query(dispatch), find, rule, None)
+    return _decide(store, Probes(shared=store.shared, ask_controller=False), owner_query(dispatch), find, rule, None)
 
 
 def prepared(step: Step) -> Step:
     """The step, if it has a job to send."""
     if step:
         return step
-    from .._messages.tasks import describe_step
+    from .._messages.tasks import describe_refusal
 
-    raise (MustWait if step.must_wait else NothingToStart)(str(step.reason), describe_step(step), step)
+    raise (MustWait if step.must_wait else NothingToStart)(str(step.reason), describe_refusal(step), step)
 
 
 def confirm_sent(store: Store, dispatch: str) -> None:
     change_owner(store, dispatch, lambda task, at: confirm(task, dispatch, now=at.now), winding_down=True)
-
-
-def record_exit(store: Store, dispatch: str, *, failed: bool, close_on: str | None) -> TaskSummary:
-    """Note how the command of a dispatch has ended."""
-    rule = partial(conclude, failed=failed, close_on=close_on)
-    return change_owner(store, dispatch, lambda task, at: rule(task, dispatch, now=at.now))
 
 
 def keep_trying(store: Store, attempt: Callable[[], Step], timeout: float | None) -> Step:
@@ -95,7 +87,7 @@ def keep_trying(store: Store, attempt: Callable[[], Step], timeout: float | None
 
 def _decide(
     store: Store,
-    outside: Outside,
+    probes: Probes,
     query: Query,
     find: Callable[[Transaction, int, datetime], tuple[Task | None, Task]],
     rule: Callable[[Task, Facts, int], Result[tuple[Task, Step], Refusal]],
@@ -106,9 +98,9 @@ def _decide(
         with store.write(reading=[revisions.IN_FORCE, *FACT_QUERIES], only=OneTask(query)) as transaction:
             revision, now = in_force(store, transaction), transaction.now()
             before, task = find(transaction, revision, now)
-            if outside.covers(task):
-                facts = Stored(transaction, [task], revision, now).facts(task, outside, generation)
+            if probes.covers(task):
+                facts = Stored(transaction, [task], revision, now).facts(task, probes, generation)
                 after, step = accepted(rule(task, facts, revision))
-                tasks.save(transaction, before, after)
+                save(transaction, Update(after.name, before, after))
                 return step
-        outside.read([task])
+        probes.read([task])

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 
 from wipgate.policy._tasks import Finding, Followed, Found, PullRequest, Sync, Watch, follow_up, is_closed, match, watch
+from wipgate.policy._update import Update
 
 from .._errors import WipgateError
 from .._files.paths import File
@@ -13,8 +14,9 @@ from .._forge.token import read_token
 from .._store import tasks
 from .._store.protocol import Store
 from .lookup import in_force, known_task
+from .writing import save
 
-_NO_REPOSITORY = Finding(Found.UNREADABLE, problem="Its repository is not known. Name it with admit --repo.")
+_NO_REPOSITORY = Finding(Found.UNREADABLE, problem="Its repository is not known. Admit it with one.")
 
 
 def sync(store: Store, base: str, token_file: File | None, *, dry_run: bool, timeout: float) -> Sync:
@@ -67,6 +69,6 @@ def _apply(store: Store, findings: list[tuple[Watch, Finding]], dry_run: bool) -
             before = known_task(transaction, watched.task)
             after, news = follow_up(before, watched, finding, now=transaction.now())
             if not dry_run:
-                tasks.save(transaction, before, after)
+                save(transaction, Update(after.name, before, after))
             followed.append(news)
     return followed

@@ -11,10 +11,10 @@ from wipgate.policy._refusal import shown
 from wipgate.policy._tasks import Task, markers, place, retry, revision_of, standing
 
 from .._errors import InputError, accepted
-from .._probes.inputs import Outside
+from .._probes.inputs import Probes
 from .._store import revisions, tasks
 from .._store.protocol import Store, Transaction
-from .admission import task_to_start
+from .capturing import task_to_start
 from .facts import Stored
 from .lookup import in_force, known_task, stored_task, unknown_task
 
@@ -45,17 +45,17 @@ def read_page(
         else:
             total, selected = 1, [_open_task(transaction, task)][offset:]
         stored = Stored(transaction, selected, revision, now)
-    outside = Outside(shared=store.shared)
-    outside.read(selected)
-    items = [assess(each, stored.facts(each, outside, generation)) for each in selected]
-    proof = native_proof(stored.executors, outside.session)
+    probes = Probes(shared=store.shared)
+    probes.read(selected)
+    items = [assess(each, stored.facts(each, probes, generation)) for each in selected]
+    proof = native_proof(stored.executors, probes.session)
     return accepted(build_page(items, total=total, now=stored.now, offset=offset, limit=limit, native_foreman=proof))
 
 
 def _open_task(transaction: Transaction, name: str) -> Task:
     task = known_task(transaction, name)
     if not markers(task)[1]:
-        raise InputError("task_complete", f"The task {shown(name)} is closed. To reopen it, use admit --again.")
+        raise InputError("task_complete", f"The task {shown(name)} is closed. To reopen it, admit it again.")
     return task
 
 
@@ -65,10 +65,10 @@ def read_task_explanation(store: Store, name: str, repository: str | None, now: 
         _, task = task_to_start(transaction, name, repository, revision, transaction.now())
         stored = Stored(transaction, [task], revision, now)
         in_flight, newest = tasks.in_flight(transaction), revisions.find(transaction, revision)
-    outside = Outside(shared=store.shared)
+    probes = Probes(shared=store.shared)
     # A task in exception needs no checkout, but the phase that a retry restores does.
     retried = retry(task, now=stored.now).value_or(task)
-    outside.read([task, retried])
-    facts = stored.facts(task, outside)
-    facts = evolve(facts, worktree=outside.worktree(retried), digests=outside.digests(retried) | dict(facts.digests))
+    probes.read([task, retried])
+    facts = stored.facts(task, probes)
+    facts = evolve(facts, worktree=probes.worktree(retried), digests=probes.digests(retried) | dict(facts.digests))
     return explain_task(task, facts, in_flight=in_flight, in_force=newest)

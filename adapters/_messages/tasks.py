@@ -28,19 +28,29 @@ def describe_decision(decision: Decision) -> str:
     parts.append(f"held by {', '.join(holders)}")
     if exception := decision.exception:
         state = "holds until" if exception.active else "expired at"
-        parts.append(f"its exception {state} {exception.until} ({exception.reason})")
+        parts.append(f"its capacity exception {state} {exception.until} ({exception.reason})")
     return "; ".join(parts)
 
 
 def describe_step(step: Step) -> str:
+    """For a terminal: with the command to type next."""
     if step:
         return f"{step.task}: reserved the {step.role} job as {step.dispatch}"
     if step.capacity is not None and not step.capacity:
+        return describe_refusal(step)
+    return f"{describe_refusal(step)}; {next_step(_main_reason(step), step.task, step.phase)}"
+
+
+def describe_refusal(step: Step) -> str:
+    if step.capacity is not None and not step.capacity:
         words = describe_decision(step.capacity)
     else:
-        reason = f"task_{step.status}" if step.status in ("complete", "exception") else str(step.reason)
-        words = f"{REASONS[reason].meaning}; {next_step(reason, step.task, step.phase)}"
+        words = REASONS[_main_reason(step)].meaning
     return f"{step.task}: {'must wait' if step.must_wait else 'nothing to start'} ({step.reason}): {words}"
+
+
+def _main_reason(step: Step) -> str:
+    return f"task_{step.status}" if step.status in ("complete", "exception") else str(step.reason)
 
 
 def describe_claim(claim: Claim) -> str:

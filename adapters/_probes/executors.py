@@ -1,4 +1,4 @@
-"""The Herdr controller: which agent session runs in the caller's pane."""
+"""What can be seen of the executors, and of the Herdr pane that the caller runs in."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Files, known by their bytes."""
+"""A task's files, checkout and controller, as they are now. Reading may be slow, so it is done under no lock."""
 
 import errno
 import hashlib
@@ -41,7 +41,7 @@ def _sha256(path: str) -> str:
 CHECKOUTS_AT_ONCE = 16
 
 
-class Outside:
+class Probes:
     """What one call has read. Each file and checkout is read once; those of another host stay unknown."""
 
     def __init__(self, *, shared: bool, ask_controller: bool = True) -> None:

@@ -30,11 +30,21 @@ class StoreClient:
 
     @classmethod
     def open(cls, location: Location | None = None, *, clock: Clock | None = None) -> Self:
-        """The store at `location`, else at WIPGATE_STORE, else in the user's state folder. `configure` creates it."""
+        """Open a store. Nothing is read or created yet.
+
+        `Gate.configure` creates a store, and so does a first run in a pool.
+
+        Args:
+            location: A folder, or a `postgresql://` URL. By default `WIPGATE_STORE`, else the user's state folder.
+            clock: Gives the time, with a zone, in place of the real clock. It is meant for tests.
+
+        Raises:
+            InputError: The location is neither a folder's name nor such a URL.
+        """
         return cls(open_store(location, clock))
 
     def close(self) -> None:
-        """Let go of the store. This closes no task."""
+        """Close the connections to the store, as leaving a `with` block does. This closes no task."""
         self._store.close()
 
     def __enter__(self) -> Self:
@@ -49,7 +59,9 @@ def open_store(location: Location | None, clock: Clock | None) -> Store:
     if text is None:
         return SqliteStore(state_folder(), clock)
     if not text.strip() or "\0" in text:
-        raise InputError("invalid_store", f"The store's name is empty or invalid. Check --store and {STORE_VARIABLE}.")
+        raise InputError(
+            "invalid_store", f"The store's name is empty or invalid. Check what was given, and {STORE_VARIABLE}."
+        )
     if text.lower().startswith(("postgresql://", "postgres://")):
         from .._extras import require_extra
 

@@ -28,12 +28,12 @@ class Notes:
 
 
 def put(transaction: Transaction, kind: str, name: str, value: object) -> None:
+    """None removes it."""
+    if value is None:
+        transaction.execute("DELETE FROM notes WHERE kind = ? AND name = ?", (kind, name))
+        return
     transaction.execute(
         "INSERT INTO notes (kind, name, record) VALUES (?, ?, ?) "
         "ON CONFLICT (kind, name) DO UPDATE SET record = excluded.record",
         (kind, name, encode(value)),
     )
-
-
-def remove(transaction: Transaction, kind: str, name: str) -> None:
-    transaction.execute("DELETE FROM notes WHERE kind = ? AND name = ?", (kind, name))

@@ -54,7 +54,6 @@ def newest_first(transaction: Transaction) -> Iterator[Config]:
 def add(transaction: Transaction, number: int, config: Config) -> None:
     row = (number, transaction.now().isoformat(), encode(config))
     transaction.execute("INSERT INTO revisions (number, selected_at, document) VALUES (?, ?, ?)", row)
-    transaction.announce()
 
 
 @lru_cache(maxsize=16)

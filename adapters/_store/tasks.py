@@ -45,9 +45,7 @@ def read(name: str, record: str) -> Task:
     return task
 
 
-def save(transaction: Transaction, before: Task | None, after: Task) -> None:
-    if after == before:
-        return
+def put(transaction: Transaction, before: Task | None, after: Task) -> None:
     standing, is_open = markers(after)
     record = encode(after)
     _last_saved.clear()
@@ -59,7 +57,6 @@ def save(transaction: Transaction, before: Task | None, after: Task) -> None:
         transaction.execute("UPDATE tasks SET repository = ?, standing = ?, open = ?, record = ? WHERE name = ?", row)
     for id in set(handles(after)).difference(handles(before) if before else ()):
         transaction.execute("INSERT INTO handles (id, task) VALUES (?, ?)", (id, after.name))
-    transaction.announce()
 
 
 def snapshot(transaction: Transaction) -> Snapshot:

@@ -2,7 +2,19 @@
 
 from .admission import admit, admit_to_start, close, link, place, register
 from .audit import Audit, handles, task_problems
-from .inputs import DEFAULT_EXECUTOR, NO_INPUTS, Binding, BoundFile, Checkout, Inputs, Profile, check_profile
+from .inputs import (
+    DEFAULT_EXECUTOR,
+    NO_INPUTS,
+    Binding,
+    BoundFile,
+    Checkout,
+    Inputs,
+    Profile,
+    ProfileName,
+    check_profile,
+    recaptured,
+    requested,
+)
 from .jobs import check_job, conclude, confirm, enroll, find_dispatch, give_up, record, resolve, settle, with_dispatch
 from .phases import (
     TRANSITIONS,
@@ -31,4 +43,19 @@ from .summary import (
     starting_under,
     summarize,
 )
-from .task import Delivery, Dispatch, Hold, Link, Outcome, Phase, PlannedJob, Task, next_time
+from .task import (
+    Delivery,
+    Dispatch,
+    Hold,
+    Link,
+    Outcome,
+    OutcomeName,
+    Phase,
+    PlannedJob,
+    ReadbackPhase,
+    Settlement,
+    Task,
+    Verdict,
+    VerdictName,
+    next_time,
+)

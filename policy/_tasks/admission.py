@@ -1,6 +1,4 @@
-"""A task's beginning and end."""
-
-from __future__ import annotations  # Or those of inner functions are evaluated at every call.
+"""A task's beginning and end, and where its work lands."""
 
 from datetime import datetime
 
@@ -12,11 +10,20 @@ from .._refusal import Refusal, refuse, shown
 from .inputs import Inputs, input_problems, same_request
 from .phases import advance, move
 from .summary import is_closed, standing
-from .task import Admission, Link, Outcome, Task, next_time, with_closure
+from .task import Admission, Link, Outcome, OutcomeName, Task, next_time, with_closure
 
 
 def register(task: Task, *, now: datetime, repository: str | None = None) -> Result[Task, Refusal]:
-    """Make a task known before its inputs are, so that it shows in the view and others can come after it."""
+    """Make a task known before its inputs are, so that it shows in the views and others can come after it.
+
+    Args:
+        task: The task; `Task(name)` for a new one.
+        now: The time, with a zone.
+        repository: Its `owner/name`, if that is known yet.
+
+    Returns:
+        The registered task, or a refusal of a bad name or of another repository than it has.
+    """
     is_known = bool(task.admissions or task.registered_at)
     return place(task, repository).map(
         lambda placed: placed if is_known else evolve(placed, registered_at=next_time(task, now))
@@ -32,7 +39,20 @@ def admit(
     revision: int = 1,
     again: bool = False,
 ) -> Result[Task, Refusal]:
-    """Capture a task's inputs; it takes no slot. With `again`, as its next generation, and afresh if it is closed."""
+    """Capture a task's inputs, so that it can be started. It takes no slot, and a repeat changes nothing.
+
+    Args:
+        task: The task; `Task(name)` for a new one.
+        repository: Its `owner/name`, or None to keep the one that it has.
+        now: The time, with a zone.
+        inputs: What it is admitted with; by default what it has.
+        revision: The number of the configuration in force.
+        again: Admit it anew, as its next generation. An open task keeps its progress, and a closed one starts afresh.
+
+    Returns:
+        The admitted task, or a refusal: `invalid_input`, `repository_required`, `repository_mismatch`,
+        `inputs_differ` (other inputs need `again`) or `task_unsettled`.
+    """
     inputs = task.inputs if inputs is None else inputs
     if problem := next(input_problems(task.name, inputs), None):
         return refuse("invalid_input", problem)
@@ -41,7 +61,7 @@ def admit(
 
     def capture(placed: Task) -> Result[Task, Refusal]:
         if placed.repository is None:
-            return refuse("repository_required", f"The repository of {shown(task.name)} is not known; give --repo.")
+            return refuse("repository_required", f"The repository of {shown(task.name)} is not known. Name it.")
         if task.repository not in (None, placed.repository):
             # In another repository the same number is someone else's request.
             placed = evolve(placed, link=None)
@@ -53,7 +73,7 @@ def admit(
         if same_request(task.inputs, inputs):
             return Success(task)
         return refuse(
-            "inputs_differ", f"{shown(task.name)} is admitted with other inputs. To change them, add --again."
+            "inputs_differ", f"{shown(task.name)} is admitted with other inputs. To change them, admit it again."
         )
 
     may_move = again and repository is not None and not standing(task)
@@ -102,21 +122,32 @@ def place(task: Task, repository: str | None) -> Result[Task, Refusal]:
         return refuse(
             "repository_mismatch",
             f"{shown(task.name)} belongs to {task.repository}, not {name}. "
-            "A task that is not in flight moves with admit --again --repo.",
+            "To move it, admit it again while it is not in flight.",
         )
 
     named = task_name(task.name)
     return named.bind(lambda _: Success(task) if repository is None else repository_name(repository).bind(into))
 
 
-def close(task: Task, *, outcome: str, now: datetime) -> Result[Task, Refusal]:
-    """Record how a task ended. It may still count: `summarize` says why."""
+def close(task: Task, *, outcome: OutcomeName, now: datetime) -> Result[Task, Refusal]:
+    """Record how a task ended, which frees its slot. A repeat changes nothing.
+
+    An unsettled dispatch or an active enrollment keeps even a closed task in flight; `summarize` names them.
+
+    Args:
+        task: The task.
+        outcome: `merged` or `abandoned`.
+        now: The time, with a zone.
+
+    Returns:
+        The closed task, or the refusal `already_closed` if it is closed with the other outcome.
+    """
     if outcome not in tuple(Outcome):
         return refuse("invalid_outcome", f"The outcome must be merged or abandoned, not {shown(outcome)}.")
     if not is_closed(task):
         return Success(with_closure(task, Outcome(outcome), now))
     if (recorded := task.closures[-1].outcome) != outcome:
-        return refuse("already_closed", f"{shown(task.name)} is closed as {recorded}. To reopen it, use admit --again.")
+        return refuse("already_closed", f"{shown(task.name)} is closed as {recorded}. To reopen it, admit it again.")
     return Success(task)
 
 

@@ -12,7 +12,12 @@ from .task import Task
 
 @frozen
 class Audit:
-    """The result of `check`: true when the store agrees with its own history."""
+    """The result of `check`. It is true when the store is sound.
+
+    Attributes:
+        tasks: How many tasks were checked.
+        problems: Each piece of damage, in words.
+    """
 
     tasks: int
     problems: tuple[str, ...]

@@ -1,7 +1,8 @@
 """What admission captures. A check whose input was not given does not apply."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from enum import StrEnum
+from typing import Any, Literal
 
 from attrs import evolve, field, frozen
 from returns.result import Failure, Result, Success
@@ -14,13 +15,24 @@ DEFAULT_EXECUTOR = "default"
 
 
 class Profile(StrEnum):
+    """The phases that a task walks: `full` has a reviewer and a tester, and `bounded` only a reviewer."""
+
     FULL = "full"
     BOUNDED = "bounded"
 
 
+ProfileName = Profile | Literal["full", "bounded"]
+
+
 @frozen
 class BoundFile:
-    """A file as it was when it was named. Its path means something only on its host."""
+    """A file as it was when it was named, so that a later change can be noticed.
+
+    Attributes:
+        path: Its absolute path.
+        sha256: The digest of its bytes, in hexadecimal.
+        host: The host on which the path means that file.
+    """
 
     path: str
     sha256: str
@@ -29,13 +41,25 @@ class BoundFile:
 
 @frozen
 class Checkout:
+    """A task's git working tree.
+
+    Attributes:
+        path: The absolute path of its top folder.
+        host: The host on which it lies.
+    """
+
     path: str
     host: str | None = field(default=None, kw_only=True, metadata=OPTIONAL)
 
 
 @frozen
 class Binding:
-    """Who an executor runs as, in the terms of its controller."""
+    """Who an executor runs as.
+
+    Attributes:
+        controller: Who vouches for it: `local` for the operating system, or `herdr`.
+        identity: The executor's identity, in that controller's terms.
+    """
 
     controller: str
     identity: tuple[str, ...]
@@ -47,6 +71,20 @@ def _names(names: Iterable[str]) -> tuple[str, ...]:
 
 @frozen(kw_only=True)
 class Inputs:
+    """What a task is admitted with. A check whose input was not given does not apply.
+
+    Attributes:
+        executor: The name of the executor that may start it.
+        binding: Who that executor ran as at the admission.
+        policies: Files that must not change.
+        contract: The task's contract, which must not change either.
+        checkout: Its working tree, which must stay at the accepted head once the developer has passed.
+        profile: The phases that it walks. With None it stays in `implement`.
+        exclude_kinds: Worker kinds that must not get it.
+        specialists: Domains that each need a report before it starts.
+        after: Tasks that must be merged first.
+    """
+
     executor: str = field(default=DEFAULT_EXECUTOR, metadata=OPTIONAL)
     binding: Binding | None = field(default=None, metadata=OPTIONAL)
     policies: tuple[BoundFile, ...] = field(default=(), metadata=OPTIONAL)
@@ -59,6 +97,7 @@ class Inputs:
 
     @property
     def files(self) -> tuple[BoundFile, ...]:
+        """The policies and the contract."""
         return self.policies if self.contract is None else (*self.policies, self.contract)
 
 
@@ -69,6 +108,25 @@ def check_profile(name: str) -> Result[Profile, Refusal]:
     if name not in tuple(Profile):
         return refuse("invalid_profile", f"The profile must be full or bounded, not {shown(name)}.")
     return Success(Profile(name))
+
+
+def requested(had: Inputs, given: Mapping[str, Any]) -> Result[Inputs, Refusal]:
+    """The inputs that an admission asks for: each that is `given`, and the others as they were."""
+    named: dict[str, Any] = {
+        name: tuple(dict.fromkeys(several(value))) if isinstance(getattr(had, name), tuple) else value
+        for name, value in given.items()
+    }
+    inputs = evolve(had, **named)
+    if inputs.profile is None:
+        return Success(inputs)
+    return check_profile(inputs.profile).map(lambda profile: evolve(inputs, profile=profile))
+
+
+def recaptured(inputs: Inputs, files: Mapping[BoundFile, BoundFile], binding: Binding | None) -> Inputs:
+    """`files` has what each has become. One that is not in it, such as another host's, stays as it was captured."""
+    policies = tuple(files.get(file, file) for file in inputs.policies)
+    contract = inputs.contract and files.get(inputs.contract, inputs.contract)
+    return evolve(inputs, policies=policies, contract=contract, binding=binding)
 
 
 def input_problems(task: str, inputs: Inputs) -> Iterator[str]:

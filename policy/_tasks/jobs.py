@@ -1,7 +1,5 @@
 """The work of a task: dispatches, work recorded from elsewhere, and the workers attached to it."""
 
-from __future__ import annotations  # Or those of inner functions are evaluated at every call.
-
 from collections.abc import Mapping
 from datetime import datetime
 
@@ -13,7 +11,7 @@ from .._refusal import Refusal, refuse, shown
 from .admission import close, place
 from .phases import advance
 from .summary import is_closed, starting_under
-from .task import Delivery, Dispatch, Enrollment, Task, Work, next_time
+from .task import Delivery, Dispatch, Enrollment, Settlement, Task, Work, next_time
 
 FIX_ROUND_MAX = 1_000_000
 
@@ -29,7 +27,7 @@ SETTLES: Mapping[Delivery, frozenset[Delivery]] = {
 
 def check_job(role: str, fix_round: int) -> Result[str, Refusal]:
     if type(fix_round) is not int or not 0 <= fix_round <= FIX_ROUND_MAX:
-        return refuse("invalid_fix_round", f"A fix round is from 0 to {FIX_ROUND_MAX:,}, not {shown(fix_round)}.")
+        return refuse("invalid_fix_round", f"A round is from 0 to {FIX_ROUND_MAX:,}, not {shown(fix_round)}.")
     return checked("role", role, role_problem(role))
 
 
@@ -43,8 +41,18 @@ def with_dispatch(task: Task, changed: Dispatch) -> Task:
     return evolve(task, dispatches=tuple(changed if job.id == changed.id else job for job in task.dispatches))
 
 
-def settle(task: Task, dispatch: str, status: str, *, now: datetime) -> Result[Task, Refusal]:
-    """Record what became of a dispatch. This checks no limit: it has happened."""
+def settle(task: Task, dispatch: str, status: Settlement, *, now: datetime) -> Result[Task, Refusal]:
+    """Record what became of a dispatch. This checks no limit, since it has happened. A repeat changes nothing.
+
+    Args:
+        task: The task.
+        dispatch: The dispatch's id.
+        status: `applied` (the worker has it), `not_sent` (the job may be started again) or `sent_but_not_started`.
+        now: The time, with a zone.
+
+    Returns:
+        The task, or a refusal: `unknown_dispatch`, `invalid_status` or `dispatch_final`.
+    """
     if status not in SETTLES[Delivery.RESERVED]:
         return refuse(
             "invalid_status", f"The status must be applied, not_sent or sent_but_not_started, not {shown(status)}."
@@ -79,7 +87,16 @@ def conclude(task: Task, dispatch: str, *, failed: bool, close_on: str | None, n
 
 
 def give_up(task: Task, dispatch: str, *, now: datetime) -> Result[Task, Refusal]:
-    """Drop a job whose worker died, so that it can be reserved again. It may have run, so the task keeps its slot."""
+    """Drop a job whose worker died, so that it can be started again. It may have run, so the task keeps its slot.
+
+    Args:
+        task: The task.
+        dispatch: The job's dispatch id.
+        now: The time, with a zone.
+
+    Returns:
+        The task, or a refusal: `unknown_dispatch` or `already_reported`.
+    """
 
     def drop(job: Dispatch) -> Result[Task, Refusal]:
         if job.report is not None:
@@ -88,7 +105,7 @@ def give_up(task: Task, dispatch: str, *, now: datetime) -> Result[Task, Refusal
             return Success(task)
         at = next_time(task, now)
         # Its alias went to the dead worker, so the next one is planned afresh.
-        plan = tuple(seat for seat in task.plan if (seat.role, seat.fix_round) != (job.role, job.fix_round))
+        plan = tuple(each for each in task.plan if (each.role, each.fix_round) != (job.role, job.fix_round))
         lost = with_dispatch(evolve(task, plan=plan, last_at=at), evolve(job, status=Delivery.APPLIED, lost_at=at))
         return Success(_dropped(lost, job, now))
 
@@ -103,7 +120,19 @@ def _dropped(task: Task, job: Dispatch, now: datetime) -> Task:
 def record(
     task: Task, *, role: str, now: datetime, repository: str | None = None, fix_round: int = 0, revision: int = 1
 ) -> Result[Task, Refusal]:
-    """Note work that was dispatched elsewhere. It is counted, and never refused for capacity."""
+    """Note work that was dispatched elsewhere. It is counted, and never refused for capacity.
+
+    Args:
+        task: The task; `Task(name)` for a new one.
+        role: Such as `developer` or `reviewer`.
+        now: The time, with a zone.
+        repository: Its `owner/name`, if that is known.
+        fix_round: The round that the work belongs to; 0 is the first.
+        revision: The number of the configuration in force.
+
+    Returns:
+        The task, or a refusal of a bad role, round or repository.
+    """
     at = next_time(task, now)
     return (
         check_job(role, fix_round)
@@ -117,7 +146,18 @@ def record(
 def enroll(
     task: Task, enrollment: str, *, now: datetime, dispatch: str | None = None, revision: int = 1
 ) -> Result[Task, Refusal]:
-    """Attach a worker. The task is in flight until the enrollment is resolved."""
+    """Attach a worker. The task is in flight until the enrollment is resolved, even if it is closed.
+
+    Args:
+        task: The task.
+        enrollment: A new id for the enrollment.
+        now: The time, with a zone.
+        dispatch: The job that the worker does.
+        revision: The number of the configuration in force.
+
+    Returns:
+        The task, or the refusal `unknown_dispatch`.
+    """
     at = next_time(task, now)
     enrollments = (*task.enrollments, Enrollment(enrollment, dispatch, at))
     enrolled = evolve(starting_under(task, revision), enrollments=enrollments, last_at=at)
@@ -125,7 +165,16 @@ def enroll(
 
 
 def resolve(task: Task, enrollment: str, *, now: datetime) -> Result[Task, Refusal]:
-    """End an enrollment. A repeat changes nothing."""
+    """End an enrollment. A repeat changes nothing.
+
+    Args:
+        task: The task.
+        enrollment: The enrollment's id.
+        now: The time, with a zone.
+
+    Returns:
+        The task, or the refusal `unknown_enrollment`.
+    """
     if not any(known.id == enrollment for life in task.lives for known in life.enrollments):
         return refuse("unknown_enrollment", f"{shown(task.name)} has no enrollment {shown(enrollment)}.")
     return Success(_end(task, [active for active in task.active_enrollments if active.id == enrollment], now))

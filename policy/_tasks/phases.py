@@ -87,7 +87,7 @@ def follow(task: Task, event: PhaseEnd, now: datetime) -> Task:
 def move(task: Task, phase: Phase, now: datetime, *, next_round: bool = False, code: str | None = None) -> Task:
     at = next_time(task, now)
     entered = Move(phase, task.round + next_round, task.generation or 0, at, code)
-    plan = tuple(seat for seat in task.plan if seat.fix_round >= entered.round)
+    plan = tuple(each for each in task.plan if each.fix_round >= entered.round)
     return evolve(task, moves=(*task.moves, entered), plan=plan, last_at=at)
 
 

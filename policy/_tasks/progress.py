@@ -1,4 +1,4 @@
-"""What moves a task through its phases, and what stops it: reports, proofs, exceptions and holds."""
+"""What moves a task through its phases, and what stops it: reports, proofs, escalations and holds."""
 
 from datetime import datetime
 
@@ -13,7 +13,20 @@ from .jobs import end_enrollments, find_dispatch, with_dispatch
 from .phases import TRANSITIONS, PhaseEnd, advance, follow, is_blocked, move, unended_jobs
 from .summary import is_closed, standing
 from .summary import phase as phase_of
-from .task import Delivery, Dispatch, Evidence, Hold, Phase, Readback, Report, Task, Verdict, next_time
+from .task import (
+    Delivery,
+    Dispatch,
+    Evidence,
+    Hold,
+    Phase,
+    Readback,
+    ReadbackPhase,
+    Report,
+    Task,
+    Verdict,
+    VerdictName,
+    next_time,
+)
 
 PROOF_BYTES_MAX = 4096
 
@@ -27,9 +40,22 @@ def needs_head(task: Task, dispatch: str, verdict: str) -> bool:
 
 
 def report(
-    task: Task, dispatch: str, file: BoundFile, *, verdict: str, now: datetime, head: str | None = None
+    task: Task, dispatch: str, file: BoundFile, *, verdict: VerdictName, now: datetime, head: str | None = None
 ) -> Result[Task, Refusal]:
-    """End a job and its enrollment, and bind its report. `head` is the commit that the task's checkout is at."""
+    """End a job and its enrollment with a report. A task with a profile then moves on, once its phase is decided.
+
+    Args:
+        task: The task.
+        dispatch: The job's dispatch id.
+        file: The report. It must keep its bytes, since later workers build on it.
+        verdict: `pass` or `blocking`.
+        now: The time, with a zone.
+        head: The commit that the task's checkout is at. A developer's pass accepts it.
+
+    Returns:
+        The task, or a refusal: `unknown_dispatch`, `invalid_verdict`, `already_reported`, `late_report` (the job was
+        dropped) or `head_unverified` (`head` is needed).
+    """
     if verdict not in tuple(Verdict):
         return refuse("invalid_verdict", f"The verdict must be pass or blocking, not {shown(verdict)}.")
 
@@ -54,7 +80,16 @@ def report(
 
 
 def bind_evidence(task: Task, domain: str, file: BoundFile) -> Result[Task, Refusal]:
-    """Bind a specialist's report, in place of any earlier one for that domain."""
+    """Bind a specialist's report, in place of any earlier one for that domain.
+
+    Args:
+        task: The task.
+        domain: One of the specialists that it was admitted with.
+        file: The report.
+
+    Returns:
+        The task, or the refusal `unknown_domain`.
+    """
     if domain not in task.inputs.specialists:
         declared = ", ".join(task.inputs.specialists) or "none"
         return refuse("unknown_domain", f"{shown(task.name)} has no specialist {shown(domain)}; it has {declared}.")
@@ -62,8 +97,18 @@ def bind_evidence(task: Task, domain: str, file: BoundFile) -> Result[Task, Refu
     return Success(evolve(task, evidence=tuple(bound.values())))
 
 
-def readback(task: Task, phase: str, *, evidence: str, now: datetime) -> Result[Task, Refusal]:
-    """Record the caller's own proof that a merge, a publication or a clean-up is done. The last closes the task."""
+def readback(task: Task, phase: ReadbackPhase, *, evidence: str, now: datetime) -> Result[Task, Refusal]:
+    """Record the caller's own proof that a merge, a publication or a clean-up is done. The last closes the task.
+
+    Args:
+        task: The task.
+        phase: The phase that it is in: `merge`, `publish` or `cleanup`.
+        evidence: The proof in one line, such as the merge commit.
+        now: The time, with a zone.
+
+    Returns:
+        The task in its next phase, or a refusal: `wrong_phase` or `invalid_evidence`.
+    """
 
     def record(_: str) -> Result[Task, Refusal]:
         if any((each.phase, each.evidence) == (phase, evidence) for each in task.readbacks):
@@ -77,7 +122,16 @@ def readback(task: Task, phase: str, *, evidence: str, now: datetime) -> Result[
 
 
 def escalate(task: Task, *, code: str, now: datetime) -> Result[Task, Refusal]:
-    """Stop a task until someone retries it."""
+    """Put a task in the phase `exception`, where it gets no job until it is retried.
+
+    Args:
+        task: An admitted, open task.
+        code: Why, in a word or two.
+        now: The time, with a zone.
+
+    Returns:
+        The task, or a refusal: `wrong_phase` or `invalid_code`.
+    """
     if not task.admissions or is_closed(task):
         return refuse("wrong_phase", f"{shown(task.name)} is {'closed' if task.admissions else 'not admitted'}.")
     repeat = task.exception == code
@@ -87,15 +141,22 @@ def escalate(task: Task, *, code: str, now: datetime) -> Result[Task, Refusal]:
 
 
 def retry(task: Task, *, now: datetime, new_round: bool = False) -> Result[Task, Refusal]:
-    """Leave an exception: into one more round if the phase was blocked, else back to that phase.
+    """End an escalation: into one more round if the task's phase was blocked, else back to that phase.
 
-    With `new_round`, go back to `implement` from any phase: the way out when the accepted head or a report is gone.
+    Args:
+        task: The task.
+        now: The time, with a zone.
+        new_round: Go back to `implement` from any phase, as when the accepted head or a report is gone.
+
+    Returns:
+        The task, or a refusal: `wrong_phase`, or `job_out` if a job of this round has not ended.
     """
     if new_round:
         return _new_round(task, now)
     if (current := phase_of(task)) is not Phase.EXCEPTION:
         return refuse(
-            "wrong_phase", f"{shown(task.name)} is in {current}, and only an exception is retried. See --new-round."
+            "wrong_phase",
+            f"{shown(task.name)} is in {current}, and is not escalated. To develop it again, ask for a new round.",
         )
     left = next((each.phase for each in reversed(task.moves) if each.phase is not Phase.EXCEPTION), Phase.IMPLEMENT)
     restored = move(task, left, now)
@@ -111,7 +172,7 @@ def _new_round(task: Task, now: datetime) -> Result[Task, Refusal]:
             "wrong_phase", f"Only a started, open task with a profile has rounds; {shown(task.name)} has not."
         )
     if out := unended_jobs(task):
-        return refuse("job_out", f"The job {out[0].id} has not ended. Report it first, or give it up with --lost.")
+        return refuse("job_out", f"The job {out[0].id} has not ended. Report it first, or give it up as lost.")
     return Success(move(task, Phase.IMPLEMENT, now, next_round=True))
 
 
@@ -120,9 +181,19 @@ def new_hold(reason: str, now: datetime) -> Result[Hold, Refusal]:
 
 
 def hold(task: Task, *, reason: str, now: datetime) -> Result[Task, Refusal]:
-    """Give a task no further job until it is resumed. Jobs that are out go on."""
+    """Give a task no further job until it is resumed. Jobs that are out go on.
+
+    Args:
+        task: The task.
+        reason: Why, in one line.
+        now: The time, with a zone.
+
+    Returns:
+        The task, or the refusal `invalid_reason`.
+    """
     return new_hold(reason, now).map(lambda new: evolve(task, hold=new))
 
 
 def resume(task: Task) -> Result[Task, Refusal]:
+    """Lift the hold on a task. If it has none, nothing changes."""
     return Success(evolve(task, hold=None))

@@ -42,6 +42,11 @@ class Watch:
 
 
 class Found(StrEnum):
+    """What `sync` found of a task's pull request.
+
+    `outdated` means that the task changed while the forge was read, so it was left as it is.
+    """
+
     NONE = "none"
     DRAFT = "draft"
     OPEN = "open"
@@ -61,7 +66,18 @@ class Finding:
 
 @frozen
 class Followed:
-    """One task after a sync. `claims` say why it still counts."""
+    """One task after a sync.
+
+    Attributes:
+        task: Its name.
+        repository: Its repository, if that is known.
+        link: The branch or number that was looked up.
+        found: What the forge said.
+        pull_requests: The numbers of the requests that matched.
+        problem: Why it could not be followed, if so. It then stays counted.
+        changed: Whether its record changed, or would have in a dry run.
+        claims: What still keeps it in flight.
+    """
 
     task: str
     repository: str | None
@@ -75,7 +91,13 @@ class Followed:
 
 @frozen
 class Sync:
-    """The result of `sync`: true when no task has a problem. `unlinked` are the open tasks that it cannot follow."""
+    """The result of `sync`. It is true when no task has a problem.
+
+    Attributes:
+        dry_run: Whether nothing was written.
+        tasks: Each task that was followed, by name.
+        unlinked: The open tasks in flight that name neither a branch nor a pull request.
+    """
 
     dry_run: bool
     tasks: tuple[Followed, ...]
@@ -101,7 +123,9 @@ def match(watched: Watch, requests: Iterable[PullRequest]) -> Finding:
     numbers = tuple(each.number for each in own)
     if len(own) > 1:
         listed = ", ".join(f"#{number}" for number in numbers)
-        return Finding(Found.AMBIGUOUS, numbers, f"Its branch matches {listed}. Name one with admit --pull-request.")
+        return Finding(
+            Found.AMBIGUOUS, numbers, f"Its branch matches {listed}. Admit it with the number of the right one."
+        )
     return Finding(_state(own[0]), numbers) if own else Finding(Found.NONE)
 
 

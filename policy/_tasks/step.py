@@ -10,6 +10,8 @@ from .task import Phase
 
 
 class StepStatus(StrEnum):
+    """How a start ended: it reserved a job, the task must wait, it is escalated, or it is closed."""
+
     PREPARED = "prepared"
     WAITING = "waiting"
     EXCEPTION = "exception"
@@ -18,7 +20,25 @@ class StepStatus(StrEnum):
 
 @frozen(kw_only=True)
 class Step:
-    """The answer to a start: true when this call reserved the job that `dispatch` names."""
+    """The answer to a start. It is true when this call reserved a job, so `if step:` is safe.
+
+    Attributes:
+        task: The task's name.
+        generation: How often it has been admitted.
+        status: How the start ended.
+        phase: The task's phase.
+        correction: Its round; 0 is the first.
+        jobs: The dispatch ids of this round's jobs, by role.
+        pending_intent: The dispatch that is reserved or being sent, if there is one.
+        reason: Why no job was reserved.
+        exception: The code that the task was escalated with.
+        dispatch: The id of the job that this call reserved.
+        role: That job's role.
+        worker_kind: The kind of worker that is planned for it.
+        worker: Its worker's alias or identity.
+        job_out: Whether the job is out already, so that there is nothing to start.
+        capacity: The capacity decision, where limits are declared.
+    """
 
     task: str
     generation: int | None

@@ -1,4 +1,4 @@
-"""A task's own record, seen by the rule of who counts."""
+"""What a task's record comes to: whether it counts, why, and what frees its slot."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -13,7 +13,7 @@ from .task import Delivery, Dispatch, Link, Outcome, Phase, Task, Work
 
 
 def records(task: Task) -> TaskRecords:
-    """What `Snapshot.from_records` needs of a task."""
+    """A task's record in the form that `Snapshot.from_records` counts."""
     assigned: list[Dispatch | Work] = [*(job for job in task.dispatches if job.status is Delivery.APPLIED), *task.work]
     return TaskRecords(
         task.name,
@@ -59,6 +59,8 @@ def starting_under(task: Task, in_force: int) -> Task:
 
 
 class Cause(StrEnum):
+    """Why a task is in flight: it is not closed, a dispatch is unsettled, or a worker is enrolled."""
+
     NOT_CLOSED = "not_closed"
     UNSETTLED_DISPATCH = "unsettled_dispatch"
     ACTIVE_ENROLLMENT = "active_enrollment"
@@ -66,7 +68,14 @@ class Cause(StrEnum):
 
 @frozen
 class Claim:
-    """One thing that keeps a task in flight. `id` names its dispatch or enrollment, if it is one."""
+    """One thing that keeps a task in flight.
+
+    Attributes:
+        cause: What kind of thing it is.
+        id: The id of the dispatch or enrollment, if it is one.
+        status: The dispatch's status.
+        since: When it began, if that is known.
+    """
 
     cause: Cause
     id: str | None
@@ -76,6 +85,21 @@ class Claim:
 
 @frozen
 class TaskSummary(Versioned):
+    """A task in brief, as most calls that change one return it.
+
+    Attributes:
+        task: Its name.
+        repository: Its repository, if that is known.
+        generation: How often it has been admitted.
+        phase: Its phase.
+        correction: Its round; 0 is the first.
+        outcome: How it ended, once it is closed.
+        in_flight: Whether it holds a slot.
+        integration: Whether it also counts as in integration.
+        claims: What keeps it in flight.
+        link: The branch or pull request that `sync` follows.
+    """
+
     task: str
     repository: str | None
     generation: int | None
@@ -89,6 +113,7 @@ class TaskSummary(Versioned):
 
 
 def summarize(task: Task) -> TaskSummary:
+    """A task in brief: its phase, whether it holds a slot, and what would free that."""
     found = standing(task)
     return TaskSummary(
         task.name,

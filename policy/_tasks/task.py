@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
+from typing import Literal
 
 from attrs import evolve, field, frozen
 
@@ -11,6 +12,11 @@ from .inputs import NO_INPUTS, BoundFile, Inputs
 
 
 class Phase(StrEnum):
+    """Where a task stands. Only a task with a profile goes past `implement`.
+
+    A task in `exception` is escalated: it gets no job until it is retried. A closed task is `complete`.
+    """
+
     IMPLEMENT = "implement"
     VERIFY = "verify"
     RELEASE = "release"
@@ -22,6 +28,8 @@ class Phase(StrEnum):
 
 
 class Delivery(StrEnum):
+    """How far a dispatch has got on its way to the worker. `applied` and `not_sent` are final."""
+
     RESERVED = "reserved"
     SENDING = "sending"
     SENT_BUT_NOT_STARTED = "sent_but_not_started"
@@ -30,13 +38,24 @@ class Delivery(StrEnum):
 
 
 class Outcome(StrEnum):
+    """How a task ended: its work has landed, or it was given up."""
+
     MERGED = "merged"
     ABANDONED = "abandoned"
 
 
 class Verdict(StrEnum):
+    """What a job's report concludes. `blocking` sends a task with a profile into its next round."""
+
     PASS = "pass"
     BLOCKING = "blocking"
+
+
+# What a caller may pass for each: the member, or its text.
+OutcomeName = Outcome | Literal["merged", "abandoned"]
+VerdictName = Verdict | Literal["pass", "blocking"]
+Settlement = Delivery | Literal["applied", "not_sent", "sent_but_not_started"]
+ReadbackPhase = Phase | Literal["merge", "publish", "cleanup"]
 
 
 @frozen
@@ -60,7 +79,7 @@ class Move:
 
 @frozen
 class PlannedJob:
-    """Who is planned for one responsibility."""
+    """The worker kind and alias that are planned for one role."""
 
     role: str
     fix_round: int
@@ -90,6 +109,13 @@ class Readback:
 
 @frozen
 class Hold:
+    """A pause on new jobs. Jobs that are out go on.
+
+    Attributes:
+        reason: Why, in one line.
+        at: When it was put on.
+    """
+
     reason: str
     at: datetime
 
@@ -150,7 +176,12 @@ class Closure:
 
 @frozen
 class Link:
-    """Where a task's work lands. The number decides, if there is one."""
+    """Where a task's work lands, for `sync` to follow.
+
+    Attributes:
+        branch: The head branch of its pull request.
+        pull_request: The request's number. If it is known, it decides.
+    """
 
     branch: str | None = None
     pull_request: int | None = None
@@ -158,9 +189,21 @@ class Link:
 
 @frozen
 class Task:
-    """`Task(name)` is a task of which nothing is known yet.
+    """All that is recorded of one task. It is immutable: each transition gives a new one.
 
-    A closed task that is admitted again starts from the beginning; what it was before stays in `earlier`.
+    `Task(name)` is a task of which nothing is known yet. Read one with `summarize`, and store it with `to_wire`.
+
+    Attributes:
+        name: Its name, which is unique in a store. Letter case matters.
+        repository: `owner/name` in lower case, once it is known.
+        hold: The pause on this task, if there is one.
+
+    Example:
+        >>> from datetime import UTC, datetime
+        >>> from wipgate.policy.tasks import Task, admit, summarize
+        >>> task = admit(Task("fix-12"), repository="acme/api", now=datetime.now(UTC)).unwrap()
+        >>> summarize(task).in_flight
+        False
     """
 
     name: str
@@ -178,15 +221,18 @@ class Task:
     registered_at: datetime | None = field(default=None, kw_only=True, metadata=OPTIONAL)
     started_under: int | None = field(default=None, kw_only=True, metadata=OPTIONAL)
     last_at: datetime | None = field(default=None, kw_only=True, metadata=OPTIONAL)
+    # What a closed task was, each time before it was admitted again.
     earlier: "tuple[Task, ...]" = field(default=(), kw_only=True, metadata=OPTIONAL)
     link: Link | None = field(default=None, kw_only=True, metadata=OPTIONAL)
 
     @property
     def generation(self) -> int | None:
+        """How often it has been admitted; None before the first time."""
         return self.admissions[-1].generation if self.admissions else None
 
     @property
     def inputs(self) -> Inputs:
+        """What its latest admission captured."""
         return self.admissions[-1].inputs if self.admissions else NO_INPUTS
 
     @property

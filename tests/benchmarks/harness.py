@@ -101,7 +101,7 @@ def copy_task(location, name, copies):
         task = tasks.find(transaction, name)
         for number in range(copies):
             jobs = tuple(evolve(job, id=f"{job.id}-{number}") for job in task.dispatches)
-            tasks.save(transaction, None, evolve(task, name=f"{name}-{number}", dispatches=jobs))
+            tasks.put(transaction, None, evolve(task, name=f"{name}-{number}", dispatches=jobs))
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from support.records import BEFORE, MERGED, ended, entered, file, job, refused, 
 GIVEN = Inputs(policies=(file("policy"),), contract=file("contract"), checkout=Checkout("tree"), after=("first",))
 MISMATCH = refused(
     "repository_mismatch",
-    "'t' belongs to acme/api, not acme/web. A task that is not in flight moves with admit --again --repo.",
+    "'t' belongs to acme/api, not acme/web. To move it, admit it again while it is not in flight.",
 )
 
 
@@ -46,7 +46,7 @@ def test_admission_captures_the_inputs_and_the_revision():
 def test_admission_needs_only_a_repository():
     assert admit(Task("t"), repository="acme/api", now=NOW).unwrap().admissions == (Admission(1, NOW, 1, Inputs()),)
     assert admit(Task("t"), repository=None, now=NOW) == refused(
-        "repository_required", "The repository of 't' is not known; give --repo."
+        "repository_required", "The repository of 't' is not known. Name it."
     )
 
 
@@ -106,7 +106,7 @@ def test_the_same_request_captures_nothing_anew(inputs):
 )
 def test_other_inputs_need_again(change):
     assert admit(task(inputs=GIVEN), repository=None, now=NOW, inputs=evolve(GIVEN, **change)) == refused(
-        "inputs_differ", "'t' is admitted with other inputs. To change them, add --again."
+        "inputs_differ", "'t' is admitted with other inputs. To change them, admit it again."
     )
 
 
@@ -206,7 +206,7 @@ def test_a_closure_is_recorded_once(outcome):
 def test_a_closure_has_one_of_two_outcomes_and_the_newest_stands():
     twice = task(closures=(Closure(Outcome.ABANDONED, BEFORE), Closure(Outcome.ABANDONED, BEFORE), *MERGED))
     assert close(twice, outcome="abandoned", now=NOW) == refused(
-        "already_closed", "'t' is closed as merged. To reopen it, use admit --again."
+        "already_closed", "'t' is closed as merged. To reopen it, admit it again."
     )
     assert close(task(), outcome="done", now=NOW) == refused(
         "invalid_outcome", "The outcome must be merged or abandoned, not 'done'."

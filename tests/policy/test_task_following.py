@@ -68,7 +68,7 @@ def test_any_other_request_matches_only_by_its_number(change, found):
 
 def test_a_branch_that_matches_twice_is_a_problem():
     assert match(WATCH, [evolve(OPEN, number=12), OPEN]) == Finding(
-        Found.AMBIGUOUS, (7, 12), "Its branch matches #7, #12. Name one with admit --pull-request."
+        Found.AMBIGUOUS, (7, 12), "Its branch matches #7, #12. Admit it with the number of the right one."
     )
 
 

@@ -134,7 +134,7 @@ def test_work_from_elsewhere_starts_a_task_under_the_revision_in_force_and_it_ke
 @pytest.mark.parametrize(("fix_round", "shown"), [(-1, "-1"), (1_000_001, "1000001"), (True, "true"), ("1", "'1'")])
 def test_a_fix_round_is_a_whole_number_in_range(fix_round, shown):
     assert record(task(), role="developer", fix_round=fix_round, now=NOW) == refused(
-        "invalid_fix_round", f"A fix round is from 0 to 1,000,000, not {shown}."
+        "invalid_fix_round", f"A round is from 0 to 1,000,000, not {shown}."
     )
 
 

@@ -242,7 +242,7 @@ def test_a_retry_restores_the_phase_and_follows_its_reports(before, moves):
 )
 def test_only_an_exception_is_retried(before, phase):
     assert retry(before, now=NOW) == refused(
-        "wrong_phase", f"'t' is in {phase}, and only an exception is retried. See --new-round."
+        "wrong_phase", f"'t' is in {phase}, and is not escalated. To develop it again, ask for a new round."
     )
 
 
@@ -264,7 +264,7 @@ def test_a_new_round_is_no_way_past_capacity(before):
 
 def test_a_new_round_waits_for_the_jobs_that_are_out():
     assert retry(task(job(), inputs=FULL), now=NOW, new_round=True) == refused(
-        "job_out", "The job developer-0 has not ended. Report it first, or give it up with --lost."
+        "job_out", "The job developer-0 has not ended. Report it first, or give it up as lost."
     )
 
 

@@ -39,7 +39,7 @@ def holding_a(gate, only):
     with gate._store.write(only=only) as transaction:
         before = tasks.find(transaction, "a")
         yield
-        tasks.save(transaction, before, hold(before, reason="Paused.", now=transaction.now()).unwrap())
+        tasks.put(transaction, before, hold(before, reason="Paused.", now=transaction.now()).unwrap())
 
 
 @pytest.mark.parametrize("call", CALLS)

@@ -19,7 +19,7 @@ from ..output import say, show
 
 @command()
 def check() -> int:
-    """Hold the store against its own history.
+    """Check the store for damage.
 
     Exits 1 if an index or a record is damaged. It changes nothing.
     """

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from wipgate.policy._tasks import TaskSummary
+from wipgate.policy._tasks import OutcomeName, Settlement, TaskSummary
 
 from ..._messages.tasks import describe_claim, freeing_command
 from ..opening import open_gate
@@ -28,15 +28,33 @@ def show_task(summary: TaskSummary, news: str) -> None:
 @task_argument
 @repository_option
 @click.option("--again", is_flag=True, help="Admit it anew, as its next generation. This reopens a closed task.")
-@click.option("--profile", type=click.Choice(["full", "bounded"]), help="Walk the phases; bounded has no tester.")
+@click.option(
+    "--profile",
+    type=click.Choice(["full", "bounded"]),
+    help="Take it through review and release; bounded has no tester.",
+)
 @click.option("--checkout", metavar="DIR", help="Its git checkout, which must stay at the accepted head.")
 @click.option("--policy", "policies", multiple=True, metavar="FILE", help="A file that must not change. Repeatable.")
 @click.option("--contract", metavar="FILE", help="The task's contract, which must not change.")
 @click.option("--after", multiple=True, metavar="TASK", help="A task that must be merged first. Repeatable.")
-@click.option("--specialist", "specialists", multiple=True, metavar="DOMAIN", help="Needs that report. Repeatable.")
-@click.option("--exclude-kind", "exclude_kinds", multiple=True, metavar="KIND", help="Never this kind. Repeatable.")
+@click.option(
+    "--specialist",
+    "specialists",
+    multiple=True,
+    metavar="DOMAIN",
+    help="Wait for a specialist's report on this. Repeatable.",
+)
+@click.option(
+    "--exclude-kind",
+    "exclude_kinds",
+    multiple=True,
+    metavar="KIND",
+    help="A worker kind that must not get it. Repeatable.",
+)
 @click.option("--executor", metavar="NAME", help="Who starts it; by default the one that you run under, or default.")
-@click.option("--without", multiple=True, type=click.Choice(list(_LISTS)), help="With --again: drop those it has.")
+@click.option(
+    "--without", multiple=True, type=click.Choice(list(_LISTS)), help="With --again: drop its inputs of this sort."
+)
 @link_options
 def admit(task: str, without: tuple[str, ...], **request: Any) -> None:
     """Make a task known and capture its inputs, without taking a slot.
@@ -65,8 +83,8 @@ def register(task: str, repository: str | None) -> None:
 @command()
 @click.argument("dispatch")
 @click.argument("status", type=click.Choice(["applied", "not_sent", "sent_but_not_started"]))
-def settle(dispatch: str, status: str) -> None:
-    """Record what became of a dispatch.
+def settle(dispatch: str, status: Settlement) -> None:
+    """Record whether a reserved job reached its worker.
 
     applied and not_sent are final. After not_sent the job may be started again.
     """
@@ -102,13 +120,13 @@ def enroll(task: str, dispatch: str | None) -> None:
 @command()
 @click.argument("enrollment")
 def resolve(enrollment: str) -> None:
-    """End an enrollment."""
+    """Detach a worker: end its enrollment."""
     show_task(open_gate().resolve(enrollment), f"{enrollment} is resolved")
 
 
 @command()
 @task_argument
 @click.option("--outcome", required=True, type=click.Choice(["merged", "abandoned"]), help="How it ended.")
-def close(task: str, outcome: str) -> None:
+def close(task: str, outcome: OutcomeName) -> None:
     """Record that a task has ended, which frees its slot."""
     show_task(open_gate().close_task(task, outcome=outcome), f"closed as {outcome}")

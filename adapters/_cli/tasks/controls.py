@@ -47,7 +47,7 @@ def quota(kind: str, remaining: float) -> None:
 @click.option("--name", default="default", help="The executor's name. One of each name runs at a time.")
 @dying_of_interrupt()
 def supervise(command: list[str], name: str) -> int:
-    """Run a foreman as a provable executor.
+    """Run your foreman script, so that wipgate can tell whether it is alive.
 
     Exits as COMMAND does.
     """

@@ -2,7 +2,7 @@
 
 import click
 
-from wipgate.policy._tasks import TaskSummary
+from wipgate.policy._tasks import ReadbackPhase, TaskSummary, VerdictName
 
 from ..opening import open_gate
 from ..options import command, task_argument
@@ -10,7 +10,7 @@ from .admission import show_task
 
 
 def _show_phase(summary: TaskSummary, news: str) -> None:
-    correction = f", correction round {summary.correction}" if summary.correction else ""
+    correction = f", round {summary.correction}" if summary.correction else ""
     show_task(summary, f"{news}; phase {summary.phase}{correction}")
 
 
@@ -19,7 +19,7 @@ def _show_phase(summary: TaskSummary, news: str) -> None:
 @click.argument("file", required=False)
 @click.option("--verdict", type=click.Choice(["pass", "blocking"]), help="What the report in FILE concludes.")
 @click.option("--lost", is_flag=True, help="Give the job up, because its worker died. It can then be started again.")
-def report(dispatch: str, file: str | None, verdict: str | None, lost: bool) -> None:
+def report(dispatch: str, file: str | None, verdict: VerdictName | None, lost: bool) -> None:
     """End a job with its report, or give it up.
 
     The report is bound by its path and bytes, so keep it as it is, outside the checkout.
@@ -45,7 +45,7 @@ def evidence(task: str, domain: str, file: str) -> None:
 @task_argument
 @click.argument("phase", type=click.Choice(["merge", "publish", "cleanup"]))
 @click.option("--evidence", required=True, metavar="TEXT", help="Your own proof, such as the merge commit.")
-def readback(task: str, phase: str, evidence: str) -> None:
+def readback(task: str, phase: ReadbackPhase, evidence: str) -> None:
     """Record that a merge, a publication or a clean-up is done.
 
     The last one closes the task as merged.
@@ -57,7 +57,7 @@ def readback(task: str, phase: str, evidence: str) -> None:
 @task_argument
 @click.option("--code", required=True, help="Why, in a word or two.")
 def escalate(task: str, code: str) -> None:
-    """Put a task in exception, until someone retries it."""
+    """Escalate a task: it gets no job until someone retries it."""
     _show_phase(open_gate().escalate(task, code=code), f"escalated as {code}")
 
 
@@ -65,5 +65,5 @@ def escalate(task: str, code: str) -> None:
 @task_argument
 @click.option("--new-round", is_flag=True, help="Go back to implement from any phase, as after a rebase.")
 def retry(task: str, new_round: bool) -> None:
-    """End an exception: grant one more round, or restore the phase."""
+    """End an escalation: grant one more round, or restore the phase."""
     _show_phase(open_gate().retry(task, new_round=new_round), "retried")

@@ -38,7 +38,7 @@ def ready(**request: Any) -> None:
 @command("workflow-readiness", always_json=True)
 @_view_options
 def workflow_readiness(**request: Any) -> None:
-    """Ready for scripts: always JSON."""
+    """The same as ready --json."""
     show(open_gate().ready(**request), _show_page)
 
 

@@ -1,19 +1,19 @@
 """The commands that reserve and launch jobs."""
 
 import sys
-from typing import Any
+from typing import Any, cast
 
 import click
 
 from wipgate.policy._readiness import check_worker
 from wipgate.policy._tasks import Step
 
-from ..._errors import WipgateError, accepted
-from ..._gate import starting
+from ..._errors import MustWait, NothingToStart, accepted
+from ..._gate.command import run_job
 from ..._gate.gate import Gate
 from ..._messages.tasks import describe_step
 from ..._store.protocol import Store
-from ..._system.child import CannotRun, dying_of_interrupt, forwarding_signals, require_program
+from ..._system.child import dying_of_interrupt, require_program
 from .. import exits
 from ..opening import open_gate, open_named_store
 from ..options import (
@@ -85,7 +85,7 @@ def start(
 @command("progression-run", always_json=True)
 @_start_options
 def progression_run(**request: Any) -> int:
-    """Start for scripts: always JSON, and exit 0 on a wait too."""
+    """The same as start --json, but it exits 0 on a wait too."""
     gate = open_gate()
     step = gate.start(**request)
     _hand_over(gate, step)
@@ -100,7 +100,10 @@ def launch(dispatch: str, worker: str | None) -> int:
 
     Send it only on exit 0, and then settle it. A job that is refused becomes not_sent.
     """
-    step = starting.launch(open_named_store(), dispatch, worker=worker)
+    try:
+        step = open_gate().launch(dispatch, worker=worker)
+    except (MustWait, NothingToStart) as refusal:
+        step = cast(Step, refusal.step)
     show(step, lambda _: f"{step.task}: {dispatch} may be sent" if step else say(describe_step(step), err=True))
     return _exit_status(step)
 
@@ -116,42 +119,20 @@ def _hand_over(gate: Gate, step: Step) -> None:
 
 
 def _run(store: Store, step: Step, command: list[str], close_on: str | None, worker: str | None) -> int:
-    dispatch = str(step.dispatch)
-    variables = {
-        "WIPGATE_TASK": step.task,
-        "WIPGATE_DISPATCH": dispatch,
-        "WIPGATE_ROLE": str(step.role),
-        "WIPGATE_WORKER_KIND": str(step.worker_kind),
-        "WIPGATE_WORKER": worker or str(step.worker),
-        "WIPGATE_STORE": store.full_location,
-    }
-    with forwarding_signals() as child:
-        if not (launched := starting.launch(store, dispatch, worker=worker)):
-            show(launched, lambda _: say(describe_step(launched), err=True))
-            return _exit_status(launched)
-        try:
-            # Under --json, standard output is the wire form's alone.
-            child.spawn(command, variables, stdout=sys.stderr.fileno() if wants_json() else None)
-        except CannotRun:
-            Gate(store).settle(dispatch, "not_sent")
-            raise
-        try:
-            starting.confirm_sent(store, dispatch)
-            show(step, lambda _: None)
-        finally:
-            status = child.wait()
-            _conclude(store, step, status, close_on)
-    if child.interrupted:
-        raise KeyboardInterrupt
-    return status
-
-
-def _conclude(store: Store, step: Step, status: int, close_on: str | None) -> None:
-    if status == 0 and close_on != "exit":
-        return
-    try:
-        task = starting.record_exit(store, str(step.dispatch), failed=status != 0, close_on=close_on)
-    except WipgateError as error:
-        raise type(error)(error.code, f"The command exited {status}, which could not be recorded. {error}") from error
-    if status != 0 and task.outcome is None:
+    # Under --json, standard output is the wire form's alone.
+    stdout = sys.stderr.fileno() if wants_json() else None
+    launched, status, task = run_job(
+        store,
+        step,
+        command,
+        worker=worker,
+        close_on=close_on,
+        stdout=stdout,
+        on_sent=lambda: show(step, lambda _: None),
+    )
+    if status is None:
+        show(launched, lambda _: say(describe_step(launched), err=True))
+        return _exit_status(launched)
+    if status and task and task.outcome is None:
         warn(f"{step.task}: the command exited {status}. The task keeps its slot: start it again, or close it.")
+    return status

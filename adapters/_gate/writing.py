@@ -1,4 +1,4 @@
-"""One rule applied to one task, in one transaction."""
+"""The one way by which tasks, holds, quota and the configuration are written."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -6,16 +6,17 @@ from typing import NamedTuple
 
 from returns.result import Result
 
-from wipgate.policy import Refusal
-from wipgate.policy._tasks import Task, TaskSummary, summarize
+from wipgate.policy import Config, Refusal
+from wipgate.policy._tasks import Hold, Task, TaskSummary, summarize
+from wipgate.policy._update import Update
 
 from .._errors import accepted
-from .._store import revisions, tasks
+from .._store import notes, revisions, tasks
 from .._store.protocol import OneTask, Store, Transaction
 from .lookup import in_force, known_task, owner_of, owner_query, stored_task, task_query
 
 
-class Occasion(NamedTuple):
+class Context(NamedTuple):
     """What a rule may need beside the task. `revision` is the one in force."""
 
     now: datetime
@@ -23,7 +24,21 @@ class Occasion(NamedTuple):
     transaction: Transaction
 
 
-Rule = Callable[[Task, Occasion], Result[Task, Refusal]]
+Rule = Callable[[Task, Context], Result[Task, Refusal]]
+
+
+def save(transaction: Transaction, update: Update[object]) -> None:
+    """Write what a rule has decided, and wake those who wait. A repeat that changes nothing does neither."""
+    match update:
+        case Update(_, before, after) if before == after:
+            return
+        case Update(_, Task() | None as before, Task() as after):
+            tasks.put(transaction, before, after)
+        case Update(number, _, Config() as config):
+            revisions.add(transaction, int(number), config)
+        case Update(name, before, after):
+            notes.put(transaction, notes.HOLD if isinstance(after or before, Hold) else notes.QUOTA, name, after)
+    transaction.announce()
 
 
 def change_known(store: Store, name: str, rule: Rule, *, winding_down: bool = False) -> TaskSummary:
@@ -33,8 +48,9 @@ def change_known(store: Store, name: str, rule: Rule, *, winding_down: bool = Fa
 
 
 def change_owner(
-    store: Store, id: str, rule: Rule, kind: str = "dispatch", *, winding_down: bool = False
+    store: Store, id: str | None, rule: Rule, kind: str = "dispatch", *, winding_down: bool = False
 ) -> TaskSummary:
+    """Change the task that has this dispatch or enrollment."""
     only = OneTask(owner_query(id), winding_down)
     return _change(store, only, lambda transaction: owner_of(transaction, id, kind), rule)
 
@@ -50,6 +66,6 @@ def _change(
     with store.write(reading=[revisions.IN_FORCE], only=only) as transaction:
         revision = in_force(store, transaction)
         before = find(transaction)
-        after = accepted(rule(before or Task(new_name), Occasion(transaction.now(), revision, transaction)))
-        tasks.save(transaction, before, after)
+        after = accepted(rule(before or Task(new_name), Context(transaction.now(), revision, transaction)))
+        save(transaction, Update(after.name, before, after))
     return summarize(after)
