@@ -55,7 +55,7 @@ def _freshness(config: Config, now: datetime) -> FreshnessStatus | None:
     """The runner's code is loaded only if there may be a file."""
     if _is_missing(receipts_path(config)):
         return None
-    from ..freshness._status import read_freshness
+    from ..freshness._reading import read_freshness
 
     return read_freshness(config, now)
 

@@ -1,18 +1,17 @@
-"""Words for the freshness part of the status."""
+"""Words for fires and coverage, which the command line and the dashboard share."""
 
 import math
-from typing import cast
 
-from wipgate.policy._freshness import Coverage, KillCriterion, Stop
+from wipgate.policy._freshness import Coverage, KillCriterion, StopReason
 from wipgate.policy._status import CoverageStatus, Laggard
 
 from .text import duration
 
 STOPS = {
-    Stop.LIMIT: "the limit was reached",
-    Stop.DEADLINE: "too little time was left",
-    Stop.ABORTED: "the fire was aborted",
-    Stop.PRIMARY_LOST: "the target no longer answers as the verified primary",
+    StopReason.LIMIT: "the limit was reached",
+    StopReason.DEADLINE: "too little time was left",
+    StopReason.ABORTED: "the fire was aborted",
+    StopReason.PRIMARY_LOST: "the target no longer answers as the verified primary",
 }
 KILL_CRITERIA = {
     KillCriterion.UNVERIFIED_PRIMARY: "a receipt has no verified primary",
@@ -21,7 +20,7 @@ KILL_CRITERIA = {
 }
 
 
-def describe_coverage(found: Coverage) -> str:
+def describe_share(found: Coverage | CoverageStatus) -> str:
     if found.share is None:
         return "No repository counts, so nothing is proved."
     # Rounded down, so that only all of them make 100 %.
@@ -31,11 +30,6 @@ def describe_coverage(found: Coverage) -> str:
         return words
     ages = f"median age {duration(found.median_age_seconds)}, worst {duration(found.worst_age_seconds)}"
     return f"{words} Of those with a success: {ages}."
-
-
-def describe_share(found: CoverageStatus) -> str:
-    # It has each figure of the sentence, under the same name.
-    return describe_coverage(cast(Coverage, found))
 
 
 def describe_kills(found: CoverageStatus) -> dict[str, str]:

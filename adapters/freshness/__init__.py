@@ -7,7 +7,7 @@ from .._lazy import lazy_names
 __all__ = ["TargetError", "freshness_run"]
 
 if TYPE_CHECKING:
-    from ._scheduled import freshness_run
+    from ._fire import freshness_run
     from ._target import TargetError
 else:
-    __getattr__, __dir__ = lazy_names(__name__, {"TargetError": "._target", "freshness_run": "._scheduled"})
+    __getattr__, __dir__ = lazy_names(__name__, {"TargetError": "._target", "freshness_run": "._fire"})

@@ -2,9 +2,10 @@
 
 import os
 import time
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime
+from importlib.metadata import version
 
 from attrs import evolve, frozen
 from returns.result import Failure
@@ -12,11 +13,7 @@ from returns.result import Failure
 from wipgate.policy import to_wire
 from wipgate.policy._config import Freshness, HubPaths
 from wipgate.policy._freshness import (
-    DEFINITION_ID,
-    DEFINITION_VERSION,
-    NOT_PRIMARY,
     Budget,
-    Candidate,
     Finding,
     Fire,
     Ledger,
@@ -25,23 +22,35 @@ from wipgate.policy._freshness import (
     Spelling,
     Spent,
     Stamp,
-    Stop,
     at_head,
     budget_of,
+    check_redo,
+    dated,
+    end_event,
     failure,
     judge,
+    listed_event,
     must_stop,
+    never_attempted,
     rank,
     read_ledger,
+    read_log,
     receipt_of,
+    scheduled_options,
+    stamp_of,
+    start_event,
+    stop_after,
     verify_primary,
 )
-from wipgate.policy._freshness import log as _log
-from wipgate.policy._names import repository_problem
 
-from .._errors import InputError, WipgateError, accepted
+from .._errors import WipgateError, accepted
+from .._files.config import Source
 from .._forge.client import Forge
+from .._store.location import Location
+from ._hub import Hub
 from ._journal import Journal
+from ._mirror import Mirror
+from ._options import load_options
 from ._target import Target, TargetError
 
 REVISION_VARIABLE = "WIPGATE_RUNNER_REVISION"
@@ -65,14 +74,46 @@ class _Work:
     deadline: float
 
 
+def freshness_run(
+    params: Mapping[str, object],
+    *,
+    config: Source | None = None,
+    store: Location | None = None,
+    scheduled: bool = False,
+    confirm: bool = False,
+) -> Fire:
+    """Run one fire: refresh the stalest repositories, within a budget, and write a receipt for each attempt.
+
+    Args:
+        params: `apply`, and any keys of the section `freshness`. Without `apply: true` the fire is a dry run.
+        config: The configuration that has the other keys. By default it is the one in force in the store.
+        store: That store, if it is not the usual one.
+        scheduled: Whether the scheduler makes this call. `apply` needs this or `confirm`.
+        confirm: Whether a caller by hand really means `apply`.
+
+    Returns:
+        What the fire did. A failed attempt raises nothing: it has a receipt, and makes the fire false.
+
+    Raises:
+        InputError: A key is wrong or missing, or `apply` is neither scheduled nor confirmed.
+        TargetError: The target cannot be reached, or is not the verified primary.
+        WipgateError: The forge cannot list the repositories, or the receipts cannot be read or written.
+
+    Example:
+        Plan a fire, and write nothing::
+
+            fire = freshness_run({"limit": 6, "max_seconds": 240}, config="wipgate.yaml")
+            print([finding.repository for finding in fire.plan])
+    """
+    given = accepted(scheduled_options(params, scheduled=scheduled, confirm=confirm))
+    return fire(load_options(given, [] if config is None else [config], store, str), str)
+
+
 def fire(options: Freshness, spell: Spelling, progress: Progress = lambda *_: None) -> Fire:
     began = time.monotonic()
     budget = accepted(budget_of(options, spell))
     deadline = began + budget.max_seconds
-    with (
-        closing(Forge(str(options.forge_base), options.token_file)) as forge,
-        closing(open_target(options, forge)) as target,
-    ):
+    with opened(options) as (forge, target):
         stamp = _stamp(options, verified(target, options, deadline, create=not options.dry_run))
         work = _Work(options, budget, stamp, forge, target, Journal(options), deadline)
         done = Fire(
@@ -85,14 +126,19 @@ def fire(options: Freshness, spell: Spelling, progress: Progress = lambda *_: No
     return evolve(done, seconds=round(time.monotonic() - began, 3))
 
 
+@contextmanager
+def opened(options: Freshness) -> Iterator[tuple[Forge, Target]]:
+    with (
+        closing(Forge(str(options.forge_base), options.token_file)) as forge,
+        closing(open_target(options, forge)) as target,
+    ):
+        yield forge, target
+
+
 def open_target(options: Freshness, forge: Forge) -> Target:
     owner = str(options.forge_owner)
     if options.mirror:
-        from ._mirror import Mirror
-
         return Mirror(options.mirror, forge, owner, options.expected_instance_label, options.command)
-    from ._hub import Hub
-
     return Hub(str(options.api_base), options.hub_paths or HubPaths(), owner)
 
 
@@ -104,39 +150,32 @@ def verified(target: Target, options: Freshness, deadline: float, *, create: boo
 
 
 def _stamp(options: Freshness, primary: Primary) -> Stamp:
-    from importlib.metadata import version
-
-    return Stamp(
-        primary=primary,
-        runner_revision=os.environ.get(REVISION_VARIABLE) or f"wipgate {version('wipgate')}",
-        definition_id=options.definition_id or DEFINITION_ID,
-        definition_version=options.definition_version or DEFINITION_VERSION,
-        fire_id=options.fire_id or f"{_now():%Y%m%dT%H%M%SZ}-{os.urandom(4).hex()}",
-    )
+    revision = os.environ.get(REVISION_VARIABLE) or f"wipgate {version('wipgate')}"
+    return stamp_of(options, primary, revision, f"{_now():%Y%m%dT%H%M%SZ}-{os.urandom(4).hex()}")
 
 
 def _in_turn(work: _Work, done: Fire, progress: Progress, began: float) -> Fire:
     with work.journal.turn(work.stamp.job) as alone:
         if not alone:
             return evolve(done, overlap=True)
-        work.journal.log.append(_log.started(work.stamp, work.budget, _now()), work.deadline)
+        work.journal.log.append(start_event(work.stamp, work.budget, _now()), work.deadline)
         try:
             return _refresh(work, done, progress)
         finally:
-            work.journal.log.append(
-                _log.ended(work.stamp, work.budget, time.monotonic() - began, _now()), work.deadline
-            )
+            work.journal.log.append(end_event(work.stamp, work.budget, time.monotonic() - began, _now()), work.deadline)
 
 
 def _refresh(work: _Work, done: Fire, progress: Progress) -> Fire:
     active = work.target.repositories(work.deadline)
     names = sorted(candidate.repository for candidate in active)
-    if unknown := sorted(set(work.options.redo or ()).difference(names)):
-        raise InputError("unknown_repository", f"{unknown[0]} is not among the active repositories, so it has no redo.")
-    if not done.dry_run and _log.read_log(work.journal.log.read(), work.stamp.job).repositories != tuple(names):
-        work.journal.log.append(_log.listed(work.stamp, names, _now()), work.deadline)
+    redo = work.options.redo or ()
+    accepted(check_redo(redo, names))
+    if not done.dry_run and read_log(work.journal.log.read(), work.stamp.job).repositories != tuple(names):
+        work.journal.log.append(listed_event(work.stamp, names, _now()), work.deadline)
     ledger = read_ledger(work.journal.receipts.read(work.deadline), work.stamp.job)
-    plan = rank(_dated(work, active, ledger), now=_now(), redo=work.options.redo or ())[: work.budget.checks]
+    survey_deadline = min(work.deadline, time.monotonic() + work.budget.survey_seconds)
+    backing = work.target.backing_times(never_attempted(names, ledger), survey_deadline)
+    plan = rank(dated(active, ledger, backing), now=_now(), redo=redo)[: work.budget.checks]
 
     findings: list[Finding] = []
     receipts: list[Receipt] = []
@@ -154,7 +193,7 @@ def _refresh(work: _Work, done: Fire, progress: Progress) -> Fire:
         if interruption and not isinstance(interruption, Aborted):
             raise interruption
         spent = spent.plus(time.monotonic() - began, reconciled=reconciled)
-        stop = Stop.ABORTED if interruption else Stop.PRIMARY_LOST if finding.reason == NOT_PRIMARY else None
+        stop = stop_after(finding, interrupted=interruption is not None)
     return evolve(
         done,
         active=len(active),
@@ -163,22 +202,6 @@ def _refresh(work: _Work, done: Fire, progress: Progress) -> Fire:
         not_reached=tuple(plan[len(findings) :]),
         stopped_by=stop,
     )
-
-
-def _dated(work: _Work, active: Sequence[Candidate], ledger: Ledger) -> list[Candidate]:
-    """Each with its last attempt or, if it has none, with the target's own time."""
-    new = sorted(
-        each.repository
-        for each in active
-        if each.repository not in ledger.trails and not repository_problem(each.repository)
-    )
-    backing = work.target.backing_times(new, min(work.deadline, time.monotonic() + work.budget.survey_seconds))
-    return [
-        evolve(each, attempted_at=trail.last.finished_at)
-        if (trail := ledger.trails.get(each.repository))
-        else evolve(each, backing_synced_at=backing.get(each.repository))
-        for each in active
-    ]
 
 
 def _attempt(work: _Work, repository: str, ledger: Ledger) -> tuple[Finding, bool, BaseException | None]:

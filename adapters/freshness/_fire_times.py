@@ -11,14 +11,14 @@ from wipgate.policy._refusal import shown
 
 from .._errors import InputError
 
-# The days of the week fall on the same dates every 28 years, and a round may begin in the last of them.
+# The days of the week fall on the same dates every 28 years, and a rotation may begin in the last of them.
 YEARS = 56
 FIRES_MAX = 2_000_000
 
 
 def read_zone(name: str) -> ZoneInfo:
     if name == "localtime" or name not in available_timezones():
-        raise InputError("invalid_option", f"--timezone must be a name such as Europe/Berlin, not {shown(name)}.")
+        raise InputError("invalid_option", f"The time zone must be a name such as Europe/Berlin, not {shown(name)}.")
     return ZoneInfo(name)
 
 

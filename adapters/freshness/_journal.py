@@ -1,17 +1,31 @@
 """The runner's only state: the receipts, and the log of fires beside them."""
 
 import hashlib
+import json
+import math
 import os
-from collections.abc import Iterator
+import time
+import warnings
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from io import BufferedReader
 from pathlib import Path
+from typing import Any
 
 from wipgate.policy._config import Freshness
 from wipgate.policy._freshness import Job, is_event, is_receipt
 
 from .._errors import WipgateError
-from .._system.locks import open_lock, try_lock, unlock
-from ._lines import Lines
+from .._files.text import MIB, encoding_of
+from .._messages.text import with_more
+from .._system.flush import flush, flush_folder
+from .._system.locks import locked, open_lock, try_lock, unlock
+
+LINE_BYTES_MAX = 16 * MIB
+LOCK_WAIT_SECONDS_MAX = 60
+# Even after the deadline, a row waits this long for the appends of others.
+LOCK_WAIT_SECONDS_MIN = 0.4
+LINES_NAMED = 10
 
 
 class Journal:
@@ -35,3 +49,112 @@ class Journal:
             yield try_lock(descriptor)
         finally:
             unlock(descriptor)
+
+
+class Lines:
+    """An append-only file of JSON lines that several processes share.
+
+    `is_row` tells a row from damage. `damaged` has the numbers of the first lines that the last reading skipped.
+    """
+
+    def __init__(self, path: Path, is_row: Callable[[Any], bool]) -> None:
+        self.path, self._is_row = path, is_row
+        self.damaged: list[int] = []
+        self.damaged_count = 0
+
+    def prepare(self) -> None:
+        """Fail now, before work is done that could not be recorded."""
+        with self._faults("written"):
+            is_new = not self.path.exists()
+            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with self.path.open("a+b") as file:
+                self._require_utf8(os.pread(file.fileno(), 4, 0))
+            if is_new:
+                flush_folder(self.path.parent)
+
+    def append(self, row: object, deadline: float = math.inf) -> None:
+        line = json.dumps(row, separators=(",", ":")).encode() + b"\n"
+        wait = min(max(deadline - time.monotonic(), LOCK_WAIT_SECONDS_MIN), LOCK_WAIT_SECONDS_MAX)
+        with self._faults("written"), locked(self.path, wait), self.path.open("a+b") as file:
+            self._require_utf8(os.pread(file.fileno(), 4, 0))
+            # A line that a crash tore is closed first, or it would take this one with it.
+            torn = file.tell() and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n"
+            file.write(b"\n" + line if torn else line)
+            file.flush()
+            flush(file.fileno())
+
+    def read(self, deadline: float = math.inf) -> Iterator[Any]:
+        """Every row, oldest first. A file that is not there has none."""
+        self.damaged, self.damaged_count = [], 0
+        decode, is_row, number = json.JSONDecoder(parse_float=_finite, parse_constant=_finite).decode, self._is_row, 0
+        with self._faults("read"):
+            try:
+                file = self.path.open("rb")
+            except FileNotFoundError:
+                return
+            with file:
+                self._require_utf8(file.peek(4))
+                for batch in _batches(file):
+                    if number and time.monotonic() >= deadline:
+                        raise WipgateError(
+                            "deadline", f"Reading {self.path} took the whole budget. Archive its old lines."
+                        )
+                    for line in batch:
+                        number += 1
+                        try:
+                            row = decode(line)
+                        except (RecursionError, ValueError):
+                            row = None
+                        if is_row(row):
+                            yield row
+                        elif line.strip():
+                            self._skip(number)
+        if self.damaged:
+            lines = with_more(list(map(str, self.damaged)), self.damaged_count - LINES_NAMED)
+            warnings.warn(f"{self.path}: skipped what is torn or foreign, at line {lines}.", stacklevel=2)
+
+    def _require_utf8(self, start: bytes) -> None:
+        """Rows in another encoding would all seem damaged, and ours after them would spoil the file for any editor."""
+        if (encoding := encoding_of(start)) != "utf-8":
+            raise WipgateError("receipts_unavailable", f"{self.path}: is in {encoding.upper()}. Save it as UTF-8.")
+
+    def _skip(self, number: int) -> None:
+        self.damaged_count += 1
+        if self.damaged_count <= LINES_NAMED:
+            self.damaged.append(number)
+
+    @contextmanager
+    def _faults(self, verb: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            cause = error.strerror or "another process kept it locked"
+            raise WipgateError("receipts_unavailable", f"{self.path}: cannot be {verb}: {cause}.") from error
+
+
+def _finite(text: str) -> float:
+    """Rows are shown again as JSON, which has no NaN and no infinity."""
+    if not math.isfinite(number := float(text)):
+        raise ValueError(text)
+    return number
+
+
+def _batches(file: BufferedReader) -> Iterator[list[str]]:
+    """Of a line that is too long, only a stump is kept, which is no row."""
+    rest = b""
+    while chunk := file.read(MIB):
+        if b"\r" in chunk:
+            if chunk.endswith(b"\r") and file.peek(1).startswith(b"\n"):
+                chunk += file.read(1)
+            chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        whole, newline, rest = (rest + chunk).rpartition(b"\n")
+        if newline:
+            yield _split(whole)
+        if len(rest) > LINE_BYTES_MAX:
+            rest = b"\0"
+    yield _split(rest)
+
+
+def _split(data: bytes) -> list[str]:
+    """Files that were joined have byte-order marks in the middle too."""
+    return data.decode("utf-8-sig", errors="replace").replace("\n\ufeff", "\n").split("\n")

@@ -1,22 +1,25 @@
 """A folder of bare repositories as the target, with the user's command run on each new commit."""
 
 import os
+import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 
-from wipgate.policy._freshness import NOT_PRIMARY, Answer, Candidate, Identity, Outcome
+from wipgate.policy._freshness import NOT_PRIMARY, Answer, Candidate, Identity, Outcome, hook_outcome
 
 from .._errors import WipgateError
 from .._files.paths import absolute
 from .._forge.client import Forge, Head, repository_path
-from .._system.child import require_program
+from .._system.capture import capture
+from .._system.child import environment, require_program
 from .._system.locks import locked
 from . import _bare
-from ._hook import run_hook
-from ._marker import DEFAULT_LABEL, UNUSED, read_marker, write_marker
-from ._target import UNREACHABLE, TargetError
+from ._target import DEFAULT_LABEL, UNREACHABLE, UNUSED, TargetError, read_marker, write_marker
+
+# Clearing up may go on this long past the deadline.
+GRACE_SECONDS = 0.3
 
 
 class Mirror:
@@ -61,7 +64,7 @@ class Mirror:
                 outcome, reason, detail = Outcome.APPLIED, None, None
                 if self._command and derived == commit:
                     variables = {"REPOSITORY": repository, "COMMIT": commit, "BARE": str(bare), "FIRE": fire_id}
-                    outcome, reason, detail = run_hook(self._command, bare, commit, variables, self._forge, deadline)
+                    outcome, reason, detail = _run_hook(self._command, bare, commit, variables, self._forge, deadline)
             return Answer(
                 outcome=outcome,
                 identity=self._still_verified(),
@@ -82,3 +85,40 @@ class Mirror:
         if marker is None or marker != self._verified:
             raise TargetError(NOT_PRIMARY, f"The marker of {self._folder} changed during the fire.")
         return marker[1]
+
+
+def _run_hook(
+    command: Sequence[str], bare: Path, commit: str, variables: Mapping[str, str], forge: Forge, deadline: float
+) -> tuple[Outcome, str, str]:
+    """The outcome, reason and detail of the command in an export of the commit. The caller holds the lock."""
+    # A fire that is killed cannot clear up, so the exports have a place that the next one knows.
+    exports = bare.with_suffix(".export")
+    _remove(exports, deadline)
+    exports.mkdir(mode=0o700, exist_ok=True)
+    try:
+        scratch = tempfile.mkdtemp(dir=exports)
+        tree = _bare.export(bare, commit, Path(scratch), deadline)
+        # The caller may keep the token under a name of its own too.
+        env = {name: value for name, value in environment().items() if not forge.shows_token(value)}
+        env |= {f"WIPGATE_{name}": value for name, value in variables.items()}
+        env |= {"PWD": str(tree), "GIT_CEILING_DIRECTORIES": scratch}
+        done = capture(command, seconds=deadline - time.monotonic(), env=env, cwd=tree, guarded=True)
+        late = time.monotonic() >= deadline
+    finally:
+        _remove(exports, deadline)
+    if done.status is not None:
+        outcome = hook_outcome(done.status)
+        reason, words = f"hook_{outcome}", f"Exit {done.status}." if done.status >= 0 else f"Signal {-done.status}."
+    elif late:
+        outcome, reason, words = Outcome.FAILED, "deadline", "The command was ended at the deadline."
+    else:
+        outcome, reason, words = Outcome.FAILED, "hook_failed", "The command could not be run."
+    return outcome, reason, f"{words} {forge.redacted(done.last_words)}".strip()
+
+
+def _remove(folder: Path, deadline: float) -> None:
+    """By a child, which a deadline can end. The command may have left folders that are read-only."""
+    if os.path.lexists(folder):
+        script = 'rm -rf -- "$0" || { chmod -R u+rwx "$0"; rm -rf -- "$0"; }'
+        seconds = max(deadline - time.monotonic(), GRACE_SECONDS)
+        capture(["/bin/sh", "-c", script, str(folder)], seconds=seconds, env=environment(), guarded=True)

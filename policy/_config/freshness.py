@@ -22,6 +22,15 @@ _HUB_PATH = re.compile(r"/(?!/)[A-Za-z0-9_.~/%=&?-]*")
 
 @frozen(kw_only=True)
 class HubPaths:
+    """Where a hub answers, below its `api_base`. `{slug}` stands for the hub's name of a repository.
+
+    Attributes:
+        identity: Says whether the hub is the primary, and its label.
+        repositories: Lists the repositories.
+        snapshot: Says when one repository was last synced.
+        reconcile: Brings one repository to a commit.
+    """
+
     identity: str = "/state/health"
     repositories: str = "/repos/"
     snapshot: str = "/repos/{slug}/snapshot"
@@ -30,7 +39,28 @@ class HubPaths:
 
 @frozen(kw_only=True)
 class Freshness:
-    """None is an option that was not given."""
+    """The section `freshness` of a configuration, as `Config.freshness` has it. None is a key that was not given.
+
+    Attributes:
+        limit: How many repositories a fire may reconcile.
+        max_seconds: How long a fire may take.
+        check_limit: How many heads a fire may read, to pass over unchanged repositories. `limit` by default.
+        dry_run: Whether a fire only plans, and writes nothing.
+        forge_base: The forge's URL.
+        forge_owner: The user or organization whose repositories are kept fresh.
+        token_file: A file that holds the forge's token.
+        mirror: The target, if it is a folder of bare repositories.
+        command: With a mirror, a program and its arguments to run on each new commit.
+        api_base: The target's URL, if it is a hub.
+        hub_paths: Where that hub answers.
+        expected_instance_label: The label that the target must have.
+        receipts_path: The file of receipts.
+        definition_id: The job's name in its receipts.
+        definition_version: The job's version. A new one has every repository reconciled again.
+        fire_id: A fire's name in its receipts. By default each fire makes its own.
+        redo: Repositories to reconcile first, even if they are unchanged.
+        sla: How young a success must be for a repository to count as fresh, such as `48h`.
+    """
 
     limit: int | None = None
     max_seconds: float | None = None

@@ -28,7 +28,17 @@ class Answer:
 
 @frozen(kw_only=True)
 class Finding:
-    """A receipt's substance. In a dry run, `outcome` is None for a repository that would be reconciled."""
+    """What a fire found for one repository. A dry run returns these in place of receipts.
+
+    Attributes:
+        repository: Its name, as `owner/name`.
+        outcome: As in a receipt. None if the repository would be reconciled.
+        reason: A code for the outcome, such as `unchanged`.
+        detail: The same in words.
+        forge_commit: The head of its default branch, if that could be read.
+        expected_commit: The commit that the target was asked for.
+        derived_commit: The commit that the target has.
+    """
 
     repository: str
     outcome: Outcome | None

@@ -9,8 +9,7 @@ from attrs import evolve, frozen
 
 from .._time import parse_instant
 from .._wire import Versioned
-from .job import Job, Row
-from .receipt import FORGE, RECEIPT_SCHEMA, SUCCESSES, Outcome
+from .receipt import FORGE, RECEIPT_SCHEMA, SUCCESSES, Job, Outcome, Row
 
 # Where the newest row of each outcome is kept, beside "last".
 _KEPT_AS = dict.fromkeys(SUCCESSES, "success") | {

@@ -8,9 +8,8 @@ from typing import Any
 from attrs import evolve, frozen
 
 from .._time import parse_instant
-from .budget import Budget
-from .job import Job, Row
-from .receipt import Stamp
+from .fire import Budget
+from .receipt import Job, Row, Stamp
 
 LOG_SCHEMA = "wipgate.freshness-fire.v1"
 OVERRUN_SECONDS_MAX = 1.0
@@ -25,15 +24,15 @@ class FireLog:
     overran_twice_at: datetime | None = None
 
 
-def started(stamp: Stamp, budget: Budget, at: datetime) -> dict[str, Any]:
+def start_event(stamp: Stamp, budget: Budget, at: datetime) -> dict[str, Any]:
     return _event("start", stamp, at, limit=budget.limit, max_seconds=budget.max_seconds)
 
 
-def listed(stamp: Stamp, repositories: Sequence[str], at: datetime) -> dict[str, Any]:
+def listed_event(stamp: Stamp, repositories: Sequence[str], at: datetime) -> dict[str, Any]:
     return _event("listed", stamp, at, repositories=list(repositories))
 
 
-def ended(stamp: Stamp, budget: Budget, seconds: float, at: datetime) -> dict[str, Any]:
+def end_event(stamp: Stamp, budget: Budget, seconds: float, at: datetime) -> dict[str, Any]:
     return _event("end", stamp, at, max_seconds=budget.max_seconds, seconds=round(seconds, 3))
 
 

@@ -8,7 +8,8 @@ from returns.result import Result, Success
 from .._config import Freshness, Node, read_freshness
 from .._refusal import Refusal, refuse, shown
 from .._time import parse_span
-from .budget import Budget
+from .fire import Budget
+from .receipt import Primary, Stamp
 
 DEFINITION_ID = "repo-manager-bounded-freshness"
 DEFINITION_VERSION = "0.1"
@@ -44,6 +45,21 @@ def budget_of(options: Freshness, spell: Spelling) -> Result[Budget, Refusal]:
     if (checks := options.check_limit or options.limit) < options.limit:
         return refuse("invalid_option", f"{spell('check_limit')} must be at least {spell('limit')}.")
     return Success(Budget(options.limit, checks, options.max_seconds))
+
+
+def can_list(options: Freshness) -> bool:
+    """Whether the options say enough to ask for the active repositories."""
+    return bool(options.forge_base and options.forge_owner and (options.mirror or options.api_base))
+
+
+def stamp_of(options: Freshness, primary: Primary, runner_revision: str, new_id: str) -> Stamp:
+    return Stamp(
+        primary=primary,
+        runner_revision=runner_revision,
+        definition_id=options.definition_id or DEFINITION_ID,
+        definition_version=options.definition_version or DEFINITION_VERSION,
+        fire_id=options.fire_id or new_id,
+    )
 
 
 def sla_seconds(options: Freshness) -> float:

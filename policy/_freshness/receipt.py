@@ -1,5 +1,6 @@
-"""A receipt, and the proof of a primary without which there is none."""
+"""A receipt, the job that it belongs to, and the proof of a primary without which there is none."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from enum import StrEnum, auto
 from typing import Any
@@ -9,14 +10,44 @@ from returns.result import Result, Success
 
 from .._names import label_problem
 from .._refusal import Refusal, refuse, shown
-from .job import Job
+
+# A receipt or an event of the log, as it was read.
+Row = Mapping[str, Any]
 
 RECEIPT_SCHEMA = "repo-manager.freshness-receipt.v1"
 FORGE = "forge"
 NOT_PRIMARY = "target_not_primary"
 
 
+@frozen(kw_only=True)
+class Job:
+    """Whose receipts count. None is any."""
+
+    definition_id: str | None
+    target: str | None = None
+    label: str | None = None
+
+    def owns(self, row: Row) -> bool:
+        """Another runner's rows name no target, and are known by their label."""
+        if self.definition_id is not None and row.get("definition_id") != self.definition_id:
+            return False
+        if self.target is not None and row.get("target", self.target) != self.target:
+            return False
+        return self.label is None or row.get("instance_label") in (self.label, None)
+
+
 class Outcome(StrEnum):
+    """How an attempt to refresh a repository ended. Only the first two make it fresh.
+
+    Attributes:
+        APPLIED: The verified primary is now at the forge's commit.
+        NOOP: It was there already, by the last receipt.
+        QUEUED: The target took the work, and has not finished it.
+        FAILED: Something went wrong. The receipt's `reason` says what.
+        REFUSED: The target declined the repository.
+        SKIPPED: The repository is empty.
+    """
+
     APPLIED = auto()
     NOOP = auto()
     QUEUED = auto()
@@ -97,7 +128,19 @@ class Stamp:
 
 @frozen(kw_only=True)
 class Receipt:
-    """One attempt. `reason` is a code, or the target's own; `detail` is for people."""
+    """The record of one attempt to refresh a repository. `to_wire` gives its line in the file of receipts.
+
+    Attributes:
+        repository: Its name, as `owner/name`.
+        outcome: How the attempt ended.
+        reason: A code for that, wipgate's or the target's own. None if it was applied.
+        detail: The same in words.
+        forge_commit: The head of its default branch, if that could be read.
+        expected_commit: The commit that the target says it was asked for.
+        derived_commit: The commit that the target says it has.
+        started_at: When the attempt began.
+        finished_at: When it ended.
+    """
 
     repository: str
     outcome: Outcome

@@ -192,7 +192,7 @@ def test_a_crontab_warns_where_the_machine_has_another_zone(local, warns):
         *((["--cron", f"{each} * * * *"], "minute") for each in ("60", "5/10", "*/0", "9-3", "1,", "٣")),
         (["--cron", "0 0 L * *"], "day of month"),
         (["--cron", "0 0 30 2 *"], "never fires"),
-        (["--timezone", "../UTC"], "--timezone"),
+        (["--timezone", "../UTC"], "time zone must be a name"),
         (["--name", "a\nb"], "--name"),
         (["--limit", 0], "--limit"),
         (["--check-limit", 2], "--check-limit"),

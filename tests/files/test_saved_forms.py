@@ -12,9 +12,8 @@ from wipgate.adapters._files.config import load_builds, load_config
 from wipgate.adapters._files.text import MIB
 from wipgate.adapters._forge.token import read_token
 from wipgate.adapters.foreman import read_snapshot
-from wipgate.adapters.freshness._lines import Lines
-from wipgate.adapters.freshness._marker import MARKER, read_marker
-from wipgate.adapters.freshness._target import TargetError
+from wipgate.adapters.freshness._journal import Lines
+from wipgate.adapters.freshness._target import MARKER, TargetError, read_marker
 from wipgate.policy import parse_config
 
 from support import ROOT, limits

@@ -103,7 +103,7 @@ def test_jobs_that_share_a_file_and_a_mirror_run_at_once_and_keep_apart(job, for
 def test_concurrent_appends_never_interleave(tmp_path):
     script = """
 import pathlib, sys
-from wipgate.adapters.freshness._lines import Lines
+from wipgate.adapters.freshness._journal import Lines
 lines = Lines(pathlib.Path(sys.argv[1]), bool)
 print(flush=True)
 sys.stdin.read()

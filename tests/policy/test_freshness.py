@@ -11,11 +11,10 @@ from hypothesis import strategies as st
 from wipgate.policy import to_wire
 from wipgate.policy._freshness import log as _log
 from wipgate.policy._freshness.attempt import Answer, Finding, at_head, hook_outcome, judge, receipt_of
-from wipgate.policy._freshness.budget import Budget, Spent, must_stop
-from wipgate.policy._freshness.evidence import coverage
-from wipgate.policy._freshness.job import Job
+from wipgate.policy._freshness.coverage import measure_coverage
+from wipgate.policy._freshness.fire import Budget, Spent, must_stop
 from wipgate.policy._freshness.ledger import is_receipt, query, read_ledger
-from wipgate.policy._freshness.receipt import Identity, Primary, Stamp, verify_primary
+from wipgate.policy._freshness.receipt import Identity, Job, Primary, Stamp, verify_primary
 from wipgate.policy.freshness import Candidate, Outcome, Receipt, rank
 
 from support import NOW
@@ -43,7 +42,7 @@ def ledger(*rows):
 
 def covering(active, *rows, events=(), now=NOW):
     log = _log.read_log(events, STAMP.job)
-    return coverage(STAMP.job, active, ledger(*rows), log, sla_seconds=48 * 3600, now=now)
+    return measure_coverage(STAMP.job, active, ledger(*rows), log, sla_seconds=48 * 3600, now=now)
 
 
 def test_the_ranking():
@@ -256,11 +255,11 @@ def test_a_query_counts_all_and_keeps_the_newest():
 def test_the_log_gives_the_last_job_and_its_list():
     other = evolve(STAMP, definition_id="another")
     events = [
-        _log.started(STAMP, BUDGET, NOW),
-        _log.listed(STAMP, ["a/b"], NOW),
-        _log.ended(STAMP, BUDGET, 1, NOW),
-        _log.started(other, BUDGET, NOW),
-        _log.listed(other, ["a/c"], NOW),
+        _log.start_event(STAMP, BUDGET, NOW),
+        _log.listed_event(STAMP, ["a/b"], NOW),
+        _log.end_event(STAMP, BUDGET, 1, NOW),
+        _log.start_event(other, BUDGET, NOW),
+        _log.listed_event(other, ["a/c"], NOW),
     ]
     assert all(map(_log.is_event, events))
     assert [_log.last_job(events, Job(definition_id=id)) for id in ("job", None)] == [STAMP.job, other.job]
@@ -323,7 +322,7 @@ def test_a_doubtful_receipt_in_the_window_is_a_kill_criterion_even_after_a_succe
     ],
 )
 def test_two_late_fires_in_a_row_are_a_kill_criterion(seconds, hours, met):
-    found = covering(["a/b"], row("a/b"), events=[_log.ended(STAMP, BUDGET, each, ago(hours)) for each in seconds])
+    found = covering(["a/b"], row("a/b"), events=[_log.end_event(STAMP, BUDGET, each, ago(hours)) for each in seconds])
     assert (found.kill_criteria, bool(found)) == (("over_budget_twice",) * met, not met)
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from wipgate.policy import Config, from_wire, parse_config, to_wire
-from wipgate.policy._freshness.budget import Budget
+from wipgate.policy._freshness.fire import Budget
 from wipgate.policy._freshness.options import budget_of, override, scheduled_options, sla_seconds
 from wipgate.policy._refusal import Refusal
 

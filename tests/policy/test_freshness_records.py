@@ -9,11 +9,10 @@ from attrs import evolve
 from wipgate.policy import to_wire
 from wipgate.policy._freshness import log as _log
 from wipgate.policy._freshness.attempt import Answer, Finding, at_head, failure, judge, receipt_of
-from wipgate.policy._freshness.budget import Budget, Spent, Stop
-from wipgate.policy._freshness.evidence import coverage
-from wipgate.policy._freshness.job import Job
+from wipgate.policy._freshness.coverage import measure_coverage
+from wipgate.policy._freshness.fire import Budget, Spent, StopReason
 from wipgate.policy._freshness.ledger import Entry, is_receipt, query, read_ledger
-from wipgate.policy._freshness.receipt import Identity, Primary, Stamp, verify_primary
+from wipgate.policy._freshness.receipt import Identity, Job, Primary, Stamp, verify_primary
 from wipgate.policy._refusal import Refusal
 from wipgate.policy.freshness import Candidate, Fire, Outcome, rank
 
@@ -41,7 +40,7 @@ def row(*args, **more):
 
 def covering(active, rows, events=()):
     ledger, log = read_ledger(rows, STAMP.job), _log.read_log(events, STAMP.job)
-    return coverage(STAMP.job, active, ledger, log, sla_seconds=48 * 3600, now=NOW)
+    return measure_coverage(STAMP.job, active, ledger, log, sla_seconds=48 * 3600, now=NOW)
 
 
 @pytest.mark.parametrize(
@@ -121,7 +120,7 @@ FIRE = Fire(fire_id="f", definition_id="job", instance_label="main", dry_run=Fal
 
 def test_a_fire_on_the_wire_counts_every_outcome():
     receipts = (receipt("noop"), receipt("noop", "a/c"), receipt("refused", "a/d"))
-    fire = evolve(FIRE, active=4, receipts=receipts, not_reached=("a/e",), stopped_by=Stop.DEADLINE, seconds=2.5)
+    fire = evolve(FIRE, active=4, receipts=receipts, not_reached=("a/e",), stopped_by=StopReason.DEADLINE, seconds=2.5)
     assert to_wire(fire) == {
         "schema_version": 1,
         "ok": True,
@@ -144,10 +143,10 @@ def test_a_fire_on_the_wire_counts_every_outcome():
     ("changed", "ok"),
     [
         ({"overlap": True}, True),
-        ({"receipts": (receipt("queued"),), "stopped_by": Stop.LIMIT}, True),
+        ({"receipts": (receipt("queued"),), "stopped_by": StopReason.LIMIT}, True),
         ({"receipts": (receipt("applied"), receipt("failed"))}, False),
         ({"plan": (finding(None), finding("failed"))}, False),
-        ({"stopped_by": Stop.ABORTED}, False),
+        ({"stopped_by": StopReason.ABORTED}, False),
     ],
 )
 def test_a_fire_is_true_unless_an_attempt_failed_or_it_was_aborted(changed, ok):
@@ -174,12 +173,12 @@ def test_a_receipt_s_times_are_in_utc():
 def test_the_events_of_the_log_are_in_utc():
     at = NOW.astimezone(timezone(HOUR))
     common = {"schema": "wipgate.freshness-fire.v1", "at": "2027-01-05T12:00:00+00:00", **to_wire(STAMP)}
-    assert _log.started(STAMP, BUDGET, at) == common | {"event": "start", "limit": 6, "max_seconds": 240}
-    assert _log.listed(STAMP, ("a/b",), at) == common | {"event": "listed", "repositories": ["a/b"]}
-    assert _log.ended(STAMP, BUDGET, 1.23456, at) == common | {"event": "end", "max_seconds": 240, "seconds": 1.235}
+    assert _log.start_event(STAMP, BUDGET, at) == common | {"event": "start", "limit": 6, "max_seconds": 240}
+    assert _log.listed_event(STAMP, ("a/b",), at) == common | {"event": "listed", "repositories": ["a/b"]}
+    assert _log.end_event(STAMP, BUDGET, 1.23456, at) == common | {"event": "end", "max_seconds": 240, "seconds": 1.235}
 
 
-START, END = _log.started(STAMP, BUDGET, NOW), _log.ended(STAMP, BUDGET, 242, NOW - 48 * HOUR)
+START, END = _log.start_event(STAMP, BUDGET, NOW), _log.end_event(STAMP, BUDGET, 242, NOW - 48 * HOUR)
 
 
 @pytest.mark.parametrize(
@@ -278,5 +277,5 @@ def test_the_window_has_both_its_ends():
 
 
 def test_a_window_that_would_begin_before_the_calendar_begins_with_it():
-    found = coverage(STAMP.job, [], read_ledger([], STAMP.job), _log.FireLog(), sla_seconds=1e11, now=NOW)
+    found = measure_coverage(STAMP.job, [], read_ledger([], STAMP.job), _log.FireLog(), sla_seconds=1e11, now=NOW)
     assert to_wire(found.window) == {"since": "0001-01-01T00:00:00+00:00", "until": "2027-01-05T12:00:00+00:00"}

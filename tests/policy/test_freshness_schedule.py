@@ -6,9 +6,8 @@ from attrs import evolve
 from wipgate.policy import to_wire
 from wipgate.policy._config.freshness import Freshness
 from wipgate.policy._freshness.cron import Cron, on_calendar, read_cron
-from wipgate.policy._freshness.crontab_entry import crontab
+from wipgate.policy._freshness.definition import Definition, crontab, systemd
 from wipgate.policy._freshness.schedule import (
-    Definition,
     Rotation,
     Schedule,
     check_params,
@@ -17,7 +16,6 @@ from wipgate.policy._freshness.schedule import (
     run_arguments,
     run_params,
 )
-from wipgate.policy._freshness.systemd_units import systemd
 from wipgate.policy._refusal import Refusal
 
 HOUR = 3600
@@ -129,13 +127,13 @@ def test_a_schedule_on_the_wire_has_a_disabled_definition():
         ([0, 1, 2, 72, 73, 75], 12, 2, 71, False),
     ],
 )
-def test_the_worst_round_must_be_under_the_sla(hours, fleet_size, fires, worst_hours, under_sla):
+def test_the_worst_rotation_must_be_under_the_sla(hours, fleet_size, fires, worst_hours, under_sla):
     found = rotation([each * HOUR for each in hours], fleet_size, 6, 48 * HOUR).unwrap()
     assert found == Rotation(fleet_size, fires, worst_hours * HOUR, 48 * HOUR, under_sla)
 
 
-def test_a_round_that_outlasts_all_known_fires_is_refused():
-    message = "One round takes 1,000 fires, which this schedule needs decades for."
+def test_a_rotation_that_outlasts_all_known_fires_is_refused():
+    message = "One rotation takes 1,000 fires, which this schedule needs decades for."
     assert rotation(range(1000), 6000, 6, HOUR).failure() == Refusal("invalid_option", message)
 
 
@@ -180,7 +178,7 @@ def test_a_crontab_command_has_at_most_998_bytes():
     assert crontab(definition(), [longest + "x"]).failure() == Refusal(
         "invalid_option",
         "Debian's cron takes a command of at most 998 bytes, and this one is longer. "
-        "Use shorter paths, a script, or --format systemd.",
+        "Use shorter paths, a script, or a systemd timer.",
     )
 
 

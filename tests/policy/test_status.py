@@ -5,9 +5,15 @@ from datetime import timedelta
 import pytest
 
 from wipgate.policy import Limit, Snapshot, decide_capacity, parse_config, to_wire
-from wipgate.policy._freshness.evidence import Coverage, KillCriterion, RepositoryCoverage, State, Window
+from wipgate.policy._freshness.coverage import (
+    Coverage,
+    KillCriterion,
+    RepositoryCoverage,
+    State,
+    Window,
+    shown_coverage,
+)
 from wipgate.policy._freshness.ledger import Entry
-from wipgate.policy._freshness.status import shown_coverage
 from wipgate.policy._pools.record import RunOutcome, RunRecord, Subject
 from wipgate.policy._status.pools import finished_runs, pool_statuses, queued_runs
 from wipgate.policy._status.status import Status, level, tiles

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from wipgate.policy import to_wire
 from wipgate.policy._freshness import log as _log
-from wipgate.policy._freshness.budget import Budget
+from wipgate.policy._freshness.fire import Budget
 from wipgate.policy._freshness.receipt import Identity, Primary, Stamp
 from wipgate.policy.freshness import Outcome, Receipt
 
@@ -25,7 +25,7 @@ def write_fire(path, attempts, *, active=None, now=NOW, job="nightly", **forged)
         return to_wire(made) | forged
 
     names = active or sorted({each[0] for each in attempts})
-    events = [_log.started(stamp, Budget(6, 6, 240), now), _log.listed(stamp, names, now)]
+    events = [_log.start_event(stamp, Budget(6, 6, 240), now), _log.listed_event(stamp, names, now)]
     path.parent.mkdir(parents=True, exist_ok=True)
     for name, rows in [(path, [receipt(*each) for each in attempts]), (f"{path}.fires", events)]:
         with open(name, "a") as file:

@@ -8,7 +8,7 @@ import pytest
 
 from wipgate.adapters._store.location import state_folder
 from wipgate.adapters._web.metrics import metrics
-from wipgate.adapters.freshness._lines import Lines
+from wipgate.adapters.freshness._journal import Lines
 from wipgate.policy import to_wire
 
 from support import NOW, PYTHON, limits, run

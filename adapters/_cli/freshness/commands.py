@@ -1,4 +1,4 @@
-"""The commands of the freshness runner."""
+"""The commands of the freshness runner, and the options that they share."""
 
 import os
 import signal
@@ -10,21 +10,45 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
+from wipgate.policy._config import Freshness
+from wipgate.policy._freshness import can_list
 from wipgate.policy._names import repository_name
 
 from ..._errors import WipgateError, accepted
 from ..._messages.text import printable
 from ..._system.child import handling
+from ...freshness._options import load_options
+from ...freshness._reading import no_receipts, read_coverage, read_receipts
 from .. import exits
-from ..options import command, forge_options, now_option
+from ..opening import store_location
+from ..options import command, forge_options, now_option, stacked
 from ..output import show, warn
-from .options import gather, job_options, owner_option, spell
 from .text import show_coverage, show_fire, show_query
 
 if TYPE_CHECKING:
     from ...freshness._fire import Progress
 
 RECEIPTS_SHOWN = 50
+
+# Which job is meant.
+job_options = stacked(
+    click.option("--config", metavar="FILE", multiple=True, help="Take the settings from here, not from the store."),
+    click.option("--mirror", metavar="DIR", help="The target is this folder of bare repositories."),
+    click.option("--api-base", metavar="URL", help="The target is this hub."),
+    click.option("--expected-instance-label", metavar="LABEL", help="The label that the target must have."),
+    click.option("--receipts-path", metavar="FILE", help="The receipts; overrides RM_FRESHNESS_RECEIPTS_PATH."),
+    click.option("--definition-id", metavar="ID", help="The job's name in its receipts."),
+)
+owner_option = click.option("--forge-owner", metavar="OWNER", help="The user or organization on the forge.")
+
+
+def spell(key: str) -> str:
+    return "the command" if key.startswith("command") else f"--{key.partition('[')[0].replace('_', '-')}"
+
+
+def gather(config: tuple[str, ...] = (), **given: Any) -> Freshness:
+    given = {key: value for key, value in given.items() if value is not False and value not in (None, (), [])}
+    return load_options(given, config, store_location(), spell)
 
 
 @command(runs=True)
@@ -34,9 +58,9 @@ RECEIPTS_SHOWN = 50
 @forge_options
 @owner_option
 @job_options
-@click.option("--definition-version", metavar="VERSION", help="A new one has every repository reconciled again.")
+@click.option("--definition-version", metavar="VERSION", help="The job's version. Change it to redo every repository.")
 @click.option("--fire-id", metavar="ID", help="This fire's name in its receipts.")
-@click.option("--check-limit", type=int, metavar="M", help="Read up to this many heads, to pass over the unchanged.")
+@click.option("--check-limit", type=int, metavar="M", help="Check up to this many repositories for new commits.")
 @click.option("--redo", multiple=True, metavar="OWNER/NAME", help="Reconcile it first, even if unchanged. Repeatable.")
 def run(**given: Any) -> int:
     """Refresh the stalest repositories, within a budget.
@@ -68,21 +92,19 @@ def run(**given: Any) -> int:
 
 
 @command()
-@click.option("--repo", "repository", metavar="OWNER/NAME", help="Of this repository alone.")
+@click.option("--repo", "repository", metavar="OWNER/NAME", help="List only this repository's.")
 @click.option("--latest", is_flag=True, help="Only each repository's last receipt, success and failure.")
 @click.option("--last", type=click.IntRange(1, 100_000), default=RECEIPTS_SHOWN, metavar="N", help="List this many.")
 @job_options
 def receipts(repository: str | None, latest: bool, last: int, **given: Any) -> None:
     """List the newest receipts, with each repository's last success and last failure."""
-    from ...freshness._reading import read_receipts
-
     name = None if repository is None else accepted(repository_name(repository))
     show(read_receipts(gather(**given), name, 0 if latest else last), show_query)
 
 
 @command()
-@click.option("--sla", metavar="SPAN", help="How young a success must be; 48h by default.")
-@click.option("--offline", is_flag=True, help="Take the repositories from the last fire, and ask nobody.")
+@click.option("--sla", metavar="SPAN", help="How long a refresh counts as fresh; 48h by default.")
+@click.option("--offline", is_flag=True, help="Use the last fire's list of repositories, with no network.")
 @forge_options
 @owner_option
 @job_options
@@ -90,10 +112,8 @@ def receipts(repository: str | None, latest: bool, last: int, **given: Any) -> N
 def coverage(offline: bool, now: datetime | None, **given: Any) -> int:
     """Show how much of the fleet is fresh.
 
-    Exits 0 only if every repository that counts is, there is at least one, and no kill criterion is met.
+    Exits 0 only if at least one repository counts, all that count are fresh, and no kill criterion is met.
     """
-    from ...freshness._reading import can_list, no_receipts, read_coverage
-
     options = gather(**given)
     if not offline and (given["forge_base"] or given["forge_owner"]) and not can_list(options):
         raise click.UsageError(

@@ -4,16 +4,15 @@ import os
 import shutil
 import sys
 import sysconfig
-from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 from attrs import evolve
 
+from wipgate.policy import _freshness as rules
 from wipgate.policy import to_wire
 from wipgate.policy._config import Freshness
-from wipgate.policy._freshness import DEFINITION_ID, DEFINITION_VERSION, budget_of, sla_seconds
 from wipgate.policy._names import label_problem
 
 from ..._errors import InputError, accepted
@@ -24,10 +23,7 @@ from ..._system.child import HUB_TOKEN_VARIABLE, TOKEN_VARIABLE, TOKEN_VARIABLES
 from ..opening import store_location
 from ..options import command, forge_options, now_option
 from ..output import show, warn
-from .options import gather, job_options, owner_option, spell
-
-if TYPE_CHECKING:
-    from wipgate.policy._freshness import Rotation, Schedule
+from .commands import gather, job_options, owner_option, spell
 
 FLEET_SIZE_MAX = 1_000_000
 
@@ -45,13 +41,18 @@ def _label(text: str) -> str:
 @click.option("--cron", "expression", metavar="EXPRESSION", help="When it fires; '40 */2 * * *' by default.")
 @click.option("--timezone", metavar="ZONE", help="The zone of those times; UTC by default.")
 @click.option("--name", type=_label, metavar="NAME", help="The definition's title.")
-@click.option("--owner", type=_label, metavar="OWNER", help="Who answers for the definition.")
-@click.option("--definition-version", metavar="VERSION", help="0.1 by default.")
-@click.option("--limit", type=int, metavar="N", help="Repositories a fire; 6 by default.")
-@click.option("--max-seconds", type=float, metavar="SECONDS", help="A fire's budget; 240 by default.")
-@click.option("--check-limit", type=int, metavar="M", help="Heads that a fire may read.")
-@click.option("--fleet-size", type=click.IntRange(1, FLEET_SIZE_MAX), metavar="N", help="State the worst rotation.")
-@click.option("--sla", metavar="SPAN", help="Warn unless the rotation is shorter; 48h by default.")
+@click.option("--owner", type=_label, metavar="OWNER", help="Who is responsible for the job.")
+@click.option("--definition-version", metavar="VERSION", help="The job's version; 0.1 by default.")
+@click.option("--limit", type=int, metavar="N", help="Repositories per fire; 6 by default.")
+@click.option("--max-seconds", type=float, metavar="SECONDS", help="Time per fire; 240 by default.")
+@click.option("--check-limit", type=int, metavar="M", help="Repositories that a fire checks for new commits.")
+@click.option(
+    "--fleet-size",
+    type=click.IntRange(1, FLEET_SIZE_MAX),
+    metavar="N",
+    help="Say how long this many repositories take.",
+)
+@click.option("--sla", metavar="SPAN", help="Warn unless that takes less than this; 48h by default.")
 @forge_options
 @owner_option
 @job_options
@@ -70,76 +71,45 @@ def definition(
 
     A crontab line or a systemd timer holds a whole `freshness run`, so it needs the forge and the target.
     """
-    from wipgate.policy._freshness import crontab, read_cron, systemd
-    from wipgate.policy._freshness import schedule as rules
-
     from ...freshness._fire_times import fire_times, is_local, read_zone, require_a_day
 
-    now, chosen = now or datetime.now(UTC), _anchored(gather(**given))
-    limit, seconds = chosen.limit or rules.LIMIT, chosen.max_seconds or rules.MAX_SECONDS
-    id, version = chosen.definition_id or DEFINITION_ID, chosen.definition_version or DEFINITION_VERSION
-    options = evolve(chosen, limit=limit, max_seconds=seconds)
-    cron = accepted(read_cron(rules.CRON if expression is None else expression))
+    now, options = now or datetime.now(UTC), rules.with_budget(_anchored(gather(**given)))
+    cron = accepted(rules.read_cron(rules.CRON if expression is None else expression))
     zone = read_zone(rules.TIMEZONE if timezone is None else timezone)
     require_a_day(cron, now)
-    _refuse_tokens(options)
-    found = rules.Definition(
-        id=id,
-        name=name or rules.NAME,
-        version=version,
-        owner=owner or rules.OWNER,
-        cron=cron,
-        timezone=zone.key,
-        params=rules.definition_params(options, [key for key, value in given.items() if value]),
-    )
+    accepted(rules.check_no_token(options, {each: os.environ.get(each, "").strip() for each in TOKEN_VARIABLES}))
+    found = rules.define(options, [key for key, value in given.items() if value], cron, zone.key, name, owner)
 
-    words, warnings = None, []
     if form == "activity":
         import yaml
 
-        accepted(rules.check_params(options, spell))
+        budget, words = accepted(rules.check_params(options, spell)), None
         files = {"definition.yaml": yaml.safe_dump(to_wire(found), sort_keys=False, allow_unicode=True)}
-        if cron.restricts_both_days:
-            warnings.append("Schedulers differ on a day of month beside a day of week. Check how yours joins them.")
+        warnings = rules.definition_warnings(cron)
     else:
-        accepted(budget_of(options, spell))
-        arguments = rules.run_arguments(evolve(options, definition_id=id, definition_version=version))
+        budget = accepted(rules.budget_of(options, spell))
+        arguments = rules.run_arguments(evolve(options, definition_id=found.id, definition_version=found.version))
         words = (_program(), "freshness", "run", *_source(given["config"], options), *arguments)
-        files = accepted(crontab(found, words) if form == "crontab" else systemd(found, words, seconds))
-        warnings += _missing_tokens(options)
-        if form == "crontab" and not is_local(zone, now):
-            warnings.append(
-                f"This machine's clock is not in {zone.key}, so a cron that ignores CRON_TZ, as Debian's does, "
-                "fires at other times. Give the machine's zone, or use --format systemd."
-            )
-    if options.dry_run:
-        warnings.append("The section freshness sets dry_run, so no fire that reads it will write anything.")
+        is_cron = form == "crontab"
+        files = accepted(rules.crontab(found, words) if is_cron else rules.systemd(found, words, budget.max_seconds))
+        forge, hub = (each if os.environ.get(each) else None for each in (TOKEN_VARIABLE, HUB_TOKEN_VARIABLE))
+        other_zone = zone.key if is_cron and not is_local(zone, now) else None
+        warnings = rules.command_warnings(options, spell, forge_variable=forge, hub_variable=hub, other_zone=other_zone)
     rotation = None
     if fleet_size:
-        rotation = accepted(rules.rotation(fire_times(cron, zone, now), fleet_size, limit, sla_seconds(options)))
-        if not rotation.under_sla:
-            warnings.append(_too_slow(rotation))
-    show(rules.Schedule(found, words, files, rotation, tuple(warnings)), _show_schedule)
+        times = fire_times(cron, zone, now)
+        rotation = accepted(rules.rotation(times, fleet_size, budget.limit, rules.sla_seconds(options)))
+    all_warnings = (*warnings, *rules.fire_warnings(options, rotation, spell))
+    show(rules.Schedule(found, words, files, rotation, all_warnings), _show_schedule)
 
 
-def _show_schedule(schedule: "Schedule") -> None:
+def _show_schedule(schedule: rules.Schedule) -> None:
     click.echo("\n".join(schedule.files.values()).encode(), nl=False)
     if found := schedule.rotation:
-        warn(
-            f"A round of {found.fleet_size:,} takes {plural(found.fires, 'fire')}: up to {_hours(found.worst_seconds)}."
-        )
+        worst = rules.in_hours(found.worst_seconds)
+        warn(f"A rotation of {found.fleet_size:,} takes {plural(found.fires, 'fire')}: up to {worst}.")
     for warning in schedule.warnings:
         warn(f"Warning: {warning}")
-
-
-def _too_slow(found: "Rotation") -> str:
-    verdict = "leaves no margin under" if found.worst_seconds == found.sla_seconds else "is longer than"
-    return f"The rotation {verdict} the SLA of {_hours(found.sla_seconds)}. Raise --limit, or fire more often."
-
-
-def _hours(seconds: float) -> str:
-    hours, minutes = divmod(int(seconds // 60), 60)
-    return f"{hours:,}h" + (f" {minutes:02}m" if minutes else "")
 
 
 def _anchored(options: Freshness) -> Freshness:
@@ -165,18 +135,5 @@ def _source(configs: tuple[str, ...], options: Freshness) -> list[str]:
     if not configs and store and "://" not in store:
         return ["--store", absolute(store)]
     if options.hub_paths and options.api_base and (configs or store):
-        raise InputError("option_missing", "hub_paths has no option, so the command needs --config with a file.")
+        raise InputError("option_missing", "hub_paths can only be set in a file. Name that file with --config.")
     return []
-
-
-def _refuse_tokens(options: Freshness) -> None:
-    for variable in TOKEN_VARIABLES:
-        if (token := os.environ.get(variable, "").strip()) and any(token in word for word in options.command or ()):
-            raise InputError("invalid_option", f"The command holds the token in {variable}. Let it read a file.")
-
-
-def _missing_tokens(options: Freshness) -> Iterator[str]:
-    if os.environ.get(TOKEN_VARIABLE) and not options.token_file:
-        yield f"{TOKEN_VARIABLE} is not printed, so the fires will have no token. Give --token-file."
-    if os.environ.get(HUB_TOKEN_VARIABLE) and options.api_base:
-        yield f"{HUB_TOKEN_VARIABLE} is not printed. Set it in the scheduler's environment."

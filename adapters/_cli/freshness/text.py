@@ -4,7 +4,7 @@ from collections import Counter
 
 from wipgate.policy._freshness import Coverage, Entry, Finding, Fire, Outcome, Query, Receipt, State
 
-from ..._messages.freshness import KILL_CRITERIA, STOPS, describe_coverage
+from ..._messages.freshness import KILL_CRITERIA, STOPS, describe_share
 from ..._messages.text import duration, plural, printable
 from ..output import Cell, say, table
 
@@ -106,7 +106,7 @@ def show_coverage(found: Coverage) -> None:
         say(f"Holes, refused until they succeed: {', '.join(found.holes)}")
     for criterion in found.kill_criteria:
         say(f"Kill criterion met ({criterion}): {KILL_CRITERIA[criterion]}.", style="bold")
-    say(describe_coverage(found), style="bold")
+    say(describe_share(found), style="bold")
 
 
 def _styled(word: str) -> Cell:

@@ -9,7 +9,7 @@ from pathlib import Path
 from harness import PRINT_PEAK_BYTES, absolute, interleaved, relative, with_bytecode
 
 from wipgate.adapters.freshness import freshness_run
-from wipgate.adapters.freshness._marker import read_marker, write_marker
+from wipgate.adapters.freshness._target import read_marker, write_marker
 from wipgate.policy import to_wire
 from wipgate.policy._freshness.attempt import Finding, receipt_of
 from wipgate.policy._freshness.options import DEFINITION_ID, DEFINITION_VERSION
