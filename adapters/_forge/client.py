@@ -1,28 +1,43 @@
 """What wipgate reads from a Forgejo or Gitea server."""
 
-from collections.abc import Mapping
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 from urllib.parse import quote
+
+from attrs import frozen
 
 from wipgate.policy._names import branch_problem, commit_problem, repository_problem
 from wipgate.policy._refusal import shown
 
 from .._errors import WipgateError
 from .http import Http
+from .replies import structured, unusable
 from .token import read_token
-
-T = TypeVar("T")
 
 PAGE = "limit=50"
 # A shorter token could be part of any name by chance.
 _TOKEN_LENGTH_MIN = 16
 
 
-class Repository(NamedTuple):
-    name: str
+@frozen
+class Repository:
+    full_name: str
     default_branch: str
     empty: bool
     archived: bool
+
+    @property
+    def name(self) -> str:
+        return self.full_name.lower()
+
+
+@frozen
+class _Commit:
+    id: str
+
+
+@frozen
+class _Branch:
+    commit: _Commit
 
 
 class Head(NamedTuple):
@@ -33,6 +48,8 @@ class Head(NamedTuple):
 
 
 class Forge:
+    """A `deadline` is a reading of `time.monotonic()`."""
+
     def __init__(self, base: str, token_file: str | None) -> None:
         self.token = read_token(token_file)
         self.http = Http(base, token=self.token)
@@ -52,8 +69,9 @@ class Forge:
         if problem := branch_problem(found.default_branch):
             raise unusable(f"the default branch {shown(found.default_branch)} {problem}")
         path = f"{repository_path(found.name)}/branches/{quote(found.default_branch)}"
-        commit = member(member(self.http.get(path, deadline=deadline), "commit", dict), "id", str)
-        if problem := commit_problem(self._unechoed(commit)):
+        commit = structured(self.http.get(path, deadline=deadline), _Branch).commit.id
+        self._refuse_echo(commit)
+        if problem := commit_problem(commit):
             raise unusable(f"the branch's commit {problem}")
         return Head(found.name, commit)
 
@@ -68,18 +86,14 @@ class Forge:
         return text.replace(self.token, "[token]") if self.token else text
 
     def _repository(self, row: object) -> Repository:
-        return Repository(
-            self._unechoed(member(row, "full_name", str)).lower(),
-            self._unechoed(member(row, "default_branch", str)),
-            member(row, "empty", bool),
-            member(row, "archived", bool),
-        )
+        found = structured(row, Repository)
+        self._refuse_echo(found.full_name, found.default_branch)
+        return found
 
-    def _unechoed(self, text: str) -> str:
+    def _refuse_echo(self, *texts: str) -> None:
         """Names and commits go into receipts, paths and arguments."""
-        if len(self.token or "") >= _TOKEN_LENGTH_MIN and self.shows_token(text):
+        if len(self.token or "") >= _TOKEN_LENGTH_MIN and any(map(self.shows_token, texts)):
             raise unusable("it repeats the token")
-        return text
 
 
 def repository_path(name: str) -> str:
@@ -87,14 +101,3 @@ def repository_path(name: str) -> str:
     if problem := repository_problem(name):
         raise WipgateError("invalid_repository", f"The repository {shown(name)} {problem}.")
     return f"/api/v1/repos/{name}"
-
-
-def member(reply: object, key: str, kind: type[T]) -> T:
-    value = reply.get(key) if isinstance(reply, Mapping) else None
-    if type(value) is not kind:
-        raise unusable(f"its {key} is {'missing' if value is None else 'of the wrong type'}")
-    return value
-
-
-def unusable(cause: str) -> WipgateError:
-    return WipgateError("http_bad_reply", f"The forge's reply is not what its API gives: {cause}.")

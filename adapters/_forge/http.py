@@ -2,30 +2,25 @@
 
 import json
 import re
-import time
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
+from functools import partial
 from typing import Any, NoReturn, Self
 from urllib.parse import urljoin
 
-from urllib3 import exceptions
+from urllib3 import ProxyManager, exceptions
 from urllib3.util import Url, parse_url
 
 from .._errors import InputError, WipgateError
 from .._files.syntax import is_deeper
 from .._files.text import MIB
 from .token import checked_token
-from .transport import OutOfTime, Reply, Transport
+from .transport import REPLY_BYTES_MAX, OutOfTime, Reply, TooLarge, exchange, pool_manager, retry_after
 
-REPLY_BYTES_MAX = 16 * MIB
 LIST_BYTES_MAX = 256 * MIB
 PAGES_MAX = 1000
 REDIRECTS_MAX = 5
 DEPTH_MAX = 64
-# The pause before each retry, unless the server names one.
-PAUSES = (0.1, 0.4, 1.0)
 
 _PORTS = {"http": 80, "https": 443}
 _REDIRECTS = (301, 302, 303, 307, 308)
@@ -53,7 +48,7 @@ class Http:
         self._headers = {"Accept": "application/json", "Accept-Encoding": "gzip", "User-Agent": "wipgate"}
         if token is not None:
             self._headers["Authorization"] = f"token {checked_token(token, 'The token')}"
-        self._transport = Transport(self._server)
+        self._pools = pool_manager(self._server)
 
     def __enter__(self) -> Self:
         return self
@@ -62,7 +57,9 @@ class Http:
         self.close()
 
     def close(self) -> None:
-        self._transport.close()
+        # `clear` alone leaves the sockets to the garbage collector.
+        self._pools.connection_from_url(self.base).close()
+        self._pools.clear()
 
     def get(self, path: str, *, deadline: float) -> Any:
         return self._json(self._request("GET", self._url(path), deadline)[1])
@@ -110,43 +107,21 @@ class Http:
         retry: bool = True,
     ) -> tuple[Url, Reply]:
         """The accepted reply, and where it came from."""
-        pauses, redirects = list(PAUSES if retry else ()), 0
-        while True:
-            try:
-                reply = self._exchange(method, url, body, deadline)
-            except (exceptions.HTTPError, OSError) as fault:
-                error = self._unreachable(fault)
-                if isinstance(fault, exceptions.DecodeError) or "CERTIFICATE_VERIFY_FAILED" in str(fault):
-                    raise error from None
-                asked = None
-            else:
-                if reply.status in accept:
-                    return url, reply
-                if reply.status in _REDIRECTS:
-                    redirects += 1
-                    url = self._redirected(method, url, reply, redirects)
-                    continue
-                asked = _retry_after(reply.headers.get("Retry-After", ""))
-                error = self._refusal(method, url, reply, asked)
-                if reply.status != 429 and reply.status < 500:
-                    raise error
-            if not pauses or time.monotonic() + (pause := max(pauses.pop(0), asked or 0)) >= deadline:
-                raise error
-            time.sleep(pause)
-
-    def _exchange(self, method: str, url: Url, body: bytes | None, deadline: float) -> Reply:
         headers = self._headers if body is None else self._headers | {"Content-Type": "application/json"}
-        try:
-            reply = self._transport.exchange(method, url.url, headers, body, deadline, REPLY_BYTES_MAX)
-        except OutOfTime:
-            raise self._error("http_deadline", "did not answer in time") from None
-        if len(reply.body) > REPLY_BYTES_MAX:
-            raise self._error("http_too_large", f"sent a reply of more than {REPLY_BYTES_MAX / MIB:g} MiB", reply)
-        return reply
+        send = partial(exchange, self._pools, deadline=deadline, retry=retry, accept=accept)
+        for _ in range(REDIRECTS_MAX + 1):
+            try:
+                reply = send(method=method, url=url.url, headers=headers, body=body)
+            except (OutOfTime, TooLarge, exceptions.HTTPError, OSError) as fault:
+                raise self._failure(fault) from None
+            if reply.status in accept:
+                return url, reply
+            if reply.status not in _REDIRECTS:
+                raise self._refusal(method, url, reply)
+            url = self._redirected(method, url, reply)
+        raise self._error("http_redirect", f"redirected more than {REDIRECTS_MAX} times", reply)
 
-    def _redirected(self, method: str, url: Url, reply: Reply, count: int) -> Url:
-        if count > REDIRECTS_MAX:
-            raise self._error("http_redirect", f"redirected more than {REDIRECTS_MAX} times", reply)
+    def _redirected(self, method: str, url: Url, reply: Reply) -> Url:
         if not (location := reply.headers.get("Location")):
             raise self._error("http_redirect", "redirected without saying where", reply)
         # 303 says that the request was taken, and that a GET would tell more.
@@ -176,19 +151,23 @@ class Http:
             problem = "HTML, not JSON; check the URL" if is_page else "a reply that is not JSON"
         raise self._error("http_bad_reply", f"sent {problem}", reply)
 
-    def _refusal(self, method: str, url: Url, reply: Reply, wait: float | None) -> HttpError:
+    def _refusal(self, method: str, url: Url, reply: Reply) -> HttpError:
         cause = f"answered {reply.status} to {method} {self._shown(url.path or '/')}"
         with suppress(ValueError, RecursionError):
             match _parsed(reply.body):
                 case {"message": str(said)} if said.strip():
                     cause += f" ({self._shown(said)})"
-        if wait:
+        if wait := retry_after(reply.headers.get("Retry-After", "")):
             cause += f", and asks for a wait of {wait:.0f} s"
         if reply.status == 401:
             cause += "; check the token" if self._token else "; it wants a token"
         return self._error("http_status", cause, reply)
 
-    def _unreachable(self, fault: BaseException) -> HttpError:
+    def _failure(self, fault: BaseException) -> HttpError:
+        if isinstance(fault, OutOfTime):
+            return self._error("http_deadline", "did not answer in time")
+        if isinstance(fault, TooLarge):
+            return self._error("http_too_large", f"sent a reply of more than {REPLY_BYTES_MAX / MIB:g} MiB")
         if isinstance(fault, exceptions.DecodeError):
             return self._error("http_bad_reply", "sent a reply that cannot be decompressed")
         # urllib3 wraps the cause in layers that name its own objects.
@@ -197,7 +176,7 @@ class Http:
         ):
             fault = inner
         cause = self._shown(getattr(fault, "strerror", None) or str(fault) or type(fault).__name__)
-        way = " through the proxy" if self._transport.proxied else ""
+        way = " through the proxy" if isinstance(self._pools, ProxyManager) else ""
         return self._error("http_unreachable", f"cannot be reached{way}: {cause}")
 
     def _shown(self, text: str) -> str:
@@ -236,15 +215,6 @@ def _next_link(header: str) -> str | None:
     for target, parameters in _LINK.findall(header):
         if (relation := _RELATION.search(parameters)) and "next" in (relation[1] or relation[2] or "").lower().split():
             return str(target)
-    return None
-
-
-def _retry_after(header: str) -> float | None:
-    if re.fullmatch(r"\s*[0-9]+(\.[0-9]+)?\s*", header):
-        return float(header)
-    with suppress(ValueError, OverflowError):
-        when = parsedate_to_datetime(header)
-        return max(0.0, (when.replace(tzinfo=when.tzinfo or UTC) - datetime.now(UTC)).total_seconds())
     return None
 
 

@@ -3,17 +3,52 @@
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import chain, takewhile
-from typing import Any
+from typing import Any, TypeVar
+
+from attrs import frozen
 
 from wipgate.policy._tasks import PullRequest
-from wipgate.policy._time import parse_instant
 
 from .._errors import WipgateError
-from .client import PAGE, member, repository_path, unusable
+from .client import PAGE, repository_path
 from .http import Http
+from .replies import structured, unusable
+
+T = TypeVar("T")
 
 # Older servers have no `draft` field, and mark a draft by its title alone.
 _DRAFT_TITLES = ("wip:", "[wip]")
+
+
+@frozen
+class _Base:
+    # Ids outlast a rename. A deleted fork has the id -1.
+    repo_id: int
+
+
+@frozen
+class _Head(_Base):
+    ref: str
+    label: str | None = None
+
+
+@frozen
+class _Pull:
+    number: int
+    state: str
+    title: str
+    head: _Head
+    base: _Base
+    merged: bool
+    created_at: datetime
+    draft: bool | None = None
+    merged_at: datetime | None = None
+    closed_at: datetime | None = None
+
+
+@frozen
+class _Updated:
+    updated_at: datetime
 
 
 def all_pull_requests(http: Http, repository: str, *, deadline: float) -> Iterator[PullRequest]:
@@ -25,7 +60,7 @@ def current_pull_requests(http: Http, repository: str, *, since: datetime, deadl
     """By number: the open ones, and at least those that ended at `since` or later."""
     # Closing a request updates it, so none that ended later comes after the first that was last updated earlier.
     closed = _rows(http, repository, "closed", "recentupdate", deadline)
-    recent = takewhile(lambda row: _time(row, "updated_at") >= since, closed)
+    recent = takewhile(lambda row: structured(row, _Updated).updated_at >= since, closed)
     # One that ends between the two lists is in both, and the later word stands.
     rows = chain(_rows(http, repository, "open", "oldest", deadline), recent)
     return {each.number: each for each in map(_pull_request, rows)}
@@ -49,27 +84,25 @@ def _rows(http: Http, repository: str, state: str, order: str, deadline: float) 
         yield row
 
 
-def _pull_request(row: Any) -> PullRequest:
-    if (state := member(row, "state", str)) not in ("open", "closed"):
+def _pull_request(row: object) -> PullRequest:
+    pull = structured(row, _Pull)
+    if pull.state not in ("open", "closed"):
         raise unusable("its state is neither open nor closed")
-    head, base = member(row, "head", dict), member(row, "base", dict)
     # Once the branch is deleted, `ref` is refs/pull/N/head and only `label` has its name.
-    ref = member(head, "ref", str)
-    branch = member(head, "label", str) if ref.startswith("refs/pull/") else ref
-    merged_at = _time(row, "merged_at") if member(row, "merged", bool) else None
+    branch = _given(pull.head.label, "head.label") if pull.head.ref.startswith("refs/pull/") else pull.head.ref
+    merged_at = _given(pull.merged_at, "merged_at") if pull.merged else None
     return PullRequest(
-        number=member(row, "number", int),
+        number=pull.number,
         branch=branch or None,
-        # Ids outlast a rename. A deleted fork has no `repo`, and the id -1.
-        fork=member(head, "repo_id", int) != member(base, "repo_id", int),
-        draft=row.get("draft") is True or member(row, "title", str).lower().startswith(_DRAFT_TITLES),
-        created_at=_time(row, "created_at"),
+        fork=pull.head.repo_id != pull.base.repo_id,
+        draft=pull.draft or pull.title.lower().startswith(_DRAFT_TITLES),
+        created_at=pull.created_at,
         merged_at=merged_at,
-        closed_at=merged_at or (_time(row, "closed_at") if state == "closed" else None),
+        closed_at=merged_at or (_given(pull.closed_at, "closed_at") if pull.state == "closed" else None),
     )
 
 
-def _time(row: Any, key: str) -> datetime:
-    if (time := parse_instant(member(row, key, str))) is None:
-        raise unusable(f"its {key} is no time with an offset")
-    return time
+def _given(value: T | None, field: str) -> T:
+    if value is None:
+        raise unusable(f"its {field} is missing")
+    return value

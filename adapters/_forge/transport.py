@@ -1,4 +1,4 @@
-"""One request and its reply, ended by a deadline.
+"""urllib3, held to a deadline and a size limit. The pooling, the proxies and the retries are its own.
 
 A socket's timeout bounds neither a name lookup nor a reply that trickles. So each exchange has a thread of its own,
 and a caller whose time is up shuts its socket and walks away.
@@ -6,25 +6,32 @@ and a caller whose time is up shuts its socket and walks away.
 
 import os
 import socket
+import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Collection
 from concurrent.futures import Future
 from contextlib import suppress
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, NamedTuple, Self
 from urllib.parse import unquote
 from urllib.request import getproxies, proxy_bypass
 
 import urllib3
-from attrs import frozen
+from attrs import define
 from urllib3.connection import HTTPConnection, HTTPSConnection
+from urllib3.exceptions import InvalidHeader, MaxRetryError
 from urllib3.util import Url, parse_url
 
 from .._errors import InputError
+from .._files.text import MIB
 from .._system.background import in_background
 
-_IDLE_CONNECTIONS_MAX = 8
-_CHUNK_BYTES = 64 * 1024
+REPLY_BYTES_MAX = 16 * MIB
+RETRIES = 3
+# The pauses before the retries are 0, 2 and 4 times this, unless the server names one.
+BACKOFF_SECONDS = 0.25
+
+_PASSING_STATUSES = frozenset({429, *range(500, 600)})
 # No deadline is too far, but a socket refuses a timeout that is.
 _WAIT_SECONDS_MAX = 1_000_000
 
@@ -33,114 +40,131 @@ class OutOfTime(Exception):
     pass
 
 
-@frozen
-class Reply:
+class TooLarge(Exception):
+    pass
+
+
+class Reply(NamedTuple):
     status: int
-    headers: Mapping[str, str]
-    # Longer than the caller's limit if the reply is; the rest is not read.
+    headers: urllib3.HTTPHeaderDict
     body: bytes
 
 
-class Transport:
-    def __init__(self, server: Url) -> None:
-        settings: dict[str, Any] = {"maxsize": _IDLE_CONNECTIONS_MAX, "ca_certs": _ca_bundle()}
-        self._pools: urllib3.PoolManager
-        if proxy := _proxy(server):
-            login = urllib3.make_headers(proxy_basic_auth=proxy.auth and unquote(proxy.auth, "latin-1"))
-            self._pools = urllib3.ProxyManager(proxy._replace(auth=None).url, proxy_headers=login, **settings)
-        else:
-            self._pools = urllib3.PoolManager(**settings)
-        self._pools.pool_classes_by_scheme = {"http": _PlainPool, "https": _SecurePool}
-        self._server = server
-        self.proxied = proxy is not None
+def pool_manager(server: Url) -> urllib3.PoolManager:
+    """Connections to a server, with the proxy and the certificate authorities that the environment names."""
+    settings: dict[str, Any] = {"maxsize": 8}
+    # OpenSSL reads SSL_CERT_FILE and SSL_CERT_DIR by itself.
+    if not os.environ.get("SSL_CERT_FILE"):
+        settings["ca_certs"] = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE") or None
+    if proxy := _proxy(server):
+        login = urllib3.make_headers(proxy_basic_auth=proxy.auth and unquote(proxy.auth, "latin-1"))
+        settings |= {"proxy_url": proxy._replace(auth=None).url, "proxy_headers": login}
+    pools = urllib3.ProxyManager(**settings) if proxy else urllib3.PoolManager(**settings)
+    pools.pool_classes_by_scheme = {"http": _PlainPool, "https": _SecurePool}
+    return pools
 
-    def exchange(
-        self, method: str, url: str, headers: Mapping[str, str], body: bytes | None, deadline: float, bytes_max: int
-    ) -> Reply:
-        if (seconds := min(deadline - time.monotonic(), _WAIT_SECONDS_MAX)) <= 0:
-            raise OutOfTime
-        reply: Future[Reply] = Future()
-        exchange = _Exchange()
 
-        def talk() -> None:
-            _EXCHANGE.set(exchange)
-            try:
-                response = self._pools.urlopen(
-                    method,
-                    url,
-                    headers=headers,
-                    body=body,
-                    # Later than the deadline, so that it only ends what was abandoned while connecting.
-                    timeout=seconds + 1,
-                    retries=False,
-                    redirect=False,
-                    preload_content=False,
-                )
-                reply.set_result(Reply(response.status, response.headers, _read(response, bytes_max)))
-            except BaseException as error:
-                reply.set_exception(error)
+def exchange(
+    pools: urllib3.PoolManager, *, deadline: float, retry: bool, accept: Collection[int], **request: Any
+) -> Reply:
+    """The last reply to a request, whatever its status. Redirects are left to the caller."""
+    if (seconds := min(deadline - time.monotonic(), _WAIT_SECONDS_MAX)) <= 0:
+        raise OutOfTime
+    # Later than the deadline, so that it only ends what was abandoned while connecting.
+    request["timeout"] = seconds + 1
+    request["retries"] = _Retry(
+        total=RETRIES if retry else 0,
+        allowed_methods=None,
+        status_forcelist=_PASSING_STATUSES.difference(accept),
+        backoff_factor=BACKOFF_SECONDS,
+        raise_on_status=False,
+        retry_after_max=sys.maxsize,
+    )
+    reply, current = Future[Reply](), _Exchange(time.monotonic() + seconds)
 
-        thread = in_background(talk, "wipgate-http")
+    def talk() -> None:
+        _EXCHANGE.set(current)
         try:
-            thread.join(seconds)
-        finally:
-            if not (answered := reply.done()):
-                exchange.abandon()
-        if not answered:
-            raise OutOfTime
-        return reply.result()
+            response = pools.urlopen(**request, redirect=False, preload_content=False, release_conn=True)
+            reply.set_result(Reply(response.status, response.headers, current.body))
+        except BaseException as error:
+            reply.set_exception(error)
 
-    def close(self) -> None:
-        self._pools.connection_from_url(self._server.url).close()
-        self._pools.clear()
-
-
-def _read(response: urllib3.BaseHTTPResponse, bytes_max: int) -> bytes:
-    body = bytearray()
     try:
-        for chunk in response.stream(_CHUNK_BYTES):
-            body += chunk
-            if len(body) > bytes_max:
-                break
+        in_background(talk, "wipgate-http").join(seconds)
+        if not reply.done():
+            raise OutOfTime
     finally:
-        # A reply that was read to its end has given its connection back by now; any other spoils it.
-        response.close()
-        response.release_conn()
-    return bytes(body)
+        current.end()
+    return reply.result()
 
 
+def retry_after(header: str) -> float:
+    """The seconds that a Retry-After header asks for; 0 if it cannot be read."""
+    with suppress(InvalidHeader, OverflowError, ValueError):
+        return urllib3.Retry(retry_after_max=sys.maxsize).parse_retry_after(header)
+    return 0
+
+
+@define
 class _Exchange:
-    _socket: socket.socket | None = None
-    _abandoned = False
+    """What the caller's thread shares with the one that talks."""
+
+    deadline: float
+    in_use: socket.socket | None = None
+    body: bytes = b""
 
     def use(self, connected: Any) -> None:
         # TLS within a proxy's TLS wraps the socket once more.
-        self._socket = getattr(connected, "socket", connected)
-        if self._abandoned:
-            raise ConnectionAbortedError("nobody waits for the reply, so the request is not sent")
+        self.in_use = getattr(connected, "socket", connected)
+        if time.monotonic() >= self.deadline:
+            raise OutOfTime
 
-    def abandon(self) -> None:
-        self._abandoned = True
-        if self._socket is not None:
+    def end(self) -> None:
+        self.deadline = time.monotonic()
+        if in_use := self.in_use:
             with suppress(OSError):
                 # The method of a TLS socket would drop its state under the thread that uses it.
-                socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
+                socket.socket.shutdown(in_use, socket.SHUT_RDWR)
 
 
 _EXCHANGE: ContextVar[_Exchange] = ContextVar("exchange")
 
 
+class _Retry(urllib3.Retry):
+    """Gives up at once on an untrusted certificate, or if the pause would pass the deadline."""
+
+    # A Retry-After header sets the pause, and is no reason for a retry.
+    RETRY_AFTER_STATUS_CODES = frozenset()
+
+    def parse_retry_after(self, header: str) -> float:
+        return retry_after(header)
+
+    def increment(self, method: Any = None, url: Any = None, *arguments: Any, **attempt: Any) -> Self:
+        following = super().increment(method, url, *arguments, **attempt)
+        response, error = attempt.get("response"), attempt.get("error")
+        pause = (response and self.get_retry_after(response)) or following.get_backoff_time()
+        if time.monotonic() + pause >= _EXCHANGE.get().deadline or "CERTIFICATE_VERIFY_FAILED" in str(error):
+            raise MaxRetryError(attempt["_pool"], url, error) from error
+        return following
+
+
 class _Plain(HTTPConnection):
     def connect(self) -> None:
         super().connect()
-        self._show_socket()
+        _EXCHANGE.get().use(self.sock)
 
     def request(self, *arguments: Any, **settings: Any) -> None:
-        self._show_socket()
+        _EXCHANGE.get().use(self.sock)
         super().request(*arguments, **settings)
 
-    def _show_socket(self) -> None:
-        _EXCHANGE.get().use(self.sock)
+    def getresponse(self) -> urllib3.HTTPResponse:  # type: ignore[override]
+        """The body is read here, so that one that breaks off is retried, and the limit holds for every attempt."""
+        current, response = _EXCHANGE.get(), super().getresponse()
+        with response:
+            current.body = _read(response)
+        current.in_use = None
+        return response
 
 
 class _Secure(_Plain, HTTPSConnection):
@@ -155,11 +179,13 @@ class _SecurePool(urllib3.HTTPSConnectionPool):
     ConnectionCls = _Secure
 
 
-def _ca_bundle() -> str | None:
-    """OpenSSL reads SSL_CERT_FILE and SSL_CERT_DIR by itself."""
-    if os.environ.get("SSL_CERT_FILE"):
-        return None
-    return os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE") or None
+def _read(response: urllib3.HTTPResponse) -> bytes:
+    body = bytearray()
+    for chunk in response.stream():
+        body += chunk
+        if len(body) > REPLY_BYTES_MAX:
+            raise TooLarge
+    return bytes(body)
 
 
 def _proxy(server: Url) -> Url | None:

@@ -17,7 +17,8 @@ from returns.pipeline import is_successful
 from wipgate.adapters import InputError
 from wipgate.adapters._cli.history.source import time_or_span
 from wipgate.adapters._files.config import load_config, read_document
-from wipgate.adapters._forge.http import _next_link, _retry_after
+from wipgate.adapters._forge.http import _next_link
+from wipgate.adapters._forge.transport import retry_after
 from wipgate.adapters._store.location import open_store
 from wipgate.adapters.foreman import read_snapshot
 from wipgate.adapters.history import from_foreman
@@ -191,7 +192,7 @@ def test_cron_expressions(text):
 @given(mistyped('<a?page=1>; rel=prev, <a?page=3>; rel="next last"', "Tue, 05 Jan 2027 12:00:00 +0100", "1.5"))
 def test_link_and_retry_after_headers(text):
     assert (link := _next_link(text)) is None or f"<{link}>" in text
-    assert (_retry_after(text) or 0) >= 0
+    assert retry_after(text) >= 0
 
 
 @fuzz(60)

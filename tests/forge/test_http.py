@@ -16,7 +16,7 @@ import pytest
 import trustme
 
 from wipgate.adapters import InputError
-from wipgate.adapters._forge import http
+from wipgate.adapters._forge import http, transport
 from wipgate.adapters._forge.http import Http, HttpError
 from wipgate.adapters._forge.token import read_token
 
@@ -29,7 +29,7 @@ OK = answer({"ok": True})
 
 @pytest.fixture(autouse=True)
 def _short_pauses_and_no_proxy(monkeypatch):
-    monkeypatch.setattr(http, "PAUSES", (0.001,) * len(http.PAUSES))
+    monkeypatch.setattr(transport, "BACKOFF_SECONDS", 0.001)
     for name in list(os.environ):
         if name.lower().endswith("_proxy") or name in ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):
             monkeypatch.delenv(name)
@@ -161,6 +161,16 @@ def test_a_retry_after_past_the_deadline_ends_the_call_at_once(serve, wait):
     error = failure(get, (server := serve(servers.too_many(wait), OK)).url)
     assert (error.status, len(server.requests)) == (429, 1)
     assert "asks for a wait" in str(error)
+
+
+def test_an_accepted_status_is_not_retried_even_if_it_names_a_wait(serve):
+    server = serve(servers.too_many(1), OK)
+    assert (post(server.url, accept=(429,))[0], len(server.requests)) == (429, 1)
+
+
+def test_the_size_limit_holds_for_a_reply_that_would_be_retried(serve):
+    server = serve(answer(gzip.compress(b" " * 17 * 2**20, 1), 503, Content_Encoding="gzip"), OK)
+    assert (failure(get, server.url).code, len(server.requests)) == ("http_too_large", 1)
 
 
 def test_a_refusal_is_final_and_quotes_the_server_without_the_token(serve):
