@@ -16,8 +16,7 @@ from wipgate.policy._config import Build, combine, parse_builds, to_document
 from .._errors import InputError, accepted
 from .json_ import parse_json
 from .paths import File
-from .syntax import BYTES_MAX, LEVELS_MAX, ONLY_COMMENTS, TOO_DEEP, Malformed, is_deeper
-from .text import read_text
+from .text import BYTES_MAX, LEVELS_MAX, ONLY_COMMENTS, TOO_DEEP, Malformed, is_deeper, read_text
 
 T = TypeVar("T")
 FAULTS_SHOWN = 200
@@ -30,7 +29,7 @@ Source = File | Mapping[str, Any] | Config
 
 def load_config(source: Source) -> tuple[str, Config]:
     """The configuration in a file or a mapping, with a name for it."""
-    name, config = _load(source, parse_config)
+    name, config = parse_source(source, parse_config)
     folder = os.path.dirname(name)
     return name, _anchored(config, "" if folder in _STREAM_FOLDERS else folder)
 
@@ -42,7 +41,7 @@ def load_together(sources: Iterable[Source]) -> Config:
 
 def load_builds(source: Source) -> Mapping[str, Build]:
     """The builds that a repository's own file defines."""
-    name, (builds, ignored) = _load(source, parse_builds)
+    name, (builds, ignored) = parse_source(source, parse_builds)
     if ignored:
         warnings.warn(f"{name}: only the instance sets limits, so this is ignored: {', '.join(ignored)}.", stacklevel=3)
     return builds
@@ -68,7 +67,8 @@ def _anchored(config: Config, folder: str) -> Config:
     return evolve(config, freshness=options, freshness_receipts_path=whole(config.freshness_receipts_path))
 
 
-def _load(source: Source, parse: Callable[[Any], Result[T, tuple[Fault, ...]]]) -> tuple[str, T]:
+def parse_source(source: Source, parse: Callable[[Any], Result[T, tuple[Fault, ...]]]) -> tuple[str, T]:
+    """A name for the source, and what `parse` makes of it. One error has the faults of its syntax and its content."""
     faults: list[str] = []
     if isinstance(source, Mapping | Config):
         name, document = "the configuration", to_document(source) if isinstance(source, Config) else source
@@ -78,7 +78,7 @@ def _load(source: Source, parse: Callable[[Any], Result[T, tuple[Fault, ...]]]) 
     if isinstance(config, Failure):
         faults.extend(map(str, config.failure()))
     if faults:
-        raise invalid_config(name, faults)
+        raise _invalid_config(name, faults)
     return name, config.unwrap()
 
 
@@ -90,7 +90,7 @@ def read_document(path: Path, faults: list[str]) -> Any:
             raise Malformed(TOO_DEEP)
     except (Malformed, RecursionError) as error:
         fault = f"{error}{_paste_hint(text)}" if isinstance(error, Malformed) else TOO_DEEP
-        raise invalid_config(str(path), [*faults, fault]) from error
+        raise _invalid_config(str(path), [*faults, fault]) from error
     return document
 
 
@@ -104,7 +104,7 @@ def _paste_hint(text: str) -> str:
     return ""
 
 
-def invalid_config(name: str, faults: list[str]) -> InputError:
+def _invalid_config(name: str, faults: list[str]) -> InputError:
     if len(faults) == 1:
         return InputError("invalid_config", f"{name}: {faults[0]}")
     more = [f"and {len(faults) - FAULTS_SHOWN:,} more"] if len(faults) > FAULTS_SHOWN else []

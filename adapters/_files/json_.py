@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 from wipgate.policy._config import child_path
 
-from .syntax import Malformed
+from .text import Malformed
 
 
 class _Repeating(dict[str, Any]):

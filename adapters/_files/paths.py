@@ -1,3 +1,5 @@
+"""Paths as users give them. This imports little, since nearly every command needs it."""
+
 import os
 from pathlib import Path
 

@@ -1,19 +1,21 @@
-"""Reading a file as people save them: with or without a byte-order mark, in UTF-8 or UTF-16, with any line ends."""
+"""From a file to its text, and the limits that the readers of JSON, YAML and TOML share."""
 
-import codecs
+import json
 import os
 from pathlib import Path
+from typing import Any
 
 from .._errors import InputError, unreadable
 
 MIB = 1024 * 1024
+BYTES_MAX = 2 * MIB
+LEVELS_MAX = 32
+TOO_DEEP = f"is nested more than {LEVELS_MAX} levels deep"
+ONLY_COMMENTS = "is empty but for comments"
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+
+class Malformed(Exception):
+    """A document that cannot be read at all. The message starts with the place, where that is known."""
 
 
 def read_bytes(path: Path, bytes_max: int) -> bytes:
@@ -37,28 +39,26 @@ def read_text(path: Path, bytes_max: int) -> str:
 
 
 def decode_text(data: bytes, path: Path) -> str:
-    encoding = encoding_of(data)
+    """With or without a byte-order mark, in UTF-8 or UTF-16, with any line ends."""
+    encoding = json.detect_encoding(data)
     try:
         text = data.decode(encoding).lstrip("\ufeff")
     except UnicodeDecodeError as error:
-        line = _with_newlines(data[: error.start].decode(encoding, "replace")).count("\n") + 1
+        line = _with_newlines(error.object[: error.start].decode(encoding, "replace")).count("\n") + 1
         raise InputError("invalid_file", f"{path}: line {line}: is not UTF-8 or UTF-16. Save it as UTF-8.") from error
     if not text or text.isspace():
         raise InputError("invalid_file", f"{path}: is empty.")
     return _with_newlines(text)
 
 
-def encoding_of(start: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if start.startswith(mark):
-            return encoding
-    # Without a mark, the first character shows it. Zeros alone are what a crash leaves, and no encoding.
-    match [bool(byte) for byte in start[:4]]:
-        case [True, False, True, _] | [True, False]:
-            return "utf-16-le"
-        case [False, True, _, True] | [False, True]:
-            return "utf-16-be"
-    return "utf-8"
+def is_deeper(document: object, levels: int) -> bool:
+    """Whether its lists and mappings are nested more than this deep."""
+    layer: list[Any] = [document]
+    for _ in range(levels + 1):
+        if not (nested := [value for value in layer if isinstance(value, dict | list)]):
+            return False
+        layer = [child for value in nested for child in (value.values() if isinstance(value, dict) else value)]
+    return True
 
 
 def _with_newlines(text: str) -> str:

@@ -1,13 +1,14 @@
 """YAML with its surprises taken out: keys are text, `010` and `1:30` are no numbers, and no key is lost."""
 
 import re
+import sys
 from typing import TYPE_CHECKING, Any
 
 import yaml
 
 from wipgate.policy._time import parse_instant
 
-from .syntax import BYTES_MAX, LEVELS_MAX, ONLY_COMMENTS, TOO_DEEP, Malformed
+from .text import BYTES_MAX, LEVELS_MAX, ONLY_COMMENTS, TOO_DEEP, Malformed
 
 if TYPE_CHECKING or not yaml.__with_libyaml__:  # noqa: SIM108 (mypy needs a statement)
     _SafeLoader = yaml.SafeLoader
@@ -122,3 +123,27 @@ def _check_keys(node: yaml.Node, faults: list[str], seen: set[int]) -> None:
 
 def _place(mark: Any) -> str:
     return "" if mark is None else f"line {mark.line + 1}, column {mark.column + 1}: "
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+def _represent_text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
+    style = None
+    if not text.replace("\n", "").isprintable():
+        style = '"'
+    elif "\n" in text:
+        style = '"' if text[0].isspace() else "|"
+    elif re.match(r"[-+.]*[0-9]", text):
+        # PyYAML would leave 1e3 and 0o7 bare, which are numbers to a YAML 1.2 reader.
+        style = "'"
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+_Dumper.add_representer(str, _represent_text)
+
+
+def yaml_text(document: object) -> str:
+    return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=sys.maxsize)

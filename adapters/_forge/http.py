@@ -12,8 +12,7 @@ from urllib3 import ProxyManager, exceptions
 from urllib3.util import Url, parse_url
 
 from .._errors import InputError, WipgateError
-from .._files.syntax import is_deeper
-from .._files.text import MIB
+from .._files.text import MIB, is_deeper
 from .token import checked_token
 from .transport import REPLY_BYTES_MAX, OutOfTime, Reply, TooLarge, exchange, pool_manager, retry_after
 

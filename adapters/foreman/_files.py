@@ -17,8 +17,7 @@ from wipgate.policy._names import repository_problem
 from .._errors import InputError, StoreError
 from .._files.json_ import parse_record
 from .._files.paths import File
-from .._files.syntax import Malformed
-from .._files.text import MIB, decode_text, read_bytes, read_text
+from .._files.text import MIB, Malformed, decode_text, read_bytes, read_text
 from .._system.locks import locked
 from ._state import Damaged, enrolled_tasks, task_records
 
@@ -27,7 +26,22 @@ CONTRACT_BYTES_MAX = 16 * MIB
 
 
 def read_snapshot(state_file: File) -> Snapshot:
-    """The tasks in flight now. This is an observation: it takes no lock, and holds nothing."""
+    """Read the tasks in flight from a foreman's files.
+
+    It takes no lock, so the foreman may start a task a moment later. To act on the answer, use `locked_snapshot`.
+
+    Args:
+        state_file: The foreman's state. `STATE_FILE.supervision.json` is read too, if it exists. A task's repository
+            comes from its contract file, and is unknown if that is missing or was changed.
+
+    Raises:
+        InputError: A file cannot be read or is too large, or its content is damaged (`foreman_state_damaged`).
+
+    Example:
+        Read the state of the foreman in this folder::
+
+            snapshot = read_snapshot("state.json")
+    """
     path = Path(state_file)
     state, tasks = read_state(path)
     return Snapshot.from_records(with_repositories(filter(is_in_flight, tasks), state, path))
@@ -60,7 +74,18 @@ def with_repositories(tasks: Iterable[TaskRecords], state: dict[str, Any], path:
 
 @contextmanager
 def locked_snapshot(state_file: File, *, timeout: float = 60) -> Iterator[Snapshot]:
-    """Hold the foreman's owner lock and yield the snapshot, for a script that writes its own reservation."""
+    """Hold the foreman's lock for a `with` block, and give it the tasks in flight.
+
+    The foreman starts nothing during the block, so a script can decide and then write its own reservation.
+
+    Args:
+        state_file: The foreman's state, as for `read_snapshot`. The lock is `STATE_FILE.lock`.
+        timeout: The seconds to wait for the lock.
+
+    Raises:
+        StoreError: The lock stayed taken (`store_busy`).
+        InputError: The lock cannot be opened, or `read_snapshot` refuses a file.
+    """
     path = f"{os.fspath(state_file)}.lock"
     with ExitStack() as stack:
         try:

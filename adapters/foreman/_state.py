@@ -33,7 +33,16 @@ def snapshot_from_state(
     *,
     repositories: Mapping[str, str | None] | None = None,
 ) -> Result[Snapshot, Refusal]:
-    """The tasks in flight. A task that `repositories` does not give a valid name for has an unknown repository."""
+    """Find the tasks in flight in a foreman's state that you have parsed yourself. No file is read.
+
+    Args:
+        state: The JSON of the state file.
+        supervision: The JSON of the supervision file, if there is one. Its active members count as in flight.
+        repositories: Each task's repository, as `owner/name`. Without a valid name, the repository is unknown.
+
+    Returns:
+        The snapshot, or the refusal `foreman_state_damaged`, which names the place of the fault.
+    """
     try:
         return Success(Snapshot.from_records(task_records(state, enrolled_tasks(supervision), repositories or {})))
     except Damaged as error:

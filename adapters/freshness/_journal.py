@@ -16,7 +16,7 @@ from wipgate.policy._config import Freshness
 from wipgate.policy._freshness import Job, is_event, is_receipt
 
 from .._errors import WipgateError
-from .._files.text import MIB, encoding_of
+from .._files.text import MIB
 from .._messages.text import with_more
 from .._system.flush import flush, flush_folder
 from .._system.locks import locked, open_lock, try_lock, unlock
@@ -115,7 +115,8 @@ class Lines:
 
     def _require_utf8(self, start: bytes) -> None:
         """Rows in another encoding would all seem damaged, and ours after them would spoil the file for any editor."""
-        if (encoding := encoding_of(start)) != "utf-8":
+        # Zeros with no byte-order mark look like UTF-32, but are what a crash leaves.
+        if (encoding := json.detect_encoding(start)) not in ("utf-8", "utf-8-sig", "utf-32-le", "utf-32-be"):
             raise WipgateError("receipts_unavailable", f"{self.path}: is in {encoding.upper()}. Save it as UTF-8.")
 
     def _skip(self, number: int) -> None:

@@ -10,8 +10,7 @@ from wipgate.policy._freshness import NOT_PRIMARY, Answer, Candidate, Identity
 
 from .._errors import InputError, WipgateError
 from .._files.json_ import parse_record
-from .._files.syntax import Malformed
-from .._files.text import MIB, read_text
+from .._files.text import MIB, Malformed, read_text
 from .._files.write import write_file
 from .._system.locks import locked
 

@@ -9,8 +9,7 @@ from returns.result import Failure, Result, Success
 from .._config import DEFAULT_BUILD, Build, Fault, Node, parse_builds, with_defaults
 from .._refusal import shown
 from .notes import ci_notes, definition_notes, file_notes, review_notes
-from .text import inert, safe_name, script
-from .triggers import branch_filter, crons, trigger_problems
+from .syntax import branch_filter, crons, inert, safe_name, script, trigger_problems
 
 
 @frozen(kw_only=True)

@@ -1,11 +1,11 @@
-"""What a workflow cannot say."""
+"""Notes on the settings that a workflow cannot express."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 from unicodedata import category
 
 from .._config import Build, Node
-from .text import EXPRESSION
+from .syntax import EXPRESSION
 
 
 def file_notes(document: Mapping[str, Any], runs_on: str) -> Iterator[str]:
@@ -36,7 +36,7 @@ def review_notes(build: Build) -> Iterator[str]:
     yield "The base is checked out. The head is untrusted: read it as data, and run nothing from it."
     yield "Forgejo reports a draft that becomes ready as an edit, so any edit of a ready pull request starts a review."
     if build.trigger.branches:
-        yield "The branch filter is held against the pull request's base branch."
+        yield "The branch filter applies to the pull request's base branch."
 
 
 def ci_notes(build: Build) -> Iterator[str]:

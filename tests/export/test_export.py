@@ -9,7 +9,7 @@ import yaml
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from wipgate.policy._export.text import safe_name
+from wipgate.policy._export.syntax import safe_name
 from wipgate.policy._names import label_problem
 
 from support import ROOT, programs, run

@@ -5,8 +5,7 @@ import hashlib
 import pytest
 
 from wipgate.policy._export.forgejo import export_workflows
-from wipgate.policy._export.text import inert, safe_name, script
-from wipgate.policy._export.triggers import branch_filter
+from wipgate.policy._export.syntax import branch_filter, inert, safe_name, script
 
 PUSH = {"onPush": True}
 REVIEW = {"onPullRequestTarget": True}
@@ -15,7 +14,7 @@ REVIEW_NOTES = (
     "Forgejo reports a draft that becomes ready as an edit, so any edit of a ready pull request starts a review.",
 )
 EDITS = ["opened", "synchronize", "reopened", "edited"]
-BASE_FILTER = "The branch filter is held against the pull request's base branch."
+BASE_FILTER = "The branch filter applies to the pull request's base branch."
 SCHEDULE = "A schedule runs on the default branch alone, whichever branches the definition selects."
 BY_HAND = "The definition has neither onPush nor atTimes, so the workflow starts only by hand."
 

@@ -6,13 +6,12 @@ import re
 from pathlib import Path
 
 import click
-from returns.result import Failure
 
 from wipgate.policy._export import Export, export_workflows
 
 from ..._errors import InputError
-from ..._files.config import invalid_config, read_document
-from ..._files.folder import write_files
+from ..._files.config import parse_source
+from ..._files.write import write_files
 from ..options import command
 from ..output import say, show
 
@@ -27,19 +26,25 @@ def _label(text: str) -> str:
 
 @command(store=False)
 @click.argument("file")
-@click.option("--out", metavar="DIR", help=f"The folder for the workflows; else {WORKFLOWS}.")
-@click.option("--runs-on", type=_label, default="ubuntu-latest", metavar="LABEL", show_default=True, help="The runner.")
+@click.option("--out", metavar="DIR", help=f"The folder for the workflows; by default {WORKFLOWS}.")
+@click.option(
+    "--runs-on",
+    type=_label,
+    default="ubuntu-latest",
+    metavar="LABEL",
+    show_default=True,
+    help="The runner's label.",
+)
 @click.option("--force", is_flag=True, help="Overwrite workflows of the same name.")
 def forgejo(file: str, out: str | None, runs_on: str, force: bool) -> None:
     """Write a Forgejo Actions workflow for each build in FILE.
 
-    What a workflow cannot say is printed as notes, and kept in it as comments. An error leaves nothing written.
+    Settings that a workflow cannot express are printed as notes, and kept in it as comments. After an error, nothing
+    is written.
     """
-    from ..._files.workflows import workflow_text
-
-    exported = _load(file, runs_on)
+    _, exported = parse_source(file, lambda document: export_workflows(document, runs_on=runs_on))
     folder = _folder(out)
-    texts = {each.file_name: workflow_text(each.document, exported.notes + each.notes) for each in exported.workflows}
+    texts = {each.file_name: _text(each.document, exported.notes + each.notes) for each in exported.workflows}
     if any(os.path.realpath(file) == os.path.join(os.path.realpath(folder), name) for name in texts):
         raise InputError("invalid_file", f"A workflow would overwrite {file} itself. Name another folder with --out.")
     write_files(folder, texts, overwrite=force)
@@ -54,14 +59,11 @@ alias = copy.copy(forgejo)
 alias.name, alias.short_help = "export:forgejo", "The same as export forgejo."
 
 
-def _load(file: str, runs_on: str) -> Export:
-    faults: list[str] = []
-    exported = export_workflows(read_document(Path(file), faults), runs_on=runs_on)
-    if isinstance(exported, Failure):
-        faults.extend(map(str, exported.failure()))
-    if faults:
-        raise invalid_config(file, faults)
-    return exported.unwrap()
+def _text(workflow: object, notes: tuple[str, ...]) -> str:
+    from ..._files.yaml_ import yaml_text
+
+    comments = "".join(f"# - {note}\n" for note in notes)
+    return f"# Written by wipgate export forgejo. Notes:\n{comments}\n{yaml_text(workflow)}"
 
 
 def _folder(out: str | None) -> Path:

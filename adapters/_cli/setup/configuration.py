@@ -27,11 +27,11 @@ backpressure:
   # A new task waits while a count has reached its limit. Started tasks always go on.
   global:
     in_flight: {in_flight}  # started, and not yet merged or abandoned
-    integration: {integration}  # of those, in review, test, correction or release
+    integration: {integration}  # of those, in review, test, a further round or release
   # Limits for one repository, or with "*" for each that is not listed. In place of {{}}:
   #   acme/api: {{in_flight: 2, integration: 1}}
   repositories: {{}}
-  # Leave for one task to start past the limits, until a time. In place of []:
+  # A capacity exception lets one task start past the limits, until a time. In place of []:
   #   - {{task: hotfix-9, until: "2027-01-05T18:00:00+01:00", reason: "Outage."}}
   exceptions: []
   # Why these numbers, so that the next person knows when to change them.
@@ -45,14 +45,14 @@ schema_version = 9
 schema_version = 1
 # Why these numbers, so that the next person knows when to change them.
 rationale = {rationale}
-# Leave for one task to start past the limits, until a time, such as
+# A capacity exception lets one task start past the limits, until a time, such as
 #   [{{task = "hotfix-9", until = 2027-01-05T18:00:00+01:00, reason = "Outage."}}]
 exceptions = []
 
 # A new task waits while a count has reached its limit. Started tasks always go on.
 [backpressure.global]
 in_flight = {in_flight}  # started, and not yet merged or abandoned
-integration = {integration}  # of those, in review, test, correction or release
+integration = {integration}  # of those, in review, test, a further round or release
 
 # Limits for one repository, or with "*" for each that is not listed.
 [backpressure.repositories]
@@ -63,8 +63,14 @@ integration = {integration}  # of those, in review, test, correction or release
 
 @command(store=False)
 @click.argument("file", default="wipgate.yaml")
-@click.option("--in-flight", type=int, required=True, metavar="N", help="Most tasks started and not yet closed.")
-@click.option("--integration", type=int, required=True, metavar="N", help="Most of those in review, test or release.")
+@click.option("--in-flight", type=int, required=True, metavar="N", help="Limit on tasks started and not yet closed.")
+@click.option(
+    "--integration",
+    type=int,
+    required=True,
+    metavar="N",
+    help="Limit on tasks in review, test or release.",
+)
 @click.option("--rationale", required=True, metavar="TEXT", help="Why these numbers, in one line.")
 @click.option("--force", is_flag=True, help="Overwrite FILE.")
 def init(file: str, in_flight: int, integration: int, rationale: str, force: bool) -> None:
