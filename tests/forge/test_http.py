@@ -114,7 +114,7 @@ def test_the_deadline_ends_a_handshake():
 def test_the_deadline_ends_a_name_lookup_and_nothing_is_sent_late(serve, monkeypatch):
     server, found, look_up = serve(OK), threading.Event(), socket.getaddrinfo
     monkeypatch.setattr(socket, "getaddrinfo", lambda *arguments: found.wait() and look_up(*arguments))
-    assert failure(post, server.url, deadline=within(0.1)).code == "http_deadline"
+    assert failure(post, server.url, deadline=within(0.5)).code == "http_deadline"
     found.set()
     server.ended.get(timeout=30)
     assert server.requests == []
