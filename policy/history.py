@@ -1,5 +1,49 @@
-"""What has happened, and what it says about limits: `replay` asks "what if", and `advise` proposes."""
+"""Limits from history: `advise` proposes them, and `replay` shows what any limits would have held back."""
 
-from ._history import Advice, History, Replay, RunSpan, TaskSpan, Unusable, advise, replay
+from ._history import (
+    Advice,
+    Basis,
+    Comparison,
+    Figures,
+    Ground,
+    History,
+    Knee,
+    Level,
+    Moment,
+    PoolAdvice,
+    Pressure,
+    Proposed,
+    Replay,
+    RunSpan,
+    Spread,
+    TaskAdvice,
+    TaskLimits,
+    TaskSpan,
+    Unusable,
+    advise,
+    replay,
+)
 
-__all__ = ["Advice", "History", "Replay", "RunSpan", "TaskSpan", "Unusable", "advise", "replay"]
+__all__ = [
+    "Advice",
+    "Basis",
+    "Comparison",
+    "Figures",
+    "Ground",
+    "History",
+    "Knee",
+    "Level",
+    "Moment",
+    "PoolAdvice",
+    "Pressure",
+    "Proposed",
+    "Replay",
+    "RunSpan",
+    "Spread",
+    "TaskAdvice",
+    "TaskLimits",
+    "TaskSpan",
+    "Unusable",
+    "advise",
+    "replay",
+]

@@ -14,7 +14,6 @@ from wipgate.policy._history import (
     Comparison,
     Figures,
     Ground,
-    History,
     Pressure,
     Proposed,
     Replay,
@@ -25,13 +24,13 @@ from wipgate.policy._pools import pool_limits
 from .text import duration, plural
 
 UNKNOWN = "unknown"
-OBSERVED = "This is observed, not tried: take it as a trial, and measure again under it."
+OBSERVED = "These limits come from observation alone. Try them, then ask for advice again."
 
 _GROUNDS = {
     Ground.KNEE: "from the knee",
-    Ground.TRIAL: "no knee; a trial near the usual count",
+    Ground.TRIAL: "no knee; a first try, near the usual highest count",
     Ground.SUM: "the sum of what the repositories need",
-    Ground.UNMEASURED: "not measured; set so that it does not bind",
+    Ground.UNMEASURED: "not measured; set to hold nothing back",
 }
 
 
@@ -54,11 +53,6 @@ def figure(value: float | None) -> str:
 
 def span(seconds: float | None) -> str:
     return UNKNOWN if seconds is None else duration(seconds)
-
-
-def last_in_force(history: History) -> Config | None:
-    """None if the source does not tell."""
-    return history.configs[-1][1] if history.configs else None
 
 
 def describe_rows(tasks: int, runs: int) -> str:
@@ -97,16 +91,16 @@ def describe_knee(found: Proposed) -> str:
     if knee := found.knee:
         return (
             f"The knee is at {knee.count:g}: past it, more at once only takes longer. With no queue one takes "
-            f"{span(knee.unqueued_seconds)}, and the bottleneck passes {figure(knee.capacity_per_day)} a day."
+            f"{span(knee.unqueued_seconds)}, and the bottleneck can finish {figure(knee.capacity_per_day)} a day."
         )
     if found.ground is Ground.SUM:
-        return "There is no one knee: some repositories have a bottleneck of their own."
+        return "There is no single knee: some repositories have a bottleneck of their own."
     return "No knee shows: at the counts seen, time does not clearly grow with the count."
 
 
 def describe_need(needs: int, *, pool: bool = False) -> str:
     noun, verb = ("more run", "end") if pool else ("more task", "close")
-    return f"Too little history: {plural(needs, noun)} must {verb}, to make {ENDED_MIN}."
+    return f"Too little history: {plural(needs, noun)} must {verb}, since advice needs {ENDED_MIN}."
 
 
 def describe_interval(found: Proposed) -> str:
@@ -139,13 +133,13 @@ def limit_rows(advice: Advice, current: Config | None) -> Iterator[LimitRow]:
 def unmeasured(advice: Advice, current: Config | None) -> Iterator[str]:
     if found := advice.tasks.global_:
         if found.integration.ground is Ground.UNMEASURED:
-            yield "The limit on integration over all tasks. It is set so that it does not bind."
+            yield "The limit on integration over all tasks. It is set to hold nothing back."
         others = "other " if advice.tasks.repositories else ""
-        yield f"Limits for {others}repositories: none shows a bottleneck of its own. Any in force stay."
+        yield f"Limits for {others}repositories: none shows a bottleneck of its own. Existing ones are kept."
     if any(pool.global_ for pool in advice.pools.values()):
         yield "Each pool's limit per repository, which stays as it is."
     for name in sorted(advice.pools.keys() - pool_limits(current or Config()).keys()):
-        yield f"The pool {name} is no longer declared, and is not brought back."
+        yield f"The pool {name} is no longer declared, so it gets no limit."
 
 
 def config_text(config: Config) -> str:
@@ -174,7 +168,7 @@ def describe_tried(replay: Replay, kept: Sequence[str]) -> Iterator[str]:
 
 def describe_shift(comparison: Comparison) -> str:
     if not comparison.delayed and not comparison.hastened:
-        return "Every start stays where it was."
+        return "Everything starts when it did."
     never = comparison.replayed.never_started
     unseen = f" The replayed waits leave out the {never:,} that never started." if never else ""
     return f"Starts that come later or never: {comparison.delayed:,}. Earlier: {comparison.hastened:,}.{unseen}"
@@ -202,7 +196,7 @@ def comparison_rows(comparison: Comparison, *, pool: bool = False) -> list[tuple
         "peak slots" if pool else "peak in flight": lambda side: known(side.peak),
         **({} if pool else {"peak in integration": lambda side: known(side.peak_integration)}),
         "held back": lambda side: known(None if side.held_by is None else sum(side.held_by.values())),
-        "most often by": _most_often,
+        "commonest reason": _most_often,
     }
     return [(name, read(comparison.recorded), read(comparison.replayed)) for name, read in measures.items()]
 

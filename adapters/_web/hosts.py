@@ -1,4 +1,4 @@
-"""The names that the server answers to. Another site could else point its own name here, and read the status."""
+"""The names that the server answers to. Otherwise another site could point its name here and read the status."""
 
 import re
 import socket
@@ -14,7 +14,7 @@ _HOST = re.compile(r"([a-z0-9_.-]+?|\[[0-9a-f:.]+\])\.?(?::[0-9]*)?")
 
 
 def host_name(header: str) -> str | None:
-    """Without its port, which a tunnel or a proxy may change."""
+    """The name in a Host header, without its port, which a tunnel or a proxy may change."""
     found = _HOST.fullmatch(header.lower())
     return found[1] if found else None
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from attrs import evolve
 
 from wipgate.policy import Config
-from wipgate.policy._history import Advice, History, Moment, Pressure, Proposed, Replay
+from wipgate.policy._history import Advice, History, Moment, Pressure, Proposed, Replay, last_in_force
 
 from .._messages import history as words
 from . import report_charts as charts
@@ -16,7 +16,7 @@ _COUNTS = {"in_flight": "In flight", "integration": "In integration"}
 
 
 def advice_report(advice: Advice, history: History) -> WebPage:
-    tasks, current, over_time = advice.tasks, words.last_in_force(history), []
+    tasks, current, over_time = advice.tasks, last_in_force(history), []
     if moments := tasks.timeline:
         top = moments[-1].admitted
         over_time.append(charts.flow("Cumulative flow", moments, top=top, waits_known=_waits_known(history)))

@@ -17,7 +17,7 @@ def listen(host: str, port: int) -> socket.socket:
     try:
         found = socket.getaddrinfo(bare, port, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError) as error:
-        raise InputError("invalid_host", f"--host {shown(host)} is no address or known name.") from error
+        raise InputError("invalid_host", f"--host {shown(host)} is neither an address nor a known name.") from error
     family, *_, address = min(found, key=lambda each: each[0] != socket.AF_INET)
     try:
         return socket.create_server(address, family=family)

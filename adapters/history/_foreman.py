@@ -10,7 +10,14 @@ from ._rows import Row, history_of
 
 
 def from_foreman(state_file: File) -> History:
-    """The tasks in a Herdr foreman's state, dated by their assignments and closures. It takes no lock."""
+    """Read the tasks in a Herdr foreman's state, dated by their assignments and closures. It takes no lock.
+
+    Args:
+        state_file: The foreman's state file.
+
+    Raises:
+        InputError: The file cannot be read, or has no usable task (`history_empty`, `history_unusable`).
+    """
     path = Path(state_file)
     state, tasks = read_state(path)
     known = {records.task: records for records in with_repositories(tasks, state, path)}

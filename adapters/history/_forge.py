@@ -25,9 +25,19 @@ def from_forge(
     since: datetime | None = None,
     timeout: float = 300,
 ) -> History:
-    """The pull requests of these repositories that were opened at `since` or later. `timeout` is for them all.
+    """Read pull requests as tasks, each from its opening to its merge or closing.
 
-    A repository that cannot be read to its end raises, since a part of it would pass for less pressure.
+    Args:
+        forge_base: The forge's URL.
+        repositories: Whose pull requests to read, each as `owner/name`.
+        token_file: A file that holds the access token.
+        since: Keep only the requests that were opened at this time or later.
+        timeout: Seconds for all repositories together.
+
+    Raises:
+        InputError: A name is invalid, or there is no usable request (`history_empty`, `history_unusable`).
+        WipgateError: A repository cannot be read to its end. A part of it would understate the pressure.
+        ValueError: `since` has no time zone, or `timeout` is invalid.
     """
     from .._forge.http import Http
 
@@ -36,7 +46,7 @@ def from_forge(
         require_zone(since)
     given = [repositories] if isinstance(repositories, str) else repositories
     if not (names := list(dict.fromkeys(accepted(repository_name(name)) for name in given))):
-        raise InputError("repository_required", "Name the repositories whose pull requests to read, with --repo.")
+        raise InputError("repository_required", "Name the repositories whose pull requests to read.")
     deadline = time.monotonic() + timeout
     with Http(forge_base, token=read_token(token_file)) as http:
         found = {name: list(_rows(http, name, since, deadline)) for name in names}
@@ -46,7 +56,7 @@ def from_forge(
         until=datetime.now(UTC),
         sees_integration=False,
         blind_spots=[*FORGE_BLIND_SPOTS, *(f"{name} shows no pull request." for name in names if not found[name])],
-        if_empty=f"None was opened{f' since {since.isoformat()}' if since else ''}. Merges can be read with --git.",
+        if_empty=f"None was opened{f' since {since.isoformat()}' if since else ''}. Try a git clone.",
     )
 
 

@@ -22,9 +22,21 @@ _LOG = ("log", "--no-show-signature", "--no-notes", "--no-patch", "--encoding=UT
 
 
 def from_git(folder: File, *, repository: str | None = None, branch: str | None = None) -> History:
-    """The branches that were merged into `branch`, or the default one, each from its first commit to its merge.
+    """Read a clone's merged branches as tasks, each from its first commit to its merge.
 
-    `repository` is the name to count them under; without it, the origin's URL gives it.
+    Work that was squashed, rebased or pushed directly is not seen. Nothing is fetched.
+
+    Args:
+        folder: A git repository, or a folder in one.
+        repository: The `owner/name` to count the tasks under. By default the origin's URL gives it.
+        branch: The branch that work is merged into, if not the default one.
+
+    Raises:
+        InputError: git cannot read the folder (`git_unreadable`), the branch is missing (`unknown_branch`), or it
+            has no usable merge (`history_empty`, `history_unusable`).
+
+    Example:
+        advice = advise(from_git(".", branch="main"))
     """
     path = Path(folder).absolute()
     if repository is not None:
@@ -32,7 +44,7 @@ def from_git(folder: File, *, repository: str | None = None, branch: str | None 
     if branch is not None:
         accepted(checked("branch", branch, branch_problem(branch)))
     if not os.path.isdir(path):
-        raise InputError("git_unreadable", f"{path} is no folder. Name a git repository, or a folder in one.")
+        raise InputError("git_unreadable", f"{path} is not a folder. Name a git repository, or a folder in one.")
     bare, shallow = _ask(path, "rev-parse", "--is-bare-repository", "--is-shallow-repository").split()
     ref, tip = _find_branch(path, branch, bare=bare == "true")
     commits, until = _commits(path, tip), datetime.now(UTC)
@@ -46,13 +58,13 @@ def from_git(folder: File, *, repository: str | None = None, branch: str | None 
     )
     hint = "This clone is shallow: run git fetch --unshallow, or" if shallow == "true" else "Name another branch, or"
     return history_of(
-        list(merges.rows),
+        merges.rows,
         source=f"the branch {ref.removeprefix(_LOCAL).removeprefix('refs/remotes/')} of {path}",
         until=until,
         sees_integration=False,
         blind_spots=merges.blind_spots,
         if_empty=f"No merge is among its commits ({len(commits):,}), and work that came by squash, rebase or direct "
-        f"push is unseen. {hint} read its pull requests with --forge-base.",
+        f"push is unseen. {hint} read its pull requests from the forge.",
     )
 
 

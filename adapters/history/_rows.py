@@ -1,6 +1,6 @@
 """What every source does with its rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from wipgate.policy import Config
@@ -15,7 +15,7 @@ _NAMED_MAX = 3
 
 
 def history_of(
-    rows: list[Row],
+    rows: Sequence[Row],
     *,
     source: str,
     until: datetime,
@@ -24,7 +24,7 @@ def history_of(
     configs: Iterable[tuple[datetime, Config]] = (),
     sees_integration: bool = True,
 ) -> History:
-    """A source with no row to use is refused; `if_empty` is the way out."""
+    """Refuses a source with no usable row. `if_empty` tells the user what to try instead."""
     history = History.of(
         (row for row in rows if isinstance(row, TaskSpan)),
         (row for row in rows if isinstance(row, RunSpan)),

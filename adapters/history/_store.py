@@ -16,7 +16,18 @@ _DAMAGED = "its record is damaged"
 
 
 def from_store(location: Location | None = None) -> History:
-    """The tasks, runs and configurations of the store at `location`, else at WIPGATE_STORE, else the default one."""
+    """Read a store's tasks and runs, and the configurations that were in force. Damaged rows become `unusable`.
+
+    Args:
+        location: The store's folder or PostgreSQL URL. By default WIPGATE_STORE, or else the user's own store.
+
+    Raises:
+        InputError: The store is damaged, or has nothing usable (`history_empty`, `history_unusable`).
+        StoreError: The store cannot be opened or read.
+
+    Example:
+        advice = advise(from_store())
+    """
     try:
         with closing(open_store(location, None)) as store, store.read() as transaction:
             configs, unreadable = _configs(transaction)
@@ -36,7 +47,7 @@ def from_store(location: Location | None = None) -> History:
         until=until,
         configs=configs,
         blind_spots=[*(TASK_BLIND_SPOTS if of_tasks else ()), *(RUN_BLIND_SPOTS if of_runs else ())],
-        if_empty="Check --store and WIPGATE_STORE, or read another source with --git, --forge-base or --foreman-state.",
+        if_empty="Check its location and WIPGATE_STORE, or read a git clone, a forge or a foreman's state instead.",
     )
 
 

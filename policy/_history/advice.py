@@ -8,7 +8,7 @@ from attrs import evolve, frozen
 from .._capacity import Backpressure, Limit
 from .._config import EXECUTOR_KEYS, Config, PoolLimit
 from .._wire import Versioned
-from .history import Basis, History, basis_of
+from .history import Basis, History, basis_of, last_in_force
 from .intervals import (
     Spread,
     TimedRun,
@@ -29,7 +29,17 @@ _UNKNOWN = "unknown"
 
 @frozen(kw_only=True, unsafe_hash=False)
 class TaskAdvice:
-    """With too little history `global_` is None, and `needs` says how many more tasks must close."""
+    """What `advise` found for tasks.
+
+    Attributes:
+        pressure: The measurements of tasks in flight.
+        integration_pressure: Those of integration, or None if the source cannot see it.
+        needs: How many more tasks must close before limits are proposed.
+        global_: The limits proposed over all tasks, or None while `needs` is above 0.
+        repositories: The limits for each repository that has a bottleneck of its own.
+        in_force: The global limits last in force, if there are any and the source knows them.
+        timeline: The counts over time.
+    """
 
     pressure: Pressure
     integration_pressure: Pressure | None
@@ -42,7 +52,14 @@ class TaskAdvice:
 
 @frozen(kw_only=True)
 class PoolAdvice:
-    """Its limit for each repository is not measured, and stays as it is."""
+    """What `advise` found for one pool. Its limit per repository is not measured, and stays as it is.
+
+    Attributes:
+        pressure: The measurements of its slots in use.
+        wait: How long runs waited for their slots, or None if none started.
+        needs: How many more runs must end before a limit is proposed.
+        global_: The number of slots proposed, or None while `needs` is above 0.
+    """
 
     pressure: Pressure
     wait: Spread | None
@@ -52,7 +69,14 @@ class PoolAdvice:
 
 @frozen(kw_only=True, unsafe_hash=False)
 class Advice(Versioned):
-    """`proposal` is the last configuration in force with the proposed limits in it. It is None if there are none."""
+    """What `advise` measured and proposes. It is true if there is a proposal.
+
+    Attributes:
+        basis: The history that it was made from, and that history's gaps.
+        tasks: The findings for tasks.
+        pools: The findings for each pool that had runs.
+        proposal: The configuration last in force with the proposed limits in it, or None with too little history.
+    """
 
     basis: Basis
     tasks: TaskAdvice
@@ -64,7 +88,20 @@ class Advice(Versioned):
 
 
 def advise(history: History) -> Advice:
-    current = history.configs[-1][1] if history.configs else Config()
+    """Propose limits from the queue pressure in a history. Nothing is applied.
+
+    Args:
+        history: Past tasks and runs. A proposal takes 30 closed tasks, or for a pool 30 ended runs.
+
+    Returns:
+        The measurements and the proposal. With too little history it is false, and `needs` says what is missing.
+
+    Example:
+        advice = advise(from_store())
+        if advice.tasks.global_:
+            print(advice.tasks.global_.in_flight.limit)
+    """
+    current = last_in_force(history) or Config()
     until = ticks(history.until)
     tasks = _task_advice(history, current, until)
     pools = {pool: _pool_advice(those_started(runs), until) for pool, runs in timed_runs(history.runs).items()}
@@ -102,7 +139,7 @@ def _pool_advice(started: Sequence[TimedRun], until: int) -> PoolAdvice:
 
 
 def _with_tasks(config: Config, advice: TaskAdvice) -> Config:
-    """Exceptions stay, and so does a repository's limit where none is proposed: it may have another reason."""
+    """Capacity exceptions stay. So does a repository's limit if none is proposed: it may have another reason."""
 
     def limit(found: TaskLimits) -> Limit:
         return Limit(found.in_flight.limit, found.integration.limit)
@@ -134,6 +171,7 @@ def _with_pools(config: Config, pools: Mapping[str, PoolAdvice]) -> Config:
 
 
 def rationale(found: TaskLimits, pressure: Pressure, since: datetime, until: datetime) -> str:
+    """Why these limits, in the words that go into the configuration."""
     overall = found.in_flight
     median = _duration(pressure.time_in_flight.median) if pressure.time_in_flight else _UNKNOWN
     words = [
@@ -151,9 +189,9 @@ def rationale(found: TaskLimits, pressure: Pressure, since: datetime, until: dat
             f"Repositories with a bottleneck of their own have their own limits; all add up to {overall.limit}."
         )
     else:
-        words.append(f"No knee shows, so {overall.limit}, the usual top count, is a trial.")
+        words.append(f"No knee shows, so {overall.limit}, the usual highest count, is a first try.")
     if found.integration.ground is Ground.UNMEASURED:
-        words.append("Integration is not measured, and set so that it does not bind.")
+        words.append("Integration is not measured, so its limit holds nothing back.")
     return " ".join(words)
 
 

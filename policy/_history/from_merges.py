@@ -1,4 +1,4 @@
-"""From a branch's commits to spans: each branch that was merged into it, from its first commit to the merge."""
+"""Spans from merged work: a branch from its first commit, or a pull request from its opening, to its end."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -47,7 +47,7 @@ class Merges(NamedTuple):
 def merged_branches(
     commits: Mapping[str, Commit], tip: str, *, branch: str, repository: str | None, shallow: bool, until: datetime
 ) -> Merges:
-    """`commits` are all that `tip` reaches. Each is visited once."""
+    """A span for each branch that was merged into `branch`. `commits` are all that its `tip` reaches."""
     line = list(_main_line(commits, tip, branch))[::-1]
     seen: set[str] = set()
     # Below a shallow clone's boundary, the main line's own commits cannot be told from a branch's.
@@ -57,7 +57,7 @@ def merged_branches(
         seen.add(id)
         merge = commits[id]
         for side in sides:
-            own = _claim(commits, side, seen)
+            own = _take_unseen(commits, side, seen)
             parent = f"^{merge.parents.index(side) + 1}" if len(sides) > 1 else ""
             name = f"{id[:12]}{parent} {merge.subject[:_SUBJECT_MAX]}".strip()
             rootless = any(not commits[each].parents for each in own)
@@ -81,7 +81,9 @@ def merged_branches(
     if shallow:
         blind_spots.append("This is a shallow clone, so what lies before its boundary is unseen.")
     if repository is None:
-        blind_spots.append("The repository's name is not known, so only global limits apply. Name it with --repo.")
+        blind_spots.append(
+            "The repository's name is not known, so only global limits apply. Give it as owner/name."
+        )
     return Merges(rows, blind_spots)
 
 
@@ -92,9 +94,9 @@ def repository_of(url: str) -> str | None:
 
 
 def _main_line(commits: Mapping[str, Commit], tip: str, branch: str) -> Iterator[tuple[str, tuple[str, ...], bool]]:
-    """Newest first: each commit, the parents that it merged, and whether it is a foxtrot merge.
+    """Newest first: each commit of the branch itself, the parents that it merged, and whether it is a foxtrot merge.
 
-    That has the main line as its second parent, which nothing but git's own subject for it shows.
+    A foxtrot merge has the main line as its second parent. Only the subject that git wrote for it shows this.
     """
     name = re.escape(branch)
     foxtrot = re.compile(rf"Merge (branch '{name}'|remote-tracking branch '[^/']+/{name}')( of \S+)?( into [^' ]\S*)?")
@@ -107,8 +109,8 @@ def _main_line(commits: Mapping[str, Commit], tip: str, branch: str) -> Iterator
     yield id, (), False
 
 
-def _claim(commits: Mapping[str, Commit], tip: str, seen: set[str]) -> list[str]:
-    """What `tip` reaches that was not yet seen. A back-merge leads to what was, and so adds nothing."""
+def _take_unseen(commits: Mapping[str, Commit], tip: str, seen: set[str]) -> list[str]:
+    """The commits that `tip` reaches and that are not in `seen`, to which they are added."""
     own, ahead = [], [tip]
     while ahead:
         if (id := ahead.pop()) not in seen:
@@ -125,9 +127,9 @@ def _span(name: str, repository: str | None, own: list[Commit], merge: Commit, u
         return Unusable(name, "it merges no commit of its own")
     started, merged = min(authored), merge.committed or 0
     if min(started, merged) < _EARLIEST:
-        return Unusable(name, "a date of it is unreadable, or from a clock that was not set (before 1981)")
+        return Unusable(name, "one of its dates is unreadable, or from a clock that was not set (before 1981)")
     if max(started, merged) > until.timestamp():
-        return Unusable(name, "a date of it lies in the future")
+        return Unusable(name, "one of its dates lies in the future")
     if started > merged:
         return Unusable(name, "its first commit is dated after its merge")
     return TaskSpan(

@@ -1,4 +1,4 @@
-"""From records to spans, by putting the records, as they stood at each time, to the rule of who counts."""
+"""Spans from a store's or a foreman's records, by asking of each past time whether the task counted then."""
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -14,8 +14,8 @@ from .._tasks import Delivery, Task, standing
 from .history import TaskSpan, Unusable
 
 TASK_BLIND_SPOTS = (
-    "A dispatch is settled at no recorded time. One that was not sent is left out, and a task that was closed before "
-    "its last dispatch was settled ends at its closure.",
+    "The store does not record when a dispatch was settled. One that was not sent is left out, and a task ends at "
+    "its closure even if a dispatch was still unsettled.",
     "A task that left integration and entered it again is in integration from its last entry.",
 )
 RUN_BLIND_SPOTS = ("A run whose process died ends when the pool noticed that, and until then has no known end.",)
@@ -36,7 +36,7 @@ class _Stretch(NamedTuple):
 
 
 def spans_of_task(task: Task) -> Iterator[TaskSpan | Unusable]:
-    """One span for each time that it was in flight, in every life; a life that never started has one too."""
+    """A span for each time that the task was in flight, before and after any reopening, or one if it only waited."""
     for life in (*task.earlier, task):
         span = partial(TaskSpan, task=task.name, repository=life.repository)
         admitted = life.admissions[0].at if life.admissions else None
@@ -108,7 +108,7 @@ def _times(life: Task) -> list[datetime]:
 
 
 def _as_of(life: Task, time: datetime) -> Task:
-    """A dispatch has its present status from its reservation on, so a task never counts for longer than it did."""
+    """The task as it stood at `time`. A dispatch has its final status throughout, so nothing counts for too long."""
     return Task(
         life.name,
         dispatches=tuple(each for each in life.dispatches if each.at <= time),
@@ -124,7 +124,7 @@ def _as_of(life: Task, time: datetime) -> Task:
 
 
 def _passed_the_gate(life: Task, started: datetime) -> bool:
-    """A job for another seat, later found not sent, may still have held the slot and so spared this one the gate."""
+    """Whether its start was checked for capacity. An unsent job for another role may have held the slot already."""
     if (first := next((job for job in life.dispatches if job.at == started), None)) is None:
         return False
     before = (job for job in life.dispatches if job.status is Delivery.NOT_SENT and job.at < started)
@@ -136,9 +136,9 @@ def _foreman_problem(records: TaskRecords) -> str | None:
     if not work:
         return "it has no assignment to date its start" if capacity.has_started(records) else "it never started"
     if not all(each.at for each in work):
-        return "an assignment of it has a missing, invalid or zone-less time"
+        return "one of its assignments has a missing, invalid or zone-less time"
     if not all(records.closures):
-        return "a closure of it has a missing, invalid or zone-less time"
+        return "one of its closures has a missing, invalid or zone-less time"
     if not records.closures or capacity.is_closed(records):
         return None
     closed = _in_order(records.closures)[-1]

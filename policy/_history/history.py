@@ -1,9 +1,8 @@
-"""History as one neutral value, whatever it was read from."""
+"""Past tasks and runs as one value, whatever they were read from."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from itertools import pairwise
-from typing import TypeVar
 
 from attrs import evolve, frozen
 
@@ -17,7 +16,17 @@ NAMED_MAX = 1000
 
 @frozen(kw_only=True)
 class TaskSpan:
-    """One life of a task. None has not happened yet, or is not known. A task that was not `gated` passed no gate."""
+    """One stretch of a task in flight. A time is None if it has not come yet, or is not known.
+
+    Attributes:
+        task: The task's name. A task that was reopened has several spans.
+        repository: `owner/name`. Without it, only the global limits apply.
+        admitted_at: When it began to wait for its start.
+        started_at: When it began to count as in flight.
+        integration_at: When it entered integration.
+        closed_at: When it stopped counting.
+        gated: False if it started with no capacity check. `replay` never holds such a task back.
+    """
 
     task: str
     repository: str | None = None
@@ -30,7 +39,14 @@ class TaskSpan:
 
 @frozen(kw_only=True)
 class RunSpan:
-    """One that ended and never started left its queue."""
+    """One run in a pool.
+
+    Attributes:
+        run: Its pool, repository, lane and weight.
+        arrived_at: When it joined the queue.
+        started_at: When it got its slots, or None if it has not.
+        ended_at: When it gave them back or left the queue, or None if it has not.
+    """
 
     run: Run
     arrived_at: datetime
@@ -40,13 +56,33 @@ class RunSpan:
 
 @frozen
 class Unusable:
+    """A row of a source that was left out.
+
+    Attributes:
+        name: Which task, run, merge or pull request.
+        cause: Why, in words.
+    """
+
     name: str
     cause: str
 
 
 @frozen(kw_only=True)
 class History:
-    """Build one with `History.of`. `configs` has each configuration with the time from which it was in force."""
+    """Past tasks and runs, for `advise` and `replay`.
+
+    Read one with `wipgate.adapters.history`, or build one from your own records with `History.of`.
+
+    Attributes:
+        source: Where it was read from, in words.
+        until: When it was read.
+        tasks: The usable spans of tasks.
+        runs: The usable spans of runs.
+        configs: Each configuration with the time from which it was in force, oldest first.
+        sees_integration: Whether the source tells integration from development.
+        blind_spots: What the source cannot see, in sentences.
+        unusable: The rows that were left out.
+    """
 
     source: str
     until: datetime
@@ -70,16 +106,31 @@ class History:
         blind_spots: Iterable[str] = (),
         unusable: Iterable[Unusable] = (),
     ) -> "History":
-        """A row whose times cannot be true joins the `unusable`. `until` is when the source was read."""
+        """Build a history from spans. The arguments become the attributes of the same names.
+
+        A span that cannot be true raises nothing: it is moved to `unusable`, with the cause. That covers times with
+        no zone, out of order or after `until`, a missing start, and an invalid repository or weight.
+
+        Raises:
+            ValueError: `until`, or a time in `configs`, has no time zone.
+
+        Example:
+            span = TaskSpan(task="t-1", started_at=now - timedelta(hours=5), closed_at=now)
+            history = History.of([span], until=now)
+        """
         require_zone(until)
         refused = list(unusable)
-        usable_tasks = _sift(((each, each.task, _task_problem(each, until)) for each in tasks), refused)
-        usable_runs = _sift(((each, each.run.id, _run_problem(each, until)) for each in runs), refused)
+
+        def usable(name: str, problem: str | None) -> bool:
+            if problem:
+                refused.append(Unusable(name, problem))
+            return not problem
+
         return cls(
             source=source,
             until=until,
-            tasks=usable_tasks,
-            runs=usable_runs,
+            tasks=tuple(each for each in tasks if usable(each.task, _task_problem(each, until))),
+            runs=tuple(each for each in runs if usable(each.run.id, _run_problem(each, until))),
             configs=tuple((require_zone(since), config) for since, config in configs),
             sees_integration=sees_integration,
             blind_spots=tuple(blind_spots),
@@ -87,7 +138,11 @@ class History:
         )
 
     def since(self, time: datetime) -> "History":
-        """Only what began at that time or later."""
+        """Keep only the tasks and runs that began at `time` or later.
+
+        Raises:
+            ValueError: `time` has no time zone.
+        """
         first = since_epoch(require_zone(time))
         return evolve(
             self,
@@ -100,7 +155,18 @@ class History:
 
 @frozen(kw_only=True)
 class Basis:
-    """What a result rests on. `unusable` names the first of `unusable_total` rows."""
+    """The history that an `Advice` or a `Replay` was made from.
+
+    Attributes:
+        source: Where it was read from, in words.
+        since: Its earliest time, or None if it is empty.
+        until: When it was read.
+        tasks: How many spans of tasks were used.
+        runs: How many runs were used.
+        blind_spots: What the source cannot see.
+        unusable_total: How many rows were left out.
+        unusable: The first 1,000 of those.
+    """
 
     source: str
     since: datetime | None
@@ -110,6 +176,11 @@ class Basis:
     blind_spots: tuple[str, ...]
     unusable_total: int
     unusable: tuple[Unusable, ...]
+
+
+def last_in_force(history: History) -> Config | None:
+    """None if the source does not tell."""
+    return history.configs[-1][1] if history.configs else None
 
 
 def basis_of(history: History) -> Basis:
@@ -126,19 +197,6 @@ def basis_of(history: History) -> Basis:
     )
 
 
-S = TypeVar("S")
-
-
-def _sift(rows: Iterable[tuple[S, str, str | None]], refused: list[Unusable]) -> tuple[S, ...]:
-    usable = []
-    for row, name, problem in rows:
-        if problem is None:
-            usable.append(row)
-        else:
-            refused.append(Unusable(name, problem))
-    return tuple(usable)
-
-
 def _task_problem(span: TaskSpan, until: datetime) -> str | None:
     if span.repository is not None and (problem := repository_problem(span.repository)):
         return f"its repository {problem}"
@@ -149,15 +207,15 @@ def _task_problem(span: TaskSpan, until: datetime) -> str | None:
 
 def _run_problem(span: RunSpan, until: datetime) -> str | None:
     if type(span.run.weight) is not int or span.run.weight < 1:
-        return "its weight is no whole number from 1"
+        return "its weight is not a whole number of 1 or more"
     return _order_problem([span.arrived_at, span.started_at, span.ended_at], until)
 
 
 def _order_problem(times: Sequence[datetime | None], until: datetime) -> str | None:
     known = [time for time in times if time is not None]
     if any(time.utcoffset() is None for time in known):
-        return "a time of it has no zone"
+        return "one of its times has no zone"
     instants = list(map(since_epoch, known))
     if any(later < earlier for earlier, later in pairwise(instants)):
         return "its times are out of order"
-    return "a time of it lies in the future" if instants[-1] > since_epoch(until) else None
+    return "one of its times lies in the future" if instants[-1] > since_epoch(until) else None

@@ -1,4 +1,4 @@
-"""Spans as whole microseconds, which add up exactly, and what can be measured of them."""
+"""Tasks and runs as intervals of ticks, and counts over them. A tick is a microsecond, so sums are exact."""
 
 import math
 from bisect import bisect_left
@@ -26,7 +26,7 @@ _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 class Interval(NamedTuple):
-    """A time during which something counts."""
+    """A time during which a task or a run adds its `weight` to a count."""
 
     begin: int
     end: int
@@ -35,7 +35,15 @@ class Interval(NamedTuple):
 
 @frozen
 class Spread:
-    """In seconds."""
+    """How a set of durations is distributed, in seconds.
+
+    Attributes:
+        count: How many durations there are.
+        median: The middle one.
+        p90: The 90th percentile.
+        mean: The average.
+        most: The longest.
+    """
 
     count: int
     median: float
@@ -62,7 +70,7 @@ def spread(lengths: Iterable[int]) -> Spread | None:
 
 
 def lengths(intervals: Iterable[Interval]) -> Iterator[int]:
-    """Of those that have ended."""
+    """The lengths of those that have ended."""
     return (interval.end - interval.begin for interval in intervals if interval.end < NEVER)
 
 
@@ -71,7 +79,7 @@ def count_ended(intervals: Iterable[Interval]) -> int:
 
 
 def per_day(count: int, length: int) -> float | None:
-    """Less than a second says nothing of a day."""
+    """A daily rate, or None for a `length` under a second."""
     return count * DAY / length if length >= SECOND else None
 
 
@@ -95,7 +103,7 @@ def peak(intervals: Sequence[Interval]) -> int:
 
 
 def time_at_count(intervals: Sequence[Interval], until: int) -> Counter[int]:
-    """From the first begin on."""
+    """How long each count lasted, from the first interval's begin to `until`."""
     spent: Counter[int] = Counter()
     for (time, count), (following, _) in pairwise([*steps(intervals), (until, 0)]):
         spent[count] += following - time
@@ -103,14 +111,14 @@ def time_at_count(intervals: Sequence[Interval], until: int) -> Counter[int]:
 
 
 def usual_count(spent: Counter[int]) -> int:
-    """The count that was not passed for `USUAL_SHARE` of the time in which there was any work."""
+    """The highest count, leaving out the most crowded 5 % of the time in which there was any work."""
     counts = sorted(spent.keys() - {0})
     busy = list(accumulate(spent[count] for count in counts))
     return counts[bisect_left(busy, USUAL_SHARE * busy[-1])] if counts else 0
 
 
 def counts_met(intervals: Sequence[Interval]) -> Iterator[tuple[Interval, int]]:
-    """Each stay with the count at its begin, itself included."""
+    """Each interval with the count at its begin, itself included."""
     ends = sorted((interval for interval in intervals if interval.end > interval.begin), key=itemgetter(1))
     count = ended = 0
     for interval in sorted(intervals, key=itemgetter(0)):
@@ -123,7 +131,7 @@ def counts_met(intervals: Sequence[Interval]) -> Iterator[tuple[Interval, int]]:
 
 
 class TimedTask(NamedTuple):
-    """`admitted` is its start, if no admission is known."""
+    """A task that has started, with its times in ticks. `admitted` is its start if no admission is known."""
 
     started: int
     admitted: int
@@ -140,7 +148,7 @@ class TimedTask(NamedTuple):
 
 
 def timed_tasks(history: History) -> list[TimedTask]:
-    """In order of their starts."""
+    """The tasks that have started, in order of their starts."""
     tasks = [
         TimedTask(
             ticks(span.started_at),
@@ -170,6 +178,8 @@ def in_integration(tasks: Iterable[TimedTask]) -> list[Interval]:
 
 
 class TimedRun(NamedTuple):
+    """A run with its times in ticks."""
+
     run: Run
     arrived: int
     started: int
@@ -185,7 +195,7 @@ class TimedRun(NamedTuple):
 
 
 def timed_runs(spans: Sequence[RunSpan]) -> dict[str, list[TimedRun]]:
-    """By pool, in order of arrival."""
+    """The runs of each pool, in order of arrival."""
     pools: dict[str, list[TimedRun]] = {}
     for span in spans:
         timed = TimedRun(span.run, ticks(span.arrived_at), ticks(span.started_at), ticks(span.ended_at))

@@ -1,8 +1,10 @@
-"""The knee of one stage: the count past which more work only waits longer.
+"""The knee of a stage, past which more work only waits longer, and the limits that follow from it.
 
-Up to the knee a stay takes its own time, whatever else is there. Past it, the stage finishes work at a fixed rate, so
-a stay's time grows in step with the count that it met. That hinge is fitted by gamma likelihood. A stay's length cannot
-have caused the count at its own begin, so batches and uneven arrivals make no false knee.
+Up to the knee, a task takes the same time whatever else is there. Past it, the stage finishes work at a fixed rate, so
+a task's time grows in step with the count at its begin. `fit` fits that hinge by gamma likelihood. A task's length
+cannot have caused the count at its own begin, so batches and uneven arrivals make no false knee.
+
+The limits come from a closed queueing network, in which a fixed number of tasks circulate through two stages.
 """
 
 import math
@@ -14,11 +16,11 @@ from typing import NamedTuple
 
 from .intervals import NEVER, Interval, counts_met
 
-# Twice the log-likelihood by which a hinge must beat a flat line. Neighbours share their luck, so this is strict.
+# Twice the log-likelihood by which a hinge must beat a flat line. It is high, since times are correlated.
 EVIDENCE_MIN = 20.0
-# Stays must take this much longer than they would with no queue.
+# A knee counts only if work takes this many times as long as it would with no queue.
 SLOWDOWN_MIN = 1.15
-# The same, for the knees that are about as likely as the best: the one to plan for, and the 95 % interval.
+# Twice the log-likelihood by which a knee may trail the best: the one to plan for, and those in the 95 % interval.
 CAUTION = 2.0
 CONFIDENCE = 3.84
 PRIOR_COUNT = 4
@@ -30,7 +32,7 @@ INTEGRATION_BINDS = 0.02
 
 
 class Stage(NamedTuple):
-    """`time` is a stay's mean with no queue. `servers` is the knee, or infinite."""
+    """Development, integration or a pool. `time` is the mean with no queue; `servers` is the knee, or infinite."""
 
     time: float
     servers: float = math.inf
@@ -41,7 +43,7 @@ class Stage(NamedTuple):
 
 
 class Fit(NamedTuple):
-    """Each is the same stage if there is no knee."""
+    """The stage to plan for, the likeliest, and the ends of the 95 % interval. With no knee, all four are equal."""
 
     cautious: Stage
     best: Stage
@@ -54,7 +56,7 @@ class Fit(NamedTuple):
 
 
 def fit(intervals: Sequence[Interval], until: int) -> Fit:
-    """A stay that is still open adds its time so far, or the longest ones would be missed."""
+    """Look for a knee. An open interval counts with its time so far, or the longest ones would be missed."""
     met = [
         (count, max(1, min(interval.end, until) - interval.begin), interval.end < NEVER)
         for interval, count in counts_met(intervals)
@@ -92,7 +94,7 @@ def _likelihoods(met: Sequence[tuple[int, int, bool]], ended: int) -> dict[Stage
     logs = [0.0, *accumulate(ended_at[count] * math.log(count) for count in counts)]
 
     likelihoods = {}
-    # All knees below the lowest count that was met fit alike, and would claim a time that no stay could have had.
+    # All knees below the lowest count that was met fit alike, and would claim a time that no task could have had.
     lowest, highest = (math.ceil(math.log(count, GRID_STEP)) for count in (counts[0], counts[-1]))
     for step in range(lowest, highest + 1):
         knee = GRID_STEP**step
@@ -104,19 +106,19 @@ def _likelihoods(met: Sequence[tuple[int, int, bool]], ended: int) -> dict[Stage
 
 
 def _dispersion(met: Sequence[tuple[int, int, bool]], stage: Stage) -> float:
-    """The squared scatter about the hinge. The knee rests on the stays near it, and those scatter most."""
+    """The squared relative error about the hinge: over all, or near the knee if that is greater."""
     errors = sorted(
         (count, (time / (stage.time * max(1.0, count / stage.servers)) - 1) ** 2)
         for count, time, is_over in met
         if is_over
     )
     near = errors[: max(10, bisect_right(errors, (2 * stage.servers, math.inf)))]
-    # A few lucky stays must not pass for a steady process, so they are pulled toward an exponential's scatter.
+    # A few similar times must not pass for a steady process, so the estimate is pulled toward an exponential's, 1.
     return max((PRIOR_COUNT + sum(error for _, error in each)) / (PRIOR_COUNT + len(each)) for each in (errors, near))
 
 
 def split(whole: Stage) -> tuple[Stage, Stage]:
-    """Where the stages cannot be seen: a delay, and one server at the knee's rate, which needs the most slack."""
+    """Two stages for a source that sees only one: a delay, then a single server, which needs the most slack."""
     return Stage(max(1.0, whole.time - 1 / whole.rate)), Stage(1 / whole.rate, 1.0)
 
 
@@ -131,7 +133,7 @@ def in_flight_limit(first: Stage, second: Stage, most: int) -> int:
 
 
 def integration_limit(first: Stage, second: Stage, in_flight: int) -> int:
-    """The count in the second stage that a start seldom meets, with the other tasks in flight."""
+    """The lowest limit on the second stage that seldom holds a start back, given the limit in flight."""
     weights = _weights(first, second, in_flight - 1)
     whole = _log_sum(weights)
     shares = list(accumulate(math.exp(weight - whole) for weight in weights))

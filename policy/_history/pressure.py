@@ -1,4 +1,4 @@
-"""Queue pressure as measured: the counts, and what each count did to throughput and time."""
+"""What is measured of a history: throughput and time at each count, and the counts over time."""
 
 import math
 from bisect import bisect_left, bisect_right
@@ -38,7 +38,16 @@ MOMENTS = 200
 
 @frozen(kw_only=True)
 class Level:
-    """The counts from `least` to `most`: what `ended` while they held, and the time of what began at them."""
+    """What happened while the count (tasks in flight, or slots in use) was within one range.
+
+    Attributes:
+        least: The range's lowest count.
+        most: Its highest count.
+        share_of_time: How much of the history was spent in it, from 0 to 1.
+        ended: How many tasks or runs ended in that time.
+        throughput_per_day: The same as a rate, or None if the time is too short.
+        time_in_flight: How long those took that began at such a count, or None if none has ended.
+    """
 
     least: int
     most: int
@@ -50,9 +59,18 @@ class Level:
 
 @frozen(kw_only=True)
 class Pressure:
-    """`usual_count` was not passed for 95 % of the busy time.
+    """How crowded the tasks, or one pool, were. A figure is None if there is too little to measure it.
 
-    By Little's law `little_count`, throughput times mean time, is the mean count, less what is still open.
+    Attributes:
+        ended: How many have ended.
+        open: How many have started and not ended.
+        throughput_per_day: How many ended a day.
+        time_in_flight: How long the ended ones took.
+        mean_count: The count, averaged over time.
+        little_count: Throughput times mean time. By Little's law it is `mean_count`, less what is still open.
+        usual_count: The highest count, leaving out the most crowded 5 % of the busy time.
+        peak: The highest count.
+        levels: The figures for each range of counts, lowest first.
     """
 
     ended: int
@@ -109,6 +127,8 @@ def _levels(intervals: Sequence[Interval], spent: Counter[int]) -> tuple[Level, 
 
 
 class Band(NamedTuple):
+    """Neighbouring levels, taken together."""
+
     least: int
     most: int
     share_of_time: float
@@ -118,6 +138,7 @@ class Band(NamedTuple):
 
 
 def bands(pressure: Pressure) -> list[Band]:
+    """The levels, joined until they are few enough to read and each has enough ends for a rate."""
     width = math.ceil(len(pressure.levels) / BANDS_MAX)
     groups: list[list[Level]] = []
     for level in pressure.levels:
@@ -150,9 +171,16 @@ def _mean(weighted: Sequence[tuple[float | None, float]]) -> float | None:
 
 @frozen
 class Moment:
-    """The first four are running totals. The last two are the highest counts since the moment before.
+    """One point of a timeline.
 
-    `integrated` has all that have left development. Where integration cannot be seen, its two are None.
+    Attributes:
+        at: Its time.
+        admitted: How many tasks were admitted by then.
+        started: How many had started.
+        integrated: How many had left development, or None if the source cannot see integration.
+        closed: How many had closed.
+        in_flight: The highest count in flight since the point before.
+        integration: The highest count in integration since then, or None as for `integrated`.
     """
 
     at: datetime
@@ -165,7 +193,7 @@ class Moment:
 
 
 def timeline(tasks: Sequence[TimedTask], until: int, *, sees_integration: bool) -> tuple[Moment, ...]:
-    """From the first admission on."""
+    """Evenly spaced moments from the first admission to `until`, few enough to draw."""
     if not tasks:
         return ()
     since = min(task.admitted for task in tasks)

@@ -1,4 +1,4 @@
-"""A proposed limit, what it stands on, and how much history it takes."""
+"""The limits that a history calls for, on tasks and on pools."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -28,25 +28,36 @@ from .knee import Stage, fit, in_flight_limit, integration_limit, split
 
 ENDED_MIN = 30
 
-# Queues are apart if neighbours of one repository differ in time by less than this share of what other neighbours do.
+# Repositories have separate queues if successive tasks of one repository differ in duration by less than this share
+# of what successive tasks of different repositories do.
 APART = 0.7
 
 
 class Ground(StrEnum):
-    """What a proposed limit stands on."""
+    """Why a limit is proposed.
+
+    Attributes:
+        KNEE: Time grows with the count past a knee, and the limit follows from that.
+        TRIAL: No knee shows, so the limit is a first try, near the usual highest count.
+        SUM: Some repositories have a bottleneck of their own, and this is what all need together.
+        UNMEASURED: The history cannot tell, so the limit is set to hold nothing back.
+    """
 
     KNEE = auto()
-    # No knee shows, so it is a trial near the usual count.
     TRIAL = auto()
-    # Repositories have bottlenecks of their own, and this is what they need together.
     SUM = auto()
-    # It is set so that it does not bind.
     UNMEASURED = auto()
 
 
 @frozen(kw_only=True)
 class Knee:
-    """At `count`, work that never waited would just fill the bottleneck. A limit needs slack above it."""
+    """The count past which more work at once finishes no more, and only takes longer.
+
+    Attributes:
+        count: Where work that never waited would just fill the bottleneck. A limit on tasks needs slack above it.
+        unqueued_seconds: How long one takes with no queue.
+        capacity_per_day: How many a day the bottleneck can finish.
+    """
 
     count: float
     unqueued_seconds: float
@@ -55,7 +66,15 @@ class Knee:
 
 @frozen(kw_only=True)
 class Proposed:
-    """`low` to `high` is the limit over the 95 % interval of the knee."""
+    """One proposed limit.
+
+    Attributes:
+        limit: The number to configure.
+        ground: Why.
+        low: The lowest limit that the knee's 95 % interval gives, or None with no knee.
+        high: The highest such limit.
+        knee: The knee, if there is one. A limit on integration leaves it to the limit in flight.
+    """
 
     limit: int
     ground: Ground
@@ -65,24 +84,31 @@ class Proposed:
 
 
 def still_needed(intervals: Sequence[Interval]) -> int:
-    """How many more must end. One that took no time never counted, and so shows nothing of any count."""
+    """How many more must end before a limit is proposed. One that took no time is no evidence."""
     return max(0, ENDED_MIN - sum(length > 0 for length in lengths(intervals)))
 
 
 def knee_of(stages: Sequence[Stage]) -> Knee:
-    """Of stages that work passes one after the other."""
+    """The knee of stages that work passes one after the other."""
     time, rate = sum(stage.time for stage in stages), min(stage.rate for stage in stages)
     return Knee(count=round(rate * time, 1), unqueued_seconds=time / SECOND, capacity_per_day=rate * DAY)
 
 
 @frozen
 class TaskLimits:
+    """The two limits proposed for all tasks, or for one repository's.
+
+    Attributes:
+        in_flight: The limit on tasks in flight.
+        integration: The limit on tasks in integration.
+    """
+
     in_flight: Proposed
     integration: Proposed
 
 
 def task_limits(tasks: Sequence[TimedTask], until: int) -> tuple[TaskLimits, dict[str, TaskLimits]]:
-    """Over all, and for each repository that has a bottleneck of its own."""
+    """The limits over all tasks, and for each repository that has a bottleneck of its own."""
     own = _own_limits(tasks, until)
     if not own:
         return _limits_of(tasks, until), own
@@ -100,7 +126,7 @@ def _limits_of(tasks: Sequence[TimedTask], until: int) -> TaskLimits:
     usual = Proposed(limit=_usual(intervals, until), ground=Ground.TRIAL)
     if not staged:
         return _in_flight_only(usual)
-    # This limit holds a start back when it is reached, where the other only has to be not passed.
+    # One more, since the limit on integration refuses every start as soon as it is reached.
     return TaskLimits(usual, Proposed(limit=min(usual.limit, _usual(integrating, until) + 1), ground=Ground.TRIAL))
 
 
@@ -125,7 +151,7 @@ def _as_a_whole(intervals: Sequence[Interval], until: int) -> TaskLimits | None:
 
 
 def _sized(networks: Sequence[tuple[Stage, Stage]], intervals: Sequence[Interval]) -> Proposed:
-    """The first network is planned for, and the second is the likeliest. Far above the counts seen, none is known."""
+    """Plan for the first network, and report the knee of the second, the likeliest. Stop at twice the peak."""
     most = 2 * peak(intervals)
     return _from_knees([in_flight_limit(*network, most) for network in networks], knee_of(networks[1]))
 

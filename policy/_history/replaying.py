@@ -35,16 +35,24 @@ from .task_replay import ReplayedTasks, replay_tasks
 ASSUMPTIONS = (
     "Arrivals and durations stay as they were. If less work in flight makes reviews faster, replay does not show it.",
     "A task starts earlier than it did only while the limits then in force held it back.",
-    "What has not ended yet keeps its slot; what never started has no known duration, and takes none.",
-    f"In a pool, only the first {WAITERS_SEEN_MAX} waiters can pass those ahead of them.",
+    "Work that has not ended keeps its slot. Work that never started takes no slot, since its duration is not known.",
+    f"In a pool, only the first {WAITERS_SEEN_MAX} waiters may overtake a run that is blocked.",
 )
 
 
 @frozen(kw_only=True, unsafe_hash=False)
 class Figures:
-    """`wait` is None where arrivals are not known. `held_by` counts each by the reason that first held it back.
+    """How the tasks, or one pool's runs, fared on one side of a `Comparison`.
 
-    Throughput is of what ends within the history's window.
+    Attributes:
+        started: How many started.
+        never_started: How many did not.
+        wait: The waits before a start, or None if arrivals are not known.
+        time_in_flight: The times from start to end, or None if none ended.
+        throughput_per_day: How many a day ended before the history's `until`.
+        peak: The most tasks in flight, or slots in use.
+        peak_integration: The most tasks in integration. None for a pool, or if the source cannot see it.
+        held_by: How many each reason was the first to hold back, commonest first. None if that is not known.
     """
 
     started: int
@@ -59,7 +67,14 @@ class Figures:
 
 @frozen(unsafe_hash=False)
 class Comparison:
-    """`delayed` and `hastened` count those that start later, or earlier, than they did."""
+    """What was recorded, beside what the other limits would have done.
+
+    Attributes:
+        recorded: The figures as they were.
+        replayed: The figures under the other limits.
+        delayed: How many start later than they did, or never.
+        hastened: How many start earlier.
+    """
 
     recorded: Figures
     replayed: Figures
@@ -69,7 +84,17 @@ class Comparison:
 
 @frozen(kw_only=True, unsafe_hash=False)
 class Replay(Versioned):
-    """`limits` are the ones tried. `starts` has each task that starts, with its new time; it is not on the wire."""
+    """What `replay` found.
+
+    Attributes:
+        basis: The history that it was made from, and that history's gaps.
+        assumptions: What a replay takes for granted, in sentences.
+        limits: The limits that were tried.
+        tasks: The comparison for tasks, or None if none had started.
+        pools: The comparison for each pool that had runs.
+        recorded_timeline: The counts of tasks over time, as they were.
+        replayed_timeline: The same under the limits tried.
+    """
 
     basis: Basis
     assumptions: tuple[str, ...] = ASSUMPTIONS
@@ -82,11 +107,25 @@ class Replay(Versioned):
 
     @property
     def starts(self) -> list[tuple[str, datetime]]:
+        """Each task that starts in the replay, with its new time, earliest first. The JSON leaves this out."""
         return [(task.name, instant(task.started)) for task in self._started]
 
 
 def replay(history: History, config: Config) -> Replay:
-    """Run the history through the real rules under `config`. Its pools have their default limits if it names none."""
+    """Show what other limits would have held back, by putting a history to the real rules.
+
+    Every task and run keeps its recorded duration, so this shows what a limit costs and not what it gains.
+
+    Args:
+        history: Past tasks and runs.
+        config: The limits to try. Without `backpressure` tasks have none, and without `executor` the built-in
+            pools have their defaults. Runs of a pool that it does not declare are refused.
+
+    Example:
+        result = replay(history, advise(history).proposal or Config())
+        if result.tasks:
+            print(result.tasks.delayed, result.tasks.replayed.held_by)
+    """
     tasks, until, sees = timed_tasks(history), ticks(history.until), history.sees_integration
     in_force = [(ticks(since), each.backpressure) for since, each in history.configs]
     again = replay_tasks(tasks, in_force, config.backpressure)
@@ -133,7 +172,7 @@ def _pool(pool: str, runs: Sequence[TimedRun], limits: Mapping[str, PoolLimit], 
 
 
 def _compared(recorded: Figures, replayed: Figures, shifts: Sequence[int]) -> Comparison:
-    """What no longer starts at all is delayed too."""
+    """One that no longer starts at all counts as delayed."""
     delayed = sum(shift > 0 for shift in shifts) + recorded.started - replayed.started
     return Comparison(recorded, replayed, delayed, sum(shift < 0 for shift in shifts))
 

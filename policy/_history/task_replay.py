@@ -1,7 +1,7 @@
 """The recorded tasks, put to the capacity decision again under other limits.
 
 A task asks to start from its recorded start on. Before that it asks only while the limits then in force held it back:
-a foreman that was slow for its own reasons would have been as slow under any limits.
+a factory that was slow for its own reasons would have been as slow under any limits.
 """
 
 from bisect import insort
@@ -24,7 +24,7 @@ _GLOBAL = (CapacityReason.GLOBAL_IN_FLIGHT_LIMIT, CapacityReason.GLOBAL_INTEGRAT
 
 REMEMBERED_MAX = 20_000
 
-_STAND_IN = "not/known"
+_UNKNOWN_REPOSITORY = "not/known"
 
 
 class _Event(IntEnum):
@@ -38,7 +38,7 @@ class _Event(IntEnum):
 
 
 class ReplayedTasks(NamedTuple):
-    """`started` is by place in the lives, in order of the new starts. The others count each task's first refusal."""
+    """The tasks that start, by index and earliest first; and the first refusals, as recorded and as replayed."""
 
     started: dict[int, TimedTask]
     held_then: Counter[str]
@@ -46,7 +46,7 @@ class ReplayedTasks(NamedTuple):
 
 
 def replay_tasks(tasks: Sequence[TimedTask], in_force: InForce, limits: Backpressure | None) -> ReplayedTasks:
-    """`lives` are in order of their starts, which is also the order in which those who wait are served."""
+    """`tasks` are in order of their recorded starts, which is also the order in which waiting ones are served."""
     script = [(time, _Event.LIMITS, index) for index, (time, _) in enumerate(in_force)]
     for index, task in enumerate(tasks):
         script += [(task.started, _Event.STARTED, index), *_later_events(task, index)]
@@ -57,7 +57,11 @@ def replay_tasks(tasks: Sequence[TimedTask], in_force: InForce, limits: Backpres
 
 
 class _Replayer:
-    """Two floors side by side: `_then` follows the script, and `_now` the starts that the other limits allow."""
+    """Two gates side by side: `_then` follows the recorded events, and `_now` the starts that the other limits allow.
+
+    Tasks are known by their index. `_waiting` has a queue for each repository, `_heads` the first of each queue, and
+    `_coming` the future events of tasks that have started in the replay.
+    """
 
     def __init__(self, tasks: Sequence[TimedTask], in_force: InForce, limits: Backpressure | None) -> None:
         self._tasks, self._in_force = tasks, in_force
@@ -72,15 +76,15 @@ class _Replayer:
     def play(self, script: Sequence[tuple[int, _Event, int]]) -> ReplayedTasks:
         for time, events in groupby(script, key=lambda event: event[0]):
             self._run_until(time)
-            self._instant(time, list(events))
+            self._play_instant(time, list(events))
         self._run_until(NEVER)
         return ReplayedTasks(self._started, self._held_then, Counter(self._held_now.values()))
 
     def _run_until(self, end: int) -> None:
         while self._coming and (time := self._coming[0][0]) < end:
-            self._instant(time, [])
+            self._play_instant(time, [])
 
-    def _instant(self, time: int, events: list[tuple[int, _Event, int]]) -> None:
+    def _play_instant(self, time: int, events: list[tuple[int, _Event, int]]) -> None:
         asking = []
         for _, event, index in events:
             if event is _Event.LIMITS:
@@ -92,21 +96,21 @@ class _Replayer:
                 self._arrive(index, time)
             elif event is _Event.ADMITTED:
                 self._arrive(index, time)
-        self._happen(time, _Event.CLOSED)
+        self._apply_coming(time, _Event.CLOSED)
         self._serve(time, early=False)
         for _, event, index in events:
             if event is _Event.STARTED:
                 self._then.start(self._tasks[index])
             elif event is _Event.INTEGRATION:
                 self._then.integrate(self._tasks[index])
-        self._happen(time, _Event.INTEGRATION)
+        self._apply_coming(time, _Event.INTEGRATION)
         for _, event, index in events:
             if event is _Event.ADMITTED and (reason := self._then.refusal(self._tasks[index], time)):
                 self._held_then[reason] += 1
                 asking.append(index)
         if self._in_force:
             self._serve(time, early=True)
-        # Those behind the head of a queue ask too, and an exception or the lack of a gate lets them by.
+        # Those behind the head of a queue ask too, since a task that is not gated or has a capacity exception passes.
         for index in asking:
             if index not in self._started:
                 self._ask(index, time)
@@ -119,7 +123,7 @@ class _Replayer:
             heappush(queue, index)
             insort(self._heads, queue[0])
 
-    def _happen(self, time: int, last: _Event) -> None:
+    def _apply_coming(self, time: int, last: _Event) -> None:
         while self._coming and self._coming[0][:2] <= (time, last):
             _, event, index = heappop(self._coming)
             if event is _Event.CLOSED:
@@ -157,7 +161,7 @@ class _Replayer:
 
 
 def _later_events(task: TimedTask, index: int) -> list[tuple[int, _Event, int]]:
-    """Those after its start that change a count."""
+    """The events after a task's start that change a count."""
     events = [(task.closed, _Event.CLOSED, index)] if task.started < task.closed < NEVER else []
     return events + (
         [(task.integration, _Event.INTEGRATION, index)] if task.started < task.integration < task.closed else []
@@ -165,7 +169,7 @@ def _later_events(task: TimedTask, index: int) -> list[tuple[int, _Event, int]]:
 
 
 class _SimulatedGate:
-    """Each scope's counts are [in flight, in integration]. Without limits, nothing is refused."""
+    """A gate that keeps only counts: [in flight, in integration] for each scope. With no limits it refuses nothing."""
 
     def __init__(self, limits: Backpressure | None) -> None:
         self._overall = [0, 0]
@@ -177,7 +181,7 @@ class _SimulatedGate:
         self._decided: dict[tuple[object, ...], CapacityReason | None] = {}
 
     def start(self, task: TimedTask) -> None:
-        """What lasts no time at all never counts."""
+        """A task that lasts no time is never counted."""
         if task.started < task.closed:
             self._count(task, 1, task.integration == task.started)
 
@@ -192,7 +196,7 @@ class _SimulatedGate:
             return None
         if task.name in self._limits.exceptions:
             return self._decide(self._limits, task, now)
-        # With no exception, a decision rests on the counts alone.
+        # With no capacity exception, a decision rests on the counts alone, and so can be remembered.
         key = (task.repository, *self._overall, *self._by_repository[task.repository], self._by_repository[None][0])
         if key not in self._decided:
             if len(self._decided) > REMEMBERED_MAX:
@@ -215,7 +219,7 @@ class _SimulatedGate:
             Snapshot({}, tally(self._overall), scopes),
             limits if task.repository else evolve(limits, repositories={}),
             task=task.name,
-            repository=task.repository or _STAND_IN,
+            repository=task.repository or _UNKNOWN_REPOSITORY,
             now=instant(now),
         )
         return None if decision else decision.reason

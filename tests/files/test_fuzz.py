@@ -217,4 +217,4 @@ def test_times_spans_and_since(text):
         found = time_or_span(text)
     except click.BadParameter as error:
         found = str(error)
-    assert "is no date" in found if isinstance(found, str) else found.utcoffset() is not None
+    assert "is not a date" in found if isinstance(found, str) else found.utcoffset() is not None

@@ -147,7 +147,7 @@ def test_replay_sets_both_sides_and_changes_nothing(cli, young, written):
     assert ran.status == 0
     assert cells(ran.out, "peak in flight") == ["3", "1"]
     assert cells(ran.out, "wait, longest") == ["0s", "2h 00m"]
-    assert cells(ran.out, "most often by") == ["nothing", "global_in_flight_limit (2)"]
+    assert cells(ran.out, "commonest reason") == ["nothing", "global_in_flight_limit (2)"]
     assert "Arrivals and durations stay as they were" in ran.out
     assert cli("advise", "--json").json["tasks"]["in_force"] == before == {"in_flight": 5, "integration": 5}
 
@@ -215,7 +215,7 @@ def test_the_pull_requests_of_several_repositories_are_a_source(cli, gitea, writ
         ("advise --repo a/b", "--repo goes with"),
         ("advise --timeout 5", "go with --forge-base"),
         ("advise --git . --repo a/b --repo a/c", "give --repo once"),
-        ("advise --since yesterday", "is no date"),
+        ("advise --since yesterday", "is not a date"),
         ("advise --out new.toml", "name it .yaml"),
         ("advise --html .", "no regular file"),
         ("advise --html x --out x", "named twice"),

@@ -152,7 +152,7 @@ def mutate(options, paths, wanted, found):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["."], help="packages or modules, such as pools or tasks/_step.py")
+    parser.add_argument("parts", nargs="*", default=["."], help="parts or modules, such as pools or history/knee.py")
     parser.add_argument("--tests", nargs="+", help="use only these files or folders of tests")
     parser.add_argument("--survivors", type=Path, help="try only the survivors in this --out folder of an earlier run")
     parser.add_argument("--out", type=Path, default=ROOT / "build" / "mutants", help="for the survivors' diffs")
@@ -162,8 +162,9 @@ def main():
 
     paths = set()
     for part in options.parts:
-        place = POLICY / part.removeprefix("policy/")
-        if not place.exists():
+        name = part.removeprefix("policy/")
+        # `tasks` means the rules in _tasks/, since tasks.py only lists names.
+        if not (place := next(filter(Path.exists, [POLICY / f"_{name}", POLICY / name]), None)):
             parser.error(f"policy/ has no {part}")
         paths |= set(place.rglob("*.py")) if place.is_dir() else {place}
     earlier = None

@@ -25,8 +25,8 @@ OUTSIDE = {"subprocess.Popen", "os.fork", "os.posix_spawn", "os.exec", "os.killp
 
 
 def package_of(path):
-    """The folder under policy/, or "." for the modules at its top."""
-    return str(Path(path).relative_to(POLICY).parent)
+    """The part of policy/, such as "tasks" for _tasks/, or "." for the modules at its top."""
+    return str(Path(path).relative_to(POLICY).parent).removeprefix("_")
 
 
 class Survey:

@@ -52,15 +52,15 @@ def test_a_history_of_ones_own_records_sees_everything():
     ("row", "cause"),
     [
         (task("x", 5, 1, None, 9), "its times are out of order"),
-        (task("x", 0, 1, None, 1441), "a time of it lies in the future"),
+        (task("x", 0, 1, None, 1441), "one of its times lies in the future"),
         (task("x", None, None, None, 9), "its start is not known"),
         (task("x", 0, None, 4, 9), "its start is not known"),
         (task("x", 0, 1, 2, 3, "a/b.git"), "its repository must not end in .git; write 'a/b'"),
-        (TaskSpan(task="x", started_at=NAIVE), "a time of it has no zone"),
+        (TaskSpan(task="x", started_at=NAIVE), "one of its times has no zone"),
         (run("x", 5, 1, 9), "its times are out of order"),
-        (run("x", 0, 1, 1441), "a time of it lies in the future"),
-        (run("x", 0, 1, 9, weight=0), "its weight is no whole number from 1"),
-        (run("x", 0, 1, 9, weight=True), "its weight is no whole number from 1"),
+        (run("x", 0, 1, 1441), "one of its times lies in the future"),
+        (run("x", 0, 1, 9, weight=0), "its weight is not a whole number of 1 or more"),
+        (run("x", 0, 1, 9, weight=True), "its weight is not a whole number of 1 or more"),
     ],
 )
 def test_a_row_that_cannot_be_true_is_named(row, cause):

@@ -18,7 +18,7 @@ from support import NOW, limits
 from support.spans import config, history, run, task
 
 DAY = 1440
-UNMEASURED = " Integration is not measured, and set so that it does not bind."
+UNMEASURED = " Integration is not measured, so its limit holds nothing back."
 
 
 def hours(count):
@@ -47,8 +47,8 @@ def test_the_measurements_and_the_rationale_of_a_plain_history():
     assert (level.least, level.most, level.share_of_time, level.ended, level.throughput_per_day) == (1, 1, 0.5, 30, 24)
     assert advice.proposal.backpressure.rationale == (
         "From 2027-01-05 to 2027-01-08, 30 tasks closed (12.0 a day), with 0.5 in flight on average, each for a median "
-        "of 60.0 min. No knee shows, so 1, the usual top count, is a trial. Integration is not measured, and set so "
-        "that it does not bind."
+        "of 60.0 min. No knee shows, so 1, the usual highest count, is a first try. Integration is not measured, so "
+        "its limit holds nothing back."
     )
 
 

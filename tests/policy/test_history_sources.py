@@ -26,7 +26,7 @@ from wipgate.policy.history import Unusable
 from support.spans import at, task
 
 CUT_OFF = "it reaches the boundary of this shallow clone; run git fetch --unshallow"
-UNSET = "a date of it is unreadable, or from a clock that was not set (before 1981)"
+UNSET = "one of its dates is unreadable, or from a clock that was not set (before 1981)"
 
 
 def seconds(minutes):
@@ -112,8 +112,8 @@ def test_commits_that_no_merge_brought_are_counted_as_unseen(count, came):
         (347_155_199, seconds(9), UNSET),
         (347_155_200, seconds(100), None),
         (seconds(9), seconds(9), None),
-        (seconds(1), seconds(100) + 1, "a date of it lies in the future"),
-        (10**18, seconds(9), "a date of it lies in the future"),
+        (seconds(1), seconds(100) + 1, "one of its dates lies in the future"),
+        (10**18, seconds(9), "one of its dates lies in the future"),
         (seconds(9) + 1, seconds(9), "its first commit is dated after its merge"),
     ],
 )
@@ -146,7 +146,7 @@ def test_in_a_shallow_clone_a_branch_that_touches_the_boundary_is_not_trusted():
     assert found.rows == [Unusable("m1", CUT_OFF), Unusable("m2", CUT_OFF), task("m3", None, 5, None, 6, None)]
     assert found.blind_spots[2:] == [
         "This is a shallow clone, so what lies before its boundary is unseen.",
-        "The repository's name is not known, so only global limits apply. Name it with --repo.",
+        "The repository's name is not known, so only global limits apply. Give it as owner/name.",
     ]
 
 
@@ -293,8 +293,8 @@ TIE = "whether it is closed is ambiguous: its newest closures or developer assig
     ("assignments", "closed", "cause"),
     [
         ([given(1, status="maintenance")], [], "it never started"),
-        ([given(1), given(None)], [], "an assignment of it has a missing, invalid or zone-less time"),
-        ([given(1)], [2, None], "a closure of it has a missing, invalid or zone-less time"),
+        ([given(1), given(None)], [], "one of its assignments has a missing, invalid or zone-less time"),
+        ([given(1)], [2, None], "one of its closures has a missing, invalid or zone-less time"),
         ([given(5, "reviewer")], [2], "it was closed before any assignment"),
         ([given(2)], [2], TIE),
         ([given(1), given(3)], [2, 4, 4], TIE),

@@ -24,10 +24,10 @@ BAR_WIDTH = 14
 
 @command()
 @source_options
-@click.option("--out", metavar="FILE", help="Write the proposal as YAML, for configure.")
+@click.option("--out", metavar="FILE", help="Write the proposal as YAML, for wipgate configure.")
 @click.option("--force", is_flag=True, help="Overwrite the file of --out.")
 def advise(page: str | None, out: str | None, force: bool, **source: Any) -> int:
-    """Propose limits from measured queue pressure.
+    """Propose limits from past tasks and runs.
 
     It reads the store, or another source, and applies nothing. With too little history it proposes nothing, and
     exits 3.
@@ -47,7 +47,7 @@ def advise(page: str | None, out: str | None, force: bool, **source: Any) -> int
 
         write_file(report, advice_report(advice, history).html, overwrite=True)
         written.append(str(page))
-    show(advice, lambda _: _as_text(advice, words.last_in_force(history), written))
+    show(advice, lambda _: _as_text(advice, rules.last_in_force(history), written))
     return exits.DONE if advice else exits.NOTHING_TO_START
 
 
@@ -67,7 +67,7 @@ def _as_text(advice: rules.Advice, current: Config | None, written: Sequence[str
     if advice.proposal is None:
         say("Nothing is proposed.", style="bold")
     else:
-        table(["scope", "limit", "in force", "proposed", "likely", "ground"], words.limit_rows(advice, current))
+        table(["scope", "limit", "in force", "proposed", "likely", "why"], words.limit_rows(advice, current))
         say(words.OBSERVED)
         say()
         say("# Nothing was applied. For wipgate configure:", style="bold")
@@ -87,7 +87,7 @@ def _show_pressure(title: str, pressure: Pressure, found: Proposed | None, need:
     rows = bands(pressure)
     rates, times = [row.throughput_per_day for row in rows], [row.mean_seconds for row in rows]
     table(
-        ["count", "of the time", "ended a day", "", "mean time", ""],
+        ["count", "share of time", "ended a day", "", "mean time", ""],
         zip(
             (str(row.least) if row.least == row.most else f"{row.least}-{row.most}" for row in rows),
             (f"{row.share_of_time:.0%}" for row in rows),

@@ -26,7 +26,7 @@ LIMIT_SECTIONS = ("backpressure", "executor", "pools")
 @click.argument("more", nargs=-1, metavar="")
 @source_options
 def replay(files: tuple[str, ...], more: tuple[str, ...], page: str | None, **source: Any) -> int:
-    """Run the history under other limits, beside what was recorded.
+    """Show what other limits would have held back.
 
     It reads the store, or another source, and changes nothing. A section that the files lack stays as it was last in
     force. Exits 3 if nothing in the history has started.
@@ -38,7 +38,7 @@ def replay(files: tuple[str, ...], more: tuple[str, ...], page: str | None, **so
     if len(lacking) == len(LIMIT_SECTIONS):
         raise InputError("invalid_config", f"{', '.join(files)}: no limits to try ({', '.join(LIMIT_SECTIONS)}).")
     history = read_history(**source)
-    current = words.last_in_force(history) or Config()
+    current = rules.last_in_force(history) or Config()
     kept = {name: section for name in lacking if (section := getattr(current, name)) is not None}
     result = rules.replay(history, evolve(given, **kept))
     if report:

@@ -31,12 +31,12 @@ def time_or_span(text: str) -> datetime:
         return datetime.now(UTC) - timedelta(seconds=back)
     with suppress(ValueError):
         return parse_instant(text) or datetime.combine(date.fromisoformat(text), time(), UTC)
-    raise click.BadParameter(f"{text!r} is no date (2027-01-05), time with an offset, or span back from now (90d)")
+    raise click.BadParameter(f"{text!r} is not a date (2027-01-05), time with an offset, or span back from now (90d)")
 
 
 source_options = stacked(
-    click.option("--foreman-state", metavar="FILE", help="Read a Herdr foreman's state, not the store."),
-    click.option("--git", metavar="DIR", help="Read this clone's merged branches, not the store."),
+    click.option("--foreman-state", metavar="FILE", help="Read a Herdr foreman's state instead of the store."),
+    click.option("--git", metavar="DIR", help="Read this clone's merged branches instead of the store."),
     click.option("--branch", metavar="NAME", help="With --git: the branch that work is merged into."),
     forge_options,
     click.option(
@@ -47,8 +47,13 @@ source_options = stacked(
         help="With --forge-base: whose pull requests to read; repeatable. With --git: the clone's name.",
     ),
     click.option("--timeout", type=seconds, metavar="SECONDS", help="Read the forge at most this long (300)."),
-    click.option("--since", type=time_or_span, metavar="WHEN", help="Only what began since a date, time or 90d."),
-    click.option("--html", "page", metavar="FILE", help="Also write a report with charts; needs the extra report."),
+    click.option(
+        "--since",
+        type=time_or_span,
+        metavar="WHEN",
+        help="Only work begun since a date, a time, or a span such as 90d.",
+    ),
+    click.option("--html", "page", metavar="FILE", help="Also write a report with charts; needs wipgate[report]."),
 )
 
 
