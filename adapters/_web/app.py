@@ -11,9 +11,9 @@ from wipgate.policy._status import Status
 
 from .._errors import WipgateError
 from .dashboard import dashboard, unavailable
-from .hosts import host_name
 from .metrics import METRICS_TYPE, metrics
 from .page import NOTHING, WebPage
+from .server import host_name
 
 _HEADERS = [
     ("Allow", "GET, HEAD"),

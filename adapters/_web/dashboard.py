@@ -9,9 +9,8 @@ from wipgate.policy._status import FreshnessStatus, Status, Tile, level
 from .._errors import WipgateError
 from .._extras import require_extra
 from .._messages import pools, tasks
-from .ages import ages
+from .bars import ages, timeline
 from .page import WebPage, render
-from .timeline import timeline
 
 ROWS_SHOWN = 24
 OTHER_POOLS_SHOWN = 8

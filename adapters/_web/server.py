@@ -1,5 +1,10 @@
+"""Listening, and the host names that are answered. Were any name answered, another site could read the status."""
+
 import logging
+import re
 import socket
+from collections.abc import Iterable
+from ipaddress import ip_address
 from wsgiref.types import WSGIApplication
 
 from waitress.server import create_server
@@ -9,6 +14,9 @@ from wipgate.policy._refusal import shown
 from .._errors import InputError, WipgateError
 
 BODY_BYTES_MAX = 65536
+
+LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
+_HOST = re.compile(r"([a-z0-9_.-]+?|\[[0-9a-f:.]+\])\.?(?::[0-9]*)?")
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -32,3 +40,31 @@ def run(app: WSGIApplication, listener: socket.socket) -> None:
     # It warns whenever a request waits for a thread, even for one that is still starting.
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     create_server(app, sockets=[listener], ident="wipgate", max_request_body_size=BODY_BYTES_MAX).run()
+
+
+def host_name(header: str) -> str | None:
+    """The name in a Host header, without its port, which a tunnel or a proxy may change."""
+    found = _HOST.fullmatch(header.lower())
+    return found[1] if found else None
+
+
+def own_names(host: str, address: str, added: Iterable[str]) -> frozenset[str]:
+    """`host` is what was asked for, and `address` what it stands for."""
+    for name in (added := list(added)):
+        if host_name(_bracketed(name)) is None:
+            raise InputError("invalid_host", f"--allow-host takes a name such as ci.example.org, not {shown(name)}.")
+    machine = [] if is_loopback(address) else [socket.gethostname()]
+    names = (host_name(_bracketed(name)) for name in (*LOOPBACK_NAMES, host, address, *machine, *added))
+    return frozenset(filter(None, names))
+
+
+def is_loopback(address: str) -> bool:
+    return ip_address(address).is_loopback
+
+
+def url_of(address: str, port: int) -> str:
+    return f"http://{'localhost' if ip_address(address).is_unspecified else _bracketed(address)}:{port}/"
+
+
+def _bracketed(name: str) -> str:
+    return f"[{name}]" if name.count(":") > 1 and not name.startswith("[") else name

@@ -60,8 +60,7 @@ def serve(host: str, port: int, names: Sequence[str], refresh: int) -> None:
     """Serve the status as a page that refreshes itself, with /status.json and /metrics."""
     require_extra("web")
     from ..._web.app import application
-    from ..._web.hosts import is_loopback, own_names, url_of
-    from ..._web.server import listen, run
+    from ..._web.server import is_loopback, listen, own_names, run, url_of
 
     gate = open_gate()
     with listen(host, port) as listener:
