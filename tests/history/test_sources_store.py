@@ -154,7 +154,7 @@ def test_an_empty_store_is_refused(store, gate):
 
 
 def test_a_missing_store_is_not_created_and_a_damaged_one_is_refused(folder):
-    with pytest.raises(InputError, match="Check --store"):
+    with pytest.raises(InputError, match="Check its name and WIPGATE_STORE"):
         from_store(folder)
     assert not folder.exists()
     with Gate.open(folder) as gate:
