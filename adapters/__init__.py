@@ -8,15 +8,27 @@ from ._lazy import lazy_names
 if os.name != "posix":
     raise ImportError("wipgate.adapters needs Linux or macOS. The rules in wipgate.policy run anywhere.")
 
-__all__ = ["Gate", "InputError", "MustWait", "NothingToStart", "Pools", "Slot", "StoreError", "WipgateError"]
+__all__ = [
+    "Cancellation",
+    "Gate",
+    "InputError",
+    "MustWait",
+    "NothingToStart",
+    "Pools",
+    "Slot",
+    "StoreError",
+    "WipgateError",
+]
 
 if TYPE_CHECKING:
     from ._errors import InputError, MustWait, NothingToStart, StoreError, WipgateError
     from ._gate.gate import Gate
+    from ._pools.grants import Cancellation
     from ._pools.pools import Pools
     from ._pools.slot import Slot
 else:
     _HOMES = dict.fromkeys(__all__, "._errors") | {
+        "Cancellation": "._pools.grants",
         "Gate": "._gate.gate",
         "Pools": "._pools.pools",
         "Slot": "._pools.slot",

@@ -18,6 +18,14 @@ class Presence(Enum):
     GONE = auto()
 
 
+class Stop(Enum):
+    """Why a command that ran under a lease was ended."""
+
+    DEADLINE = auto()
+    CANCEL = auto()
+    LOST_LEASE = auto()
+
+
 class Timing(NamedTuple):
     """A holder's side, in seconds. `ask` plus `reply` is under `give_up`, and that plus `ending` under the grace."""
 

@@ -1,78 +1,103 @@
-"""Running a command in a slot, and ending it when it must end."""
+"""Running a command in a slot, from the queue to the recorded end."""
 
 import os
-import threading
-import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
-from wipgate.policy._pools import RunOutcome
+from wipgate.policy._pools import Exit, RunOutcome
 
 from .._errors import StoreError
 from .._store import runs
 from .._store.protocol import LOOK_AGAIN_SECONDS
-from .._system.background import deadline_after, in_background
-from .._system.child import Child
-from .._system.processes import GRACE_SECONDS, end_tree, identify
-from .cancel import Processes
-from .ticket import Ticket
+from .._system.child import forwarding_signals
+from .._system.processes import identify
+from .._system.watch import watch_command
+from .grants import Processes
+from .slot import Slot
+from .ticket import Ticket, exit_by
+
+if TYPE_CHECKING:
+    from .._forge.statuses import CommitStatuses
+
+_OWN_FOLDERS = {"HOME": "home", "TMPDIR": "tmp", "PWD": "work"}
+_HOME_PARTS = {
+    "XDG_CACHE_HOME": ".cache",
+    "XDG_CONFIG_HOME": ".config",
+    "XDG_DATA_HOME": ".local/share",
+    "XDG_STATE_HOME": ".local/state",
+}
+
+
+class Ran(NamedTuple):
+    """`interrupted` says that the command died of a Ctrl-C that was meant for this process too."""
+
+    id: str
+    outcome: RunOutcome
+    exit_status: int
+    interrupted: bool
 
 
 def run_in_slot(
-    ticket: Ticket,
-    child: Child,
+    slot: Slot,
     command: Sequence[str],
-    variables: Mapping[str, str],
     *,
+    head: str | None,
     seconds_max: float | None,
-    cwd: str | None,
+    fresh_workspace: bool,
     stdout: int | None,
-) -> tuple[RunOutcome, int]:
-    """The outcome and the command's exit status. The command inherits the lease, so the slot lasts as long as it."""
-    bell, exited = ticket.listen(), threading.Event()
-    ended_as: list[RunOutcome] = []
-    ticket.lease.pass_on()
-    ticket.require_slot()
-    pid = child.spawn(command, variables, stdout=stdout, cwd=cwd)
-    deadline = deadline_after(seconds_max)
-    ending = threading.Lock()
+    statuses: "CommitStatuses | None",
+    warn: Callable[[str], object],
+) -> Ran:
+    """In place of the slot's block. It passes signals on, so only the main thread may call it."""
+    ticket, status = slot._join(), None
+    try:
+        variables = {"WIPGATE_RUN": ticket.id, "WIPGATE_STORE": ticket.store.location}
+        if head is not None:
+            variables["WIPGATE_HEAD"] = head
+        if statuses:
+            statuses.begin(ticket.id)
+        ticket.wait(slot._timeout, warn)
+        ticket.begin()
+        with forwarding_signals() as child, _workspace(fresh_workspace) as folders:
+            stop, status = watch_command(
+                child,
+                command,
+                variables | folders,
+                lease=ticket.lease,
+                ends_when_lost=True,
+                seconds_max=seconds_max,
+                is_cancelled=partial(_is_cancelled, ticket),
+                bell=ticket.listen(),
+                look_seconds=LOOK_AGAIN_SECONDS,
+                on_spawn=partial(_note_processes, ticket),
+                cwd=folders.get("PWD"),
+                stdout=stdout,
+            )
+    except BaseException as error:
+        outcome = ticket.outcome(exit_by(type(error)))
+        ticket.leave_after(type(error))
+        raise
+    else:
+        outcome = ticket.outcome(stop or Exit.FINISHED, status)
+        try:
+            ticket.leave(outcome, status)
+        except StoreError as error:
+            warn(f"warning: the slot is free, but the run's end could not be recorded. {error}")
+        return Ran(ticket.id, outcome, status, child.interrupted)
+    finally:
+        if statuses:
+            statuses.end(outcome, status)
 
-    def end(outcome: RunOutcome) -> None:
-        with ending:
-            if not exited.is_set() and not ended_as:
-                ended_as.append(outcome)
-                end_tree(pid, min(GRACE_SECONDS, ticket.lease.ending_seconds))
 
-    # The guard may be waiting for the very server whose silence loses the lease.
-    ticket.lease.when_lost(lambda: end(RunOutcome.LOST))
-    _note_processes(ticket, pid)
-
-    def guard() -> None:
-        while not exited.is_set():
-            if outcome := _must_end(ticket, deadline):
-                end(outcome)
-                return
-            bell.wait(min(deadline - time.monotonic(), LOOK_AGAIN_SECONDS))
-
-    guarding = in_background(guard, "wipgate-guard")
-    status = child.wait()
-    with ending:
-        exited.set()
-    bell.ring()
-    guarding.join()
-    if ticket.lease.lost:
-        return RunOutcome.LOST, status
-    return (ended_as[0] if ended_as else RunOutcome.FAILED if status else RunOutcome.SUCCEEDED), status
-
-
-def _must_end(ticket: Ticket, deadline: float) -> RunOutcome | None:
-    if time.monotonic() >= deadline:
-        return RunOutcome.TIMED_OUT
+def _is_cancelled(ticket: Ticket) -> bool:
     # The lease holds the slot, so a store that fails for a while is no cause to end a build.
     with suppress(StoreError):
-        if ticket.is_cancelling():
-            return RunOutcome.CANCELLED
-    return None
+        return ticket.is_cancelling()
+    return False
 
 
 def _note_processes(ticket: Ticket, pid: int) -> None:
@@ -81,3 +106,15 @@ def _note_processes(ticket: Ticket, pid: int) -> None:
     if wrapper and command:
         with suppress(StoreError), ticket.store.write(durable=False) as transaction:
             runs.set_process(transaction, ticket.number, Processes(wrapper, command))
+
+
+@contextmanager
+def _workspace(fresh: bool) -> Iterator[dict[str, str]]:
+    if not fresh:
+        yield {}
+        return
+    with tempfile.TemporaryDirectory(prefix="wipgate-run-", ignore_cleanup_errors=True) as root:
+        for name in _OWN_FOLDERS.values():
+            Path(root, name).mkdir()
+        folders = _OWN_FOLDERS | {variable: f"home/{part}" for variable, part in _HOME_PARTS.items()}
+        yield {variable: str(Path(root, name)) for variable, name in folders.items()}

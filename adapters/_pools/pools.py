@@ -1,27 +1,28 @@
 from collections.abc import Callable, Mapping
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 from wipgate.policy._config import DEFAULT_BUILD, Build
+from wipgate.policy._explain import RunExplanation, explain_run
 from wipgate.policy._pools import DEFAULT_LIMITS, Run, Subject, check_run, classify
-from wipgate.policy._time import check_timeout, require_zone
+from wipgate.policy._time import age_seconds, check_timeout, require_zone
 
 from .._errors import accepted
-from .._store import revisions
+from .._files.config import Source, load_builds
+from .._store import revisions, runs
 from .._store.location import StoreClient
 from .._store.protocol import Transaction
+from .grants import Cancellation, cancel, limits_in_force
 from .slot import Slot
 from .ticket import arrive
 
-if TYPE_CHECKING:
-    from wipgate.policy._explain import RunExplanation
-
-    from .._files.config import Source
-    from .cancel import Cancellation
-
 
 class Pools(StoreClient):
-    """Slots for builds, reviews and other runs. Any number of processes and threads share them, with no daemon."""
+    """Slots for builds, reviews and other runs. Any number of processes and threads share them, with no daemon.
+
+    Example:
+        >>> with Pools.open("gate-store") as pools, pools.slot("ci", repository="acme/api", lane="main"):
+        ...     build()
+    """
 
     def slot(
         self,
@@ -33,7 +34,19 @@ class Pools(StoreClient):
         head: str | None = None,
         timeout: float | None = None,
     ) -> Slot:
-        """A slot in a pool, for `with` or `async with`. After `timeout` seconds of waiting it raises MustWait."""
+        """A slot in a pool, for `with` or `async with`. The run joins the queue when the block is entered.
+
+        Args:
+            pool: `ci`, `review`, or a pool that the configuration declares.
+            repository: The run's repository, as OWNER/NAME.
+            lane: Runs in one lane of one pool and repository go one after the other.
+            weight: How many slots it takes.
+            head: The whole id of the commit that it is for.
+            timeout: Seconds to wait before the block raises MustWait. 0 only tries, and None waits for ever.
+
+        Raises:
+            InputError: If a name is malformed. `Slot` says what the block raises.
+        """
         subject = Subject(head=head)
         run = accepted(check_run(pool, repository, lane, weight, subject))
         return self._slot(lambda _: (run, subject), timeout, create=run.pool in DEFAULT_LIMITS)
@@ -47,19 +60,26 @@ class Pools(StoreClient):
         pull_request: int | str | None = None,
         weight: int = 1,
         head: str | None = None,
-        repo_config: "Source | None" = None,
+        repo_config: Source | None = None,
         timeout: float | None = None,
     ) -> Slot:
         """A slot for a defined build: a review if it targets pull requests and runs for one, else CI.
 
-        `pull_request` is a number, or else the head branch. `repo_config` may define builds, and sets no limit; for a
-        review it must be the base's copy.
-        """
-        own: Mapping[str, Build] = {}
-        if repo_config is not None:
-            from .._files.config import load_builds
+        Args:
+            name: The build's definition. `default` is always known.
+            repository: The run's repository, as OWNER/NAME.
+            branch: The lane of a CI build.
+            pull_request: The request's number or, if that is not known, its head branch.
+            weight: How many slots it takes.
+            head: The whole id of the commit that it is for.
+            repo_config: More definitions, which win over the store's. It sets no limit. For a review, give the base's
+                copy: the head's is written by the request's author.
+            timeout: As for `slot`.
 
-            own = load_builds(repo_config)
+        Raises:
+            InputError: If `repo_config` cannot be read. `Slot` says what the block raises.
+        """
+        own = {} if repo_config is None else load_builds(repo_config)
         number, named = (None, pull_request) if isinstance(pull_request, str) else (pull_request, None)
         subject = Subject(build=name, branch=branch or named, pull_request=number, head=head)
 
@@ -70,17 +90,36 @@ class Pools(StoreClient):
         known = name in own or name == DEFAULT_BUILD
         return self._slot(lambda transaction: place(revisions.current(transaction).builds), timeout, create=known)
 
-    def cancel(self, run: str) -> "Cancellation":
-        """Take a run out of its queue, or end its command. A holder that runs no command is asked to end."""
-        from .cancel import cancel
+    def cancel(self, run: str) -> Cancellation:
+        """Take a run out of its queue, or end its command. A holder that runs no command is asked to end.
 
+        Args:
+            run: Its id, such as `r-12`. Cancelling a run that has ended changes nothing.
+
+        Raises:
+            InputError: If the store has no such run.
+        """
         return cancel(self._store, run)
 
-    def explain(self, run: str, *, now: datetime | None = None) -> "RunExplanation":
-        """Every obstacle of a waiting run, and the smallest ways out. It writes nothing."""
-        from .explain import read_run_explanation
+    def explain(self, run: str, *, now: datetime | None = None) -> RunExplanation:
+        """Every obstacle of a waiting run, and the smallest ways out. It writes nothing.
 
-        return read_run_explanation(self._store, run, None if now is None else require_zone(now))
+        Args:
+            run: Its id, such as `r-12`.
+            now: The time to count ages from, with a zone; by default the store's.
+
+        Raises:
+            InputError: If the store has no such run.
+        """
+        now = None if now is None else require_zone(now)
+        with self._store.read() as transaction:
+            asked = runs.known(transaction, run)[0].run
+            limits, now = limits_in_force(transaction), now or transaction.now()
+            in_pool = [found for found in runs.unfinished(transaction) if found[0].run.pool == asked.pool]
+            living = runs.taking_part(transaction, in_pool)
+        ages = {each.run.id: age_seconds(each.started_at or each.arrived_at, now) for each in living}
+        holders = sorted((each.run for each in living if each.started_at), key=lambda each: -ages[each.id])
+        return explain_run(asked, limits, holders, [each.run for each in living if not each.started_at], ages=ages)
 
     def _slot(
         self, place: Callable[[Transaction], tuple[Run, Subject]], timeout: float | None, *, create: bool

@@ -1,16 +1,26 @@
 """A slot, as a `with` or an `async with` block."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Self
 
-from wipgate.policy._pools import RunOutcome
+from wipgate.policy._pools import Exit
 
-from .._errors import MustWait, StoreError
-from .ticket import Ticket, leave_quietly
+from .._errors import StoreError
+from .ticket import Ticket
 
 
 class Slot:
-    """A place in a pool. Entering the block waits for it, and leaving gives it back. It serves one block."""
+    """A place in a pool, from `Pools.slot` or `Pools.build`, for one `with` or `async with` block.
+
+    Entering the block joins the queue and waits. Leaving it gives the slot back, and records how the block ended.
+
+    Raises:
+        MustWait: On entering, if no slot came within the timeout.
+        InputError: On entering, if the pool or build is unknown, or the run can never fit.
+        WipgateError: On entering, if the run was cancelled or lost while it waited.
+        StoreError: If the store fails; on leaving, as `slot_lost`, if the slot was `lost` meanwhile.
+    """
 
     def __init__(self, arrive: Callable[[], Ticket], timeout: float | None) -> None:
         self._arrive: Callable[[], Ticket] | None = arrive
@@ -36,19 +46,19 @@ class Slot:
         self._held = ticket = self._join()
         try:
             ticket.wait(self._timeout)
-            ticket.require_slot()
+            ticket.begin()
         except BaseException as error:
-            leave_quietly(ticket, unstarted_outcome(error))
+            ticket.leave_after(type(error))
             raise
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         if kind is not None:
-            leave_quietly(self._ticket, RunOutcome.FAILED if issubclass(kind, Exception) else RunOutcome.CANCELLED)
+            self._ticket.leave_after(kind)
             return
         # The loss may come to light only in leaving.
         try:
-            self._ticket.leave(RunOutcome.SUCCEEDED)
+            self._ticket.leave(self._ticket.outcome(Exit.FINISHED))
         except StoreError:
             if not self.lost:
                 raise
@@ -66,11 +76,10 @@ class Slot:
             await in_order(join)
             if not (ticket := self._ticket).started:
                 await in_own_thread(lambda: ticket.wait(self._timeout), on_cancel=ticket.interrupt)
-            ticket.require_slot()
+            ticket.begin()
         except BaseException as error:
             if unused and self._held is not None:
-                outcome = unstarted_outcome(error)
-                await in_order(lambda: leave_quietly(self._ticket, outcome))
+                await in_order(partial(self._held.leave_after, type(error)))
             raise
         return self
 
@@ -90,7 +99,3 @@ class Slot:
         if self._held is None:
             raise ValueError("The slot's block has not been entered.")
         return self._held
-
-
-def unstarted_outcome(error: BaseException) -> RunOutcome:
-    return RunOutcome.GAVE_UP if isinstance(error, MustWait) else RunOutcome.CANCELLED

@@ -34,7 +34,7 @@ def _short_calls(_process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(1, "wipgate-pools")
 
 
-async def _finish(call: "Future[None]", on_cancel: Callable[[], None]) -> None:
+async def _finish(call: Future[None], on_cancel: Callable[[], None]) -> None:
     future = asyncio.wrap_future(call)
     try:
         await asyncio.shield(future)

@@ -8,16 +8,18 @@ from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
-from wipgate.policy._leases import Presence
-from wipgate.policy._pools import Run, RunOutcome, Subject, misfit, verdicts
+from wipgate.policy import _pools as rules
+from wipgate.policy._leases import Presence, Stop
+from wipgate.policy._pools import Entry, Exit, Run, RunOutcome, Subject
 
-from .._errors import InputError, MustWait, StoreError, WipgateError
+from .._errors import InputError, MustWait, StoreError, WipgateError, accepted
 from .._store import runs
-from .._store.protocol import LOOK_AGAIN_SECONDS, OUTCOME_UNKNOWN, UNREACHABLE, Doorbell, Lease, Store, Transaction
+from .._store.protocol import LOOK_AGAIN_SECONDS, OUTCOME_UNKNOWN, UNREACHABLE, Store, Transaction
 from .._store.retry import retrying
-from .._store.runs import LEASE, STARTED, Row, run_of
 from .._system.background import deadline_after
-from .grants import is_overdue, limits_in_force, serve, serve_thoroughly
+from .._system.doorbell import Doorbell
+from .._system.leases import Lease
+from .grants import limits_in_force, read_pool
 
 T = TypeVar("T")
 
@@ -27,10 +29,10 @@ LEASE_PREFIX = "r-"
 class Ticket:
     """Made by `arrive`. Whatever happens next, `leave` must be called."""
 
-    def __init__(self, store: Store, run: Run, number: int, name: str, lease: Lease, *, started: bool) -> None:
-        self.store, self.run, self.number, self.name, self.lease = store, run, number, name, lease
-        self.id = runs.run_id(number)
-        self.started = started
+    def __init__(self, store: Store, run: Entry, lease: Lease, *, started: bool) -> None:
+        self.store, self.run, self.lease, self.started = store, run, lease, started
+        self.id, self.number, self.name = run.id, runs.run_number(run.id), run.lease
+        self._began = False
         self._bell: Doorbell | None = None
         self._interrupted = False
         self._process = os.getpid()
@@ -50,10 +52,11 @@ class Ticket:
                 on_wait = None
             idle = not bell.wait(min(left, LOOK_AGAIN_SECONDS))
 
-    def require_slot(self) -> None:
+    def begin(self) -> None:
         """Just before the work begins, since the grant may be old by then."""
         if self.lease.lost:
             raise _ended_unstarted(self.id, RunOutcome.LOST)
+        self._began = True
 
     def listen(self) -> Doorbell:
         if self._bell is None:
@@ -71,10 +74,16 @@ class Ticket:
             *_, cancelling = runs.state(transaction, self.number, self.name)
         return cancelling
 
+    def outcome(self, how: Exit | Stop, status: int | None = None) -> RunOutcome:
+        return rules.outcome_of(how, status, began=self._began, lost=self.lease.lost)
+
+    def leave_after(self, error: type[BaseException]) -> None:
+        """The error is on its way out, and says more than a failing store would."""
+        with suppress(StoreError):
+            self.leave(self.outcome(exit_by(error)))
+
     def leave(self, outcome: RunOutcome, status: int | None = None) -> None:
         """The lease goes last, or the run would pass for dead. If the store fails, that alone frees the slot."""
-        if self.lease.lost:
-            outcome = RunOutcome.LOST
         try:
             if os.getpid() == self._process:
                 self._retrying(partial(self._end, outcome, status), math.inf)
@@ -85,9 +94,9 @@ class Ticket:
 
     def _end(self, outcome: RunOutcome, status: int | None) -> None:
         with self.store.write(durable=False) as transaction:
-            now = transaction.now().isoformat()
-            runs.end(transaction, self.name, self.number, outcome, now, status)
-            if not serve(transaction, self.run.pool, limits_in_force(transaction), now):
+            changes = rules.leave(read_pool(transaction, self.run.pool), self.name, outcome, status)
+            runs.apply(transaction, changes)
+            if changes.idle:
                 transaction.sweep_leases(LEASE_PREFIX, lambda: runs.leases(transaction) | {self.name})
 
     def _retrying(self, call: Callable[[], T], deadline: float) -> T:
@@ -98,12 +107,9 @@ class Ticket:
         """Whether the run has started. If not, watch those whose death would matter."""
         while True:
             with self.store.read() as transaction:
-                started, outcome, cancelling = runs.state(transaction, self.number, self.name)
-                if self.lease.lost:
-                    outcome = outcome or RunOutcome.LOST
-                # Cancelled between its grant and its waking, it must not begin either.
-                if outcome is not None or cancelling:
-                    raise self._ended(transaction, outcome or RunOutcome.CANCELLED)
+                started, recorded, cancelling = runs.state(transaction, self.number, self.name)
+                if outcome := rules.outcome_of_waiter(recorded, cancelling=cancelling, lost=self.lease.lost):
+                    raise self._ended(transaction, outcome)
                 if started:
                     self.started = True
                     return True
@@ -111,13 +117,12 @@ class Ticket:
                 watched = predecessor or holders
                 # The first waiter may be stopped, so after a silence everyone looks at the holders.
                 probed = watched + holders if idle else watched
-                unnoted = any(transaction.presence(row[LEASE]) in (Presence.MISSING, Presence.GONE) for row in probed)
-                if not unnoted and not (idle and is_overdue(transaction, self.run.pool)):
-                    bell.watch(row[LEASE] for row in watched)
+                unnoted = any(transaction.presence(each.lease) in (Presence.MISSING, Presence.GONE) for each in probed)
+                if not unnoted and not (idle and rules.is_overdue(read_pool(transaction, self.run.pool))):
+                    bell.watch(each.lease for each in watched)
                     return False
             with self.store.write(durable=False) as transaction:
-                now = transaction.now().isoformat()
-                serve_thoroughly(transaction, self.run.pool, limits_in_force(transaction), now)
+                runs.apply(transaction, rules.reap(read_pool(transaction, self.run.pool)))
             idle = False
 
     def _why(self) -> tuple[str, str] | None:
@@ -140,10 +145,16 @@ class Ticket:
 
     def _ended(self, transaction: Transaction, outcome: str) -> WipgateError:
         if outcome == RunOutcome.REFUSED:
-            refusal = misfit(limits_in_force(transaction), self.run)
+            refusal = rules.misfit(limits_in_force(transaction), self.run)
             code, words = (refusal.code, f" {refusal.message}") if refusal else ("limits_changed", "")
             return InputError(code, f"The limits changed while {self.id} waited.{words}")
         return _ended_unstarted(self.id, outcome)
+
+
+def exit_by(error: type[BaseException]) -> Exit:
+    if issubclass(error, MustWait):
+        return Exit.TIMEOUT
+    return Exit.ERROR if issubclass(error, Exception) else Exit.INTERRUPT
 
 
 def _ended_unstarted(id: str, outcome: str) -> WipgateError:
@@ -156,26 +167,12 @@ def arrive(store: Store, place: Callable[[Transaction], tuple[Run, Subject]], *,
     try:
         with store.write(create=create, durable=False) as transaction:
             run, subject = place(transaction)
-            limits, now = limits_in_force(transaction), transaction.now().isoformat()
-            if refusal := misfit(limits, run):
-                raise InputError(refusal.code, refusal.message)
-            rows = serve_thoroughly(transaction, run.pool, limits, now)
-            holders = [run_of(row) for row in rows if row[STARTED]]
-            waiters = [run_of(row) for row in rows if not row[STARTED]]
-            *_, (_, reason) = verdicts(limits[run.pool], holders, [*waiters, run])
-            number, lease = runs.next_number(transaction), store.lease(name)
-            row: Row = (number, run.pool, run.repository, run.lane, run.weight, name, None if reason else now)
-            runs.add(transaction, row, subject, now)
-            if not reason and (first := next((each for each in rows if not each[STARTED]), None)):
-                transaction.announce(first[LEASE])
+            entry = Entry.of(run, name, runs.run_id(runs.next_number(transaction)))
+            changes = accepted(rules.arrive(read_pool(transaction, run.pool), entry))
+            lease = store.lease(name)
+            runs.apply(transaction, changes, subject)
     except BaseException:
         if lease is not None:
             lease.release()
         raise
-    return Ticket(store, run, number, name, lease, started=not reason)
-
-
-def leave_quietly(ticket: Ticket, outcome: RunOutcome) -> None:
-    """While another error is on its way out, which says more than a failing store would."""
-    with suppress(StoreError):
-        ticket.leave(outcome)
+    return Ticket(store, entry, lease, started=entry in changes.started)

@@ -7,7 +7,7 @@ from typing import Any
 from attrs import frozen
 
 from wipgate.policy._leases import Presence
-from wipgate.policy._pools import outcome_of_gone
+from wipgate.policy._pools import reap
 from wipgate.policy._wire import Versioned
 
 from .._errors import InputError, StoreError, not_configured
@@ -47,9 +47,8 @@ def copy_store(source: Store, destination: Store) -> Copy:
                 destination.mark_shared()
             counts = {table: _copy_table(original, copied, table) for table in LAYOUT}
             # They are dead, and a store with a grace time would keep their slots for them.
-            for record, lease in unfinished:
-                outcome = outcome_of_gone(cancelling=record.cancelling)
-                runs.end(copied, lease, runs.run_number(record.run.id), outcome, copied.now().isoformat())
+            for name in runs.busy_pools(copied):
+                runs.apply(copied, reap(runs.read_pool(copied, name, {})._replace(presence=lambda _: Presence.GONE)))
     return Copy(source.location, destination.location, counts)
 
 

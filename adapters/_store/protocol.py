@@ -1,6 +1,6 @@
 """What a store must offer. Tables are reached by plain SQL with `?` parameters, and hold no rule."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime
 from typing import Any, NamedTuple, Protocol
@@ -8,6 +8,8 @@ from typing import Any, NamedTuple, Protocol
 from wipgate.policy._leases import Presence
 
 from .._errors import StoreError
+from .._system.doorbell import Doorbell
+from .._system.leases import Lease
 
 FORMAT_VERSION = 1
 LOCK_WAIT_SECONDS_MAX = 60
@@ -49,34 +51,6 @@ class Transaction(Protocol):
 
     def announce(self, lease: str | None = None) -> None:
         """Once this has committed, ring for the holder of that lease, or else for everyone who waits for a task."""
-
-
-class Doorbell(Protocol):
-    def wait(self, seconds: float) -> bool:
-        """Whether it was rung."""
-
-    def ring(self) -> None: ...
-
-    def watch(self, leases: Iterable[str]) -> None:
-        """Ring when one of these is let go, if the store can tell."""
-
-    def close(self) -> None: ...
-
-
-class Lease(Protocol):
-    @property
-    def lost(self) -> bool:
-        """Whether others may soon take it for gone. What runs under it must end within `ending_seconds`."""
-
-    @property
-    def ending_seconds(self) -> float: ...
-
-    def when_lost(self, call: Callable[[], object]) -> None: ...
-
-    def pass_on(self) -> None:
-        """Let the next child process hold it too."""
-
-    def release(self) -> None: ...
 
 
 class Store(Protocol):

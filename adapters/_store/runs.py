@@ -1,11 +1,12 @@
 """The table of runs. A run waits until it has `started_at`, and is history once it has `ended_at`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import datetime
-from typing import Any, Final, cast
+from typing import Any
 
+from wipgate.policy._config import PoolLimit
 from wipgate.policy._leases import takes_part
-from wipgate.policy._pools import Run, RunOutcome, RunRecord, Subject
+from wipgate.policy._pools import Changes, Entry, Pool, Run, RunOutcome, RunRecord, Subject
 from wipgate.policy._refusal import shown
 from wipgate.policy._time import require_zone
 
@@ -17,13 +18,8 @@ BATCH = 2000
 FRONT = 4
 NO_SUBJECT = Subject()
 
-# A slim row, for the rule: the first five make a `Run`.
-Row = tuple[int, str, str, str | None, int, str, str | None]
-NUMBER: Final = 0
-LEASE: Final = 5
-STARTED: Final = 6
-_ROW = "number, pool, repository, lane, weight, lease, started_at"
-_RECORD = f"{_ROW}, subject, arrived_at, ended_at, outcome, exit_status, cancelling"
+_ENTRY = "number, pool, repository, lane, weight, lease, started_at, cancelling"
+_RECORD = f"{_ENTRY}, subject, arrived_at, ended_at, outcome, exit_status"
 
 
 def run_id(number: int) -> str:
@@ -36,29 +32,29 @@ def run_number(id: str) -> int:
     return int(digits) if digits.isascii() and digits.isdigit() and len(digits) < 18 else 0
 
 
-def run_of(row: Row) -> Run:
-    return Run(f"r-{row[0]}", row[1], row[2], lane=row[3], weight=row[4])
+def run_of(row: Any) -> Run:
+    return Run(run_id(row[0]), row[1], row[2], lane=row[3], weight=row[4])
 
 
-def queue(transaction: Transaction, pool: str) -> list[Row]:
+def queue(transaction: Transaction, pool: str) -> list[Entry]:
     """The holders and waiters of one pool, in order of arrival."""
-    sql = f"SELECT {_ROW} FROM runs WHERE pool = ? AND ended_at IS NULL ORDER BY number"
-    return [_sound(row) for row in transaction.query(sql, (pool,))]
+    sql = f"SELECT {_ENTRY} FROM runs WHERE pool = ? AND ended_at IS NULL ORDER BY number"
+    return [_entry(row) for row in transaction.query(sql, (pool,))]
 
 
-def front(transaction: Transaction, pool: str) -> tuple[list[Row], Iterator[Row]]:
-    """A pool's holders, and its waiters in order of arrival. Those far back are read only if they are asked for."""
-    holders, first = _holders_and(transaction, pool, f"ORDER BY number LIMIT {FRONT}")
+def read_pool(transaction: Transaction, name: str, limits: Mapping[str, PoolLimit]) -> Pool:
+    """Waiters far back are read only if they are asked for."""
+    holders, first = _holders_and(transaction, name, f"ORDER BY number LIMIT {FRONT}")
 
-    def waiters() -> Iterator[Row]:
+    def waiters() -> Iterator[Entry]:
         yield from first
         if len(first) == FRONT:
-            yield from (row for row in queue(transaction, pool) if not row[STARTED] and row[NUMBER] > first[-1][NUMBER])
+            yield from [entry for entry in queue(transaction, name) if not entry.holds][FRONT:]
 
-    return holders, waiters()
+    return Pool(name, limits, holders, waiters(), transaction.presence)
 
 
-def holders_and_predecessor(transaction: Transaction, pool: str, number: int) -> tuple[list[Row], list[Row]]:
+def holders_and_predecessor(transaction: Transaction, pool: str, number: int) -> tuple[list[Entry], list[Entry]]:
     return _holders_and(transaction, pool, "AND number < ? ORDER BY number DESC LIMIT 1", number)
 
 
@@ -75,30 +71,28 @@ def next_number(transaction: Transaction) -> int:
     return int(last or 0) + 1
 
 
-def add(transaction: Transaction, row: Row, subject: Subject, now: str) -> None:
-    transaction.execute(
-        f"INSERT INTO runs ({_ROW}, subject, arrived_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        (*row, "{}" if subject == NO_SUBJECT else encode(subject), now),
-    )
-
-
-def start(transaction: Transaction, number: int, now: str) -> None:
-    transaction.execute("UPDATE runs SET started_at = ? WHERE number = ?", (now, number))
-
-
-def end(
-    transaction: Transaction, lease: str, number: int, outcome: RunOutcome, now: str, status: int | None = None
-) -> None:
-    """Only once, and only the run that has this lease: a late release frees nothing."""
-    transaction.execute(
-        "UPDATE runs SET ended_at = ?, outcome = ?, exit_status = ? "
-        "WHERE number = ? AND lease = ? AND ended_at IS NULL",
-        (now, outcome.value, status, number, lease),
-    )
-
-
-def ask_to_cancel(transaction: Transaction, number: int) -> None:
-    transaction.execute("UPDATE runs SET cancelling = 1 WHERE number = ?", (number,))
+def apply(transaction: Transaction, changes: Changes, subject: Subject = NO_SUBJECT) -> None:
+    """The one place where a run is added, started or ended. `subject` is that of the run that is added."""
+    now, new = transaction.now().isoformat(), changes.added
+    for entry, outcome, status in changes.ended:
+        sql = "UPDATE runs SET ended_at = ?, outcome = ?, exit_status = ? WHERE number = ?"
+        transaction.execute(sql, (now, outcome.value, status, run_number(entry.id)))
+    if new is not None:
+        about = "{}" if subject == NO_SUBJECT else encode(subject)
+        row = (run_number(new.id), new.pool, new.repository, new.lane, new.weight, new.lease)
+        transaction.execute(
+            f"INSERT INTO runs ({_ENTRY}, subject, arrived_at) VALUES (?, ?, ?, ?, ?, ?, ?, 0, ?, ?)",
+            (*row, now if new in changes.started else None, about, now),
+        )
+    for entry in changes.started:
+        if entry is not new:
+            transaction.execute("UPDATE runs SET started_at = ? WHERE number = ?", (now, run_number(entry.id)))
+    if changes.asked_to_end:
+        transaction.execute("UPDATE runs SET cancelling = 1 WHERE number = ?", (run_number(changes.asked_to_end.id),))
+    for lease in changes.forgotten:
+        transaction.forget_lease(lease)
+    for lease in changes.woken:
+        transaction.announce(lease)
 
 
 def set_process(transaction: Transaction, number: int, process: object) -> None:
@@ -110,18 +104,21 @@ def processes(transaction: Transaction, number: int) -> str | None:
     return None if text is None else str(text)
 
 
-def state(transaction: Transaction, number: int, lease: str) -> tuple[bool, str | None, bool]:
+def state(transaction: Transaction, number: int, lease: str) -> tuple[bool, RunOutcome | None, bool]:
     """Whether a run has started, its outcome, and whether it is asked to end. One that is not there is lost."""
     sql = "SELECT started_at, outcome, cancelling FROM runs WHERE number = ? AND lease = ?"
     for started_at, outcome, cancelling in transaction.query(sql, (number, lease)):
-        return started_at is not None, outcome, bool(cancelling)
+        try:
+            return started_at is not None, outcome and RunOutcome(outcome), bool(cancelling)
+        except ValueError as error:
+            raise damaged(f"the run {run_id(number)}") from error
     return False, RunOutcome.LOST, False
 
 
 def known(transaction: Transaction, id: str) -> tuple[RunRecord, str]:
     """The run that a caller names, with its lease."""
     if not (found := _records(transaction, "WHERE number = ?", run_number(id))):
-        raise InputError("unknown_run", f"There is no run {shown(id)} in this store. wipgate status lists them.")
+        raise InputError("unknown_run", f"There is no run {shown(id)} in this store. Its status lists them.")
     return found[0]
 
 
@@ -151,42 +148,46 @@ def history(transaction: Transaction) -> Iterator[RunRecord]:
 
 def _holders_and(
     transaction: Transaction, pool: str, which_waiters: str, *parameters: object
-) -> tuple[list[Row], list[Row]]:
+) -> tuple[list[Entry], list[Entry]]:
     unfinished = "FROM runs WHERE pool = ? AND ended_at IS NULL"
     waiters = f"SELECT number {unfinished} AND started_at IS NULL {which_waiters}"
-    sql = f"SELECT {_ROW} {unfinished} AND (started_at IS NOT NULL OR number IN ({waiters})) ORDER BY number"
-    rows = [_sound(row) for row in transaction.query(sql, (pool, pool, *parameters))]
-    return [row for row in rows if row[STARTED]], [row for row in rows if not row[STARTED]]
+    sql = f"SELECT {_ENTRY} {unfinished} AND (started_at IS NOT NULL OR number IN ({waiters})) ORDER BY number"
+    found = [_entry(row) for row in transaction.query(sql, (pool, pool, *parameters))]
+    return [each for each in found if each.holds], [each for each in found if not each.holds]
 
 
 def _records(transaction: Transaction, clauses: str, *parameters: object) -> list[tuple[RunRecord, str]]:
-    return [
-        (_record(row), row[LEASE]) for row in transaction.query(f"SELECT {_RECORD} FROM runs {clauses}", parameters)
-    ]
+    return [_record(row) for row in transaction.query(f"SELECT {_RECORD} FROM runs {clauses}", parameters)]
 
 
-def _sound(row: Any) -> Row:
+def _entry(row: Any) -> Entry:
+    number, pool, repository, lane, weight, lease, started_at, cancelling = _sound(row)
+    holds, asked = bool(started_at), bool(cancelling)
+    return Entry(run_id(number), pool, repository, lane=lane, weight=weight, lease=lease, holds=holds, cancelling=asked)
+
+
+def _sound(row: Any) -> Any:
     """SQLite gives back a value of any type from any column."""
     match row:
-        case (int(), str(), str(), str() | None, int(weight), str(lease), str() | None) if (
+        case (int(), str(), str(), str() | None, int(weight), str(lease), str() | None, *_) if (
             weight > 0 and lease.isprintable()
         ):
-            return cast(Row, row)
-    raise damaged(f"the run {run_id(row[NUMBER])}")
+            return row
+    raise damaged(f"the run {run_id(row[0])}")
 
 
 def _instant(text: str) -> datetime:
     return require_zone(datetime.fromisoformat(text))
 
 
-def _record(row: Any) -> RunRecord:
-    started_at, subject, arrived_at, ended_at, outcome, exit_status, cancelling = row[STARTED:]
-    what = f"the run {run_id(row[NUMBER])}"
+def _record(row: Any) -> tuple[RunRecord, str]:
+    *_, lease, started_at, cancelling, subject, arrived_at, ended_at, outcome, exit_status = _sound(row)
+    what = f"the run {run_id(row[0])}"
     if not isinstance(exit_status, int | None):
         raise damaged(what)
     try:
         return RunRecord(
-            run=run_of(_sound(row[: STARTED + 1])),
+            run=run_of(row),
             subject=NO_SUBJECT if subject == "{}" else decode(subject, Subject, what),
             arrived_at=_instant(arrived_at),
             started_at=started_at and _instant(started_at),
@@ -194,6 +195,6 @@ def _record(row: Any) -> RunRecord:
             outcome=outcome and RunOutcome(outcome),
             exit_status=exit_status,
             cancelling=bool(cancelling),
-        )
+        ), lease
     except (TypeError, ValueError) as error:
         raise damaged(what) from error

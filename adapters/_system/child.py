@@ -108,8 +108,8 @@ class Child:
 
 
 @contextmanager
-def forwarding_signals(child: Child | None = None) -> Iterator[Child]:
-    child = child or Child()
+def forwarding_signals() -> Iterator[Child]:
+    child = Child()
     with handling(FROM_OUTSIDE, child._forward):
         yield child
 

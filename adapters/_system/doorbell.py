@@ -7,8 +7,21 @@ import threading
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import Protocol
 
 from .leases import when_free
+
+
+class Doorbell(Protocol):
+    def wait(self, seconds: float) -> bool:
+        """Whether it was rung."""
+
+    def ring(self) -> None: ...
+
+    def watch(self, leases: Iterable[str]) -> None:
+        """Ring when one of these is let go, if the store can tell."""
+
+    def close(self) -> None: ...
 
 
 class FifoDoorbell:

@@ -6,6 +6,7 @@ import math
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Protocol
 from weakref import WeakMethod
 
 from .background import in_background
@@ -14,6 +15,22 @@ from .locks import open_lock, try_lock, unlock
 BELL = ".bell"
 
 _watchers: "dict[tuple[int, str], list[WeakMethod[Callable[[], None]]]]" = {}
+
+
+class Lease(Protocol):
+    @property
+    def lost(self) -> bool:
+        """Whether others may soon take it for gone. What runs under it must end within `ending_seconds`."""
+
+    @property
+    def ending_seconds(self) -> float: ...
+
+    def when_lost(self, call: Callable[[], object]) -> None: ...
+
+    def pass_on(self) -> None:
+        """Let the next child process hold it too."""
+
+    def release(self) -> None: ...
 
 
 class FileLease:

@@ -6,7 +6,8 @@ from heapq import heappop, heappush
 from itertools import islice
 
 from .._config import PoolLimit
-from .._pools import PoolReason, Run, verdicts
+from .._leases import Presence
+from .._pools import Entry, Pool, PoolReason, serve, verdicts
 from .intervals import NEVER, TimedRun
 
 # A backlog may grow without end under too low a limit. Past this many waiters, nobody is looked at.
@@ -18,24 +19,26 @@ def replay_runs(turns: Sequence[TimedRun], limit: PoolLimit) -> tuple[dict[int, 
 
     One that never started has no known length. It waits as long as it did, and is dropped if its turn comes.
     """
-    holders: dict[int, Run] = {}
-    waiters: OrderedDict[int, Run] = OrderedDict()
+    holders: dict[int, Entry] = {}
+    waiters: OrderedDict[int, Entry] = OrderedDict()
     leaving: list[tuple[int, int]] = []
     started: dict[int, TimedRun] = {}
     held: Counter[str] = Counter()
 
-    def serve(now: int) -> None:
-        while True:
-            seen = islice(waiters.values(), WAITERS_SEEN_MAX)
-            found = verdicts(limit, holders.values(), seen, until_blocked=True)
-            if not (granted := [index for (_, reason), index in zip(found, waiters, strict=False) if reason is None]):
-                return
-            for index in granted:
-                run, turn = waiters.pop(index), turns[index]
+    def pool() -> Pool:
+        return Pool(
+            "", {"": limit}, [*holders.values()], islice(waiters.values(), WAITERS_SEEN_MAX), lambda _: Presence.HERE
+        )
+
+    def start(now: int) -> None:
+        # Each start brings more waiters into view, and one that is dropped leaves its room free.
+        while waiters and (granted := serve(pool()).started):
+            for index in (int(entry.lease) for entry in granted):
+                entry, turn = waiters.pop(index), turns[index]
                 if turn.started < NEVER:
                     end = NEVER if turn.ended == NEVER else now + turn.ended - turn.started
-                    started[index] = TimedRun(run, turn.arrived, now, end)
-                    holders[index] = run
+                    started[index] = TimedRun(turn.run, turn.arrived, now, end)
+                    holders[index] = entry
                     heappush(leaving, (end, index))
 
     def run_until(time: int) -> None:
@@ -43,14 +46,14 @@ def replay_runs(turns: Sequence[TimedRun], limit: PoolLimit) -> tuple[dict[int, 
             now, index = heappop(leaving)
             holders.pop(index, None)
             waiters.pop(index, None)
-            serve(now)
+            start(now)
 
     for index, turn in enumerate(turns):
         run_until(turn.arrived)
-        waiters[index] = turn.run
+        waiters[index] = Entry.of(turn.run, str(index))
         if turn.started == NEVER:
             heappush(leaving, (turn.ended, index))
-        serve(turn.arrived)
+        start(turn.arrived)
         if index in waiters:
             ahead = islice(waiters.values(), min(len(waiters) - 1, WAITERS_SEEN_MAX))
             *_, (_, reason) = verdicts(limit, holders.values(), [*ahead, turn.run])

@@ -12,6 +12,8 @@ from .._refusal import Refusal, refuse, shown
 
 @frozen
 class Placement:
+    """The pool and the lane that `classify` gives a build."""
+
     pool: str
     lane: str
 
@@ -19,7 +21,17 @@ class Placement:
 def classify(
     builds: Mapping[str, Build] | None, name: str, *, branch: str | None = None, pull_request: int | str | None = None
 ) -> Result[Placement, Refusal]:
-    """`pull_request` is the request's number or, if that is not known, its head branch."""
+    """Place a build: in `review` if it targets pull requests and runs for one, else in `ci`.
+
+    Args:
+        builds: The definitions, as in `Config.builds`. `default` is always known.
+        name: Which of them runs.
+        branch: The lane of a CI build.
+        pull_request: The request's number or, if that is not known, its head branch.
+
+    Returns:
+        The placement, or a refusal: `unknown_build`, `branch_required`, `invalid_branch` or `invalid_pull_request`.
+    """
     builds = {DEFAULT_BUILD: Build(), **(builds or {})}
     if name not in builds:
         return refuse("unknown_build", f"There is no build {shown(name)}; there are {', '.join(list(builds)[:20])}.")
@@ -32,8 +44,8 @@ def classify(
     if branch is None and isinstance(pull_request, str):
         branch = pull_request
     if branch is None:
-        hint = ", or --pull-request for a review" if builds[name].trigger.on_pull_request_target else ""
-        return refuse("branch_required", f"A CI build's lane is its branch, so give --branch{hint}.")
+        hint = ", or a pull request for a review" if builds[name].trigger.on_pull_request_target else ""
+        return refuse("branch_required", f"A CI build's lane is its branch, so name the branch{hint}.")
     return checked("branch", branch, branch_problem(branch)).map(lambda lane: Placement(CI, lane))
 
 

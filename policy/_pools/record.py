@@ -1,7 +1,6 @@
 """A run's record, from its arrival to its end."""
 
 from datetime import datetime
-from enum import StrEnum, auto
 
 from attrs import field, frozen
 from returns.result import Result
@@ -9,28 +8,22 @@ from returns.result import Result
 from .._names import branch_problem, commit_problem, label_problem, name_problem, repository_name
 from .._refusal import Refusal, refuse, shown
 from .._wire import OPTIONAL
+from .outcomes import RunOutcome
 from .rule import Run
 
 LANE_BYTES_MAX = 2048
 
 
-class RunOutcome(StrEnum):
-    SUCCEEDED = auto()
-    FAILED = auto()
-    # Its command ran past --max-seconds.
-    TIMED_OUT = auto()
-    CANCELLED = auto()
-    # It waited as long as it would.
-    GAVE_UP = auto()
-    # The limits changed, and it can no longer fit.
-    REFUSED = auto()
-    # Its process died.
-    LOST = auto()
-
-
 @frozen(kw_only=True)
 class Subject:
-    """What a run is about. It keeps the head that it was queued for."""
+    """What a run is about. Each part is None where it was not given.
+
+    Attributes:
+        build: The name of its build's definition.
+        branch: The branch that it builds.
+        pull_request: The number of the pull request that it is for.
+        head: The commit that it was queued for, even if the branch has moved since.
+    """
 
     build: str | None = field(default=None, metadata=OPTIONAL)
     branch: str | None = field(default=None, metadata=OPTIONAL)
@@ -65,8 +58,3 @@ def check_run(pool: str, repository: str, lane: str | None, weight: int, subject
 
 def _lane_problem(lane: object) -> str | None:
     return name_problem(lane, LANE_BYTES_MAX)
-
-
-def outcome_of_gone(*, cancelling: bool) -> RunOutcome:
-    """How a run ends whose process is gone. One that was asked to end has done so."""
-    return RunOutcome.CANCELLED if cancelling else RunOutcome.LOST

@@ -1,8 +1,9 @@
 """Who starts. Within a pool it goes by arrival, and passes over those held by their own lane or repository."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import StrEnum, auto
+from typing import TypeVar
 
 from attrs import field, frozen
 
@@ -13,6 +14,15 @@ DEFAULT_LIMITS = {CI: PoolLimit(1), REVIEW: PoolLimit(2, per_repository=1)}
 
 
 class PoolReason(StrEnum):
+    """Why a run waits.
+
+    Attributes:
+        LANE_BUSY: An earlier run in its lane is running or waiting.
+        REPOSITORY_POOL_LIMIT: Its repository lacks room in this pool.
+        GLOBAL_POOL_LIMIT: The pool lacks room.
+        BEHIND_EARLIER_RUN: It would fit, but the room is kept for a heavier run that came first.
+    """
+
     LANE_BUSY = auto()
     REPOSITORY_POOL_LIMIT = auto()
     GLOBAL_POOL_LIMIT = auto()
@@ -25,7 +35,15 @@ def _lower(name: str) -> str:
 
 @frozen
 class Run:
-    """Runs in one lane of one pool and repository go one after the other. A run with no lane shares none."""
+    """A build, review or other piece of work that holds slots in a pool or waits for them.
+
+    Attributes:
+        id: Any name that no other run has.
+        pool: Its pool, kept in lower case.
+        repository: Its repository, kept in lower case.
+        lane: Runs in one lane of one pool and repository go one after the other. None shares no lane.
+        weight: How many slots it takes.
+    """
 
     id: str
     pool: str = field(converter=_lower)
@@ -34,9 +52,18 @@ class Run:
     weight: int = field(default=1, kw_only=True)
 
 
+R = TypeVar("R", bound=Run)
+
+
 @frozen(unsafe_hash=False)
 class Grants:
-    """By the ids of the waiters. One that is `refused` can never start under these limits."""
+    """What `grant` decides for each waiter, by its id.
+
+    Attributes:
+        started: Those that start now.
+        waiting: Those that wait on, each with the reason.
+        refused: Those that can never start under these limits, each with the reason.
+    """
 
     started: tuple[str, ...]
     waiting: Mapping[str, PoolReason]
@@ -44,7 +71,7 @@ class Grants:
 
 
 def pool_limits(config: Config) -> dict[str, PoolLimit]:
-    """Every pool that there is, by its name in lower case."""
+    """The limit of every pool in a configuration, by its name in lower case. `ci` and `review` are always there."""
     declared = config.executor or {}
     built_in = {}
     for pool, default in DEFAULT_LIMITS.items():
@@ -56,7 +83,17 @@ def pool_limits(config: Config) -> dict[str, PoolLimit]:
 
 
 def grant(limits: Mapping[str, PoolLimit], holders: Iterable[Run], waiters: Iterable[Run]) -> Grants:
-    """`waiters` are in order of arrival."""
+    """Decide which waiters start now, by the rule that `Pools` follows.
+
+    Args:
+        limits: By pool, as `pool_limits` gives them.
+        holders: The runs that hold slots. They may be over a limit that has been lowered.
+        waiters: The runs that wait, in order of arrival.
+
+    Example:
+        >>> grant({"ci": PoolLimit(1)}, [], [Run("a", "ci", "acme/api"), Run("b", "ci", "acme/web")]).started
+        ('a',)
+    """
     limits = {name.lower(): limit for name, limit in limits.items()}
     refused: dict[str, Refusal] = {}
     holding: dict[str, list[Run]] = defaultdict(list)
@@ -90,9 +127,17 @@ def misfit(limits: Mapping[str, PoolLimit], run: Run) -> Refusal | None:
 
 
 def verdicts(
-    limit: PoolLimit, holders: Iterable[Run], waiters: Iterable[Run], *, until_blocked: bool = False
-) -> Iterator[tuple[Run, PoolReason | None]]:
-    """Each waiter of one pool with why it waits, or None if it starts. `until_blocked` stops once no later one can."""
+    limit: PoolLimit,
+    holders: Iterable[Run],
+    waiters: Iterable[R],
+    *,
+    until_blocked: bool = False,
+    is_here: Callable[[R], bool] = lambda _: True,
+) -> Iterator[tuple[R, PoolReason | None]]:
+    """Each waiter of one pool with why it waits, or None if it starts. `until_blocked` stops once no later one can.
+
+    `is_here` is asked of one that is about to start. If it is not, it is left out and holds nobody back.
+    """
     used = 0
     used_by: dict[str, int] = defaultdict(int)
     lanes = set()
@@ -116,6 +161,8 @@ def verdicts(
             reason, blocked = PoolReason.GLOBAL_POOL_LIMIT, True
         elif blocked:
             reason = PoolReason.BEHIND_EARLIER_RUN
+        elif not is_here(run):
+            continue
         else:
             used += run.weight
             used_by[run.repository] += run.weight

@@ -8,8 +8,7 @@ import pytest
 from wipgate.adapters import Pools
 from wipgate.adapters._forge import statuses, transport
 from wipgate.adapters._system.background import FROM_OUTSIDE
-from wipgate.policy._pools.commit_status import final_status
-from wipgate.policy._pools.record import RunOutcome
+from wipgate.policy._pools.outcomes import RunOutcome, final_status
 
 from support import WIPGATE, run, servers
 from support.servers import answer

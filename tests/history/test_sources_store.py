@@ -10,7 +10,7 @@ from wipgate.adapters import Gate, InputError, MustWait, Pools
 from wipgate.adapters._store.location import open_store
 from wipgate.adapters.history import from_store
 from wipgate.policy import parse_config
-from wipgate.policy._pools.record import RunOutcome
+from wipgate.policy._pools.outcomes import RunOutcome
 from wipgate.policy.history import replay
 
 from support import Clock, limits

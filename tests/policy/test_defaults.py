@@ -6,7 +6,7 @@ import pytest
 
 from wipgate.policy._config.freshness import Freshness
 from wipgate.policy._freshness.options import sla_seconds
-from wipgate.policy._pools.record import outcome_of_gone
+from wipgate.policy._pools.outcomes import outcome_of_gone
 from wipgate.policy._readiness.executor import ExecutorRecord, Probe, ProcessId, innermost_executor
 from wipgate.policy._tasks.inputs import Binding, check_profile
 from wipgate.policy.tasks import Profile

@@ -190,7 +190,7 @@ def test_a_run_that_can_never_fit_is_told_why(pool, weight, code, message):
 
 TARGET = {"trigger": {"onPullRequestTarget": True}}
 BUILDS = parse_config({"builds": {"default": TARGET, "review": TARGET, "test": None}}).unwrap().builds
-GIVE_BRANCH = "A CI build's lane is its branch, so give --branch"
+GIVE_BRANCH = "A CI build's lane is its branch, so name the branch"
 
 
 @pytest.mark.parametrize(
@@ -217,7 +217,7 @@ def test_the_default_build_needs_no_definition():
     ("name", "branch", "request_", "code", "message"),
     [
         ("test", None, 7, "branch_required", f"{GIVE_BRANCH}."),
-        ("review", None, None, "branch_required", f"{GIVE_BRANCH}, or --pull-request for a review."),
+        ("review", None, None, "branch_required", f"{GIVE_BRANCH}, or a pull request for a review."),
         ("test", "a:7@review", None, "invalid_branch", "The branch 'a:7@review' is no name that git allows."),
         ("review", None, "a b", "invalid_branch", "The branch 'a b' is no name that git allows."),
         ("test", "fix", 0, "invalid_pull_request", "A pull request's number is from 1, not 0."),

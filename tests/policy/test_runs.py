@@ -6,8 +6,8 @@ import pytest
 
 from wipgate.policy import Refusal, to_wire
 from wipgate.policy._leases import Presence, presence_of, takes_part, timing_of
-from wipgate.policy._pools.commit_status import final_status, pending_status
-from wipgate.policy._pools.record import RunOutcome, Subject, check_run, outcome_of_gone
+from wipgate.policy._pools.outcomes import RunOutcome, final_status, outcome_of_gone, pending_status
+from wipgate.policy._pools.record import Subject, check_run
 from wipgate.policy.pools import Run
 
 from support import NOW

@@ -14,7 +14,8 @@ from wipgate.policy._freshness.coverage import (
     shown_coverage,
 )
 from wipgate.policy._freshness.ledger import Entry
-from wipgate.policy._pools.record import RunOutcome, RunRecord, Subject
+from wipgate.policy._pools.outcomes import RunOutcome
+from wipgate.policy._pools.record import RunRecord, Subject
 from wipgate.policy._status.pools import finished_runs, pool_statuses, queued_runs
 from wipgate.policy._status.status import Status, level, tiles
 from wipgate.policy._status.tasks import Usage, task_status

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from wipgate.adapters import MustWait, WipgateError
 from wipgate.adapters._store import runs
-from wipgate.policy._pools.record import RunOutcome
+from wipgate.policy._pools.outcomes import RunOutcome
 
 from .world import expect, require
 

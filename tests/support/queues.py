@@ -4,7 +4,8 @@ from contextlib import contextmanager
 
 from wipgate.adapters._pools.ticket import arrive
 from wipgate.adapters._store.location import open_store
-from wipgate.policy._pools.record import RunOutcome, Subject
+from wipgate.policy._pools.outcomes import RunOutcome
+from wipgate.policy._pools.record import Subject
 from wipgate.policy.pools import Run
 
 

@@ -10,7 +10,8 @@ from harness import absolute, interleaved, relative, sqlite_floor
 from wipgate.adapters import Gate, Pools
 from wipgate.adapters._store import runs
 from wipgate.adapters._store.location import open_store
-from wipgate.policy._pools.record import RunOutcome
+from wipgate.policy._pools.lifecycle import Changes, End, Entry
+from wipgate.policy._pools.outcomes import RunOutcome
 
 from support import PYTHON, WIPGATE
 
@@ -168,11 +169,11 @@ def configure(location):
 def add_finished_runs(location, count):
     configure(location)
     with closing(open_store(location, None)) as store, store.write() as transaction:
-        first, now = runs.next_number(transaction), transaction.now().isoformat()
+        first = runs.next_number(transaction)
         for number in range(first, first + count):
-            lease = f"r-{number:020x}"
-            runs.add(transaction, (number, "ci", REPOSITORY, "main", 1, lease, now), runs.NO_SUBJECT, now)
-            runs.end(transaction, lease, number, RunOutcome.SUCCEEDED, now, 0)
+            entry = Entry(runs.run_id(number), "ci", REPOSITORY, lane="main", lease=f"r-{number:020x}")
+            runs.apply(transaction, Changes(added=entry, started=[entry]))
+            runs.apply(transaction, Changes(ended=[End(entry, RunOutcome.SUCCEEDED, 0)]))
 
 
 @contextmanager
