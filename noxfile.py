@@ -1,5 +1,9 @@
 """`nox` runs lint and tests. `nox -s coverage mutants` judges the tests, and `nox -s benchmarks` measures speed."""
 
+import re
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
 import nox
 
 nox.needs_version = ">=2025.2.9"
@@ -16,11 +20,16 @@ def install(session: nox.Session, *groups: str) -> None:
 
 @nox.session
 def lint(session: nox.Session) -> None:
-    """ruff on all code, strict mypy on the source, and the purity of the core."""
+    """ruff on all code, strict mypy on the source and on the manual's examples, and the purity of the core."""
     install(session, "lint")
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
     session.run("mypy")
+    with TemporaryDirectory() as folder:
+        for page in [Path("README.md"), *Path("docs").glob("*.md")]:
+            for number, block in enumerate(re.findall(r"(?ms)^```python\n(.*?)^```", page.read_text()), 1):
+                Path(folder, f"{page.stem}_{number}.py").write_text(block)
+        session.run("mypy", folder)
     session.run("lint-imports")
 
 

@@ -25,6 +25,7 @@ _CODE_EXITS = {
 # The library's errors name no flag, so the command line adds the one that helps.
 _HINTS = {
     "already_closed": "admit --again",
+    "file_exists": "--force to overwrite",
     "history_empty": "--store, --git, --forge-base or --foreman-state to name the source",
     "inputs_differ": "--again",
     "job_out": "report --lost",

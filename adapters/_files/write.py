@@ -14,7 +14,7 @@ from .._system.flush import flush
 def write_file(path: Path, text: str, *, overwrite: bool) -> None:
     """The whole file appears, or nothing does."""
     if not overwrite and os.path.lexists(path):
-        raise InputError("file_exists", f"{path} exists already. Pass --force to overwrite it.")
+        raise InputError("file_exists", f"{path} exists already.")
     draft = path.parent / f".wipgate-{os.urandom(4).hex()}.draft"
     try:
         try:
@@ -38,7 +38,7 @@ def write_files(folder: Path, texts: Mapping[str, str], *, overwrite: bool) -> N
                 raise InputError("invalid_file", f"{path} is a folder. Move it away.")
         if taken and not overwrite:
             names = ", ".join(path.name for path in taken)
-            raise InputError("file_exists", f"{folder} has {names} already. Pass --force to overwrite.")
+            raise InputError("file_exists", f"{folder} has {names} already.")
         _replace_together(folder, texts, taken)
     except OSError as error:
         raise WipgateError("file_unwritable", f"{folder}: cannot be written: {error.strerror}.") from error

@@ -21,7 +21,8 @@ class Pools(StoreClient):
 
     Example:
         >>> with Pools.open("gate-store") as pools, pools.slot("ci", repository="acme/api", lane="main"):
-        ...     build()
+        ...     print("build")
+        build
     """
 
     def slot(

@@ -38,9 +38,8 @@ def read_snapshot(state_file: File) -> Snapshot:
         InputError: A file cannot be read or is too large, or its content is damaged (`foreman_state_damaged`).
 
     Example:
-        Read the state of the foreman in this folder::
-
-            snapshot = read_snapshot("state.json")
+        >>> from wipgate.adapters.foreman import read_snapshot
+        >>> snapshot = read_snapshot("state.json")  # doctest: +SKIP
     """
     path = Path(state_file)
     state, tasks = read_state(path)

@@ -100,10 +100,12 @@ def freshness_run(
         WipgateError: The forge cannot list the repositories, or the receipts cannot be read or written.
 
     Example:
-        Plan a fire, and write nothing::
+        Plan a fire, and write nothing. This asks the forge that the configuration names.
 
-            fire = freshness_run({"limit": 6, "max_seconds": 240}, config="wipgate.yaml")
-            print([finding.repository for finding in fire.plan])
+        >>> from wipgate.adapters.freshness import freshness_run
+        >>> fire = freshness_run({"limit": 6, "max_seconds": 240}, config="wipgate.yaml")  # doctest: +SKIP
+        >>> [finding.repository for finding in fire.plan]  # doctest: +SKIP
+        ['acme/web', 'acme/api']
     """
     given = accepted(scheduled_options(params, scheduled=scheduled, confirm=confirm))
     return fire(load_options(given, [] if config is None else [config], store, str), str)

@@ -36,7 +36,8 @@ def from_git(folder: File, *, repository: str | None = None, branch: str | None 
             has no usable merge (`history_empty`, `history_unusable`).
 
     Example:
-        advice = advise(from_git(".", branch="main"))
+        >>> from wipgate.policy.history import advise
+        >>> advice = advise(from_git(".", branch="main"))  # doctest: +SKIP
     """
     path = Path(folder).absolute()
     if repository is not None:

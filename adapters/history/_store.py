@@ -26,7 +26,8 @@ def from_store(location: Location | None = None) -> History:
         StoreError: The store cannot be opened or read.
 
     Example:
-        advice = advise(from_store())
+        >>> from wipgate.policy.history import advise
+        >>> advice = advise(from_store())  # doctest: +SKIP
     """
     try:
         with closing(open_store(location, None)) as store, store.read() as transaction:

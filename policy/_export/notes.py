@@ -12,7 +12,7 @@ def file_notes(document: Mapping[str, Any], runs_on: str) -> Iterator[str]:
     yield "How many builds and reviews run at once is up to the runners: a workflow has no pools."
     yield "A concurrency group may keep only the newest waiting run (GitHub's does), where wipgate queues every head."
     yield "Forgejo before 14.0 ignores the concurrency block."
-    yield f"The jobs need a runner with the label {runs_on}; --runs-on names another."
+    yield f"The jobs need a runner with the label {runs_on}, unless you export with another."
     root = Node.root(document)
     limits = [root["executor"][key] for key in root["executor"].other_keys(())]
     yield from _not_converted(

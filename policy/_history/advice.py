@@ -97,9 +97,10 @@ def advise(history: History) -> Advice:
         The measurements and the proposal. With too little history it is false, and `needs` says what is missing.
 
     Example:
-        advice = advise(from_store())
-        if advice.tasks.global_:
-            print(advice.tasks.global_.in_flight.limit)
+        >>> from datetime import UTC, datetime
+        >>> advice = advise(History.of([], until=datetime.now(UTC)))
+        >>> advice.proposal, advice.tasks.needs
+        (None, 30)
     """
     current = last_in_force(history) or Config()
     until = ticks(history.until)

@@ -81,9 +81,7 @@ def merged_branches(
     if shallow:
         blind_spots.append("This is a shallow clone, so what lies before its boundary is unseen.")
     if repository is None:
-        blind_spots.append(
-            "The repository's name is not known, so only global limits apply. Give it as owner/name."
-        )
+        blind_spots.append("The repository's name is not known, so only global limits apply. Give it as owner/name.")
     return Merges(rows, blind_spots)
 
 

@@ -115,8 +115,10 @@ class History:
             ValueError: `until`, or a time in `configs`, has no time zone.
 
         Example:
-            span = TaskSpan(task="t-1", started_at=now - timedelta(hours=5), closed_at=now)
-            history = History.of([span], until=now)
+            >>> from datetime import UTC, datetime, timedelta
+            >>> now = datetime.now(UTC)
+            >>> span = TaskSpan(task="t-1", started_at=now - timedelta(hours=5), closed_at=now)
+            >>> history = History.of([span], until=now)
         """
         require_zone(until)
         refused = list(unusable)

@@ -122,9 +122,15 @@ def replay(history: History, config: Config) -> Replay:
             pools have their defaults. Runs of a pool that it does not declare are refused.
 
     Example:
-        result = replay(history, advise(history).proposal or Config())
-        if result.tasks:
-            print(result.tasks.delayed, result.tasks.replayed.held_by)
+        >>> from datetime import UTC, datetime, timedelta
+        >>> from wipgate.policy import parse_config
+        >>> now = datetime.now(UTC)
+        >>> spans = [TaskSpan(task=name, started_at=now - timedelta(hours=5), closed_at=now) for name in "ab"]
+        >>> limits = {"schema_version": 1, "global": {"in_flight": 1, "integration": 1},
+        ...           "repositories": {}, "exceptions": [], "rationale": "One at a time."}
+        >>> config = parse_config({"schema_version": 9, "backpressure": limits}).unwrap()
+        >>> replay(History.of(spans, until=now), config).tasks.delayed
+        1
     """
     tasks, until, sees = timed_tasks(history), ticks(history.until), history.sees_integration
     in_force = [(ticks(since), each.backpressure) for since, each in history.configs]

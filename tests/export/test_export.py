@@ -208,7 +208,7 @@ def test_nothing_is_overwritten_or_added_without_force(export):
 
     ran = export(builds)
     assert (ran.status, contents()) == (2, before)
-    assert "b.yml already. Pass --force" in ran.err
+    assert "b.yml already. Use --force" in ran.err
 
     assert export(builds, "--force").status == 0
     assert [command_of(each) for each in linted().values()] == ["make", "new", "make"]

@@ -2,9 +2,7 @@
 
 import ast
 import importlib
-import inspect
 import pkgutil
-import sys
 import typing
 from collections.abc import Callable, Mapping
 from functools import cache
@@ -45,24 +43,7 @@ def named(name):
     return one
 
 
-@cache
-def _namespace(name):
-    """A module's names, with those that it imports only for the type checker."""
-    module = sys.modules[name]
-    names = dict(vars(module))
-    for node in syntax(module).body:
-        if isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
-            exec(compile(ast.Module(node.body, []), name, "exec"), names)
-    return names
-
-
-@cache
-def hints(subject):
-    subject = inspect.unwrap(subject)
-    if not isinstance(subject, type):
-        return typing.get_type_hints(subject, _namespace(subject.__module__))
-    homes = [each.__module__ for each in reversed(subject.__mro__) if each.__module__.startswith("wipgate.")]
-    return typing.get_type_hints(subject, {name: value for home in homes for name, value in _namespace(home).items()})
+hints = cache(typing.get_type_hints)
 
 
 def shape(hint):

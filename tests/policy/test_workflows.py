@@ -132,7 +132,7 @@ def test_each_key_that_was_not_converted_is_named_where_it_stands():
         "How many builds and reviews run at once is up to the runners: a workflow has no pools.",
         "A concurrency group may keep only the newest waiting run (GitHub's does), where wipgate queues every head.",
         "Forgejo before 14.0 ignores the concurrency block.",
-        "The jobs need a runner with the label docker; --runs-on names another.",
+        "The jobs need a runner with the label docker, unless you export with another.",
         "Not converted: executor.maxConcurrent.",
         "Not converted: gitea.",
     )
