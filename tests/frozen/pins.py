@@ -21,7 +21,7 @@ REQUIRES = " requires "
 NOT_CONSTRUCTED = {
     *("Advice", "Backpressure", "Decision", "Fault", "Fire", "Gate", "Grants", "History", "Item", "Obstacle", "Page"),
     *("Placement", "Pools", "Receipt", "Refusal", "Remedy", "Replay", "RunExplanation", "Slot", "Snapshot", "Step"),
-    *("TaskExplanation", "TaskSummary", "WayOut", "Config", "Limit"),
+    *("TaskExplanation", "TaskSummary", "WayOut", "Config", "Limit", "FreshnessStatus", "Link", "WorkerKind"),
 }
 # A new class that users build or open is named here, until its pins are recorded.
 DESCRIBED_BY_NAME = set()
