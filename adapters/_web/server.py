@@ -25,13 +25,13 @@ def listen(host: str, port: int) -> socket.socket:
     try:
         found = socket.getaddrinfo(bare, port, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError) as error:
-        raise InputError("invalid_host", f"The host {shown(host)} is neither an address nor a known name.") from error
+        raise InputError("invalid_host", f"--host {shown(host)} is neither an address nor a known name.") from error
     family, *_, address = min(found, key=lambda each: each[0] != socket.AF_INET)
     try:
         return socket.create_server(address, family=family)
     except OSError as error:
         cause = str(error.strerror).partition(" (")[0]
-        message = f"Cannot listen on {host}, port {port}: {cause}. Choose another host or port."
+        message = f"Cannot listen on {host}, port {port}: {cause}. Choose another with --host or --port."
         raise WipgateError("cannot_listen", message) from error
 
 
@@ -52,7 +52,7 @@ def own_names(host: str, address: str, added: Iterable[str]) -> frozenset[str]:
     """`host` is what was asked for, and `address` what it stands for."""
     for name in (added := list(added)):
         if host_name(_bracketed(name)) is None:
-            raise InputError("invalid_host", f"An allowed host is a name such as ci.example.org, not {shown(name)}.")
+            raise InputError("invalid_host", f"--allow-host takes a name such as ci.example.org, not {shown(name)}.")
     machine = [] if is_loopback(address) else [socket.gethostname()]
     names = (host_name(_bracketed(name)) for name in (*LOOPBACK_NAMES, host, address, *machine, *added))
     return frozenset(filter(None, names))

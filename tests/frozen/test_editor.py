@@ -16,8 +16,9 @@ from frozen import package, pins
 from support import ROOT
 
 PUBLIC = pins.public_objects()
-# Two programs' own flags, and the one reply that only the command `serve` gives.
-NOT_FROM_THE_LIBRARY = ("systemctl --user enable --now", "--format=%(refname)", "wipgate serve --allow-host")
+# No call of the library reaches these.
+COMMAND_LINE = ("wipgate.adapters._cli", "wipgate.adapters._messages", "wipgate.adapters._web")
+OTHER_PROGRAMS = ("systemctl --user enable --now", "--format=%(refname)")
 
 
 def methods(cls):
@@ -81,12 +82,12 @@ def test_no_text_of_the_library_names_a_flag_of_the_command_line():
     named = [
         f"{module.__name__}:{node.lineno} {flag}"
         for module in package.modules()
-        if not module.__name__.startswith(("wipgate.adapters._cli", "wipgate.adapters._messages"))
+        if not module.__name__.startswith(COMMAND_LINE)
         for node in package.nodes(module)
         # A text of one word is an argument for another program, such as git.
         if isinstance(node, ast.Constant) and isinstance(node.value, str) and " " in node.value
         for flag in re.findall(r"--[a-z][a-z-]*", node.value)
-        if flag in flags and not any(text in node.value for text in NOT_FROM_THE_LIBRARY)
+        if flag in flags and not any(text in node.value for text in OTHER_PROGRAMS)
     ]
     assert "--repo" in flags
     assert named == []
