@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from attrs import frozen
 
 from wipgate.policy import _pools as rules
-from wipgate.policy._config import PoolLimit
-from wipgate.policy._leases import Presence
+from wipgate.policy._config import Config, PoolLimit
 from wipgate.policy._pools import Pool, RunOutcome
 from wipgate.policy._readiness import Liveness, ProcessId
 from wipgate.policy._wire import Versioned
@@ -14,6 +13,8 @@ from wipgate.policy._wire import Versioned
 from .._store import revisions, runs
 from .._store.protocol import Store, Transaction
 from .._store.records import decode
+
+_last: tuple[Config, Mapping[str, PoolLimit]] | None = None
 
 
 @frozen
@@ -38,11 +39,16 @@ class Processes:
 
 
 def limits_in_force(transaction: Transaction) -> Mapping[str, PoolLimit]:
-    return rules.pool_limits(revisions.current(transaction))
+    """A revision is parsed once, so its limits need be worked out only once too: each slot asks twice."""
+    global _last
+    config, known = revisions.current(transaction), _last
+    if known is None or known[0] is not config:
+        _last = known = config, rules.pool_limits(config)
+    return known[1]
 
 
-def read_pool(transaction: Transaction, name: str) -> Pool:
-    return runs.read_pool(transaction, name, limits_in_force(transaction))
+def read_pool(transaction: Transaction, name: str, *, whole: bool = True) -> Pool:
+    return runs.read_pool(transaction, name, limits_in_force(transaction), whole=whole)
 
 
 def apply_limits(transaction: Transaction) -> None:
@@ -59,10 +65,7 @@ def cancel(store: Store, id: str) -> Cancellation:
         noted = runs.processes(transaction, number)
     if outcome is None and noted is not None and _end_orphan(decode(noted, Processes, f"the run {id}")):
         with store.write(durable=False) as transaction:
-            # Its lease may live on in a stray descendant, but the run is gone.
-            pool = read_pool(transaction, record.run.pool)
-            gone = pool._replace(presence=lambda name: Presence.GONE if name == lease else pool.presence(name))
-            runs.apply(transaction, rules.serve(gone))
+            runs.apply(transaction, rules.end_gone(read_pool(transaction, record.run.pool), lease))
             _, outcome, _ = runs.state(transaction, number, lease)
     return Cancellation(record.run.id, outcome)
 

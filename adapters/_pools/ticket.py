@@ -94,7 +94,7 @@ class Ticket:
 
     def _end(self, outcome: RunOutcome, status: int | None) -> None:
         with self.store.write(durable=False) as transaction:
-            changes = rules.leave(read_pool(transaction, self.run.pool), self.name, outcome, status)
+            changes = rules.leave(read_pool(transaction, self.run.pool, whole=False), self.name, outcome, status)
             runs.apply(transaction, changes)
             if changes.idle:
                 transaction.sweep_leases(LEASE_PREFIX, lambda: runs.leases(transaction) | {self.name})
@@ -118,7 +118,8 @@ class Ticket:
                 # The first waiter may be stopped, so after a silence everyone looks at the holders.
                 probed = watched + holders if idle else watched
                 unnoted = any(transaction.presence(each.lease) in (Presence.MISSING, Presence.GONE) for each in probed)
-                if not unnoted and not (idle and rules.is_overdue(read_pool(transaction, self.run.pool))):
+                overdue = idle and rules.is_overdue(read_pool(transaction, self.run.pool, whole=False))
+                if not unnoted and not overdue:
                     bell.watch(each.lease for each in watched)
                     return False
             with self.store.write(durable=False) as transaction:

@@ -42,16 +42,17 @@ def queue(transaction: Transaction, pool: str) -> list[Entry]:
     return [_entry(row) for row in transaction.query(sql, (pool,))]
 
 
-def read_pool(transaction: Transaction, name: str, limits: Mapping[str, PoolLimit]) -> Pool:
-    """Waiters far back are read only if they are asked for."""
+def read_pool(transaction: Transaction, name: str, limits: Mapping[str, PoolLimit], *, whole: bool = True) -> Pool:
+    """If not `whole`, waiters far back are read only when they are asked for."""
+    if whole:
+        return Pool(name, limits, *_split(queue(transaction, name)), transaction.presence)
     holders, first = _holders_and(transaction, name, f"ORDER BY number LIMIT {FRONT}")
 
     def waiters() -> Iterator[Entry]:
         yield from first
-        if len(first) == FRONT:
-            yield from [entry for entry in queue(transaction, name) if not entry.holds][FRONT:]
+        yield from _split(queue(transaction, name))[1][FRONT:]
 
-    return Pool(name, limits, holders, waiters(), transaction.presence)
+    return Pool(name, limits, holders, first if len(first) < FRONT else waiters(), transaction.presence)
 
 
 def holders_and_predecessor(transaction: Transaction, pool: str, number: int) -> tuple[list[Entry], list[Entry]]:
@@ -152,7 +153,10 @@ def _holders_and(
     unfinished = "FROM runs WHERE pool = ? AND ended_at IS NULL"
     waiters = f"SELECT number {unfinished} AND started_at IS NULL {which_waiters}"
     sql = f"SELECT {_ENTRY} {unfinished} AND (started_at IS NOT NULL OR number IN ({waiters})) ORDER BY number"
-    found = [_entry(row) for row in transaction.query(sql, (pool, pool, *parameters))]
+    return _split([_entry(row) for row in transaction.query(sql, (pool, pool, *parameters))])
+
+
+def _split(found: list[Entry]) -> tuple[list[Entry], list[Entry]]:
     return [each for each in found if each.holds], [each for each in found if not each.holds]
 
 

@@ -7,7 +7,7 @@ from itertools import islice
 
 from .._config import PoolLimit
 from .._leases import Presence
-from .._pools import Entry, Pool, PoolReason, serve, verdicts
+from .._pools import Entry, Pool, PoolReason, starting, verdicts
 from .intervals import NEVER, TimedRun
 
 # A backlog may grow without end under too low a limit. Past this many waiters, nobody is looked at.
@@ -32,7 +32,7 @@ def replay_runs(turns: Sequence[TimedRun], limit: PoolLimit) -> tuple[dict[int, 
 
     def start(now: int) -> None:
         # Each start brings more waiters into view, and one that is dropped leaves its room free.
-        while waiters and (granted := serve(pool()).started):
+        while waiters and (granted := starting(pool())):
             for index in (int(entry.lease) for entry in granted):
                 entry, turn = waiters.pop(index), turns[index]
                 if turn.started < NEVER:

@@ -1,7 +1,7 @@
 """A run's life in its pool."""
 
 from .lanes import Placement, classify
-from .lifecycle import Changes, Entry, Pool, arrive, cancel, change_limits, is_overdue, leave, reap, serve
+from .lifecycle import Changes, Entry, Pool, arrive, cancel, change_limits, end_gone, is_overdue, leave, reap, starting
 from .outcomes import CommitStatus, Exit, RunOutcome, final_status, outcome_of, outcome_of_waiter, pending_status
 from .record import RunRecord, Subject, check_run
 from .rule import DEFAULT_LIMITS, Grants, PoolReason, Run, grant, misfit, pool_limits, verdicts

@@ -1,7 +1,7 @@
 """A run's life. Each event is a function from a pool as it stands to the changes that follow."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import chain, tee
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import tee
 from typing import NamedTuple
 
 from attrs import Factory, define, evolve, frozen
@@ -63,11 +63,7 @@ def arrive(pool: Pool, entry: Entry) -> Result[Changes, Refusal]:
     """The dead are cleared away first, so that the newcomer waits for none of them."""
     if refusal := misfit(pool.limits, entry):
         return Failure(refusal)
-    changes = Changes(added=entry)
-    _reap(pool, changes, newcomers=[entry])
-    # It learns from the answer whether it has started.
-    changes.woken = [lease for lease in changes.woken if lease != entry.lease]
-    return Success(changes)
+    return Success(_reap(pool, Changes(added=entry), entry))
 
 
 def leave(pool: Pool, lease: str, outcome: RunOutcome, exit_status: int | None = None) -> Changes:
@@ -106,31 +102,46 @@ def reap(pool: Pool) -> Changes:
     return _reap(pool, Changes())
 
 
-def serve(pool: Pool) -> Changes:
-    """Start whom the rule starts. Only holders and those about to start are probed."""
-    return _serve(pool, Changes())
+def end_gone(pool: Pool, lease: str) -> Changes:
+    """Reap a run that is known to be dead, though something that it left behind may still have its lease."""
+    return reap(pool._replace(presence=lambda name: Presence.GONE if name == lease else pool.presence(name)))
+
+
+def starting(pool: Pool, is_here: Callable[[Entry], bool] = lambda _: True) -> list[Entry]:
+    """Whom the rule starts. Every event ends in this; a replay, where nobody dies or sleeps, needs no more."""
+    if (limit := pool.limits.get(pool.name)) is None:
+        return []
+    found = verdicts(limit, pool.holders, pool.waiters, until_blocked=True, is_here=is_here)
+    return [entry for entry, reason in found if reason is None]
 
 
 def is_overdue(pool: Pool) -> bool:
     """Whether a waiter could start: one that was passed over while it was away, and is back."""
-    return any(pool.presence(entry.lease) is not Presence.AWAY for entry in _starting(pool, lambda _: True))
+    return any(pool.presence(entry.lease) is not Presence.AWAY for entry in starting(pool))
 
 
 def _take(pool: Pool, lease: str) -> tuple[Entry | None, Pool]:
     """The run that has this lease, and the pool without it."""
-    searched, waiters = tee(pool.waiters)
-    found = next((each for each in chain(pool.holders, searched) if each.lease == lease), None)
-    holders = [each for each in pool.holders if each is not found]
-    return found, Pool(pool.name, pool.limits, holders, (each for each in waiters if each is not found), pool.presence)
+    holders, waiters = {each.lease: each for each in pool.holders}, pool.waiters
+    if (found := holders.pop(lease, None)) is None:
+        queue = {each.lease: each for each in waiters}
+        found, waiters = queue.pop(lease, None), queue.values()
+    return found, Pool(pool.name, pool.limits, [*holders.values()], waiters, pool.presence)
 
 
-def _reap(pool: Pool, changes: Changes, newcomers: Sequence[Entry] = ()) -> Changes:
+def _reap(pool: Pool, changes: Changes, *newcomer: Entry) -> Changes:
     holders = [each for each in pool.holders if _counts(pool, each, changes)]
     waiters = [each for each in pool.waiters if _counts(pool, each, changes)]
-    return _serve(Pool(pool.name, pool.limits, holders, [*waiters, *newcomers], lambda _: Presence.HERE), changes)
+    changes.started = starting(Pool(pool.name, pool.limits, holders, [*waiters, *newcomer], pool.presence))
+    # A newcomer is not rung: it learns from the answer whether it has started.
+    return _conclude(changes, holders, waiters)
 
 
 def _serve(pool: Pool, changes: Changes) -> Changes:
+    """Only holders and those about to start are probed."""
+    holders = [each for each in pool.holders if _counts(pool, each, changes)]
+    if not pool.waiters:
+        return _conclude(changes, holders, ())
     absent = set()
 
     def is_here(entry: Entry) -> bool:
@@ -138,20 +149,9 @@ def _serve(pool: Pool, changes: Changes) -> Changes:
             absent.add(entry.lease)
         return entry.lease not in absent
 
-    holders = [each for each in pool.holders if _counts(pool, each, changes)]
     judged, queue = tee(pool.waiters)
-    changes.started = _starting(Pool(pool.name, pool.limits, holders, judged, pool.presence), is_here)
-    if started := {each.lease for each in changes.started}:
-        changes.woken += _to_wake((each.lease for each in queue if each.lease not in absent), started)
-    changes.idle = not holders and not started
-    return changes
-
-
-def _starting(pool: Pool, is_here: Callable[[Entry], bool]) -> list[Entry]:
-    if (limit := pool.limits.get(pool.name)) is None:
-        return []
-    found = verdicts(limit, pool.holders, pool.waiters, until_blocked=True, is_here=is_here)
-    return [entry for entry, reason in found if reason is None]
+    changes.started = starting(Pool(pool.name, pool.limits, holders, judged, pool.presence), is_here)
+    return _conclude(changes, holders, (each for each in queue if each.lease not in absent))
 
 
 def _counts(pool: Pool, entry: Entry, changes: Changes) -> bool:
@@ -162,15 +162,15 @@ def _counts(pool: Pool, entry: Entry, changes: Changes) -> bool:
     return takes_part(presence, holds=entry.holds)
 
 
-def _to_wake(queue: Iterable[str], started: set[str]) -> Iterator[str]:
-    """Those who start, and those who must now watch others: the first waiter the holders, the rest a predecessor."""
-    changed, left = True, len(started)
-    for lease in queue:
-        if lease in started:
-            yield lease
-            changed, left = True, left - 1
-        elif changed:
-            yield lease
-            changed = False
-            if not left:
-                return
+def _conclude(changes: Changes, holders: Sequence[Entry], waiters: Iterable[Entry]) -> Changes:
+    """Wake those who start, and those who must watch anew: the first waiter the holders, any other its predecessor."""
+    starters, changed = {each.lease for each in changes.started}, True
+    changes.idle = not holders and not starters
+    for entry in waiters if starters else ():
+        if changed or entry.lease in starters:
+            changes.woken.append(entry.lease)
+        changed = entry.lease in starters
+        starters.discard(entry.lease)
+        if not changed and not starters:
+            break
+    return changes
