@@ -16,10 +16,13 @@ def lazy_names(package: str, homes: Mapping[str, str]) -> tuple[Callable[[str], 
 
 
 class LazyModule:
-    """Stands for a module in annotations, where `typing.get_type_hints` must find it."""
-
     def __init__(self, name: str) -> None:
         self._name = name
 
     def __getattr__(self, attribute: str) -> object:
         return getattr(importlib.import_module(self._name), attribute)
+
+
+def lazy_modules(package: str, names: str) -> list[LazyModule]:
+    """Unlike an import within a function, these also serve annotations, where `typing.get_type_hints` needs them."""
+    return [LazyModule(f"{package}.{name}") for name in names.split()]

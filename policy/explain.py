@@ -1,29 +1,11 @@
 """Every obstacle of a task or a run, and the smallest ways out, each proved by deciding again."""
 
 from ._explain import (
-    Action,
-    Answer,
-    Obstacle,
-    Place,
-    Remedy,
-    RunExplanation,
-    Setting,
-    TaskExplanation,
-    WayOut,
-    explain_run,
+    Action, Answer, Obstacle, Place, Remedy, RunExplanation, Setting, TaskExplanation, WayOut, explain_run,
     explain_task,
 )
 
 __all__ = [
-    "Action",
-    "Answer",
-    "Obstacle",
-    "Place",
-    "Remedy",
-    "RunExplanation",
-    "Setting",
-    "TaskExplanation",
-    "WayOut",
-    "explain_run",
-    "explain_task",
+    "Action", "Answer", "Obstacle", "Place", "Remedy", "RunExplanation", "Setting", "TaskExplanation", "WayOut",
+    "explain_run", "explain_task",
 ]

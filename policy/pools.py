@@ -4,14 +4,6 @@ from ._config import PoolLimit
 from ._pools import Grants, Placement, PoolReason, Run, RunOutcome, Subject, classify, grant, pool_limits
 
 __all__ = [
-    "Grants",
-    "Placement",
-    "PoolLimit",
-    "PoolReason",
-    "Run",
-    "RunOutcome",
-    "Subject",
-    "classify",
-    "grant",
+    "Grants", "Placement", "PoolLimit", "PoolReason", "Run", "RunOutcome", "Subject", "classify", "grant",
     "pool_limits",
 ]

@@ -1,4 +1,4 @@
-"""`check`: hold every index against the whole history."""
+"""`check`: compare every index with the records."""
 
 from wipgate.policy._readiness import ExecutorRecord, Reading
 from wipgate.policy._tasks import Audit, Hold, task_problems

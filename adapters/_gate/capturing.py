@@ -22,7 +22,7 @@ from .._store import notes, revisions
 from .._store.protocol import Store, Transaction
 from .._system.host import host_name
 from .lookup import owner_of, stored_task, unknown_task
-from .writing import Context, change_or_add, change_owner
+from .writing import Context, change_known, change_or_add, change_owner
 
 _BINDERS: Mapping[str, Any] = {
     "policies": lambda files: [bind_file(file) for file in several(files)],
@@ -80,6 +80,11 @@ def report(store: Store, dispatch: str | None, file: File, verdict: VerdictName)
     return change_owner(
         store, id, lambda known, at: rules.report(known, id, bound, verdict=verdict, now=at.now, head=head)
     )
+
+
+def bind_evidence(store: Store, name: str, domain: str, file: File) -> TaskSummary:
+    bound = bind_file(file)
+    return change_known(store, name, lambda known, _: rules.bind_evidence(known, domain, bound))
 
 
 def _capture(transaction: Transaction, task: Task, given: Mapping[str, Any], probes: Probes) -> Inputs:

@@ -1,4 +1,4 @@
-"""`Gate`: every operation on tasks. Each method imports what it needs, so that a short command starts quickly."""
+"""`Gate`: every operation on tasks."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -27,17 +27,20 @@ from wipgate.policy._time import check_timeout, require_zone
 from .._errors import accepted
 from .._files.config import Source
 from .._files.paths import File
-from .._lazy import LazyModule
+from .._lazy import lazy_modules
 from .._store.location import StoreClient
 from .lookup import new_id
 from .writing import change_known, change_or_add, change_owner
 
+# Each is imported at its first use, so that a short command starts quickly.
 if TYPE_CHECKING:
     from wipgate.policy import _explain, _readiness, _status
+
+    from . import audit, capturing, controls, starting, status, supervision, sync, views
 else:
-    _explain, _readiness, _status = (
-        LazyModule(f"wipgate.policy._{part}") for part in ("explain", "readiness", "status")
-    )
+    _explain, _readiness, _status = lazy_modules("wipgate.policy", "_explain _readiness _status")
+    audit, capturing, controls, starting = lazy_modules(__package__, "audit capturing controls starting")
+    status, supervision, sync, views = lazy_modules(__package__, "status supervision sync views")
 
 SYNC_SECONDS = 60.0
 
@@ -87,9 +90,7 @@ class Gate(StoreClient):
         Raises:
             InputError: `invalid_config`, with all faults, `duplicate_section` or `section_removed`.
         """
-        from .controls import configure
-
-        return configure(self._store, (source, *more), allow_removal=allow_removal)
+        return controls.configure(self._store, (source, *more), allow_removal=allow_removal)
 
     def register(self, task: str, *, repository: str | None = None) -> TaskSummary:
         """Make a task known before its inputs are, so that others can come after it. It starts only after `admit`.
@@ -141,9 +142,7 @@ class Gate(StoreClient):
             InputError: `inputs_differ` if it is admitted with other inputs and `again` is not set;
                 `repository_required`, `repository_mismatch`, `task_unsettled`, `file_unreadable` or `unknown_kind`.
         """
-        from .capturing import admit
-
-        return admit(
+        return capturing.admit(
             self._store,
             task,
             repository=repository,
@@ -171,9 +170,7 @@ class Gate(StoreClient):
         Returns:
             The decision, which is true if the task may start.
         """
-        from .views import read_decision
-
-        return read_decision(self._store, task, repository, now)
+        return views.read_decision(self._store, task, repository, now)
 
     def ready(
         self,
@@ -196,10 +193,8 @@ class Gate(StoreClient):
         Raises:
             InputError: `task` is unknown or complete, or `offset` or `limit` is out of range.
         """
-        from .views import read_page
-
         now = None if now is None else require_zone(now)
-        return read_page(self._store, task=task, offset=offset, limit=limit, now=now, generation=generation)
+        return views.read_page(self._store, task=task, offset=offset, limit=limit, now=now, generation=generation)
 
     def explain(
         self, task: str, *, repository: str | None = None, now: datetime | None = None
@@ -214,9 +209,7 @@ class Gate(StoreClient):
         Returns:
             The explanation, which is true if the task may start.
         """
-        from .views import read_task_explanation
-
-        return read_task_explanation(self._store, task, repository, None if now is None else require_zone(now))
+        return views.read_task_explanation(self._store, task, repository, None if now is None else require_zone(now))
 
     def start(
         self,
@@ -264,23 +257,12 @@ class Gate(StoreClient):
             ...         _ = gate.settle(step.dispatch, "applied")
             send the developer job
         """
-        from .starting import keep_trying, start
-
         check_timeout(timeout)
-        attempt = partial(
-            start,
-            self._store,
-            task,
-            repository=repository,
-            role=role,
-            fix_round=fix_round,
-            generation=generation,
-            replan=replan,
-            branch=branch,
-            pull_request=pull_request,
-        )
-        step = attempt()
-        return keep_trying(self._store, attempt, timeout) if step.must_wait and (wait or timeout is not None) else step
+        start = partial(starting.start, role=role, fix_round=fix_round, replan=replan)
+        attempt = partial(start, self._store, task, repository, generation, rules.Link(branch, pull_request))
+        if (step := attempt()).must_wait and (wait or timeout is not None):
+            return starting.keep_trying(self._store, attempt, timeout)
+        return step
 
     def launch(self, dispatch: str | None, *, worker: str | None = None) -> Step:
         """Check a reserved job once more, just before it is sent.
@@ -296,9 +278,7 @@ class Gate(StoreClient):
             NothingToStart: The job was launched or settled before, or the task is closed.
             InputError: `unknown_dispatch`, also for the None of a step that reserved nothing.
         """
-        from .starting import launch, prepared
-
-        return prepared(launch(self._store, dispatch, worker=worker))
+        return starting.prepared(starting.launch(self._store, dispatch, worker=worker))
 
     def settle(self, dispatch: str | None, status: Settlement) -> TaskSummary:
         """Record what became of a dispatch. It checks no limit, and a repeat changes nothing.
@@ -334,15 +314,12 @@ class Gate(StoreClient):
             MustWait: The task may not start now, or `timeout` has passed.
             NothingToStart: The job is out already, or the task is closed.
         """
-        from wipgate.policy._readiness import check_worker
 
-        from .starting import confirm_sent, prepared
-
-        accepted(check_worker(worker))
-        step = prepared(self.start(task, **request))
+        accepted(_readiness.check_worker(worker))
+        step = starting.prepared(self.start(task, **request))
         id = str(step.dispatch)
         yield evolve(self.launch(id, worker=worker), capacity=step.capacity)
-        confirm_sent(self._store, id)
+        starting.confirm_sent(self._store, id)
 
     def report(self, dispatch: str | None, file: File, *, verdict: VerdictName) -> TaskSummary:
         """End a job with its report. A task with a profile then moves on, or goes into its next round.
@@ -356,9 +333,7 @@ class Gate(StoreClient):
             InputError: `already_reported`, `late_report` if the job was dropped, `file_unreadable`, or
                 `head_unverified` if git cannot read the checkout that a developer's pass accepts.
         """
-        from .capturing import report
-
-        return report(self._store, dispatch, file, verdict)
+        return capturing.report(self._store, dispatch, file, verdict)
 
     def give_up(self, dispatch: str | None) -> TaskSummary:
         """Drop a job whose worker died, so that it can be started again. The task keeps its slot.
@@ -382,10 +357,7 @@ class Gate(StoreClient):
         Raises:
             InputError: `unknown_task`, `unknown_domain` or `file_unreadable`.
         """
-        from .._probes.inputs import bind_file
-
-        bound = bind_file(file)
-        return change_known(self._store, task, lambda known, _: rules.bind_evidence(known, domain, bound))
+        return capturing.bind_evidence(self._store, task, domain, file)
 
     def readback(self, task: str, phase: ReadbackPhase, *, evidence: str) -> TaskSummary:
         """Record your own proof that a merge, a publication or a clean-up is done. The last closes the task as merged.
@@ -433,10 +405,8 @@ class Gate(StoreClient):
             task: Its name, or None for all tasks.
             reason: Why, in one line.
         """
-        from .controls import hold_all
-
         if task is None:
-            hold_all(self._store, reason)
+            controls.hold_all(self._store, reason)
         else:
             change_known(self._store, task, lambda known, at: rules.hold(known, reason=reason, now=at.now))
 
@@ -446,10 +416,8 @@ class Gate(StoreClient):
         Args:
             task: Its name, or None for the hold on all tasks.
         """
-        from .controls import resume_all
-
         if task is None:
-            resume_all(self._store)
+            controls.resume_all(self._store)
         else:
             change_known(self._store, task, lambda known, _: rules.resume(known))
 
@@ -463,9 +431,7 @@ class Gate(StoreClient):
         Raises:
             InputError: `unknown_kind` or `invalid_quota`.
         """
-        from .controls import note_quota
-
-        return note_quota(self._store, kind, remaining)
+        return controls.note_quota(self._store, kind, remaining)
 
     @contextmanager
     def supervise(self, name: str = "default") -> Iterator[None]:
@@ -477,9 +443,7 @@ class Gate(StoreClient):
         Raises:
             InputError: `executor_running` or `controller_unreadable`.
         """
-        from .supervision import supervising
-
-        with supervising(self._store, name):
+        with supervision.supervising(self._store, name):
             yield
 
     def record(self, task: str, *, role: str, repository: str | None = None, fix_round: int = 0) -> TaskSummary:
@@ -555,10 +519,8 @@ class Gate(StoreClient):
         Returns:
             What was found for each task. It is false if a request could not be read, or a branch matched twice.
         """
-        from .sync import sync
-
         check_timeout(timeout)
-        return sync(self._store, forge_base, token_file, dry_run=dry_run, timeout=timeout)
+        return sync.sync(self._store, forge_base, token_file, dry_run=dry_run, timeout=timeout)
 
     def status(self, *, now: datetime | None = None) -> "_status.Status":
         """Counts against limits, with who holds each slot and who waits. It writes nothing.
@@ -566,9 +528,7 @@ class Gate(StoreClient):
         Args:
             now: Judge today's records as of this time.
         """
-        from .status import read_status
-
-        return read_status(self._store, None if now is None else require_zone(now))
+        return status.read_status(self._store, None if now is None else require_zone(now))
 
     def check(self) -> Audit:
         """Check the store for damage, by recomputing every index from the records. It writes nothing.
@@ -576,6 +536,4 @@ class Gate(StoreClient):
         Returns:
             The problems found. The result is true if there are none.
         """
-        from .audit import audit
-
-        return audit(self._store)
+        return audit.audit(self._store)

@@ -4,13 +4,14 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 from datetime import datetime
+from typing import Any
 
 from returns.result import Result
 
 from wipgate.policy import Refusal
 from wipgate.policy import _readiness as readiness
 from wipgate.policy._readiness import Facts
-from wipgate.policy._tasks import Step, Task, confirm, link
+from wipgate.policy._tasks import Link, Step, Task, confirm, link
 from wipgate.policy._update import Update
 
 from .._errors import MustWait, NothingToStart, accepted
@@ -25,26 +26,15 @@ from .lookup import in_force, new_id, owner_of, owner_query, task_query
 from .writing import change_owner, save
 
 
-def start(
-    store: Store,
-    name: str,
-    *,
-    repository: str | None,
-    role: str | None,
-    fix_round: int,
-    generation: int | None,
-    replan: bool,
-    branch: str | None,
-    pull_request: int | None,
-) -> Step:
+def start(store: Store, name: str, repository: str | None, generation: int | None, linked: Link, **job: Any) -> Step:
+    """`job` has the role, the round and `replan`, as the rule takes them."""
+
     def find(transaction: Transaction, revision: int, now: datetime) -> tuple[Task | None, Task]:
         return task_to_start(transaction, name, repository, revision, now)
 
     def rule(task: Task, facts: Facts, revision: int) -> Result[tuple[Task, Step], Refusal]:
-        return link(task, branch=branch, pull_request=pull_request).bind(
-            lambda linked: readiness.start(
-                linked, facts, dispatch=new_id("d"), role=role, fix_round=fix_round, replan=replan, revision=revision
-            )
+        return link(task, branch=linked.branch, pull_request=linked.pull_request).bind(
+            lambda task: readiness.start(task, facts, dispatch=new_id("d"), revision=revision, **job)
         )
 
     return _decide(store, Probes(shared=store.shared), task_query(name), find, rule, generation)

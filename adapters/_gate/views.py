@@ -66,7 +66,7 @@ def read_task_explanation(store: Store, name: str, repository: str | None, now: 
         stored = Stored(transaction, [task], revision, now)
         in_flight, newest = tasks.in_flight(transaction), revisions.find(transaction, revision)
     probes = Probes(shared=store.shared)
-    # A task in exception needs no checkout, but the phase that a retry restores does.
+    # An escalated task needs no checkout, but the phase that a retry restores does.
     retried = retry(task, now=stored.now).value_or(task)
     probes.read([task, retried])
     facts = stored.facts(task, probes)

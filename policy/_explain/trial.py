@@ -115,16 +115,8 @@ def _apply(trial: Trial, step: Remedy) -> Result[Trial, Any]:
 
 def _captured_anew(trial: Trial) -> tasks.Inputs:
     inputs, probe = trial.task.inputs, trial.case.probe
-
-    def anew(file: BoundFile) -> BoundFile:
-        return evolve(file, sha256=trial.facts.digests.get(file.path) or file.sha256)
-
-    return evolve(
-        inputs,
-        policies=tuple(map(anew, inputs.policies)),
-        contract=inputs.contract and anew(inputs.contract),
-        binding=probe.record.binding if probe else None,
-    )
+    now = {file: evolve(file, sha256=digest) for file in inputs.files if (digest := trial.facts.digests.get(file.path))}
+    return tasks.recaptured(inputs, now, probe.record.binding if probe else None)
 
 
 def _edited(config: Config, step: Remedy) -> dict[str, Any]:
