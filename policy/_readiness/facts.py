@@ -97,7 +97,7 @@ def case_of(task: Task, facts: Facts, asked: tuple[str, int] | None = None, laun
         roles, fix_round = ([asked[0]], asked[1]) if asked else (list(phase_roles(task)), task.round)
         open_roles = (each for each in roles if current is not Phase.COMPLETE and not task.job(each, fix_round))
         role = next(open_roles, None)
-        planned = next((seat.kind for seat in task.plan if (seat.role, seat.fix_round) == (role, fix_round)), None)
+        planned = next((each.kind for each in task.plan if (each.role, each.fix_round) == (role, fix_round)), None)
 
     capacity = None
     room: Headroom = {}

@@ -87,9 +87,9 @@ def start(
         if not item:
             return Success((task, _refused(task, item.reason, job_out=case.role is None, capacity=capacity)))
         plan = _plan(case, dispatch, whole_phase=asked is None)
-        seat = next(seat for seat in plan if (seat.role, seat.fix_round) == (case.role, case.fix_round))
+        planned = next(each for each in plan if (each.role, each.fix_round) == (case.role, case.fix_round))
         at = next_time(task, facts.now)
-        job = Dispatch(dispatch, seat.role, seat.fix_round, Delivery.RESERVED, at, seat.kind, seat.alias)
+        job = Dispatch(dispatch, planned.role, planned.fix_round, Delivery.RESERVED, at, planned.kind, planned.alias)
         started = evolve(starting_under(task, revision), dispatches=(*task.dispatches, job), plan=plan, last_at=at)
         return Success((started, _prepared(started, job, capacity=capacity)))
 
@@ -140,7 +140,7 @@ def _asked(task: Task, role: str | None, fix_round: int) -> Result[tuple[str, in
 def _plan(case: Case, dispatch: str, *, whole_phase: bool) -> tuple[PlannedJob, ...]:
     """The recorded plan, with a kind and a fresh alias for each role that has none."""
     task, fix_round = case.task, case.fix_round
-    planned = {seat.role for seat in task.plan if seat.fix_round == fix_round}
+    planned = {each.role for each in task.plan if each.fix_round == fix_round}
     kind = best_kind(case.headroom, task.inputs.exclude_kinds) or str(case.kind)
     return task.plan + tuple(
         PlannedJob(role, fix_round, kind, f"{role_of(role)}-{dispatch.removeprefix('d-')}")

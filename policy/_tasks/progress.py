@@ -166,7 +166,7 @@ def retry(task: Task, *, now: datetime, new_round: bool = False) -> Result[Task,
 
 
 def _new_round(task: Task, now: datetime) -> Result[Task, Refusal]:
-    # A correction round counts as started, so it must not be a way past capacity.
+    # A later round counts as started, so it must not be a way past capacity.
     if task.inputs.profile is None or is_closed(task) or not standing(task):
         return refuse(
             "wrong_phase", f"Only a started, open task with a profile has rounds; {shown(task.name)} has not."

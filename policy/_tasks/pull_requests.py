@@ -14,7 +14,7 @@ from .summary import Claim, is_closed, started_at, summarize
 from .task import Link, Task
 
 # An open request is review work done elsewhere: it counts as integration, and is no job or phase of the task.
-REVIEW_SEAT = "reviewer#pull-request"
+REVIEW_ROLE = "reviewer#pull-request"
 
 
 @frozen(kw_only=True)
@@ -136,8 +136,8 @@ def follow_up(task: Task, watched: Watch, finding: Finding, *, now: datetime) ->
     after = task
     if finding.found in (Found.MERGED, Found.CLOSED):
         after = close(task, outcome="merged" if finding.found is Found.MERGED else "abandoned", now=now).unwrap()
-    elif finding.found is Found.OPEN and not any(work.role == REVIEW_SEAT for work in task.work):
-        after = record(task, role=REVIEW_SEAT, now=now).unwrap()
+    elif finding.found is Found.OPEN and not any(work.role == REVIEW_ROLE for work in task.work):
+        after = record(task, role=REVIEW_ROLE, now=now).unwrap()
     return after, Followed(
         task.name,
         watched.repository,
