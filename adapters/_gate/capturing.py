@@ -25,7 +25,7 @@ from .lookup import owner_of, stored_task, unknown_task
 from .writing import Context, change_known, change_or_add, change_owner
 
 _BINDERS: Mapping[str, Any] = {
-    "policies": lambda files: [bind_file(file) for file in several(files)],
+    "policies": lambda files: tuple(map(bind_file, dict.fromkeys(map(os.fspath, several(files))))),
     "contract": bind_file,
     "checkout": lambda folder: Checkout(os.path.abspath(folder), host=host_name()),
 }

@@ -113,7 +113,7 @@ def check_profile(name: str) -> Result[Profile, Refusal]:
 def requested(had: Inputs, given: Mapping[str, Any]) -> Result[Inputs, Refusal]:
     """The inputs that an admission asks for: each that is `given`, and the others as they were."""
     named: dict[str, Any] = {
-        name: tuple(dict.fromkeys(several(value))) if isinstance(getattr(had, name), tuple) else value
+        name: tuple(dict.fromkeys(several(value))) if name in ("exclude_kinds", "specialists", "after") else value
         for name, value in given.items()
     }
     inputs = evolve(had, **named)

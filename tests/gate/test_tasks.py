@@ -158,3 +158,12 @@ def test_a_command_has_no_say_over_the_next_life_of_its_task(gate, cli):
     script = '"$0" close t --outcome abandoned && "$0" admit t --again && "$0" start t -- true && exit 9'
     assert cli("start", "t", "--repo", "acme/api", "--close-on", "exit", "--", "sh", "-c", script, WIPGATE).status == 9
     assert claims(gate.admit("t")) == [("not_closed", None)]
+
+
+def test_a_policy_file_is_captured_once_for_each_spelling(gate, tmp_path):
+    """Stores hold such lists, and a repeat of their admission must still match."""
+    (rules := tmp_path / "rules.md").write_text("Be brief.")
+    gate.admit("t-1", repository="acme/api", policies=[rules, str(rules), f"{tmp_path}/./rules.md"])
+    assert gate.admit("t-1", policies=[rules, f"{tmp_path}/./rules.md"]).generation == 1
+    with pytest.raises(InputError, match="other inputs"):
+        gate.admit("t-1", policies=[rules])
