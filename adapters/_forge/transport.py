@@ -5,6 +5,7 @@ and a caller whose time is up shuts its socket and walks away.
 """
 
 import os
+import re
 import socket
 import sys
 import time
@@ -101,6 +102,9 @@ def exchange(
 
 def retry_after(header: str) -> float:
     """The seconds that a Retry-After header asks for; 0 if it cannot be read."""
+    # urllib3 reads no fraction, which some rate limiters send.
+    if re.fullmatch(r"\s*[0-9]+\.[0-9]+\s*", header):
+        return float(header)
     with suppress(InvalidHeader, OverflowError, ValueError):
         return urllib3.Retry(retry_after_max=sys.maxsize).parse_retry_after(header)
     return 0

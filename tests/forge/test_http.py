@@ -150,10 +150,11 @@ def test_passing_faults_are_retried_a_few_times(serve, fault, code, status):
     assert len(server.requests) == 1
 
 
-def test_retry_after_is_honoured(serve, monkeypatch):
+@pytest.mark.parametrize("wait", [7, 2.5])
+def test_retry_after_is_honoured(serve, monkeypatch, wait):
     monkeypatch.setattr(time, "sleep", (slept := []).append)
-    assert get(serve(servers.too_many(7), OK).url) == {"ok": True}
-    assert slept == [7]
+    assert get(serve(servers.too_many(wait), OK).url) == {"ok": True}
+    assert slept == [wait]
 
 
 @pytest.mark.parametrize("wait", [3600, "9" * 400, "Fri, 01 Jan 2100 00:00:00 GMT"], ids=["seconds", "vast", "date"])
