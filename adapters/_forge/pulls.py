@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import chain, takewhile
-from typing import Any, TypeVar
+from typing import Any
 
 from attrs import frozen
 
@@ -13,8 +13,6 @@ from .._errors import WipgateError
 from .client import PAGE, repository_path
 from .http import Http
 from .replies import structured, unusable
-
-T = TypeVar("T")
 
 # Older servers have no `draft` field, and mark a draft by its title alone.
 _DRAFT_TITLES = ("wip:", "[wip]")
@@ -29,7 +27,6 @@ class _Base:
 @frozen
 class _Head(_Base):
     ref: str
-    label: str | None = None
 
 
 @frozen
@@ -41,9 +38,28 @@ class _Pull:
     base: _Base
     merged: bool
     created_at: datetime
-    draft: bool | None = None
-    merged_at: datetime | None = None
-    closed_at: datetime | None = None
+    draft: Any = None
+
+
+# Each of the rest is read only from a row that needs it, so that a placeholder in any other does no harm.
+@frozen
+class _Merged:
+    merged_at: datetime
+
+
+@frozen
+class _Closed:
+    closed_at: datetime
+
+
+@frozen
+class _Label:
+    label: str
+
+
+@frozen
+class _BranchDeleted:
+    head: _Label
 
 
 @frozen
@@ -89,20 +105,14 @@ def _pull_request(row: object) -> PullRequest:
     if pull.state not in ("open", "closed"):
         raise unusable("its state is neither open nor closed")
     # Once the branch is deleted, `ref` is refs/pull/N/head and only `label` has its name.
-    branch = _given(pull.head.label, "head.label") if pull.head.ref.startswith("refs/pull/") else pull.head.ref
-    merged_at = _given(pull.merged_at, "merged_at") if pull.merged else None
+    branch = structured(row, _BranchDeleted).head.label if pull.head.ref.startswith("refs/pull/") else pull.head.ref
+    merged_at = structured(row, _Merged).merged_at if pull.merged else None
     return PullRequest(
         number=pull.number,
         branch=branch or None,
         fork=pull.head.repo_id != pull.base.repo_id,
-        draft=pull.draft or pull.title.lower().startswith(_DRAFT_TITLES),
+        draft=pull.draft is True or pull.title.lower().startswith(_DRAFT_TITLES),
         created_at=pull.created_at,
         merged_at=merged_at,
-        closed_at=merged_at or (_given(pull.closed_at, "closed_at") if pull.state == "closed" else None),
+        closed_at=merged_at or (structured(row, _Closed).closed_at if pull.state == "closed" else None),
     )
-
-
-def _given(value: T | None, field: str) -> T:
-    if value is None:
-        raise unusable(f"its {field} is missing")
-    return value

@@ -1,9 +1,12 @@
 """A forge's JSON as attrs classes. An error names the field but never its value, which might repeat the token."""
 
+from collections.abc import Callable
 from datetime import datetime
-from typing import TypeVar
+from typing import Any, TypeVar
 
+from attrs import has
 from cattrs import BaseValidationError, Converter, transform_error
+from cattrs.gen import make_dict_structure_fn
 
 from wipgate.policy._time import parse_instant
 
@@ -33,7 +36,7 @@ def _cause(error: BaseException, _: object) -> str:
     return "is no time with an offset" if isinstance(error, ValueError) else "is of the wrong type"
 
 
-def _exactly(value: object, kind: type) -> object:
+def _exactly(value: object, kind: type) -> Any:
     """cattrs would make 1 of true and "None" of null."""
     if type(value) is not kind:
         raise TypeError
@@ -46,7 +49,14 @@ def _time(value: object, _: type) -> datetime:
     return time
 
 
+def _from_mapping(cls: type[T]) -> Callable[[object, object], T]:
+    """cattrs would blame the first field of what is no mapping at all."""
+    structure = make_dict_structure_fn(cls, _CONVERTER)
+    return lambda value, _: structure(_exactly(value, dict), cls)
+
+
 _CONVERTER = Converter()
+_CONVERTER.register_structure_hook_factory(has, _from_mapping)
 _CONVERTER.register_structure_hook(datetime, _time)
 for _kind in (str, int, bool):
     _CONVERTER.register_structure_hook(_kind, _exactly)

@@ -30,3 +30,8 @@ def test_a_bad_field_is_named(row, cause):
     with pytest.raises(WipgateError) as caught:
         _pull_request(row)
     assert str(caught.value) == f"The forge's reply is not what its API gives: {cause}."
+
+
+def test_a_field_that_the_row_does_not_need_may_hold_anything():
+    placeholders = {"merged_at": "", "closed_at": 0, "draft": "no", "head": SIDE | {"label": 0}}
+    assert _pull_request(ROW | placeholders) == _pull_request(ROW)
