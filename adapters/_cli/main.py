@@ -34,7 +34,7 @@ _HINTS = {
     "repository_required": "--repo",
     "section_removed": "--allow-removal",
     "task_complete": "admit --again",
-    "unknown_task": "admit --repo",
+    "unknown_task": "--repo with start or admit",
     "wrong_caller": "admit --again --executor",
 }
 

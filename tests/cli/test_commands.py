@@ -180,3 +180,7 @@ def test_no_printed_choice_is_a_pipe_when_it_is_pasted(gate, cli):
 def test_a_group_without_its_command_is_a_usage_error_in_json_too(cli, group):
     ran = cli("--json", group)
     assert (ran.status, ran.json["error"]["code"]) == (2, "bad_usage")
+
+
+def test_a_start_of_an_unknown_task_names_the_flag_that_it_lacks(cli):
+    assert cli("start", "t-1").err.endswith("Name its repository. Use --repo with start or admit.\n")
