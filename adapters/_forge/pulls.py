@@ -93,10 +93,8 @@ def _rows(http: Http, repository: str, state: str, order: str, deadline: float) 
     for row in http.pages(f"{repository_path(repository)}/pulls?state={state}&sort={order}&{PAGE}", deadline=deadline):
         # Forgejo lists what it fails to load as null. It may be any task's request, so it cannot be passed over.
         if row is None:
-            raise WipgateError(
-                "http_bad_reply",
-                f"The forge could not load one of the pull requests of {repository}. Its log says which.",
-            )
+            message = f"The forge could not load one of the pull requests of {repository}. Its log says which."
+            raise WipgateError("http_bad_reply", message)
         yield row
 
 

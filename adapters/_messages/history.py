@@ -1,24 +1,12 @@
 """Advice and replays in words, for the terminal and the report alike."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from typing import NamedTuple
 
 from wipgate.policy import Config
 from wipgate.policy._config import to_document
-from wipgate.policy._history import (
-    ENDED_MIN,
-    Advice,
-    Basis,
-    Comparison,
-    Figures,
-    Ground,
-    Pressure,
-    Proposed,
-    Replay,
-    Spread,
-)
+from wipgate.policy._history import ENDED_MIN, Advice, Basis, Comparison, Figures, Ground, Pressure, Proposed, Replay
 from wipgate.policy._pools import pool_limits
 
 from .text import duration, plural
@@ -32,15 +20,6 @@ _GROUNDS = {
     Ground.SUM: "the sum of what the repositories need",
     Ground.UNMEASURED: "not measured; set to hold nothing back",
 }
-
-
-class LimitRow(NamedTuple):
-    scope: str
-    counted: str
-    in_force: str
-    proposed: str
-    likely: str
-    ground: str
 
 
 def figure(value: float | None) -> str:
@@ -109,12 +88,13 @@ def describe_interval(found: Proposed) -> str:
     return f"{found.low:,}" if found.low == found.high else f"{found.low:,} to {found.high:,}"
 
 
-def limit_rows(advice: Advice, current: Config | None) -> Iterator[LimitRow]:
-    def row(scope: str, count: str, before: int | None, found: Proposed) -> LimitRow:
+def limit_rows(advice: Advice, current: Config | None) -> Iterator[tuple[str, ...]]:
+    """The scope, what is counted, the limit in force, the one proposed, its likely range, and why."""
+
+    def row(scope: str, count: str, before: int | None, found: Proposed) -> tuple[str, ...]:
         in_force = UNKNOWN if current is None else "none" if before is None else f"{before:,}"
         slack = ", with slack above it" if found.knee and found.limit >= found.knee.count + 1 else ""
-        ground = _GROUNDS[found.ground] + slack
-        return LimitRow(scope, count, in_force, f"{found.limit:,}", describe_interval(found), ground)
+        return scope, count, in_force, f"{found.limit:,}", describe_interval(found), _GROUNDS[found.ground] + slack
 
     limits = current.backpressure if current else None
     scopes = [("all tasks", advice.tasks.in_force, advice.tasks.global_)]
@@ -176,32 +156,26 @@ def describe_shift(comparison: Comparison) -> str:
 
 def comparison_rows(comparison: Comparison, *, pool: bool = False) -> list[tuple[str, str, str]]:
     """A measure, as recorded and as replayed."""
+    recorded, replayed = _measures(comparison.recorded, pool), _measures(comparison.replayed, pool)
+    return [(name, recorded[name], replayed[name]) for name in recorded]
 
-    def known(count: int | None) -> str:
-        return UNKNOWN if count is None else f"{count:,}"
 
-    def of(spread: Spread | None, part: str) -> str:
-        return span(getattr(spread, part) if spread else None)
-
+def _measures(side: Figures, pool: bool) -> dict[str, str]:
+    wait, took, held = side.wait, side.time_in_flight, side.held_by
     time = "time running" if pool else "time in flight"
-    measures: dict[str, Callable[[Figures], str]] = {
-        "started": lambda side: known(side.started),
-        "never started": lambda side: known(side.never_started),
-        "wait, median": lambda side: of(side.wait, "median"),
-        "wait, 90th percentile": lambda side: of(side.wait, "p90"),
-        "wait, longest": lambda side: of(side.wait, "most"),
-        f"{time}, median": lambda side: of(side.time_in_flight, "median"),
-        f"{time}, 90th percentile": lambda side: of(side.time_in_flight, "p90"),
-        "ended a day": lambda side: figure(side.throughput_per_day),
-        "peak slots" if pool else "peak in flight": lambda side: known(side.peak),
-        **({} if pool else {"peak in integration": lambda side: known(side.peak_integration)}),
-        "held back": lambda side: known(None if side.held_by is None else sum(side.held_by.values())),
-        "commonest reason": _most_often,
+    integration = UNKNOWN if side.peak_integration is None else f"{side.peak_integration:,}"
+    reasons = (f"{reason} ({count:,})" for reason, count in (held or {}).items())
+    return {
+        "started": f"{side.started:,}",
+        "never started": f"{side.never_started:,}",
+        "wait, median": span(wait.median if wait else None),
+        "wait, 90th percentile": span(wait.p90 if wait else None),
+        "wait, longest": span(wait.most if wait else None),
+        f"{time}, median": span(took.median if took else None),
+        f"{time}, 90th percentile": span(took.p90 if took else None),
+        "ended a day": figure(side.throughput_per_day),
+        "peak slots" if pool else "peak in flight": f"{side.peak:,}",
+        **({} if pool else {"peak in integration": integration}),
+        "held back": UNKNOWN if held is None else f"{sum(held.values()):,}",
+        "commonest reason": UNKNOWN if held is None else next(reasons, "nothing"),
     }
-    return [(name, read(comparison.recorded), read(comparison.replayed)) for name, read in measures.items()]
-
-
-def _most_often(side: Figures) -> str:
-    if side.held_by is None:
-        return UNKNOWN
-    return next((f"{reason} ({count:,})" for reason, count in side.held_by.items()), "nothing")

@@ -15,18 +15,6 @@ from .page import WebPage, render
 ROWS_SHOWN = 24
 OTHER_POOLS_SHOWN = 8
 
-_WORDS = {
-    "claim": tasks.describe_claim,
-    "decision": tasks.describe_decision,
-    "fill": pools.describe_fill,
-    "outcome": pools.describe_outcome,
-    "pool": pools.pool_title,
-    "progress": pools.describe_progress,
-    "subject": pools.describe_subject,
-    "tile": pools.tile_title,
-    "wait": pools.describe_wait,
-}
-
 
 def dashboard(status: Status, refresh_seconds: int | None = None) -> WebPage:
     require_extra("web")
@@ -43,7 +31,8 @@ def dashboard(status: Status, refresh_seconds: int | None = None) -> WebPage:
         freshness=_of_freshness(status.freshness),
         rows=ROWS_SHOWN,
         level=level,
-        words=_WORDS,
+        task_words=tasks,
+        pool_words=pools,
     )
 
 

@@ -41,14 +41,13 @@ def _gauge(name: str, meaning: str, labels: Sequence[str], samples: Samples) -> 
 
 def _of_pools(pools: Sequence[PoolStatus]) -> Iterator[GaugeMetricFamily]:
     limits = (([pool.name], pool.limits.global_) for pool in pools if pool.limits)
+    running = (([pool.name], len(pool.current)) for pool in pools)
     longest = (([pool.name], max((run.waited_seconds for run in pool.queue), default=0)) for pool in pools)
     queued = Counter((run.pool, run.reason) for pool in pools for run in pool.queue)
     waiting = (([pool.name, reason], queued[pool.name, reason]) for pool in pools for reason in PoolReason)
     yield _gauge("pool_slots_used", "Slots held, by weight.", ["pool"], (([pool.name], pool.used) for pool in pools))
     yield _gauge("pool_slots_limit", "Slots over all repositories.", ["pool"], limits)
-    yield _gauge(
-        "pool_running", "Runs that hold slots.", ["pool"], (([pool.name], len(pool.current)) for pool in pools)
-    )
+    yield _gauge("pool_running", "Runs that hold slots.", ["pool"], running)
     yield _gauge("pool_waiting", "Runs that wait.", ["pool", "reason"], waiting)
     yield _gauge("pool_longest_wait_seconds", "How long the first in the queue has waited.", ["pool"], longest)
 

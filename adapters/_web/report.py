@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-from attrs import evolve
-
 from wipgate.policy import Config
 from wipgate.policy._history import Advice, History, Moment, Pressure, Proposed, Replay, last_in_force
 
@@ -48,16 +46,10 @@ def replay_report(replay: Replay, history: History, kept: Sequence[str]) -> WebP
     if then:
         top = then[-1].admitted
         over_time.append(charts.flow("Cumulative flow, recorded", then, top=top, waits_known=_waits_known(history)))
-        # If no task starts at all, the replayed side is a flat line.
-        now = now or tuple(_empty(moment) for moment in then)
-        # One that never starts in the replay is still waiting.
-        now = tuple(evolve(new, admitted=old.admitted) for old, new in zip(then, now, strict=True))
         over_time.append(charts.flow("Cumulative flow, replayed", now, top=top, waits_known=True))
         for count in _seen(history):
-            before, tried = (
-                _in_force(history, count),
-                Rule("tried", "accent", [(then[0].at, _limit(replay.limits, count))]),
-            )
+            before = _in_force(history, count)
+            tried = Rule("tried", "accent", [(then[0].at, _limit(replay.limits, count))])
             top = _top([*then, *now], count, [before, tried])
             over_time.append(charts.counts(f"{_COUNTS[count]}, recorded", then, count, [before], top=top))
             over_time.append(charts.counts(f"{_COUNTS[count]}, replayed", now, count, [tried], top=top))
@@ -100,8 +92,3 @@ def _top(moments: Sequence[Moment], count: str, rules: Sequence[Rule]) -> int:
     """A limit far above the counts would flatten them, so it is only named."""
     peak: int = max(1, *(getattr(moment, count) for moment in moments))
     return max([peak, *(limit for rule in rules for _, limit in rule.steps if limit and limit <= 2 * peak + 2)])
-
-
-def _empty(moment: Moment) -> Moment:
-    staged = None if moment.integrated is None else 0
-    return Moment(moment.at, 0, 0, staged, 0, 0, staged)

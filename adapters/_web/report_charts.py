@@ -69,6 +69,7 @@ def counts(title: str, moments: Sequence[Moment], count: str, rules: Sequence[Ru
         axes.fill_between(days, values, step="pre", facecolor=INKS[ink], alpha=0.3, linewidth=0)
         axes.step(days, values, where="pre", color=INKS[ink], linewidth=1)
         for rule in rules:
+            shape, dashes = ("line", "-") if rule.ink == "accent" else ("dash", "--")
             ends = [*(_day(since) for since, _ in rule.steps[1:]), days[-1]]
             held = [
                 (limit, max(days[0], _day(since)), end)
@@ -76,14 +77,12 @@ def counts(title: str, moments: Sequence[Moment], count: str, rules: Sequence[Ru
                 if limit is not None and end > days[0]
             ]
             for limit, begin, end in held:
-                axes.plot([begin, end], [limit, limit], color=INKS[rule.ink], linestyle=_dashes(rule.ink))
+                axes.plot([begin, end], [limit, limit], color=INKS[rule.ink], linestyle=dashes)
             if held:
                 limits = [limit for limit, _, _ in held]
                 span = f"{min(limits):,}" + (f" to {max(limits):,}" if len(set(limits)) > 1 else "")
                 beyond = ", above the chart" if min(limits) > axes.get_ylim()[1] else ""
-                legend.append(
-                    Key(rule.ink, "line" if rule.ink == "accent" else "dash", f"{rule.words}: {span}{beyond}")
-                )
+                legend.append(Key(rule.ink, shape, f"{rule.words}: {span}{beyond}"))
         return _chart(axes, title, "tasks", legend)
 
 
@@ -170,7 +169,7 @@ def _against_count(
 def _mark(axes: Axes, found: Proposed) -> list[Key]:
     legend = []
     if found.knee:
-        axes.axvline(found.knee.count, color=INKS["quiet"], linestyle=_dashes("quiet"), linewidth=1, zorder=1)
+        axes.axvline(found.knee.count, color=INKS["quiet"], linestyle="--", linewidth=1, zorder=1)
         legend.append(Key("quiet", "dash", f"knee: {found.knee.count:g}"))
     axes.axvline(found.limit, color=INKS["accent"], zorder=1)
     legend.append(Key("accent", "line", f"proposed: {found.limit:,}"))
@@ -221,7 +220,3 @@ def _middle(level: Level | Band) -> float:
 
 def _day(time: datetime) -> float:
     return float(dates.date2num(time))  # type: ignore[no-untyped-call]
-
-
-def _dashes(ink: str) -> str:
-    return "-" if ink == "accent" else "--"

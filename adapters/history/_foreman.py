@@ -23,10 +23,7 @@ def from_foreman(state_file: File) -> History:
     known = {records.task: records for records in with_repositories(tasks, state, path)}
     rows: list[Row] = []
     for task in sorted(named_tasks(state).union(known)):
-        if task in known:
-            rows += spans_of_foreman_task(known[task])
-        else:
-            rows.append(Unusable(task, "it never started"))
+        rows += spans_of_foreman_task(known[task]) if task in known else [Unusable(task, "it never started")]
     return history_of(
         rows,
         source=f"the foreman's state {path}",

@@ -1,5 +1,4 @@
 import os
-import sys
 import tempfile
 from datetime import UTC, datetime
 from graphlib import CycleError, TopologicalSorter
@@ -106,14 +105,7 @@ def _commits(folder: Path, tip: str) -> dict[str, Commit]:
 
 
 def _has_loop(commits: dict[str, Commit]) -> bool:
-    """A graft can make one. A log that has each commit before its parents, as most do, has none."""
-    seen: set[str] = set()
-    for id, commit in commits.items():
-        seen.add(id)
-        if not seen.isdisjoint(commit.parents):
-            break
-    else:
-        return False
+    """A graft can make one."""
     try:
         TopologicalSorter({id: commit.parents for id, commit in commits.items()}).prepare()
     except CycleError:
@@ -126,9 +118,8 @@ def _commit(line: str) -> tuple[str, Commit]:
         id, listed, authored, committed, subject = line.split(",", 4)
     except ValueError:
         raise InputError("git_unreadable", f"git's log has a line that is no commit: {shown(line)}.") from None
-    parents = tuple(map(sys.intern, listed.split()))
-    subject = subject.strip() if len(parents) > 1 else ""
-    return sys.intern(id), Commit(parents, _seconds(authored), _seconds(committed), subject)
+    parents = tuple(listed.split())
+    return id, Commit(parents, _seconds(authored), _seconds(committed), subject.strip() if len(parents) > 1 else "")
 
 
 def _seconds(text: str) -> int | None:
@@ -149,6 +140,5 @@ def _ask(folder: Path, *arguments: str, may_lack: bool = False) -> str:
         return os.fsdecode(done.out).strip()
     said = done.err.decode(errors="replace").splitlines()
     cause = next((line for line in said if line.startswith("fatal:")), done.last_words)
-    raise InputError(
-        "git_unreadable", f"{folder}: git cannot read it: {cause or f'it gave no answer in {SECONDS_MAX} seconds'}"
-    )
+    cause = cause or f"it gave no answer in {SECONDS_MAX} seconds"
+    raise InputError("git_unreadable", f"{folder}: git cannot read it: {cause}")

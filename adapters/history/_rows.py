@@ -1,9 +1,8 @@
 """What every source does with its rows."""
 
-from collections.abc import Iterable, Sequence
-from datetime import datetime
+from collections.abc import Sequence
+from typing import Any
 
-from wipgate.policy import Config
 from wipgate.policy._history import History, RunSpan, TaskSpan, Unusable
 from wipgate.policy._refusal import shown
 
@@ -14,27 +13,12 @@ Row = TaskSpan | RunSpan | Unusable
 _NAMED_MAX = 3
 
 
-def history_of(
-    rows: Sequence[Row],
-    *,
-    source: str,
-    until: datetime,
-    blind_spots: Iterable[str],
-    if_empty: str,
-    configs: Iterable[tuple[datetime, Config]] = (),
-    sees_integration: bool = True,
-) -> History:
-    """Refuses a source with no usable row. `if_empty` tells the user what to try instead."""
-    history = History.of(
-        (row for row in rows if isinstance(row, TaskSpan)),
-        (row for row in rows if isinstance(row, RunSpan)),
-        unusable=(row for row in rows if isinstance(row, Unusable)),
-        source=source,
-        until=until,
-        configs=configs,
-        sees_integration=sees_integration,
-        blind_spots=blind_spots,
-    )
+def history_of(rows: Sequence[Row], *, source: str, if_empty: str, **options: Any) -> History:
+    """`History.of` with its `options`, but a source with no usable row is refused. `if_empty` says what to try."""
+    tasks = (row for row in rows if isinstance(row, TaskSpan))
+    runs = (row for row in rows if isinstance(row, RunSpan))
+    unusable = (row for row in rows if isinstance(row, Unusable))
+    history = History.of(tasks, runs, unusable=unusable, source=source, **options)
     if history.tasks or history.runs:
         return history
     if not history.unusable:

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from attrs import asdict, frozen
+from attrs import asdict, evolve, frozen
 
 from .._names import commit_problem
 from .._refusal import shown
@@ -54,16 +54,10 @@ def at_head(repository: str, head: str | None, trail: Trail | None, version: str
     if head is None:
         return Finding(repository=repository, outcome=Outcome.SKIPPED, reason="repository_empty")
     last = trail.last if trail else None
+    found = Finding(repository=repository, outcome=None, forge_commit=head)
     if redo or last is None or not last.succeeded or (last.forge_commit, last.definition_version) != (head, version):
-        return Finding(repository=repository, outcome=None, forge_commit=head)
-    return Finding(
-        repository=repository,
-        outcome=Outcome.NOOP,
-        reason="unchanged",
-        forge_commit=head,
-        expected_commit=head,
-        derived_commit=head,
-    )
+        return found
+    return evolve(found, outcome=Outcome.NOOP, reason="unchanged", expected_commit=head, derived_commit=head)
 
 
 def failure(repository: str, head: str | None, reason: str, detail: str) -> Finding:

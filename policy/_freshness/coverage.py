@@ -148,9 +148,8 @@ def _kill_criteria(ledger: Ledger, log: FireLog, window: Window) -> Iterator[Kil
 
 
 def shown_coverage(found: Coverage, damaged_lines: int) -> CoverageStatus:
-    by_state: dict[State, list[RepositoryCoverage]] = {state: [] for state in State}
-    for each in sorted(found.repositories, key=lambda each: each.age_seconds or 0):
-        by_state[each.state].append(each)
+    by_age = sorted(found.repositories, key=lambda each: each.age_seconds or 0)
+    by_state = {state: [each for each in by_age if each.state is state] for state in State}
     behind = [*by_state[State.UNCOVERED], *reversed(by_state[State.STALE])]
     return CoverageStatus(
         ok=bool(found),

@@ -1,6 +1,5 @@
 """One fire: which repositories it takes in which order, when it stops, and what it did."""
 
-from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from enum import StrEnum, auto
@@ -183,10 +182,6 @@ class Fire:
         return Outcome.FAILED not in outcomes and self.stopped_by is not StopReason.ABORTED
 
     def _wrap(self, fields: dict[str, Any]) -> dict[str, Any]:
-        counts = Counter(each.outcome for each in self.receipts)
-        return {
-            "schema_version": 1,
-            "ok": bool(self),
-            **fields,
-            "counts": {str(each): counts[each] for each in Outcome},
-        }
+        outcomes = [each.outcome for each in self.receipts]
+        counts = {str(each): outcomes.count(each) for each in Outcome}
+        return {"schema_version": 1, "ok": bool(self), **fields, "counts": counts}

@@ -43,9 +43,8 @@ def is_event(row: Any) -> bool:
         return isinstance(names := row.get("repositories"), list) and all(isinstance(name, str) for name in names)
     if row.get("event") == "end":
         return all(_is_seconds(row.get(key)) for key in ("seconds", "max_seconds"))
-    return row.get("event") == "start" and all(
-        isinstance(row.get(key), str) for key in ("definition_id", "target", "instance_label")
-    )
+    job = (row.get(key) for key in ("definition_id", "target", "instance_label"))
+    return row.get("event") == "start" and all(isinstance(each, str) for each in job)
 
 
 def _is_seconds(value: Any) -> bool:

@@ -9,19 +9,10 @@ from .._capacity import Backpressure, Limit
 from .._config import EXECUTOR_KEYS, Config, PoolLimit
 from .._wire import Versioned
 from .history import Basis, History, basis_of, last_in_force
-from .intervals import (
-    Spread,
-    TimedRun,
-    in_flight,
-    in_integration,
-    spread,
-    those_started,
-    ticks,
-    timed_runs,
-    timed_tasks,
-)
+from .intervals import Spread, spread, ticks
 from .pressure import Moment, Pressure, measure, timeline
 from .proposals import Ground, Proposed, TaskLimits, pool_limit, still_needed, task_limits
+from .timed import TimedRun, in_flight, in_integration, those_started, timed_runs, timed_tasks
 
 _UNITS = ((86_400, "d"), (3600, "h"), (60, "min"))
 _UNKNOWN = "unknown"

@@ -130,18 +130,10 @@ def _span(name: str, repository: str | None, own: list[Commit], merge: Commit, u
         return Unusable(name, "one of its dates lies in the future")
     if started > merged:
         return Unusable(name, "its first commit is dated after its merge")
-    return TaskSpan(
-        task=name,
-        repository=repository,
-        started_at=datetime.fromtimestamp(started, UTC),
-        closed_at=datetime.fromtimestamp(merged, UTC),
-    )
+    started_at, closed_at = datetime.fromtimestamp(started, UTC), datetime.fromtimestamp(merged, UTC)
+    return TaskSpan(task=name, repository=repository, started_at=started_at, closed_at=closed_at)
 
 
 def span_of_pull_request(repository: str, request: PullRequest) -> TaskSpan:
-    return TaskSpan(
-        task=f"{repository}#{request.number}",
-        repository=repository,
-        started_at=request.created_at,
-        closed_at=request.closed_at,
-    )
+    name = f"{repository}#{request.number}"
+    return TaskSpan(task=name, repository=repository, started_at=request.created_at, closed_at=request.closed_at)

@@ -72,14 +72,9 @@ def spans_of_foreman_task(records: TaskRecords) -> Iterator[TaskSpan | Unusable]
         yield Unusable(records.task, "it was closed before any assignment")
     elif capacity.is_in_flight(records):
         stretches[-1] = stretches[-1]._replace(closed=None)
+    span = partial(TaskSpan, task=records.task, repository=records.repository and records.repository.lower())
     for started, integration, closed in stretches:
-        yield TaskSpan(
-            task=records.task,
-            repository=records.repository and records.repository.lower(),
-            started_at=started,
-            integration_at=integration,
-            closed_at=closed,
-        )
+        yield span(started_at=started, integration_at=integration, closed_at=closed)
 
 
 def _stretches(standings: Iterable[tuple[datetime, Standing]]) -> list[_Stretch]:

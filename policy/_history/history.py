@@ -146,13 +146,9 @@ class History:
             ValueError: `time` has no time zone.
         """
         first = since_epoch(require_zone(time))
-        return evolve(
-            self,
-            tasks=tuple(
-                each for each in self.tasks if since_epoch(each.started_at or each.admitted_at or time) >= first
-            ),
-            runs=tuple(each for each in self.runs if since_epoch(each.arrived_at) >= first),
-        )
+        tasks = (each for each in self.tasks if since_epoch(each.started_at or each.admitted_at or time) >= first)
+        runs = (each for each in self.runs if since_epoch(each.arrived_at) >= first)
+        return evolve(self, tasks=tuple(tasks), runs=tuple(runs))
 
 
 @frozen(kw_only=True)

@@ -1,4 +1,4 @@
-"""Tasks and runs as intervals of ticks, and counts over them. A tick is a microsecond, so sums are exact."""
+"""Intervals of ticks, and counts over them. A tick is a microsecond, so sums are exact."""
 
 import math
 from bisect import bisect_left
@@ -11,9 +11,7 @@ from typing import NamedTuple
 
 from attrs import frozen
 
-from .._pools import Run
 from .._time import since_epoch
-from .history import History, RunSpan
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
@@ -85,17 +83,12 @@ def per_day(count: int, length: int) -> float | None:
 
 def steps(intervals: Sequence[Interval]) -> list[tuple[int, int]]:
     """Each time at which the count changes, with the count from then on."""
-    changes = [(interval.begin, interval.weight) for interval in intervals if interval.begin < NEVER]
-    changes += [(interval.end, -interval.weight) for interval in intervals if interval.end < NEVER]
-    changes.sort(key=itemgetter(0))
-    found: list[tuple[int, int]] = []
-    count = 0
-    for time, change in changes:
-        count += change
-        if found and found[-1][0] == time:
-            found.pop()
-        found.append((time, count))
-    return found
+    changes: Counter[int] = Counter()
+    for begin, end, weight in intervals:
+        changes[begin] += weight
+        changes[end] -= weight
+    times = sorted(time for time in changes if time < NEVER)
+    return list(zip(times, accumulate(changes[time] for time in times), strict=True))
 
 
 def peak(intervals: Sequence[Interval]) -> int:
@@ -128,80 +121,3 @@ def counts_met(intervals: Sequence[Interval]) -> Iterator[tuple[Interval, int]]:
         yield interval, count + interval.weight
         if interval.end > interval.begin:
             count += interval.weight
-
-
-class TimedTask(NamedTuple):
-    """A task that has started, with its times in ticks. `admitted` is its start if no admission is known."""
-
-    started: int
-    admitted: int
-    integration: int
-    closed: int
-    name: str
-    repository: str | None
-    gated: bool
-
-    def moved_to(self, start: int) -> "TimedTask":
-        """The same durations from another start."""
-        integration, closed = (NEVER if NEVER in (each, start) else each + start - self.started for each in self[2:4])
-        return TimedTask(start, self.admitted, integration, closed, self.name, self.repository, self.gated)
-
-
-def timed_tasks(history: History) -> list[TimedTask]:
-    """The tasks that have started, in order of their starts."""
-    tasks = [
-        TimedTask(
-            ticks(span.started_at),
-            ticks(span.admitted_at or span.started_at),
-            ticks(span.integration_at if history.sees_integration else None),
-            ticks(span.closed_at),
-            span.task,
-            span.repository and span.repository.lower(),
-            span.gated,
-        )
-        for span in history.tasks
-        if span.started_at
-    ]
-    return sorted(tasks, key=lambda task: task.started)
-
-
-def in_flight(tasks: Iterable[TimedTask]) -> list[Interval]:
-    return [Interval(task.started, task.closed) for task in tasks]
-
-
-def in_development(tasks: Iterable[TimedTask]) -> list[Interval]:
-    return [Interval(task.started, min(task.integration, task.closed)) for task in tasks]
-
-
-def in_integration(tasks: Iterable[TimedTask]) -> list[Interval]:
-    return [Interval(task.integration, task.closed) for task in tasks if task.integration < NEVER]
-
-
-class TimedRun(NamedTuple):
-    """A run with its times in ticks."""
-
-    run: Run
-    arrived: int
-    started: int
-    ended: int
-
-    @property
-    def wait(self) -> int:
-        return self.started - self.arrived
-
-    @property
-    def interval(self) -> Interval:
-        return Interval(self.started, self.ended, self.run.weight)
-
-
-def timed_runs(spans: Sequence[RunSpan]) -> dict[str, list[TimedRun]]:
-    """The runs of each pool, in order of arrival."""
-    pools: dict[str, list[TimedRun]] = {}
-    for span in spans:
-        timed = TimedRun(span.run, ticks(span.arrived_at), ticks(span.started_at), ticks(span.ended_at))
-        pools.setdefault(span.run.pool, []).append(timed)
-    return {pool: sorted(runs, key=lambda timed: timed.arrived) for pool, runs in sorted(pools.items())}
-
-
-def those_started(runs: Iterable[TimedRun]) -> list[TimedRun]:
-    return [timed for timed in runs if timed.started < NEVER]

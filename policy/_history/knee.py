@@ -73,9 +73,7 @@ def fit(intervals: Sequence[Interval], until: int) -> Fit:
         return Fit(flat, flat, flat, flat)
 
     def within(distance: float) -> list[Stage]:
-        return [
-            stage for stage, likelihood in likelihoods.items() if likelihoods[best] - likelihood <= distance * scale
-        ]
+        return [stage for stage in likelihoods if likelihoods[best] - likelihoods[stage] <= distance * scale]
 
     return Fit(within(CAUTION)[-1], best, within(CONFIDENCE)[0], within(CONFIDENCE)[-1])
 

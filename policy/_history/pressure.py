@@ -5,6 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import pairwise
 from typing import NamedTuple
 
 from attrs import frozen
@@ -14,10 +15,7 @@ from .intervals import (
     SECOND,
     Interval,
     Spread,
-    TimedTask,
     counts_met,
-    in_flight,
-    in_integration,
     instant,
     lengths,
     per_day,
@@ -26,6 +24,7 @@ from .intervals import (
     time_at_count,
     usual_count,
 )
+from .timed import TimedTask, in_flight, in_integration
 
 LEVELS_MAX = 40
 
@@ -204,27 +203,16 @@ def timeline(tasks: Sequence[TimedTask], until: int, *, sees_integration: bool) 
         return [bisect_right(events, time) for time in times]
 
     unseen = [None] * len(times)
-    return tuple(
-        map(
-            Moment,
-            map(instant, times),
-            totals([task.admitted for task in tasks]),
-            totals([task.started for task in tasks]),
-            totals([min(task.integration, task.closed) for task in tasks]) if sees_integration else unseen,
-            totals([task.closed for task in tasks]),
-            _highs(in_flight(tasks), times),
-            _highs(in_integration(tasks), times) if sees_integration else unseen,
-        )
-    )
+    admitted, started = totals([task.admitted for task in tasks]), totals([task.started for task in tasks])
+    integrated = totals([min(task.integration, task.closed) for task in tasks]) if sees_integration else unseen
+    closed, flying = totals([task.closed for task in tasks]), _highs(in_flight(tasks), times)
+    integrating = _highs(in_integration(tasks), times) if sees_integration else unseen
+    return tuple(map(Moment, map(instant, times), admitted, started, integrated, closed, flying, integrating))
 
 
 def _highs(intervals: Sequence[Interval], times: Sequence[int]) -> list[int]:
-    changes, highs, position, count = steps(intervals), [], 0, 0
-    for time in times:
-        high = count
-        while position < len(changes) and changes[position][0] <= time:
-            count = changes[position][1]
-            high = max(high, count)
-            position += 1
-        highs.append(high)
-    return highs
+    """The highest count up to each of `times`, since the one before."""
+    changes = steps(intervals)
+    counts = [0, *(count for _, count in changes)]
+    places = [0, *(bisect_right(changes, (time, math.inf)) for time in times)]
+    return [max(counts[first : last + 1]) for first, last in pairwise(places)]

@@ -8,23 +8,9 @@ from statistics import fmean
 
 from attrs import frozen
 
-from .intervals import (
-    DAY,
-    NEVER,
-    SECOND,
-    Interval,
-    TimedRun,
-    TimedTask,
-    count_ended,
-    in_development,
-    in_flight,
-    in_integration,
-    lengths,
-    peak,
-    time_at_count,
-    usual_count,
-)
+from .intervals import DAY, NEVER, SECOND, Interval, count_ended, lengths, peak, time_at_count, usual_count
 from .knee import Stage, fit, in_flight_limit, integration_limit, split
+from .timed import TimedRun, TimedTask, in_development, in_flight, in_integration
 
 ENDED_MIN = 30
 
@@ -171,9 +157,8 @@ def _own_limits(tasks: Sequence[TimedTask], until: int) -> dict[str, TaskLimits]
     # With any repository limited, a task whose repository is not known would hold all others back.
     if None in groups or not _queues_are_apart(tasks):
         return {}
-    found = {
-        str(name): _limits_of(own, until) for name, own in groups.items() if count_ended(in_flight(own)) >= ENDED_MIN
-    }
+    enough = {str(name): own for name, own in groups.items() if count_ended(in_flight(own)) >= ENDED_MIN}
+    found = {name: _limits_of(own, until) for name, own in enough.items()}
     return {name: limits for name, limits in sorted(found.items()) if limits.in_flight.ground is Ground.KNEE}
 
 

@@ -4,33 +4,17 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from .._config import Config, PoolLimit
 from .._pools import misfit, pool_limits
 from .._wire import UNWRITTEN, Versioned
 from .history import Basis, History, basis_of
-from .intervals import (
-    NEVER,
-    Interval,
-    Spread,
-    TimedRun,
-    TimedTask,
-    in_flight,
-    in_integration,
-    instant,
-    lengths,
-    peak,
-    per_day,
-    spread,
-    those_started,
-    ticks,
-    timed_runs,
-    timed_tasks,
-)
+from .intervals import NEVER, Interval, Spread, instant, lengths, peak, per_day, spread, ticks
 from .pressure import Moment, timeline
 from .run_replay import WAITERS_SEEN_MAX, replay_runs
 from .task_replay import ReplayedTasks, replay_tasks
+from .timed import TimedRun, TimedTask, in_flight, in_integration, those_started, timed_runs, timed_tasks
 
 ASSUMPTIONS = (
     "Arrivals and durations stay as they were. If less work in flight makes reviews faster, replay does not show it.",
@@ -154,7 +138,7 @@ def _tasks(history: History, tasks: Sequence[TimedTask], again: ReplayedTasks, u
     def figures(side: Collection[TimedTask], held: Counter[str] | None, *, waits_known: bool) -> Figures:
         waits = [task.started - task.admitted for task in side] if waits_known else []
         top = peak(in_integration(side)) if history.sees_integration else None
-        return _figures(in_flight(side), len(history.tasks), waits, held, window, top)
+        return evolve(_figures(in_flight(side), len(history.tasks), waits, held, window), peak_integration=top)
 
     sees_admissions = any(span.admitted_at for span in history.tasks)
     return _compared(
@@ -167,7 +151,7 @@ def _tasks(history: History, tasks: Sequence[TimedTask], again: ReplayedTasks, u
 def _pool(pool: str, runs: Sequence[TimedRun], limits: Mapping[str, PoolLimit], until: int) -> Comparison:
     def figures(side: Collection[TimedRun], held: Counter[str] | None) -> Figures:
         waits = [timed.wait for timed in side]
-        return _figures([timed.interval for timed in side], len(runs), waits, held, (runs[0].arrived, until), None)
+        return _figures([timed.interval for timed in side], len(runs), waits, held, (runs[0].arrived, until))
 
     refusals = [misfit(limits, timed.run) for timed in runs]
     fitting = [timed for timed, refusal in zip(runs, refusals, strict=True) if refusal is None]
@@ -184,12 +168,7 @@ def _compared(recorded: Figures, replayed: Figures, shifts: Sequence[int]) -> Co
 
 
 def _figures(
-    intervals: Sequence[Interval],
-    total: int,
-    waits: Sequence[int],
-    held: Counter[str] | None,
-    window: tuple[int, int],
-    peak_integration: int | None,
+    intervals: Sequence[Interval], total: int, waits: Sequence[int], held: Counter[str] | None, window: tuple[int, int]
 ) -> Figures:
     since, until = window
     return Figures(
@@ -199,6 +178,5 @@ def _figures(
         time_in_flight=spread(lengths(intervals)),
         throughput_per_day=per_day(sum(interval.end <= until for interval in intervals), until - since),
         peak=peak(intervals),
-        peak_integration=peak_integration,
         held_by=None if held is None else {str(reason): count for reason, count in held.most_common()},
     )

@@ -8,7 +8,8 @@ from itertools import islice
 from .._config import PoolLimit
 from .._leases import Presence
 from .._pools import Entry, Pool, PoolReason, starting, verdicts
-from .intervals import NEVER, TimedRun
+from .intervals import NEVER
+from .timed import TimedRun
 
 # A backlog may grow without end under too low a limit. Past this many waiters, nobody is looked at.
 WAITERS_SEEN_MAX = 200
@@ -26,9 +27,8 @@ def replay_runs(turns: Sequence[TimedRun], limit: PoolLimit) -> tuple[dict[int, 
     held: Counter[str] = Counter()
 
     def pool() -> Pool:
-        return Pool(
-            "", {"": limit}, [*holders.values()], islice(waiters.values(), WAITERS_SEEN_MAX), lambda _: Presence.HERE
-        )
+        seen = islice(waiters.values(), WAITERS_SEEN_MAX)
+        return Pool("", {"": limit}, [*holders.values()], seen, lambda _: Presence.HERE)
 
     def start(now: int) -> None:
         # Each start brings more waiters into view, and one that is dropped leaves its room free.

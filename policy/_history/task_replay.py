@@ -6,7 +6,7 @@ a factory that was slow for its own reasons would have been as slow under any li
 
 from bisect import insort
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from enum import IntEnum, auto
 from heapq import heappop, heappush
 from itertools import groupby
@@ -15,7 +15,8 @@ from typing import NamedTuple
 from attrs import evolve
 
 from .._capacity import Backpressure, CapacityReason, Counts, Snapshot, Tally, decide_capacity
-from .intervals import NEVER, TimedTask, instant
+from .intervals import NEVER, instant
+from .timed import TimedTask
 
 # Each set of limits, with the time from which it was in force.
 InForce = Sequence[tuple[int, Backpressure | None]]
@@ -160,12 +161,12 @@ class _Replayer:
         return reason
 
 
-def _later_events(task: TimedTask, index: int) -> list[tuple[int, _Event, int]]:
+def _later_events(task: TimedTask, index: int) -> Iterator[tuple[int, _Event, int]]:
     """The events after a task's start that change a count."""
-    events = [(task.closed, _Event.CLOSED, index)] if task.started < task.closed < NEVER else []
-    return events + (
-        [(task.integration, _Event.INTEGRATION, index)] if task.started < task.integration < task.closed else []
-    )
+    if task.started < task.closed < NEVER:
+        yield task.closed, _Event.CLOSED, index
+    if task.started < task.integration < task.closed:
+        yield task.integration, _Event.INTEGRATION, index
 
 
 class _SimulatedGate:

@@ -8,9 +8,10 @@ from attrs import evolve
 
 from wipgate.policy import Config, parse_config, to_wire
 from wipgate.policy._history.history import basis_of
-from wipgate.policy._history.intervals import Spread, in_development, in_flight, in_integration, ticks, timed_tasks
+from wipgate.policy._history.intervals import Spread, ticks
 from wipgate.policy._history.knee import fit, in_flight_limit, integration_limit, split
 from wipgate.policy._history.proposals import Ground, Knee, Proposed, TaskLimits
+from wipgate.policy._history.timed import in_development, in_flight, in_integration, timed_tasks
 from wipgate.policy.history import History, RunSpan, TaskSpan, advise
 from wipgate.policy.pools import Run
 

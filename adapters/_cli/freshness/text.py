@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from wipgate.policy import _freshness as rules
 from wipgate.policy._freshness import Coverage, Entry, Finding, Fire, Outcome, Query, Receipt, State
 
 from ..._messages.freshness import KILL_CRITERIA, STOPS, describe_share
@@ -25,18 +26,7 @@ def show_fire(fire: Fire) -> None:
         return
     attempts: list[Finding | Receipt] = [*fire.plan, *fire.receipts]
     if attempts:
-        table(
-            ["repository", "plan" if fire.dry_run else "outcome", "commit", "why"],
-            (
-                [
-                    printable(each.repository),
-                    _styled(each.outcome or "reconcile"),
-                    _short(each.forge_commit),
-                    printable(": ".join(filter(None, [each.reason, each.detail]))),
-                ]
-                for each in attempts
-            ),
-        )
+        table(["repository", "plan" if fire.dry_run else "outcome", "commit", "why"], map(_attempt_row, attempts))
     if fire.not_reached and fire.stopped_by:
         say(f"Not reached, since {STOPS[fire.stopped_by]}: {', '.join(fire.not_reached)}")
     counts = Counter(each.outcome or "to reconcile" for each in attempts)
@@ -47,35 +37,10 @@ def show_fire(fire: Fire) -> None:
 
 def show_query(found: Query) -> None:
     if found.receipts:
-        table(
-            ["finished", "repository", "outcome", "commit", "fire", "why"],
-            (
-                [
-                    _when(each),
-                    printable(each.text("repository") or ""),
-                    _styled(each.outcome),
-                    _short(each.forge_commit),
-                    printable(each.text("fire_id") or ""),
-                    printable(each.text("reason") or ""),
-                ]
-                for each in found.receipts
-            ),
-        )
+        table(["finished", "repository", "outcome", "commit", "fire", "why"], map(_receipt_row, found.receipts))
         say()
     if found.repositories:
-        table(
-            ["repository", "last", "commit", "last success", "last failure"],
-            (
-                [
-                    printable(each.repository),
-                    _styled(each.last.outcome),
-                    _short(each.last.forge_commit),
-                    _when(each.last_success),
-                    _failure(each.last_failure),
-                ]
-                for each in found.repositories
-            ),
-        )
+        table(["repository", "last", "commit", "last success", "last failure"], map(_trail_row, found.repositories))
     listed = f"; the newest {len(found.receipts):,} are listed" if 0 < len(found.receipts) < found.total else ""
     say(f"{plural(found.total, 'receipt')}{listed}.")
 
@@ -87,26 +52,35 @@ def show_coverage(found: Coverage) -> None:
     say(f"From {found.window.since:%F %T %Z} to {found.window.until:%F %T %Z}; repositories {source}.")
     if found.repositories:
         say()
-        table(
-            ["repository", "state", "age", "forge commit", "last success", "last failure"],
-            (
-                [
-                    printable(each.repository),
-                    _styled(each.state),
-                    "" if each.age_seconds is None else duration(each.age_seconds),
-                    _short(each.forge_commit),
-                    _when(each.last_success),
-                    _failure(each.refusal or each.last_failure),
-                ]
-                for each in found.repositories
-            ),
-        )
+        headers = ["repository", "state", "age", "forge commit", "last success", "last failure"]
+        table(headers, map(_coverage_row, found.repositories))
     say()
     if found.holes:
         say(f"Holes, refused until they succeed: {', '.join(found.holes)}")
     for criterion in found.kill_criteria:
         say(f"Kill criterion met ({criterion}): {KILL_CRITERIA[criterion]}.", style="bold")
     say(describe_share(found), style="bold")
+
+
+def _attempt_row(each: Finding | Receipt) -> list[Cell]:
+    why = printable(": ".join(filter(None, [each.reason, each.detail])))
+    return [printable(each.repository), _styled(each.outcome or "reconcile"), _short(each.forge_commit), why]
+
+
+def _receipt_row(each: Entry) -> list[Cell]:
+    repository, fire, why = (printable(each.text(key) or "") for key in ("repository", "fire_id", "reason"))
+    return [_when(each), repository, _styled(each.outcome), _short(each.forge_commit), fire, why]
+
+
+def _trail_row(each: rules.Trail) -> list[Cell]:
+    success, failure = _when(each.last_success), _failure(each.last_failure)
+    return [printable(each.repository), _styled(each.last.outcome), _short(each.last.forge_commit), success, failure]
+
+
+def _coverage_row(each: rules.RepositoryCoverage) -> list[Cell]:
+    age = "" if each.age_seconds is None else duration(each.age_seconds)
+    success, failure = _when(each.last_success), _failure(each.refusal or each.last_failure)
+    return [printable(each.repository), _styled(each.state), age, _short(each.forge_commit), success, failure]
 
 
 def _styled(word: str) -> Cell:

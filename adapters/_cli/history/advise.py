@@ -1,7 +1,7 @@
 """The command that proposes limits."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ import click
 
 from wipgate.policy import Config
 from wipgate.policy import _history as rules
-from wipgate.policy._history import Pressure, Proposed, bands
+from wipgate.policy._history import Band, Pressure, Proposed, bands
 
 from ..._errors import InputError
 from ..._files.write import write_file
@@ -84,22 +84,17 @@ def _show_pressure(title: str, pressure: Pressure, found: Proposed | None, need:
     if found is None:
         say(need)
         return
-    rows = bands(pressure)
-    rates, times = [row.throughput_per_day for row in rows], [row.mean_seconds for row in rows]
-    table(
-        ["count", "share of time", "ended a day", "", "mean time", ""],
-        zip(
-            (str(row.least) if row.least == row.most else f"{row.least}-{row.most}" for row in rows),
-            (f"{row.share_of_time:.0%}" for row in rows),
-            map(words.figure, rates),
-            _bars(rates),
-            map(words.span, times),
-            _bars(times),
-            strict=True,
-        ),
-    )
+    table(["count", "share of time", "ended a day", "", "mean time", ""], _band_rows(bands(pressure)))
     say(words.describe_little(pressure))
     say(words.describe_knee(found))
+
+
+def _band_rows(rows: Sequence[Band]) -> Iterator[list[str]]:
+    rates, times = _bars([row.throughput_per_day for row in rows]), _bars([row.mean_seconds for row in rows])
+    for row, rate_bar, time_bar in zip(rows, rates, times, strict=True):
+        count = str(row.least) if row.least == row.most else f"{row.least}-{row.most}"
+        rate, time = words.figure(row.throughput_per_day), words.span(row.mean_seconds)
+        yield [count, f"{row.share_of_time:.0%}", rate, rate_bar, time, time_bar]
 
 
 def _bars(values: Sequence[float | None]) -> list[str]:
