@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from datetime import UTC
 
 from wipgate.policy._pools import DEFAULT_LIMITS
-from wipgate.policy._status import FreshnessStatus, Status, Tile, level
+from wipgate.policy._status import Status, Tile, level
 
 from .._errors import WipgateError
 from .._extras import require_extra
-from .._messages import pools, tasks
+from .._messages import freshness, pools, tasks
 from .bars import ages, timeline
 from .page import WebPage, render
 
@@ -28,25 +28,18 @@ def dashboard(status: Status, refresh_seconds: int | None = None) -> WebPage:
         queues=[pool for pool in status.pools if pool.queue],
         waiting=sum(len(pool.queue) for pool in status.pools),
         timeline=timeline(status.recent_runs, status.observed_at),
-        freshness=_of_freshness(status.freshness),
+        ages_of=ages,
         rows=ROWS_SHOWN,
         level=level,
         task_words=tasks,
         pool_words=pools,
+        freshness_words=freshness,
     )
 
 
 def unavailable(error: WipgateError, refresh_seconds: int) -> WebPage:
     """The same template, so that an open page can turn from one into the other."""
     return render("dashboard", refresh_seconds=refresh_seconds, status=None, error=str(error))
-
-
-def _of_freshness(freshness: FreshnessStatus | None) -> dict[str, object] | None:
-    if freshness is None or (found := freshness.coverage) is None:
-        return None
-    from .._messages.freshness import describe_age, describe_kills, describe_share
-
-    return {"ages": ages(found), "share": describe_share(found), "kills": describe_kills(found), "age": describe_age}
 
 
 def _shown_tiles(all_tiles: Sequence[Tile]) -> list[Tile]:
