@@ -15,6 +15,8 @@ EXTRAS = ",".join(PROJECT["project"]["optional-dependencies"])
 
 
 def install(session: nox.Session, *groups: str) -> None:
+    # The tests start thousands of Pythons. Without bytecode, each would compile all that it imports.
+    session.env["PYTHONDONTWRITEBYTECODE"] = ""
     session.install("--editable", f".[{EXTRAS}]", *nox.project.dependency_groups(PROJECT, *groups))
 
 
