@@ -7,6 +7,7 @@ from typing import Self
 from wipgate.policy._pools import Exit
 
 from .._errors import StoreError
+from .._system.blocks import releasing
 from .ticket import Ticket
 
 
@@ -52,6 +53,7 @@ class Slot:
             raise
         return self
 
+    @releasing
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         if kind is not None:
             self._ticket.leave_after(kind)
@@ -93,6 +95,14 @@ class Slot:
         if arrive is None:
             raise ValueError("A slot serves one block; ask the pools for another.")
         return arrive()
+
+    @property
+    def _entered(self) -> bool:
+        return self._arrive is None
+
+    def _release(self) -> None:
+        if self._held is not None:
+            self._held.lease.release()
 
     @property
     def _ticket(self) -> Ticket:

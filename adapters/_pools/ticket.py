@@ -172,8 +172,8 @@ def arrive(store: Store, place: Callable[[Transaction], tuple[Run, Subject]], *,
             changes = accepted(rules.arrive(read_pool(transaction, run.pool), entry))
             lease = store.lease(name)
             runs.apply(transaction, changes, subject)
+        return Ticket(store, entry, lease, started=entry in changes.started)
     except BaseException:
         if lease is not None:
             lease.release()
         raise
-    return Ticket(store, entry, lease, started=entry in changes.started)

@@ -91,8 +91,9 @@ class Store(Protocol):
     def close(self) -> None: ...
 
 
-def busy(location: str) -> StoreError:
-    words = f"stayed locked for {LOCK_WAIT_SECONDS_MAX} seconds. Look for a stopped process that uses it"
+def busy(location: str, holder: str | None = None) -> StoreError:
+    way_out = f"It is held by {holder}. Resume or end it" if holder else "Look for a stopped process that uses it"
+    words = f"stayed locked for {LOCK_WAIT_SECONDS_MAX} seconds. {way_out}"
     return StoreError("store_busy", f"The store {location} {words}.")
 
 

@@ -6,11 +6,13 @@ import math
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Protocol
 from weakref import WeakMethod
 
 from .background import in_background
-from .locks import open_lock, try_lock, unlock
+from .locks import open_lock, try_lock
+from .ownership import make_folder
 
 BELL = ".bell"
 
@@ -30,7 +32,8 @@ class Lease(Protocol):
     def pass_on(self) -> None:
         """Let the next child process hold it too."""
 
-    def release(self) -> None: ...
+    def release(self) -> None:
+        """If this is interrupted, it is called again."""
 
 
 class FileLease:
@@ -45,7 +48,7 @@ class FileLease:
         try:
             self.descriptor = open_lock(path)
         except FileNotFoundError:
-            os.mkdir(os.path.dirname(path), 0o700)
+            make_folder(Path(path).parent)
             self.descriptor = open_lock(path)
         fcntl.flock(self.descriptor, fcntl.LOCK_EX)
 
@@ -57,12 +60,14 @@ class FileLease:
 
     def release(self) -> None:
         """A forked child that leaves its parent's block gives up only its own descriptor."""
-        if os.getpid() != self._owner:
-            os.close(self.descriptor)
+        if self.descriptor < 0:
             return
-        with suppress(OSError):
-            os.unlink(self._path)
-        unlock(self.descriptor)
+        if os.getpid() == self._owner:
+            with suppress(OSError):
+                os.unlink(self._path)
+            fcntl.flock(self.descriptor, fcntl.LOCK_UN)
+        descriptor, self.descriptor = self.descriptor, -1
+        os.close(descriptor)
 
 
 def is_held(path: str) -> bool | None:

@@ -8,8 +8,9 @@ import time
 from contextlib import contextmanager
 from functools import partial
 
-from wipgate.adapters._store.sqlite import store as sqlite
+from wipgate.adapters._store.sqlite import transactions
 from wipgate.adapters._store.sqlite.creation import create_database
+from wipgate.adapters._store.sqlite.store import SqliteStore
 
 CALLS = ("configure", "start", "launch", "settle", "close", "slot")
 OUTSIDE, ENTERING, WRITING, CREATING = STAGES = (
@@ -65,8 +66,8 @@ class Fuse:
                 self._note(self._whereabouts[0], began)
 
         store.write = watched_write
-        if isinstance(store, sqlite.SqliteStore):
-            sqlite.create_database = partial(self._create, create_database)
+        if isinstance(store, SqliteStore):
+            transactions.create_database = partial(self._create, create_database)
         else:
             store._create = partial(self._create, store._create)
 

@@ -7,6 +7,7 @@ is written after the commit and never flushed, so it may lag, but is ahead only 
 import os
 from contextlib import suppress
 
+from ..._system.ownership import open_or_make
 from ..protocol import Transaction
 
 FILE = "commits"
@@ -34,7 +35,7 @@ def note(path: str, count: int) -> None:
     """The commit stands whether or not this works."""
     with suppress(OSError):
         # Kept open, it would need a stat to show that it was removed, and on Linux a write after a stat is slow.
-        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT, 0o600)
+        descriptor = open_or_make(path, os.O_WRONLY)
         try:
             os.pwrite(descriptor, b"%0*d\n" % (DIGITS, count), 0)
         finally:

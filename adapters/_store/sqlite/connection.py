@@ -35,7 +35,7 @@ class Connection:
         self._leases = os.path.join(database.parent, LEASES)
         self.identity = identity
         self._checked = False
-        self.durable = True
+        self.durable: bool | None = True
         self.announced: list[str | None] = []
         self._clock = clock
 
@@ -73,6 +73,8 @@ class Connection:
 
     def make_durable(self, durable: bool) -> None:
         if durable != self.durable:
+            # After an interrupt, the next write must not trust the old setting.
+            self.durable = None
             self.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             self.durable = durable
 

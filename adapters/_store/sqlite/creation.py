@@ -4,6 +4,7 @@ from pathlib import Path
 
 from ..._system.flush import flush_folder
 from ..._system.locks import locked
+from ..._system.ownership import make_file, make_folder
 from ..protocol import FORMAT_VERSION, LOCK_WAIT_SECONDS_MAX
 from ..schema import TABLES
 from . import commit_counter, forks
@@ -17,7 +18,7 @@ PAGE_BYTES = 1024
 def create_database(database: Path, owner_lock: str) -> None:
     """The database gets its name only when it is whole, so an empty or partial one is always damage."""
     folder = database.parent
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    make_folder(folder, parents=True)
     with locked(owner_lock, LOCK_WAIT_SECONDS_MAX):
         if database.exists():
             return
@@ -27,8 +28,9 @@ def create_database(database: Path, owner_lock: str) -> None:
         try:
             _remove(draft)
             (folder / commit_counter.FILE).unlink(missing_ok=True)
-            draft.touch(mode=0o600)
-            with forks.using(str(folder)), closing(sqlite3.connect(draft, isolation_level=None)) as sqlite:
+            # SQLite gives its own files the owner and the mode of the database.
+            make_file(draft)
+            with forks.Using(str(folder)), closing(sqlite3.connect(draft, isolation_level=None)) as sqlite:
                 sqlite.execute(f"PRAGMA page_size = {PAGE_BYTES}")
                 marks = f"PRAGMA application_id = {APPLICATION_ID}", f"PRAGMA user_version = {FORMAT_VERSION}"
                 for statement in (

@@ -8,7 +8,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..._errors import InputError, StoreError
+from ..._system.locks import StayedLocked, holder_of
 from ..protocol import busy
+
+DATABASE = "wipgate.sqlite3"
+OWNER_LOCK = "owner.lock"
 
 _FULL = ("store_full", "has run out of space. Free some and try again")
 READ_ONLY = ("store_read_only", "cannot be written. Check its owner and permissions")
@@ -42,19 +46,26 @@ _SYSTEM_FAULTS = {
 def explaining(folder: Path) -> Iterator[None]:
     try:
         yield
-    except sqlite3.Error as error:
+    except (sqlite3.Error, OSError) as error:
+        explain(folder, error)
+        raise
+
+
+def explain(folder: Path, error: BaseException) -> None:
+    """Raise our own error for a fault of the store. Anything else, such as an alarm's TimeoutError, is the caller's."""
+    if isinstance(error, sqlite3.Error):
         code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
         if code == sqlite3.SQLITE_BUSY:
-            raise busy(str(folder)) from error
+            raise busy(str(folder), holder_of(folder / f"{DATABASE}-shm") or holder_of(folder / DATABASE)) from error
         if code == sqlite3.SQLITE_CANTOPEN and _is_writable(folder):
             raise store_error(folder, _CANNOT_OPEN, error) from error
         raise store_error(folder, _SQLITE_FAULTS.get(code, FAILED), error) from error
-    except TimeoutError as error:
-        raise busy(str(folder)) from error
-    except (NotADirectoryError, FileExistsError) as error:
+    if isinstance(error, StayedLocked):
+        raise busy(str(folder), holder_of(folder / OWNER_LOCK)) from error
+    if isinstance(error, NotADirectoryError | FileExistsError):
         raise InputError("invalid_store", f"A store is a folder, and {folder} is not one.") from error
-    except OSError as error:
-        raise store_error(folder, _SYSTEM_FAULTS.get(error.errno or 0, FAILED), error.strerror) from error
+    if isinstance(error, OSError) and error.errno is not None:
+        raise store_error(folder, _SYSTEM_FAULTS.get(error.errno, FAILED), error.strerror) from error
 
 
 def _is_writable(folder: Path) -> bool:

@@ -8,9 +8,10 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from weakref import WeakSet
+
+from ..._system.blocks import Block
+from ..._system.locks import release_if_mine
 
 WAIT_SECONDS_MAX = 5.0
 LOOK_SECONDS = 0.001
@@ -40,16 +41,27 @@ def is_inherited(store: str) -> bool:
     return store in _inherited
 
 
-@contextmanager
-def using(store: str) -> Iterator[None]:
-    """A fork in another thread waits for the block to end."""
-    use = object()
-    try:
-        with _door:
-            _uses[use] = threading.get_ident(), store
-        yield
-    finally:
-        _uses.pop(use, None)
+def begin_use(user: object, store: str) -> None:
+    """A fork in another thread waits for `end_use`, which must follow even if this is interrupted."""
+    _door.acquire()
+    _uses[user] = threading.get_ident(), store
+    _door.release()
+
+
+def end_use(user: object) -> None:
+    _uses.pop(user, None)
+    release_if_mine(_door)
+
+
+class Using(Block[None]):
+    def __init__(self, store: str) -> None:
+        self._store = store
+
+    def _begin(self) -> None:
+        begin_use(self, self._store)
+
+    def _release(self) -> None:
+        end_use(self)
 
 
 def _before() -> None:

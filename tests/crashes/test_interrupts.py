@@ -1,0 +1,119 @@
+"""A program catches Ctrl-C, or the exception of an alarm, wherever it lands in a write, and goes on."""
+
+import contextlib
+import select
+import subprocess
+import sys
+import threading
+from itertools import count
+from pathlib import Path
+
+import pytest
+
+from wipgate import adapters
+from wipgate.adapters import Pools
+
+from support import PYTHON, limits
+
+TRACED = (str(Path(adapters.__file__).parent), contextlib.__file__)
+PATIENCE_SECONDS = 20
+ONE_SLOT = {"pools": {"gpu": {"global": 1}}}
+
+OTHER_PROCESS = f"""
+import functools, sys
+from wipgate.adapters import Pools
+
+opened = functools.cache(Pools.open)
+for line in sys.stdin:
+    with opened(line.strip()).slot("gpu", repository="acme/api", timeout={PATIENCE_SECONDS}):
+        pass
+    print("done", flush=True)
+"""
+
+
+class Interrupt:
+    """A trace function that raises at the first line that is not `done`. A line counts anew for each of its callers."""
+
+    def __init__(self, done):
+        self._done, self.place = done, None
+
+    def __call__(self, frame, event, _):
+        code, caller = frame.f_code, frame.f_back
+        # Python itself drops what a finalizer raises.
+        if not code.co_filename.startswith(TRACED) or code.co_name == "__del__":
+            return None
+        if event == "line" and (step := (code, frame.f_lasti, caller.f_code, caller.f_lasti)) not in self._done:
+            self._done.add(step)
+            self.place = f"{code.co_filename}:{frame.f_lineno}, from {caller.f_code.co_name}"
+            raise KeyboardInterrupt
+        return self
+
+
+def interrupted(call):
+    """Interrupt `call` at each line in turn, and yield the place. The exception and its frames live meanwhile."""
+    done = set()
+    while True:
+        interrupt, tracer, caught = Interrupt(done), sys.gettrace(), None
+        sys.settrace(interrupt)
+        try:
+            call()
+        except KeyboardInterrupt as error:
+            caught = error
+        finally:
+            sys.settrace(tracer)
+        if interrupt.place is None:
+            assert len(done) > 100
+            return
+        assert caught is not None, f"The interrupt at {interrupt.place} was swallowed."
+        yield interrupt.place
+
+
+@pytest.fixture
+def other_process():
+    """Whether another process can take the only slot of a store, which takes two writes."""
+    with subprocess.Popen([PYTHON, "-c", OTHER_PROCESS], stdin=-1, stdout=-1, text=True, bufsize=1) as process:
+
+        def can_write(store):
+            print(store, file=process.stdin)
+            return select.select([process.stdout], [], [], PATIENCE_SECONDS)[0] and process.stdout.readline()
+
+        yield can_write
+        process.kill()
+
+
+def other_thread(call):
+    """Whether the call ends well there."""
+    done = threading.Event()
+    threading.Thread(target=lambda: (call(), done.set()), daemon=True).start()
+    return done.wait(PATIENCE_SECONDS)
+
+
+def test_a_tasks_write(gate, store, other_process):
+    gate.configure(limits(**ONE_SLOT))
+    numbers = count()
+
+    def write():
+        gate.admit(f"t-{next(numbers)}", repository="acme/api")
+
+    write()
+    for place in interrupted(write):
+        assert other_process(store), place
+        assert other_thread(write), place
+        write()
+    assert gate.check()
+
+
+def test_a_pools_slot(gate, store, other_process):
+    gate.configure(limits(**ONE_SLOT))
+    with Pools.open(store) as pools:
+
+        def hold():
+            with pools.slot("gpu", repository="acme/api", timeout=PATIENCE_SECONDS):
+                pass
+
+        hold()
+        for place in interrupted(hold):
+            assert other_process(store), place
+            assert other_thread(hold), place
+            hold()
+    assert gate.check()
