@@ -1,11 +1,14 @@
 """How a rule says no."""
 
-from typing import Any
+from typing import Any, Never, TypeVar
 
 from attrs import frozen
+from returns.primitives.exceptions import UnwrapFailedError
 from returns.result import Failure, Result
 
 SHOWN_MAX = 60
+
+Cause = TypeVar("Cause", bound="Refusal | tuple[object, ...]")
 
 
 @frozen
@@ -21,8 +24,35 @@ class Refusal:
     message: str
 
 
+class _Explained(Failure[Any]):  # type: ignore[misc]
+    """A `Failure` whose `unwrap` says why. A plain one does so only for an exception, which a tuple cannot be."""
+
+    __slots__ = ()
+
+    def unwrap(self) -> Never:
+        error, cause = UnwrapFailedError(self), self.failure()
+        error.args = (f"{cause.code}: {cause.message}" if isinstance(cause, Refusal) else "\n".join(map(str, cause)),)
+        raise error
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Failure) and bool(self.failure() == other.failure())
+
+    def __repr__(self) -> str:
+        return f"<Failure: {self.failure()}>"
+
+    def equals(self, other: object) -> bool:
+        return self == other
+
+    __hash__ = Failure.__hash__
+
+
+def failure(cause: Cause) -> Result[Any, Cause]:
+    """Every `Failure` of ours is made here."""
+    return _Explained(cause)
+
+
 def refuse(code: str, message: str) -> Result[Any, Refusal]:
-    return Failure(Refusal(code, message))
+    return failure(Refusal(code, message))
 
 
 def shown(value: object) -> str:

@@ -1,8 +1,8 @@
-from wipgate.policy import CapacityReason, Decision
+from wipgate.policy import BlockingTasks, CapacityReason, Decision
 from wipgate.policy._tasks import Cause, Claim, Step
 
 from .reasons import DELIVERIES, OUTCOMES, REASONS, next_step, task_argument
-from .text import plural
+from .text import plural, with_more
 
 
 def describe_condition(condition: CapacityReason, decision: Decision) -> str:
@@ -45,8 +45,12 @@ def describe_refusal(step: Step) -> str:
     if step.capacity is not None and not step.capacity:
         words = describe_decision(step.capacity)
     else:
-        words = REASONS[_main_reason(step)].meaning
+        words = REASONS[_main_reason(step)].meaning + describe_dependencies(step.dependencies)
     return f"{step.task}: {'must wait' if step.must_wait else 'nothing to start'} ({step.reason}): {words}"
+
+
+def describe_dependencies(tasks: BlockingTasks | None) -> str:
+    return "" if tasks is None else f" ({with_more(tasks.items, tasks.omitted)})"
 
 
 def _main_reason(step: Step) -> str:

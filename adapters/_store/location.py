@@ -1,5 +1,6 @@
 import os
 import re
+import warnings
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
@@ -72,4 +73,8 @@ def open_store(location: Location | None, clock: Clock | None) -> Store:
     # It is not repeated, since it may hold a password.
     if re.search(r"://|(?i:^\s*postgres(ql)?:|(^|\s)(host|dbname|password)=)", text):
         raise InputError("invalid_store", "A store is a folder, or a URL that starts with postgresql://.")
-    return SqliteStore(Path(absolute(text)), clock)
+    folder = Path(absolute(text))
+    if re.match(r"(file:)?:memory:|file:.*[?&]mode=memory", text):
+        words = f"{text} names the folder {folder}. Use a temporary folder or, if you mean this one, write ./{text}"
+        warnings.warn(f"No store is kept in memory: {words}", stacklevel=3)
+    return SqliteStore(folder, clock)

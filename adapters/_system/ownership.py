@@ -42,4 +42,4 @@ def open_or_make(path: Path | str, flags: int, mode: int = 0o600) -> int:
 
 
 def make_file(path: Path | str, mode: int = 0o600) -> None:
-    os.close(open_or_make(path, os.O_RDONLY, mode))
+    os.close(open_or_make(path, os.O_RDONLY | os.O_NONBLOCK, mode))

@@ -18,7 +18,7 @@ from .._errors import InputError, StoreError
 from .._files.json_ import parse_record
 from .._files.paths import File
 from .._files.text import MIB, Malformed, decode_text, read_bytes, read_text
-from .._system.locks import locked
+from .._system.locks import holder_of, locked
 from ._state import Damaged, enrolled_tasks, task_records
 
 STATE_BYTES_MAX = 512 * MIB
@@ -90,7 +90,8 @@ def locked_snapshot(state_file: File, *, timeout: float = 60) -> Iterator[Snapsh
         try:
             stack.enter_context(locked(path, timeout))
         except TimeoutError as error:
-            raise StoreError("store_busy", f"{path} stayed locked for {timeout:g} seconds.") from error
+            held = f" It is held by {holder}." if (holder := holder_of(path)) else ""
+            raise StoreError("store_busy", f"{path} stayed locked for {timeout:g} seconds.{held}") from error
         except OSError as error:
             raise InputError("file_unreadable", f"{path}: cannot be locked: {error.strerror}.") from error
         yield read_snapshot(state_file)

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any, TypeVar
 
-from returns.result import Failure, Result, Success
+from returns.result import Result, Success
 
 from wipgate.policy import AssignmentRecord, DispatchRecord, ProgressRecord, Refusal, Snapshot, TaskRecords
 from wipgate.policy._config import child_path
 from wipgate.policy._names import repository_problem
-from wipgate.policy._refusal import shown
+from wipgate.policy._refusal import refuse, shown
 from wipgate.policy._time import parse_instant
 
 T = TypeVar("T")
@@ -46,7 +46,7 @@ def snapshot_from_state(
     try:
         return Success(Snapshot.from_records(task_records(state, enrolled_tasks(supervision), repositories or {})))
     except Damaged as error:
-        return Failure(Refusal("foreman_state_damaged", str(error)))
+        return refuse("foreman_state_damaged", str(error))
 
 
 def enrolled_tasks(supervision: object) -> set[str]:

@@ -20,6 +20,7 @@ from .._files.text import MIB
 from .._messages.text import with_more
 from .._system.flush import flush, flush_folder
 from .._system.locks import locked, open_lock, try_lock, unlock
+from .._system.ownership import make_file, make_folder
 
 LINE_BYTES_MAX = 16 * MIB
 LOCK_WAIT_SECONDS_MAX = 60
@@ -66,7 +67,8 @@ class Lines:
         """Fail now, before work is done that could not be recorded."""
         with self._faults("written"):
             is_new = not self.path.exists()
-            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            make_folder(self.path.parent, parents=True)
+            make_file(self.path, 0o666)
             with self.path.open("a+b") as file:
                 self._require_utf8(os.pread(file.fileno(), 4, 0))
             if is_new:

@@ -7,7 +7,7 @@ from attrs import field, frozen
 from returns.result import Failure, Result, Success
 
 from .._capacity import Backpressure
-from .._refusal import shown
+from .._refusal import failure, shown
 from .backpressure import read_backpressure, write_backpressure
 from .builds import Build, read_builds, write_builds
 from .freshness import Freshness, read_freshness, read_path, write_freshness
@@ -90,7 +90,7 @@ def parse_config(document: Mapping[str, Any]) -> Result[Config, tuple[Fault, ...
             root.fault(f"needs schema_version: {CONFIG_VERSION} beside backpressure")
     _refuse_misplaced(root)
     config = Config(**{name: section.read(root[name]) for name, section in SECTIONS.items() if root[name].present})
-    return Failure(tuple(root.faults)) if root.faults else Success(config)
+    return failure(tuple(root.faults)) if root.faults else Success(config)
 
 
 def parse_builds(document: Mapping[str, Any]) -> Result[tuple[Mapping[str, Build], list[str]], tuple[Fault, ...]]:
@@ -123,7 +123,7 @@ def _refuse_misplaced(root: Node) -> None:
 
 
 def _no_mapping(document: object) -> Result[Any, tuple[Fault, ...]]:
-    return Failure((Fault("", f"must be a mapping of sections, not {shown(document)}"),))
+    return failure((Fault("", f"must be a mapping of sections, not {shown(document)}"),))
 
 
 def declared(config: Config) -> dict[str, Any]:

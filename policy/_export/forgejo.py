@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from attrs import field, frozen
-from returns.result import Failure, Result, Success
+from returns.result import Result, Success
 
 from .._config import DEFAULT_BUILD, Build, Fault, Node, parse_builds, with_defaults
-from .._refusal import shown
+from .._refusal import failure, shown
 from .notes import ci_notes, definition_notes, file_notes, review_notes
 from .syntax import branch_filter, crons, inert, safe_name, script, trigger_problems
 
@@ -54,7 +54,7 @@ def _export(
                 clash = f"would share the file {workflow.file_name} with {shown(other.definition)}; rename one"
                 faults.append(Fault(node.path, clash))
     if faults:
-        return Failure(tuple(faults))
+        return failure(tuple(faults))
     return Success(Export(workflows=tuple(by_file.values()), notes=_lines(file_notes(document, runs_on))))
 
 

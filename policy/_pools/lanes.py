@@ -7,7 +7,7 @@ from returns.result import Failure, Result, Success
 
 from .._config import CI, DEFAULT_BUILD, REVIEW, Build
 from .._names import branch_problem, checked
-from .._refusal import Refusal, refuse, shown
+from .._refusal import Refusal, failure, refuse, shown
 
 
 @frozen
@@ -37,7 +37,7 @@ def classify(
         return refuse("unknown_build", f"There is no build {shown(name)}; there are {', '.join(list(builds)[:20])}.")
     if pull_request is not None:
         if isinstance(request := _request(pull_request), Failure):
-            return Failure(request.failure())
+            return failure(request.failure())
         if builds[name].trigger.on_pull_request_target:
             # No branch has a colon, so this lane never meets a CI build's.
             return Success(Placement(REVIEW, f"pull-request-target:{request.unwrap()}@{name}"))

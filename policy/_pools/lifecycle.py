@@ -5,11 +5,11 @@ from itertools import tee
 from typing import NamedTuple
 
 from attrs import Factory, define, evolve, frozen
-from returns.result import Failure, Result, Success
+from returns.result import Result, Success
 
 from .._config import PoolLimit
 from .._leases import Presence, takes_part
-from .._refusal import Refusal
+from .._refusal import Refusal, failure
 from .outcomes import RunOutcome, outcome_of_gone
 from .rule import Run, misfit, verdicts
 
@@ -62,7 +62,7 @@ class Changes:
 def arrive(pool: Pool, entry: Entry) -> Result[Changes, Refusal]:
     """The dead are cleared away first, so that the newcomer waits for none of them."""
     if refusal := misfit(pool.limits, entry):
-        return Failure(refusal)
+        return failure(refusal)
     return Success(_reap(pool, Changes(added=entry), entry))
 
 

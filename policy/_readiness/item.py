@@ -2,12 +2,14 @@
 
 from attrs import field, frozen
 
-from .._capacity import Decision
+from .._capacity import BlockingTasks, Decision
 from .._tasks import Phase, Task
 from .._wire import OPTIONAL
-from .checks import Reason, applying, goes_ahead
+from .checks import Reason, applying, goes_ahead, unfinished_dependencies, unknown_dependencies
 from .executor import ExecutorState, is_wrong_caller
 from .facts import Case, Facts, case_of
+
+_AWAITED = {Reason.DEPENDENCY_UNFINISHED: unfinished_dependencies, Reason.DEPENDENCY_UNVERIFIED: unknown_dependencies}
 
 
 @frozen(kw_only=True)
@@ -23,6 +25,7 @@ class Item:
         executor: The executor's state, if that is the reason.
         wrong_caller: Whether the task belongs to an executor that the caller is proved not to be.
         capacity: The decision, if that is the reason or every check has passed.
+        dependencies: The tasks that it must come after and that are unfinished or unknown, if that is the reason.
     """
 
     task: str
@@ -37,6 +40,7 @@ class Item:
     executor: ExecutorState | None = field(default=None, metadata=OPTIONAL)
     wrong_caller: bool = field(default=False, metadata=OPTIONAL)
     capacity: Decision | None = field(default=None, metadata=OPTIONAL)
+    dependencies: BlockingTasks | None = field(default=None, metadata=OPTIONAL)
 
     def __bool__(self) -> bool:
         return goes_ahead(self.ready, self.dispatchable) and not self.wrong_caller
@@ -76,4 +80,10 @@ def judge(case: Case) -> Item:
         executor=case.executor if check.reason is Reason.EXECUTOR_HEALTH_UNVERIFIED else None,
         wrong_caller=ahead and is_wrong_caller(case.binding, case.probe, facts.executors, facts.session, facts.now),
         capacity=case.capacity if prepared or check.reason is None else None,
+        dependencies=_first(_AWAITED[check.reason](case)) if check.reason in _AWAITED else None,
     )
+
+
+def _first(names: list[str]) -> BlockingTasks:
+    """So few that an item fits a page, however long they are."""
+    return BlockingTasks(len(names), tuple(names[:3]), len(names[3:]))

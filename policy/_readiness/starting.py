@@ -85,7 +85,8 @@ def start(
                 "that executor. Start it from there, or move it to another executor.",
             )
         if not item:
-            return Success((task, _refused(task, item.reason, job_out=case.role is None, capacity=capacity)))
+            causes = {"capacity": capacity, "dependencies": item.dependencies}
+            return Success((task, _refused(task, item.reason, job_out=case.role is None, **causes)))
         plan = _plan(case, dispatch, whole_phase=asked is None)
         planned = next(each for each in plan if (each.role, each.fix_round) == (case.role, case.fix_round))
         at = next_time(task, facts.now)
@@ -115,7 +116,7 @@ def launch(task: Task, facts: Facts, dispatch: str, *, worker: str | None = None
             return task, _refused(task, LaunchReason.DISPATCH_NOT_RESERVED.value, job_out=True)
         item = judge(case_of(task, facts, launching=job))
         if not goes_ahead(item.ready, item.dispatchable):
-            return _drop(task, job, item.reason, facts.now)
+            return _drop(task, job, item.reason, facts.now, dependencies=item.dependencies)
         sending = evolve(job, status=Delivery.SENDING, worker=worker or job.worker)
         if not is_independent(task, job, sending.worker):
             return _drop(task, job, LaunchReason.WORKER_NOT_INDEPENDENT.value, facts.now)
@@ -149,9 +150,9 @@ def _plan(case: Case, dispatch: str, *, whole_phase: bool) -> tuple[PlannedJob, 
     )
 
 
-def _drop(task: Task, job: Dispatch, reason: str, now: datetime) -> tuple[Task, Step]:
+def _drop(task: Task, job: Dispatch, reason: str, now: datetime, **more: Any) -> tuple[Task, Step]:
     dropped = settle(task, job.id, Delivery.NOT_SENT, now=now).unwrap()
-    return dropped, _refused(dropped, reason)
+    return dropped, _refused(dropped, reason, **more)
 
 
 def _prepared(task: Task, job: Dispatch, **more: Any) -> Step:

@@ -4,7 +4,7 @@ from typing import Any
 
 from attrs import field, frozen
 
-from .._capacity import Decision
+from .._capacity import BlockingTasks, Decision
 from .._wire import OPTIONAL
 from .task import Phase
 
@@ -38,6 +38,7 @@ class Step:
         worker: Its worker's alias or identity.
         job_out: Whether the job is out already, so that there is nothing to start.
         capacity: The capacity decision, where limits are declared.
+        dependencies: The tasks that it must come after and that are unfinished or unknown, if that is the reason.
     """
 
     task: str
@@ -55,6 +56,7 @@ class Step:
     worker: str | None = field(default=None, metadata=OPTIONAL)
     job_out: bool = field(default=False, metadata=OPTIONAL)
     capacity: Decision | None = field(default=None, metadata=OPTIONAL)
+    dependencies: BlockingTasks | None = field(default=None, metadata=OPTIONAL)
 
     def __bool__(self) -> bool:
         return self.status is StepStatus.PREPARED

@@ -8,7 +8,7 @@ import click
 from wipgate.policy._readiness import LIMIT_DEFAULT, LIMIT_MAX, Item, Page
 
 from ..._messages.reasons import REASONS, next_step
-from ..._messages.tasks import describe_decision
+from ..._messages.tasks import describe_decision, describe_dependencies
 from ..._messages.text import plural
 from ..opening import open_gate
 from ..options import command, generation_option, now_option, stacked
@@ -87,6 +87,7 @@ def _advice(item: Item) -> tuple[str, str]:
     if item.capacity is not None and not item.capacity:
         return describe_decision(item.capacity), step
     meaning = REASONS[item.reason].meaning
+    step += describe_dependencies(item.dependencies)
     if item.executor is not None:
         meaning += f" ({item.executor})"
     if item.worker_kind is not None:
