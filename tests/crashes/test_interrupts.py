@@ -88,6 +88,7 @@ def other_thread(call):
     return done.wait(PATIENCE_SECONDS)
 
 
+@pytest.mark.sqlite_only
 def test_a_tasks_write(gate, store, other_process):
     gate.configure(limits(**ONE_SLOT))
     numbers = count()
@@ -103,6 +104,7 @@ def test_a_tasks_write(gate, store, other_process):
     assert gate.check()
 
 
+@pytest.mark.sqlite_only
 def test_a_pools_slot(gate, store, other_process):
     gate.configure(limits(**ONE_SLOT))
     with Pools.open(store) as pools:

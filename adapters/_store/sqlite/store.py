@@ -13,7 +13,7 @@ from ..protocol import OneTask, Query
 from ..schema import TABLES
 from .faults import FAILED, explain, explaining, store_error
 from .folder import Folder
-from .transactions import Reading, Writing
+from .transactions import Read, Write
 
 # For INSERT ... ON CONFLICT. An older one would call it a syntax error, which reads as damage.
 SQLITE_MIN = (3, 24)
@@ -34,13 +34,13 @@ class SqliteStore:
     def mark_shared(self) -> None:
         make_file(self._shared_mark)
 
-    def read(self) -> Reading:
-        return Reading(self._folder)
+    def read(self) -> Read:
+        return Read(self._folder)
 
     def write(
         self, *, create: bool = False, durable: bool = True, reading: Sequence[Query] = (), only: OneTask | None = None
-    ) -> Writing:
-        return Writing(self._folder, create=create, durable=durable)
+    ) -> Write:
+        return Write(self._folder, create=create, durable=durable)
 
     def listen(self, lease: str | None = None) -> FifoDoorbell:
         bells, leases = Path(self._folder.bells), Path(self._folder.leases)

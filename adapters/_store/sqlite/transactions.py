@@ -16,7 +16,7 @@ from .faults import explain
 from .folder import Folder
 
 
-class Reading(Block[Transaction]):
+class Read(Block[Transaction]):
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
         self._connections: list[Connection] = []
@@ -63,7 +63,7 @@ class Reading(Block[Transaction]):
         forks.end_use(self)
 
 
-class Writing(Reading):
+class Write(Read):
     def __init__(self, folder: Folder, *, create: bool, durable: bool) -> None:
         super().__init__(folder)
         self._create, self._durable = create, durable
