@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
@@ -32,7 +33,8 @@ def read_snapshot(state_file: File) -> Snapshot:
 
     Args:
         state_file: The foreman's state. `STATE_FILE.supervision.json` is read too, if it exists. A task's repository
-            comes from its contract file, and is unknown if that is missing or was changed.
+            comes from its contract file, and is unknown if that is missing or was changed. A symbolic link stands for
+            the file that it leads to.
 
     Raises:
         InputError: A file cannot be read or is too large, or its content is damaged (`foreman_state_damaged`).
@@ -41,13 +43,14 @@ def read_snapshot(state_file: File) -> Snapshot:
         >>> from wipgate.adapters.foreman import read_snapshot
         >>> snapshot = read_snapshot("state.json")  # doctest: +SKIP
     """
-    path = Path(state_file)
+    path = _followed(state_file)
     state, tasks = read_state(path)
     return Snapshot.from_records(with_repositories(filter(is_in_flight, tasks), state, path))
 
 
 def read_state(path: Path) -> tuple[dict[str, Any], list[TaskRecords]]:
     """The checked state, and its tasks with no repository yet."""
+    path = _followed(path)
     state = _read_json(path)
     supervision = Path(f"{path}.supervision.json")
     with _naming(supervision):
@@ -58,12 +61,12 @@ def read_state(path: Path) -> tuple[dict[str, Any], list[TaskRecords]]:
 
 def with_repositories(tasks: Iterable[TaskRecords], state: dict[str, Any], path: Path) -> Iterator[TaskRecords]:
     """A task's repository is that of its contract, if the contract still has the digest that the state records."""
-    read_contract = cache(_read_contract)
+    read_contract, folder = cache(_read_contract), _followed(path).parent
 
     def repository(task: str) -> str | None:
         try:
             contract = state["recovery"]["tasks"][task]["authority"]["contract"]
-            digest, name = read_contract(path.parent / contract["path"])
+            digest, name = read_contract(folder / contract["path"])
             return name if digest == contract["sha256"].lower() else None
         except (AttributeError, KeyError, TypeError):
             return None
@@ -78,23 +81,30 @@ def locked_snapshot(state_file: File, *, timeout: float = 60) -> Iterator[Snapsh
     The foreman starts nothing during the block, so a script can decide and then write its own reservation.
 
     Args:
-        state_file: The foreman's state, as for `read_snapshot`. The lock is `STATE_FILE.lock`.
+        state_file: The foreman's state, as for `read_snapshot`. The lock is `STATE_FILE.lock`. For a symbolic link,
+            both its own and its target's are held, since the foreman may know the file by either name.
         timeout: The seconds to wait for the lock.
 
     Raises:
         StoreError: The lock stayed taken (`store_busy`).
         InputError: The lock cannot be opened, or `read_snapshot` refuses a file.
     """
-    path = f"{os.fspath(state_file)}.lock"
+    path, deadline = _followed(state_file), time.monotonic() + timeout
     with ExitStack() as stack:
-        try:
-            stack.enter_context(locked(path, timeout))
-        except TimeoutError as error:
-            held = f" It is held by {holder}." if (holder := holder_of(path)) else ""
-            raise StoreError("store_busy", f"{path} stayed locked for {timeout:g} seconds.{held}") from error
-        except OSError as error:
-            raise InputError("file_unreadable", f"{path}: cannot be locked: {error.strerror}.") from error
-        yield read_snapshot(state_file)
+        for lock in dict.fromkeys(os.path.realpath(f"{os.fspath(name)}.lock") for name in (path, state_file)):
+            try:
+                stack.enter_context(locked(lock, max(deadline - time.monotonic(), 0)))
+            except TimeoutError as error:
+                held = f" It is held by {holder}." if (holder := holder_of(lock)) else ""
+                raise StoreError("store_busy", f"{lock} stayed locked for {timeout:g} seconds.{held}") from error
+            except OSError as error:
+                raise InputError("file_unreadable", f"{lock}: cannot be locked: {error.strerror}.") from error
+        yield read_snapshot(path)
+
+
+def _followed(state_file: File) -> Path:
+    """The foreman keeps its other files beside the state itself, and not beside a link to it."""
+    return Path(os.path.realpath(state_file) if os.path.islink(state_file) else state_file)
 
 
 def _read_json(path: Path) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from wipgate.policy._time import parse_instant
 T = TypeVar("T")
 
 STATE_VERSION = 11
-RECOVERY_VERSION = 19
+RECOVERY_VERSION = 20
 PROGRESS_VERSION = 2
 
 _WORDS = {dict: "a mapping", list: "a list", str: "text", int: "a whole number", bool: "true or false"}

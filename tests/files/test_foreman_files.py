@@ -8,6 +8,7 @@ import pytest
 
 from wipgate.adapters import InputError, StoreError
 from wipgate.adapters.foreman import locked_snapshot, read_snapshot
+from wipgate.adapters.history import from_foreman
 
 from support import limits
 
@@ -103,3 +104,37 @@ def test_the_foremans_lock_holds_up_a_reservation_but_no_observation(ask, state)
             pass
     with locked_snapshot(state, timeout=30) as snapshot:
         assert snapshot == read_snapshot(state)
+
+
+@pytest.fixture
+def link(state, tmp_path):
+    (tmp_path / "elsewhere").mkdir()
+    (link := tmp_path / "elsewhere/current.json").symlink_to("../state.json")
+    return link
+
+
+def test_a_link_to_the_state_leads_to_its_enrollments_and_contracts(cli, ask, state, link, tmp_path):
+    state.write_text(state.read_text().replace(f"{tmp_path}/", ""))
+    members = [{"active": True, "assignment": {"task": "t-2"}}]
+    Path(f"{state}.supervision.json").write_text(json.dumps({"members": members}))
+    ran = cli("capacity", "new", "--repo", "a/b", "--config", tmp_path / "config.json", "--foreman-state", link)
+    assert ran.status == ask("a/b").status == 75
+    assert read_snapshot(link) == read_snapshot(state)
+
+
+def test_the_history_of_a_link_is_that_of_the_state(state, link, tmp_path):
+    state.write_text(state.read_text().replace(f"{tmp_path}/", "").replace("2027", "2020"))
+    assert [span.repository for span in from_foreman(link).tasks] == ["acme/api"]
+
+
+def test_through_a_link_the_foreman_is_kept_out_under_either_name(state, link):
+    with locked_snapshot(link):
+        for name in (state, link):
+            with open(f"{name}.lock", "w") as foreman, pytest.raises(BlockingIOError):
+                fcntl.flock(foreman, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+@pytest.mark.parametrize(("version", "warned"), [(20, False), (21, True)])
+def test_recovery_schema_20_is_known(ask, state, version, warned):
+    state.write_text(state.read_text().replace('"schema_version": 19', f'"schema_version": {version}'))
+    assert ("warning" in ask("acme/api").err) is warned
