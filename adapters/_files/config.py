@@ -11,7 +11,7 @@ from attrs import evolve
 from returns.result import Failure, Result
 
 from wipgate.policy import Config, Fault, parse_config
-from wipgate.policy._config import Build, combine, parse_builds, to_document
+from wipgate.policy._config import Build, combine, config_notes, parse_builds, to_document
 
 from .._errors import InputError, accepted
 from .json_ import parse_json
@@ -79,6 +79,8 @@ def parse_source(source: Source, parse: Callable[[Any], Result[T, tuple[Fault, .
         faults.extend(map(str, config.failure()))
     if faults:
         raise _invalid_config(name, faults)
+    for note in config_notes(document):
+        warnings.warn(f"{name}: {note}", stacklevel=2)
     return name, config.unwrap()
 
 

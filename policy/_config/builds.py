@@ -1,7 +1,7 @@
 """Build definitions, in the keys of the Werkator CI server. Its other keys are known by name alone."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from attrs import evolve, frozen
@@ -9,6 +9,7 @@ from attrs import evolve, frozen
 from .._names import label_problem
 from .._refusal import shown
 from .node import Node, distinct
+from .pools import ALL_EXECUTOR_KEYS
 
 DEFAULT_BUILD = "default"
 
@@ -47,12 +48,23 @@ class Build:
 
 
 def read_builds(node: Node) -> dict[str, Build]:
-    entries = node.entries()
+    entries = [(name, entry) for name, entry in node.entries() if not _is_leftover_limit(name, entry)]
     distinct(entries)
     for name, entry in entries:
         if problem := label_problem(name):
             entry.fault(f"the name {problem}")
     return {name: _build(entry) for name, entry in entries}
+
+
+def builds_notes(node: Node) -> Iterator[str]:
+    for key in ALL_EXECUTOR_KEYS:
+        if _is_leftover_limit(key, node[key]):
+            yield f"{node[key].path} is ignored, as Werkator ignores it. That limit is executor.{key}."
+
+
+def _is_leftover_limit(name: str, entry: Node) -> bool:
+    """Werkator once had its limit among the builds, and still starts with a file that has it there."""
+    return name in ALL_EXECUTOR_KEYS and entry.is_set and not isinstance(entry.value, Mapping)
 
 
 def write_builds(builds: Mapping[str, Build]) -> dict[str, Any]:

@@ -9,11 +9,11 @@ from returns.result import Failure, Result, Success
 from .._capacity import Backpressure
 from .._refusal import failure, shown
 from .backpressure import read_backpressure, write_backpressure
-from .builds import Build, read_builds, write_builds
+from .builds import Build, builds_notes, read_builds, write_builds
 from .freshness import Freshness, read_freshness, read_path, write_freshness
 from .node import Fault, Node, meant
 from .pools import ALL_EXECUTOR_KEYS, PoolLimit, read_executor, read_pools, write_pools
-from .roster import WorkerKind, read_roster, write_roster
+from .roster import WorkerKind, read_roster, roster_notes, write_roster
 
 CONFIG_VERSION = 9
 
@@ -103,6 +103,12 @@ def parse_builds(document: Mapping[str, Any]) -> Result[tuple[Mapping[str, Build
     return parse_config(builds).map(
         lambda config: (config.builds or {}, [each.path for each in limits if each.present])
     )
+
+
+def config_notes(document: Mapping[str, Any]) -> list[str]:
+    """What a valid document has that looks like a setting, and has no effect."""
+    root = Node.root(document)
+    return [*roster_notes(root), *builds_notes(root["builds"])]
 
 
 def _refuse_misplaced(root: Node) -> None:

@@ -1,5 +1,6 @@
 """The section `worker_kinds`."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from attrs import frozen
@@ -24,10 +25,16 @@ def read_roster(node: Node) -> tuple[WorkerKind, ...]:
         name, group = item["name"].text(label_problem), item["window_group"]
         if name and name in kinds:
             item["name"].fault(f"{shown(name)} is in the roster already; keep one")
-        kinds[name] = WorkerKind(name, group.text(label_problem) if group.is_set else None)
+        kinds[name] = WorkerKind(name, group.text(label_problem) if group.is_set and group.value != "" else None)
     if node.value in ([], ()):
         node.fault("names no kind; list one, or leave the section out")
     return tuple(kinds.values())
+
+
+def roster_notes(root: Node) -> Iterator[str]:
+    """A foreman's `agents` are live workers and no kinds, and other tools use the word too, so they are not read."""
+    if root["schema_version"].present and root["agents"].is_set and not root["worker_kinds"].present:
+        yield "agents is ignored. It is a foreman's roster up to schema 6; to plan with it, list it under worker_kinds."
 
 
 def write_roster(kinds: tuple[WorkerKind, ...]) -> list[dict[str, Any]]:

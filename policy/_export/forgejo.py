@@ -9,7 +9,7 @@ from returns.result import Result, Success
 from .._config import DEFAULT_BUILD, Build, Fault, Node, parse_builds, with_defaults
 from .._refusal import failure, shown
 from .notes import ci_notes, definition_notes, file_notes, review_notes
-from .syntax import branch_filter, crons, inert, safe_name, script, trigger_problems
+from .syntax import WERKATOR_COMMAND, branch_filter, crons, inert, safe_name, script, trigger_problems
 
 
 @frozen(kw_only=True)
@@ -67,8 +67,6 @@ def _runs_as_ci(build: Build) -> bool:
 
 
 def _faults(build: Build, path: str) -> Iterator[Fault]:
-    if build.command is None:
-        yield Fault(path, "needs a buildCommand, its own or that of builds.default")
     for place, problem in trigger_problems(build.trigger):
         yield Fault(f"{path}.trigger.{place}", problem)
 
@@ -97,7 +95,11 @@ def _review(stem: str, build: Build, runs_on: str) -> dict[str, Any]:
     job = {
         "if": "${{ !github.event.pull_request.draft }}",
         "runs-on": runs_on,
-        "env": {"WIPGATE_PULL_REQUEST": number, "WIPGATE_HEAD": "${{ github.event.pull_request.head.sha }}"},
+        "env": {
+            "WIPGATE_PULL_REQUEST": number,
+            "WIPGATE_HEAD": "${{ github.event.pull_request.head.sha }}",
+            "branch": "${{ github.event.pull_request.base.ref }}",
+        },
         "steps": _steps(build, ref="${{ github.event.pull_request.base.sha }}"),
     }
     return {
@@ -117,7 +119,7 @@ def _ci(stem: str, build: Build, runs_on: str) -> dict[str, Any]:
     return {
         "on": events or {"workflow_dispatch": {}},
         "concurrency": _queue(f"ci-{stem}-" + "${{ github.ref }}"),
-        "jobs": {"build": {"runs-on": runs_on, "steps": _steps(build)}},
+        "jobs": {"build": {"runs-on": runs_on, "env": {"branch": "${{ github.ref_name }}"}, "steps": _steps(build)}},
     }
 
 
@@ -128,7 +130,7 @@ def _queue(group: str) -> dict[str, Any]:
 def _steps(build: Build, **checkout: str) -> list[dict[str, Any]]:
     return [
         {"uses": "actions/checkout@v4", "with": {**checkout, "persist-credentials": False}},
-        {"run": script(build.command or "")},
+        {"run": script(build.command or WERKATOR_COMMAND), "shell": "bash"},
     ]
 
 

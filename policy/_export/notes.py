@@ -5,7 +5,7 @@ from typing import Any
 from unicodedata import category
 
 from .._config import Build, Node
-from .syntax import EXPRESSION
+from .syntax import EXPRESSION, WERKATOR_COMMAND
 
 
 def file_notes(document: Mapping[str, Any], runs_on: str) -> Iterator[str]:
@@ -13,6 +13,7 @@ def file_notes(document: Mapping[str, Any], runs_on: str) -> Iterator[str]:
     yield "A concurrency group may keep only the newest waiting run (GitHub's does), where wipgate queues every head."
     yield "Forgejo before 14.0 ignores the concurrency block."
     yield f"The jobs need a runner with the label {runs_on}, unless you export with another."
+    yield "The runner needs bash. Unlike Werkator, it stops at the first command that fails, also within a pipe."
     root = Node.root(document)
     limits = [root["executor"][key] for key in root["executor"].other_keys(())]
     yield from _not_converted(
@@ -22,6 +23,8 @@ def file_notes(document: Mapping[str, Any], runs_on: str) -> Iterator[str]:
 
 def definition_notes(build: Build, node: Node, default: Node) -> Iterator[str]:
     command = build.command or ""
+    if not command:
+        yield f"The definition has no buildCommand, so Werkator's default runs: {WERKATOR_COMMAND}"
     if EXPRESSION in command:
         yield "The command is quoted for eval, so that Actions does not take a part of it for an expression."
     if unseen := sorted({each for each in command if category(each) == "Zs" and each != " "}):

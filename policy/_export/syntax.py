@@ -11,6 +11,8 @@ from .._refusal import shown
 
 # Actions evaluates this in any value, quoted or not.
 EXPRESSION = "${{"
+# What Werkator runs for a build that names no command.
+WERKATOR_COMMAND = "./gradlew --console=plain --no-daemon test"
 
 _SAFE_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]*")
 _TIME = re.compile(r"([01][0-9]|2[0-3]|\?\?):([0-5][0-9])")

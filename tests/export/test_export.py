@@ -132,7 +132,6 @@ def test_branch_globs_keep_their_meaning(export, branches, expected):
     [
         ({}, "nothing to export"),
         ({"default": build()}, "nothing to export"),
-        ({"a": {"trigger": REVIEW}}, "builds.a: needs a buildCommand"),
         ({"a": build("a\0b")}, "no NUL"),
         ({"a": build("\ud800")}, "valid Unicode"),
         ({"a": build(atTimes=["24:00"])}, "builds.a.trigger.atTimes[0]: must be HH:MM"),
@@ -195,7 +194,7 @@ def test_no_name_key_or_command_breaks_out(export, definitions):
         workflow = workflows[file.name]
         assert file.parent == out
         assert list(workflow) == ["name", "on", "concurrency", "jobs"]
-        assert file.read_text().count("${{") == (5 if "review" in workflow["jobs"] else 1)
+        assert file.read_text().count("${{") == (6 if "review" in workflow["jobs"] else 2)
         if "${{" in command:
             assert shlex.split(command_of(workflow)) == ["eval", command]
         else:
@@ -272,3 +271,19 @@ def test_a_no_break_space_in_a_command_is_kept_and_gets_a_note(export):
     assert "looks like a space" not in export({"a": build("make\ttest all\n")}).out
     assert "U+00A0, which looks like a space" in export({"b": build("make\xa0test")}).out
     assert command_of(linted()["b.yml"]) == "make\xa0test"
+
+
+def test_a_build_without_a_command_gets_werkators_and_a_leftover_limit_is_no_build(export):
+    ran = export({"a": {"trigger": {"onPush": True}}, "maxConcurrent": 2})
+    assert "Werkator's default runs" in ran.out
+    assert "builds.maxConcurrent is ignored" in ran.err
+    assert [command_of(each) for each in linted().values()] == ["./gradlew --console=plain --no-daemon test"]
+
+
+def test_a_command_has_bash_and_the_branch_that_is_checked_out(export):
+    export({"a": build("[[ $branch == main ]]", onPush=True, **REVIEW)})
+    jobs = {name: job for workflow in linted().values() for name, job in workflow["jobs"].items()}
+    assert {name: (job["steps"][-1]["shell"], job["env"]["branch"]) for name, job in jobs.items()} == {
+        "build": ("bash", "${{ github.ref_name }}"),
+        "review": ("bash", "${{ github.event.pull_request.base.ref }}"),
+    }

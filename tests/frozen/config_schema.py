@@ -63,6 +63,9 @@ TRIGGER = {
     "onPullRequestTarget": FLAG,
 }
 BUILD = {"buildCommand": matching(r"\S"), "trigger": record({}, all_unset(TRIGGER), shared=True)}
+DEFINITION = unset(record({}, all_unset(BUILD), shared=True))
+LEFTOVER = {"description": "A limit is ignored here.", "if": {"type": "object"}, "then": DEFINITION}
+GROUP = LABEL | {"pattern": f"^$|{LABEL['pattern']}"}
 HUB_PATHS = dict.fromkeys(["identity", "repositories"], matching("^/[^{}]*$")) | dict.fromkeys(
     ["snapshot", "reconcile"], matching(r"^/.*\{slug\}")
 )
@@ -91,10 +94,10 @@ TWO_TARGETS = {"type": "object", "properties": {"mirror": TEXT, "api_base": TEXT
 SECTIONS = {
     "schema_version": {"description": "9, beside backpressure."},
     "backpressure": BACKPRESSURE,
-    "worker_kinds": listed(record({"name": LABEL}, {"window_group": unset(LABEL)}, shared=True), minItems=1),
+    "worker_kinds": listed(record({"name": LABEL}, {"window_group": unset(GROUP)}, shared=True), minItems=1),
     "executor": record({}, dict.fromkeys(EXECUTOR_KEYS, COUNT), shared=True),
     "pools": by_name(POOL_NAME, record({"global": COUNT}, {"per_repository": COUNT})),
-    "builds": by_name(LABEL, unset(record({}, all_unset(BUILD), shared=True))),
+    "builds": by_name(LABEL, DEFINITION) | {"patternProperties": {f"^({'|'.join(EXECUTOR_KEYS)})$": LEFTOVER}},
     "freshness": record({}, all_unset(FRESHNESS)) | {"not": TWO_TARGETS},
     "freshness_receipts_path": PATH,
 }

@@ -212,6 +212,8 @@ GOOD = [
     ("backpressure.repositories", {"A.b/c-d_e": LIMIT}),
     ("backpressure.exceptions", []),
     ("worker_kinds", [{"name": "a b", "window_group": None, "model": "x"}]),
+    ("worker_kinds", [{"name": "a", "window_group": ""}]),
+    ("builds.maxConcurrent", 2),
     ("executor", {"image": "x"}),
     ("pools", {"GPU.2": {"global": 1}}),
     ("builds", {"default": None, "b": {"trigger": None}, "c": {"trigger": {"onPush": None}}}),
