@@ -2,8 +2,10 @@
 
 import json
 import os
+import warnings
 
 from wipgate.policy._readiness import HERDR, ExecutorRecord, Probe, Session
+from wipgate.policy._refusal import shown
 from wipgate.policy._tasks import Binding
 
 from .._store import notes
@@ -48,6 +50,8 @@ def read_session() -> Session | None:
         return Session(answered=False)
     command = [os.environ.get("HERDR_BIN_PATH") or "herdr", "pane", "get", pane]
     answer = capture(command, seconds=HERDR_SECONDS_MAX, env=environment())
+    if answer.status and b"pane_not_found" in answer.err + answer.out:
+        _warn_of_move(f"Herdr knows no pane {shown(pane)}", "the id that `herdr pane list` shows")
     try:
         return (
             _session(json.loads(answer.out)["result"]["pane"], pane) if answer.status == 0 else Session(answered=False)
@@ -57,7 +61,8 @@ def read_session() -> Session | None:
 
 
 def _session(described: dict[str, dict[str, str]], pane: object) -> Session:
-    if described["pane_id"] != pane:
+    if (known_as := described["pane_id"]) != pane:
+        _warn_of_move(f"Herdr calls the pane {shown(pane)} {shown(known_as)} now", "that id")
         return Session(answered=False)
     if (agent := described.get("agent_session")) is None:
         return Session(answered=True)
@@ -65,3 +70,11 @@ def _session(described: dict[str, dict[str, str]], pane: object) -> Session:
     if not all(isinstance(part, str) and part for part in identity):
         return Session(answered=False)
     return Session(answered=True, binding=Binding(HERDR, identity))
+
+
+def _warn_of_move(seen: str, new_id: str) -> None:
+    warnings.warn(
+        f"{seen}. A pane that is moved gets a new id, while its processes keep the old one. "
+        f"Set HERDR_PANE_ID to {new_id}.",
+        stacklevel=2,
+    )

@@ -1,4 +1,4 @@
-"""A checkout's head and whether it is clean, in two git processes that change and run nothing of it.
+"""A checkout's head and whether it is clean, by git processes that change and run nothing of it.
 
 git looks into each submodule itself, and there a clean filter that only the submodule defines does run. Not looking
 would call a dirty submodule clean.
@@ -7,8 +7,10 @@ would call a dirty submodule clean.
 import os
 import re
 import time
+import warnings
 
 from wipgate.policy._readiness import Worktree
+from wipgate.policy._refusal import shown
 
 from .._system.git import OFFLINE, git
 
@@ -19,6 +21,8 @@ _STATUS = [
     *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),
     *("--untracked-files=normal", "--ignore-submodules=none"),
 ]
+# An entry for a file that differs from the index in nothing but its content.
+_EDITED = re.compile(rb"1 \.M N\.\.\. (\d+) \1 \1 \w+ \w+ (?P<path>.+)", re.DOTALL)
 
 
 def read_worktree(path: str) -> Worktree | None:
@@ -31,7 +35,28 @@ def read_worktree(path: str) -> Worktree | None:
     head = re.search(rb"(?:^|\0)# branch\.oid ([0-9a-f]{40,64})\0", status.out)
     if status.status != 0 or head is None:
         return None
-    return Worktree(head[1].decode(), all(entry.startswith(b"# ") for entry in status.out.split(b"\0") if entry))
+    changes = [entry for entry in status.out.split(b"\0")[:-1] if not entry.startswith(b"# ")]
+    if changes and settings and (name := _filter_behind(changes, path, settings, deadline)):
+        warnings.warn(
+            f"{path}: only its own filter {shown(name)}, which wipgate does not run, can tell whether it is clean. "
+            "Run `git status` there: git then remembers the files that were only touched.",
+            stacklevel=2,
+        )
+        return Worktree(head[1].decode(), False, in_doubt=True)
+    return Worktree(head[1].decode(), not changes)
+
+
+def _filter_behind(changes: list[bytes], path: str, settings: dict[str, str], deadline: float) -> str | None:
+    """A filter that was switched off, if such filters could account for every change."""
+    files = [os.fsdecode(edited["path"]) for edited in map(_EDITED.fullmatch, changes) if edited]
+    if len(files) < len(changes):
+        return None
+    asked = ["check-attr", "-z", "filter", "--", *files]
+    found = git(path, asked, seconds=deadline - time.monotonic(), variables=OFFLINE)
+    off = {key.removeprefix("filter.").rpartition(".")[0] for key in settings}
+    # If git cannot say which files they cover, they may cover all.
+    used = set(os.fsdecode(found.out).split("\0")[2::3]) if found.status == 0 else off
+    return min(used) if used <= off else None
 
 
 def _without_own_filters(listing: bytes) -> dict[str, str]:

@@ -109,7 +109,7 @@ def _head_changed(case: Case) -> bool:
     tree = case.facts.worktree
     if tree is None or not _must_be_as_accepted(case):
         return False
-    return not tree.clean or accepted_head(case.task) not in (None, tree.head)
+    return not (tree.clean or tree.in_doubt) or accepted_head(case.task) not in (None, tree.head)
 
 
 def unreported_roles(case: Case) -> list[str]:
@@ -118,9 +118,10 @@ def unreported_roles(case: Case) -> list[str]:
 
 
 def _preparation_unverified(case: Case) -> bool:
-    if checkout_to_read(case.task) and case.facts.worktree is None:
+    tree = case.facts.worktree
+    if checkout_to_read(case.task) and tree is None:
         return True
-    if _must_be_as_accepted(case) and accepted_head(case.task) is None:
+    if _must_be_as_accepted(case) and (accepted_head(case.task) is None or (tree and tree.in_doubt)):
         return True
     return case.unreadable(prerequisites(case.task))
 

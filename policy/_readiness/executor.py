@@ -153,7 +153,11 @@ def new_executor(
             "End it, or take another name.",
         )
     if session and not session.answered:
-        return refuse("controller_unreadable", "Herdr gave no usable answer about this pane, so nothing can be bound.")
+        return refuse(
+            "controller_unreadable",
+            "Herdr gave no usable answer about this pane, so nothing can be bound. "
+            "If the pane was moved, set HERDR_PANE_ID to its new id.",
+        )
     binding = (session.binding if session else None) or local
     first = last.record.first_binding if last else binding
     record = ExecutorRecord(name=name, process=process, lease=lease, binding=binding, first_binding=first, beat_at=now)

@@ -15,10 +15,14 @@ from .workers import Headroom, Reading, best_kind, headroom, roster
 
 @frozen
 class Worktree:
-    """What git says of a checkout: the commit at its `head`, and whether it is `clean`."""
+    """What git says of a checkout: the commit at its `head`, and whether it is `clean`.
+
+    It is `in_doubt`, and so not known to be dirty, if it differs only in files whose clean filter was not run.
+    """
 
     head: str
     clean: bool
+    in_doubt: bool = field(default=False, kw_only=True)
 
 
 @frozen(kw_only=True, unsafe_hash=False)

@@ -201,7 +201,6 @@ def test_herdr_proves_the_bound_session_and_no_other(factory, gate, herdr):
         r"printf '\377\376\375'",
         "echo '[]'",
         """echo '{"result": {"pane": "p-1"}}'""",
-        """echo '{"result": {"pane": {"pane_id": "p-2"}}}'""",
         """echo '{"result": {"pane": {"pane_id": "p-1", "agent_session": {"value": 1}}}}'""",
         "yes '[' | head -n 100000",
     ],
@@ -216,3 +215,24 @@ def test_a_hung_or_babbling_controller_proves_nothing_and_the_page_still_comes(f
     assert verdict(page.items[0]) == ("native_foreman_unverified", True, None)
     assert page.native_foreman.reason == "controller_unreadable"
     assert refusal(factory.supervise, "other") == "controller_unreadable"
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("""echo '{"result": {"pane": {"pane_id": "p-2"}}}'""", "calls the pane 'p-1' 'p-2' now"),
+        ("""echo '{"error": {"code": "pane_not_found"}}' >&2; exit 1""", "knows no pane 'p-1'"),
+    ],
+    ids=["alias", "unknown"],
+)
+@pytest.mark.sqlite_only
+def test_a_moved_pane_proves_nothing_and_is_named_with_the_way_out(factory, cli, herdr, body, cause):
+    herdr.enter_pane()
+    factory.supervise()
+    herdr.runs(body)
+    ran = cli("ready", "--json")
+    assert ran.json["native_foreman"]["reason"] == "controller_unreadable"
+    assert cause in ran.err
+    assert "Set HERDR_PANE_ID" in ran.err
+    error = cli("supervise", "--name", "other", "--json", "--", "true").json["error"]
+    assert (error["code"], "HERDR_PANE_ID" in error["message"]) == ("controller_unreadable", True)

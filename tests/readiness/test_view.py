@@ -209,3 +209,48 @@ def test_on_a_narrow_terminal_each_task_is_one_row_and_shared_advice_is_given_on
         "",
         "2 ready (0 proved dispatchable), 1 not ready, 0 unknown.",
     ]
+
+
+@pytest.fixture
+def encrypted(factory, tmp_path):
+    """A checkout whose own filter changes code.txt on its way into git, and leaves the file `ran`."""
+    checkout = factory.checkout()
+    git(
+        checkout, "config", "filter.our.crypt.clean", script(tmp_path / "crypt", f": > '{tmp_path}/ran'; tr a-z n-za-m")
+    )
+    git(checkout, "config", "filter.our.crypt.required", "true")
+    (checkout / ".gitattributes").write_text("code.txt filter=our.crypt\n")
+    git(checkout, "add", ".gitattributes")
+    commit(checkout, "secret")
+    touch(checkout)
+    (tmp_path / "ran").unlink()
+    return checkout
+
+
+@pytest.mark.filterwarnings("ignore:.*its own filter")
+@pytest.mark.sqlite_only
+def test_a_touched_file_behind_the_checkouts_own_filter_is_unknown_with_the_cause(factory, cli, encrypted, tmp_path):
+    factory.verifying(checkout=encrypted)
+    assert verdict(factory.item()) == UNVERIFIED
+    assert "its own filter 'our.crypt'" in cli("ready").err
+    assert not (tmp_path / "ran").exists()
+    run("git", "status", cwd=encrypted)
+    assert factory.item().ready is True
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda checkout: (checkout / "untracked").touch(),
+        lambda checkout: (checkout / "code.txt").unlink(),
+        lambda checkout: (checkout / "code.txt").chmod(0o755),
+        lambda checkout: (checkout / ".gitattributes").write_text("code.txt filter=our.crypt\n\n"),
+    ],
+    ids=["untracked", "deleted", "mode", "unfiltered"],
+)
+@pytest.mark.filterwarnings("ignore:.*its own filter")
+@pytest.mark.sqlite_only
+def test_a_change_that_no_filter_explains_is_still_dirty(factory, encrypted, change):
+    factory.verifying(checkout=encrypted)
+    change(encrypted)
+    assert factory.item().reason == "current_head_changed"
