@@ -5,15 +5,26 @@ from collections.abc import Callable
 from threading import Thread
 from urllib.parse import quote
 
-from wipgate.policy._names import checked, label_problem
-from wipgate.policy._pools import CommitStatus, RunOutcome, final_status, pending_status
+from attrs import frozen
 
-from .._errors import accepted
+from wipgate.policy._names import checked, label_problem
+from wipgate.policy._pools import CommitStatus, RunOutcome, final_status, later_run, pending_status
+
+from .._errors import WipgateError, accepted
 from .._system.background import in_background
+from .client import PAGE
 from .http import Http, HttpError
+from .replies import structured
 from .token import read_token
 
 POST_SECONDS = 10.0
+
+
+@frozen
+class _Posted:
+    id: int
+    context: str
+    description: str
 
 
 class CommitStatuses:
@@ -25,9 +36,15 @@ class CommitStatuses:
         self._warn = warn
         self._http = Http(base, token=read_token(token_file))
         self._begun: tuple[str, Thread] | None = None
+        self._pending_id: int | None = None
 
     def begin(self, run_id: str) -> None:
-        self._begun = run_id, in_background(lambda: self._post(pending_status(run_id)), "wipgate-status")
+        def post_pending() -> None:
+            match self._post(pending_status(run_id)):
+                case {"id": int(id)}:
+                    self._pending_id = id
+
+        self._begun = run_id, in_background(post_pending, "wipgate-status")
 
     def end(self, outcome: RunOutcome, status: int | None) -> None:
         with self._http:
@@ -35,11 +52,28 @@ class CommitStatuses:
                 run_id, posting = self._begun
                 # The forge shows the status that came last.
                 posting.join()
-                self._post(final_status(run_id, outcome, status))
+                if later := self._later_run(run_id):
+                    self._warn(f"{run_id}: its result is not posted, since the later run {later} has the status")
+                else:
+                    self._post(final_status(run_id, outcome, status))
 
-    def _post(self, status: CommitStatus) -> None:
+    def _later_run(self, run_id: str) -> str | None:
+        """If that cannot be learnt there is none, or the status would stay pending for ever."""
+        if self._pending_id is None:
+            return None
+        try:
+            rows = self._http.pages(f"{self._path}?{PAGE}", deadline=time.monotonic() + POST_SECONDS)
+            posted = [each for each in (structured(row, _Posted) for row in rows) if each.context == self._context]
+        except WipgateError as error:
+            self._warn(f"warning: the result may replace that of a later run. {error}")
+            return None
+        before = [each.description for each in posted if each.id < self._pending_id]
+        return later_run(run_id, before, [each.description for each in posted if each.id > self._pending_id])
+
+    def _post(self, status: CommitStatus) -> object:
         body = {"state": status.state, "context": self._context, "description": status.description}
         try:
-            self._http.post(self._path, body, deadline=time.monotonic() + POST_SECONDS)
+            return self._http.post(self._path, body, deadline=time.monotonic() + POST_SECONDS)[1]
         except HttpError as error:
             self._warn(f"warning: the commit status {status.state} was not posted. {error}")
+            return None

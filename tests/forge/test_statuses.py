@@ -1,6 +1,7 @@
 """Commit statuses: on a real Gitea, and on local servers for faults."""
 
 import signal
+import subprocess
 import threading
 
 import pytest
@@ -11,6 +12,7 @@ from wipgate.adapters._system.background import FROM_OUTSIDE
 from wipgate.policy._pools.outcomes import RunOutcome, final_status
 
 from support import WIPGATE, run, servers
+from support.pools import until
 from support.servers import answer
 
 HEAD = "a" * 40
@@ -63,6 +65,18 @@ def test_on_gitea(gitea, cli, store, tmp_path, monkeypatch, subtests):
         with Pools.open(store) as pools, pools.slot("ci", repository=wide):
             assert cli(*posting(gitea.url, wide, head), *options, "--", "true").status == 75
         assert (len(head), posted(gitea, wide, head)) == (64, [("lint", "pending"), ("lint", "error")])
+
+    with subtests.test("the later run's status stands, whichever run ends last"):
+        head = gitea.commit(renamed)
+        later = WIPGATE, *posting(gitea.url, renamed, head), "--pool", "review", "--context", "ci", "--", "false"
+        earlier = [WIPGATE, *posting(gitea.url, renamed, head), "--pool", "ci", "--", "cat"]
+        with subprocess.Popen(earlier, stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+            until(lambda: posted(gitea, renamed, head))
+            assert run(*later).status == 1
+            assert "the later run" in process.communicate()[1]
+        assert posted(gitea, renamed, head) == [("ci", "pending"), ("ci", "pending"), ("ci", "failure")]
+        assert cli(*earlier[1:-1], "true").status == process.returncode == 0
+        assert posted(gitea, renamed, head)[-1] == ("ci", "success")
 
     with subtests.test("a read-only token costs two warnings and nothing else"):
         monkeypatch.setenv("WIPGATE_FORGE_TOKEN", token := gitea.token(read_only=True))
@@ -117,3 +131,27 @@ def test_bad_settings_are_refused_before_anything_runs(serve, cli, bad):
     server = serve(answer({}, 201))
     ran = cli(*posting(server.url), "--pool", "ci", *bad, "--", "echo", "ran")
     assert (ran.status, ran.out, server.requests) == (2, "", [])
+
+
+@pytest.mark.parametrize(
+    ("context", "description", "posts"),
+    [
+        ("ci", "r-3 is queued or running", False),
+        ("ci", "r-3 succeeded", False),
+        ("ci", "r-1 is queued or running", False),
+        ("ci", "r-1 succeeded", True),
+        ("ci", "r-2 is queued or running", True),
+        ("ci", "the command's own progress", True),
+        ("lint", "r-3 succeeded", True),
+        ("ci", None, True),
+    ],
+)
+def test_only_a_later_run_under_the_context_keeps_the_result_back(serve, context, description, posts):
+    earlier = {"id": 1, "context": "ci", "description": "r-1 is queued or running"}
+    listing = [{"id": 3, "context": context, "description": description}, earlier]
+    server, said = serve(answer({"id": 2}, 201), answer(listing), answer({}, 201)), []
+    run = statuses.CommitStatuses(server.url, None, "acme/api", HEAD, "ci", said.append)
+    run.begin("r-2")
+    run.end(RunOutcome.SUCCEEDED, 0)
+    assert [each.method for each in server.requests] == ["POST", "GET", *["POST"] * posts]
+    assert bool(said) is (not posts or description is None)
