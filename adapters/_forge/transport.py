@@ -15,17 +15,16 @@ from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any, NamedTuple, Self
 from urllib.parse import unquote
-from urllib.request import getproxies, proxy_bypass
 
 import urllib3
 from attrs import define
 from urllib3.connection import HTTPConnection, HTTPSConnection
 from urllib3.exceptions import InvalidHeader, MaxRetryError
-from urllib3.util import Url, parse_url
+from urllib3.util import Url
 
-from .._errors import InputError
 from .._files.text import MIB
 from .._system.background import in_background
+from .route import authorities_file, proxy_for
 
 REPLY_BYTES_MAX = 16 * MIB
 RETRIES = 3
@@ -56,8 +55,8 @@ def pool_manager(server: Url) -> urllib3.PoolManager:
     settings: dict[str, Any] = {"maxsize": 8}
     # OpenSSL reads SSL_CERT_FILE and SSL_CERT_DIR by itself.
     if not os.environ.get("SSL_CERT_FILE"):
-        settings["ca_certs"] = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE") or None
-    if proxy := _proxy(server):
+        settings["ca_certs"] = authorities_file()
+    if proxy := proxy_for(server):
         login = urllib3.make_headers(proxy_basic_auth=proxy.auth and unquote(proxy.auth, "latin-1"))
         settings |= {"proxy_url": proxy._replace(auth=None).url, "proxy_headers": login}
     pools = urllib3.ProxyManager(**settings) if proxy else urllib3.PoolManager(**settings)
@@ -190,17 +189,3 @@ def _read(response: urllib3.HTTPResponse) -> bytes:
         if len(body) > REPLY_BYTES_MAX:
             raise TooLarge
     return bytes(body)
-
-
-def _proxy(server: Url) -> Url | None:
-    proxies = getproxies()
-    address = proxies.get(str(server.scheme)) or proxies.get("all")
-    if not address or proxy_bypass(str(server.netloc)):
-        return None
-    with suppress(ValueError):
-        proxy = parse_url(address if "://" in address else f"http://{address}")
-        if proxy.scheme in ("http", "https") and proxy.host:
-            return proxy
-    raise InputError(
-        "invalid_proxy", f"The proxy in {server.scheme}_proxy or all_proxy must be an http:// or https:// URL."
-    )

@@ -1,6 +1,5 @@
 """One bare repository of the mirror. Only a commit id from the forge reaches git, never a branch's name."""
 
-import os
 import shutil
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -8,6 +7,7 @@ from pathlib import Path
 
 from .._errors import WipgateError
 from .._forge.client import Forge
+from .._forge.route import git_variables
 from .._system.git import git
 
 BRANCH = "current"
@@ -17,7 +17,6 @@ REF = f"refs/heads/{BRANCH}"
 _ATTRIBUTES = "* -filter -text -ident -working-tree-encoding\n"
 # What a killed git leaves. A lock would block every later fetch, and cut-off packs would fill the disk.
 _LITTER = ("*.lock", "refs/heads/*.lock", "objects/pack/tmp_*")
-_TLS_VARIABLES = ("GIT_SSL_CAINFO", "GIT_SSL_CAPATH", "GIT_SSL_CERT", "GIT_SSL_KEY")
 
 
 def fetch(bare: Path, forge: Forge, repository: str, commit: str, deadline: float) -> str:
@@ -38,9 +37,7 @@ def fetch(bare: Path, forge: Forge, repository: str, commit: str, deadline: floa
     }
     if forge.token:
         settings[f"http.{forge.http.base}/.extraHeader"] = f"Authorization: token {forge.token}"
-    variables = {name: os.environ[name] for name in _TLS_VARIABLES if name in os.environ}
-    if authorities := os.environ.get("SSL_CERT_FILE"):
-        variables.setdefault("GIT_SSL_CAINFO", authorities)
+    variables = git_variables(forge.http.base)
     options = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"]
     _git(bare, ["fetch", *options, url, f"+{commit}:{REF}"], deadline, settings, variables, redacted=forge.redacted)
     return _git(bare, ["rev-parse", "--verify", f"{REF}^{{commit}}"], deadline)
