@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from importlib.metadata import version
+from itertools import chain
 
 from attrs import evolve, frozen
 from returns.result import Failure
@@ -174,7 +175,7 @@ def _refresh(work: _Work, done: Fire, progress: Progress) -> Fire:
     accepted(check_redo(redo, names))
     if not done.dry_run and read_log(work.journal.log.read(), work.stamp.job).repositories != tuple(names):
         work.journal.log.append(listed_event(work.stamp, names, _now()), work.deadline)
-    ledger = read_ledger(work.journal.receipts.read(work.deadline), work.stamp.job)
+    ledger, under_way = _ledger(work), work.journal.attempt(work.stamp.job)
     survey_deadline = min(work.deadline, time.monotonic() + work.budget.survey_seconds)
     backing = work.target.backing_times(never_attempted(names, ledger), survey_deadline)
     plan = rank(dated(active, ledger, backing), now=_now(), redo=redo)[: work.budget.checks]
@@ -187,11 +188,15 @@ def _refresh(work: _Work, done: Fire, progress: Progress) -> Fire:
             break
         progress(repository, len(findings), len(plan))
         began, started_at = time.monotonic(), _now()
+        if not done.dry_run:
+            killed = failure(repository, None, "interrupted", "The fire ended in this attempt, and left no result.")
+            under_way.replace(to_wire(receipt_of(killed, work.stamp, started_at, started_at)))
         finding, reconciled, interruption = _attempt(work, repository, ledger)
         findings.append(finding)
         if not done.dry_run:
             receipts.append(receipt_of(finding, work.stamp, started_at, _now()))
             work.journal.receipts.append(to_wire(receipts[-1]), work.deadline)
+            under_way.remove()
         if interruption and not isinstance(interruption, Aborted):
             raise interruption
         spent = spent.plus(time.monotonic() - began, reconciled=reconciled)
@@ -204,6 +209,18 @@ def _refresh(work: _Work, done: Fire, progress: Progress) -> Fire:
         not_reached=tuple(plan[len(findings) :]),
         stopped_by=stop,
     )
+
+
+def _ledger(work: _Work) -> Ledger:
+    """With the attempt that the last fire was killed in. Unrecorded, it would come first in every fire."""
+    job, receipts = work.stamp.job, work.journal.receipts
+    ledger, left = read_ledger(receipts.read(work.deadline), job), work.journal.attempt(job)
+    missing = [row for row in left.read() if not ledger.has_attempt(row)]
+    if not work.options.dry_run:
+        for row in missing:
+            receipts.append(row, work.deadline)
+        left.remove()
+    return read_ledger(chain(receipts.read(work.deadline), missing), job) if missing else ledger
 
 
 def _attempt(work: _Work, repository: str, ledger: Ledger) -> tuple[Finding, bool, BaseException | None]:

@@ -1,4 +1,4 @@
-"""The runner's only state: the receipts, and the log of fires beside them."""
+"""The runner's only state: the receipts and, beside them, the log of fires and each job's attempt under way."""
 
 import hashlib
 import json
@@ -41,9 +41,8 @@ class Journal:
         """Whether this is the job's only fire. The kernel frees the lock, so a killed one blocks nothing."""
         self.receipts.prepare()
         self.log.prepare()
-        name = hashlib.sha256(f"{job.definition_id}\n{job.target}".encode()).hexdigest()[:16]
         try:
-            descriptor = open_lock(f"{self._path}.{name}.lock")
+            descriptor = open_lock(self._of_job(job, "lock"))
         except OSError as error:
             raise WipgateError("receipts_unavailable", f"{error.filename}: {error.strerror}.") from error
         try:
@@ -51,9 +50,17 @@ class Journal:
         finally:
             unlock(descriptor)
 
+    def attempt(self, job: Job) -> "Lines":
+        """Holds the receipt that the attempt under way is to get if its fire is killed."""
+        return Lines(Path(self._of_job(job, "attempt")), is_receipt)
+
+    def _of_job(self, job: Job, suffix: str) -> str:
+        name = hashlib.sha256(f"{job.definition_id}\n{job.target}".encode()).hexdigest()[:16]
+        return f"{self._path}.{name}.{suffix}"
+
 
 class Lines:
-    """An append-only file of JSON lines that several processes share.
+    """A file of JSON lines that several processes share.
 
     `is_row` tells a row from damage. `damaged` has the numbers of the first lines that the last reading skipped.
     """
@@ -75,7 +82,7 @@ class Lines:
                 flush_folder(self.path.parent)
 
     def append(self, row: object, deadline: float = math.inf) -> None:
-        line = json.dumps(row, separators=(",", ":")).encode() + b"\n"
+        line = _line(row)
         wait = min(max(deadline - time.monotonic(), LOCK_WAIT_SECONDS_MIN), LOCK_WAIT_SECONDS_MAX)
         with self._faults("written"), locked(self.path, wait), self.path.open("a+b") as file:
             self._require_utf8(os.pread(file.fileno(), 4, 0))
@@ -84,6 +91,15 @@ class Lines:
             file.write(b"\n" + line if torn else line)
             file.flush()
             flush(file.fileno())
+
+    def replace(self, row: object) -> None:
+        """For a file that has one writer. It is not flushed: it has only to outlive that process."""
+        with self._faults("written"):
+            self.path.write_bytes(_line(row))
+
+    def remove(self) -> None:
+        with self._faults("removed"):
+            self.path.unlink(missing_ok=True)
 
     def read(self, deadline: float = math.inf) -> Iterator[Any]:
         """Every row, oldest first. A file that is not there has none."""
@@ -133,6 +149,10 @@ class Lines:
         except OSError as error:
             cause = error.strerror or "another process kept it locked"
             raise WipgateError("receipts_unavailable", f"{self.path}: cannot be {verb}: {cause}.") from error
+
+
+def _line(row: object) -> bytes:
+    return json.dumps(row, separators=(",", ":")).encode() + b"\n"
 
 
 def _finite(text: str) -> float:

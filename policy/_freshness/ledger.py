@@ -75,6 +75,11 @@ class Ledger:
     trails: Mapping[str, Trail]
     untrusted: tuple[Entry, ...]
 
+    def has_attempt(self, row: Row) -> bool:
+        """Whether the repository's last receipt is from the same fire as this one."""
+        trail = self.trails.get(row["repository"].lower())
+        return trail is not None and trail.last.text("fire_id") == row.get("fire_id")
+
 
 @frozen(unsafe_hash=False)
 class Query(Versioned):

@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from support import PYTHON, servers
-from support.mirroring import outcomes
+from support.mirroring import files_under, outcomes
 from support.pools import until
 
 
@@ -26,7 +26,7 @@ def test_a_fire_killed_in_a_refresh_blocks_nothing_and_the_repository_shows_as_n
     assert (second.status, second.json["overlap"], second.json["receipts"]) == (0, True, [])
     until(lambda: not job.children(), seconds=5)
     assert [each["state"] for each in job.coverage().json["repositories"]] == ["covered", "uncovered"]
-    assert outcomes(job.fire(hook="true")) == [("b", "applied"), ("a", "noop")]
+    assert outcomes(job.fire(hook="true")) == [("a", "noop"), ("b", "applied")]
     assert job.coverage().status == 0
     assert not list(job.mirror.rglob("*.export"))
 
@@ -62,7 +62,9 @@ def test_kills_at_many_points_lose_no_receipt_and_claim_no_more_than_was_done(jo
         assert job.log[-1]["event"] != "end"
     assert job.fire(hook=hook).status == 0
     assert job.coverage().json["covered"] == 10
-    claimed = {f"{each['repository']}@{each['derived_commit']}" for each in job.receipts}
+    claimed = {
+        f"{each['repository']}@{each['derived_commit']}" for each in job.receipts if each["reason"] != "interrupted"
+    }
     assert claimed <= set((tmp_path / "done").read_text().split())
 
 
@@ -121,3 +123,42 @@ for number in range(30):
             assert writer.wait() == 0
     rows = sorted(map(json.loads, path.read_text().splitlines()))
     assert rows == [[name * 100_000, number] for name in "abc" for number in range(30)]
+
+
+def killed_in_b(job, tmp_path):
+    with job.start(hook=stuck_on_b(tmp_path)) as process:
+        until((tmp_path / "stuck").exists)
+        process.kill()
+    until(lambda: not job.children(), seconds=5)
+
+
+def test_the_attempt_that_a_fire_was_killed_in_is_recorded_once_and_goes_to_the_back(job, forge, tmp_path):
+    forge.push("a", "b", "c")
+    killed_in_b(job, tmp_path)
+    before = files_under(job.home)
+    assert [each["repository"] for each in job.fire("--dry-run").json["plan"]] == ["acme/c", "acme/a", "acme/b"]
+    assert files_under(job.home) == before
+    assert outcomes(job.fire("--limit", 1)) == [("c", "applied")]
+    first, killed, _ = job.receipts
+    assert (killed["repository"], killed["outcome"], killed["reason"]) == ("acme/b", "failed", "interrupted")
+    assert (killed["fire_id"], killed.keys()) == (first["fire_id"], first.keys())
+    assert outcomes(job.fire()) == [("a", "noop"), ("b", "applied"), ("c", "noop")]
+    assert (len(job.receipts), list(job.home.glob("*.attempt"))) == (6, [])
+
+
+def test_a_kill_just_after_the_receipt_adds_no_second(job, forge, tmp_path):
+    forge.push("a", "b")
+    killed_in_b(job, tmp_path)
+    with job.path.open("a") as file:
+        print(json.dumps(job.receipts[0] | {"repository": "acme/b"}), file=file)
+    assert outcomes(job.fire()) == [("a", "noop"), ("b", "noop")]
+    assert "interrupted" not in job.path.read_text()
+
+
+def test_a_link_to_the_receipts_leads_to_their_log_too(job, forge, tmp_path):
+    forge.push("a")
+    job.fire()
+    (link := tmp_path / "link").symlink_to(job.path)
+    assert outcomes(job.fire("--receipts-path", link)) == [("a", "noop")]
+    assert [each["event"] for each in job.log].count("start") == 2
+    assert list(tmp_path.glob("link.*")) == []
