@@ -1,20 +1,20 @@
 """Running a command in a slot, from the queue to the recorded end."""
 
-import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from wipgate.policy._pools import Exit, RunOutcome
+from wipgate.policy._readiness import ProcessId
 
-from .._errors import StoreError
+from .._errors import WipgateError
 from .._store import runs
 from .._store.protocol import LOOK_AGAIN_SECONDS
 from .._system.child import forwarding_signals
-from .._system.processes import identify
+from .._system.processes import this_process
 from .._system.watch import watch_command
 from .grants import Processes
 from .slot import Slot
@@ -63,14 +63,15 @@ def run_in_slot(
         ticket.wait(slot._timeout, warn)
         ticket.begin()
         with forwarding_signals() as child, _workspace(fresh_workspace) as folders:
-            stop, status = watch_command(
+            stop, status, all_gone = watch_command(
                 child,
                 command,
                 variables | folders,
                 lease=ticket.lease,
+                mark=ticket.name,
                 ends_when_lost=True,
                 seconds_max=seconds_max,
-                is_cancelled=partial(_is_cancelled, ticket),
+                is_cancelled=ticket.is_cancelling,
                 bell=ticket.listen(),
                 look_seconds=LOOK_AGAIN_SECONDS,
                 on_spawn=partial(_note_processes, ticket),
@@ -84,28 +85,22 @@ def run_in_slot(
     else:
         outcome = ticket.outcome(stop or Exit.FINISHED, status)
         try:
-            ticket.leave(outcome, status)
-        except StoreError as error:
+            outcome = ticket.leave(outcome, status)
+        except WipgateError as error:
             warn(f"warning: the slot is free, but the run's end could not be recorded. {error}")
+        if stop and not all_gone:
+            warn(f"warning: a process that {ticket.id} started could not be ended. It may be another user's.")
         return Ran(ticket.id, outcome, status, child.interrupted)
     finally:
         if statuses:
             statuses.end(outcome, status)
 
 
-def _is_cancelled(ticket: Ticket) -> bool:
-    # The lease holds the slot, so a store that fails for a while is no cause to end a build.
-    with suppress(StoreError):
-        return ticket.is_cancelling()
-    return False
-
-
-def _note_processes(ticket: Ticket, pid: int) -> None:
+def _note_processes(ticket: Ticket, command: ProcessId) -> None:
     """So that `cancel` finds the command even after this process was killed."""
-    wrapper, command = identify(os.getpid()), identify(pid)
-    if wrapper and command:
-        with suppress(StoreError), ticket.store.write(durable=False) as transaction:
-            runs.set_process(transaction, ticket.number, Processes(wrapper, command))
+    processes = Processes(this_process(), command)
+    with ticket.store.write(durable=False) as transaction:
+        runs.set_process(transaction, ticket.number, processes)
 
 
 @contextmanager

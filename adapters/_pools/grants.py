@@ -1,15 +1,18 @@
 """What is done to a pool from outside its runs: a change of limits, and cancelling."""
 
+import os
 from collections.abc import Mapping
+from contextlib import ExitStack, suppress
 
 from attrs import frozen
 
 from wipgate.policy import _pools as rules
 from wipgate.policy._config import Config, PoolLimit
-from wipgate.policy._pools import Pool, RunOutcome
+from wipgate.policy._pools import Pool, Run, RunOutcome
 from wipgate.policy._readiness import Liveness, ProcessId
 from wipgate.policy._wire import Versioned
 
+from .._errors import StoreError
 from .._store import revisions, runs
 from .._store.protocol import Store, Transaction
 from .._store.records import decode
@@ -38,6 +41,16 @@ class Processes:
     command: ProcessId
 
 
+# Stands in a waiter's record until it wakes and claims its slot.
+UNCLAIMED = Processes(ProcessId("", 0, 0.0), ProcessId("", 0, 0.0))
+_STAND_IN = "-cancel"
+
+
+def noted_processes(transaction: Transaction, id: str) -> Processes | None:
+    noted = runs.processes(transaction, runs.run_number(id))
+    return None if noted is None else decode(noted, Processes, f"the run {id}")
+
+
 def limits_in_force(transaction: Transaction) -> Mapping[str, PoolLimit]:
     """A revision is parsed once, so its limits need be worked out only once too: each slot asks twice."""
     global _last
@@ -60,23 +73,35 @@ def cancel(store: Store, id: str) -> Cancellation:
     number = runs.run_number(id)
     with store.write(durable=False) as transaction:
         record, lease = runs.known(transaction, id)
-        runs.apply(transaction, rules.cancel(read_pool(transaction, record.run.pool), lease))
+        noted = None if record.outcome else noted_processes(transaction, id)
+        pool = read_pool(transaction, record.run.pool)
+        runs.apply(transaction, rules.cancel(pool, lease, claimed=noted != UNCLAIMED))
         _, outcome, _ = runs.state(transaction, number, lease)
-        noted = runs.processes(transaction, number)
-    if outcome is None and noted is not None and _end_orphan(decode(noted, Processes, f"the run {id}")):
-        with store.write(durable=False) as transaction:
-            runs.apply(transaction, rules.end_gone(read_pool(transaction, record.run.pool), lease))
-            _, outcome, _ = runs.state(transaction, number, lease)
+    if outcome is None and noted is not None and _STAND_IN not in lease:
+        outcome = _end_unattended(store, record.run, lease, noted)
     return Cancellation(record.run.id, outcome)
 
 
-def _end_orphan(processes: Processes) -> bool:
-    """A wrapper ends its own command. If it was killed, nobody else would.
+def _end_unattended(store: Store, run: Run, lease: str, processes: Processes) -> RunOutcome | None:
+    """A wrapper ends its own command. If it was killed or is stopped, nobody else would."""
+    from .._system.processes import end_all, liveness
 
-    True once the command is gone, even if something that it left behind still has the lease.
-    """
-    from .._system.processes import end_tree, liveness
-
-    if liveness(processes.wrapper) is not Liveness.GONE or (command := liveness(processes.command)) is None:
-        return False
-    return command is Liveness.GONE or end_tree(processes.command.pid)
+    if (wrapper := liveness(processes.wrapper)) not in (Liveness.GONE, Liveness.SUSPENDED):
+        return None
+    number, all_gone = runs.run_number(run.id), None
+    with ExitStack() as stack:
+        # The run's lease may go before the last of its processes does, so one of ours holds the slot meanwhile.
+        if wrapper is Liveness.GONE:
+            stand_in = f"{lease}{_STAND_IN}{os.urandom(4).hex()}"
+            with suppress(StoreError), store.write(durable=False) as transaction:
+                stack.callback(store.lease(stand_in).release)
+                runs.set_lease(transaction, number, stand_in)
+        try:
+            all_gone = end_all(processes.command, lease)
+        finally:
+            with store.write(durable=False) as transaction:
+                runs.set_lease(transaction, number, lease)
+                if all_gone:
+                    runs.apply(transaction, rules.end_gone(read_pool(transaction, run.pool), lease))
+                _, outcome, _ = runs.state(transaction, number, lease)
+    return outcome

@@ -18,7 +18,8 @@ class Slot:
 
     Raises:
         MustWait: On entering, if no slot came within the timeout.
-        InputError: On entering, if the pool or build is unknown, or the run can never fit.
+        InputError: On entering, if the pool or build is unknown, the run can never fit, or it would wait for a run
+            whose command started this process.
         WipgateError: On entering, if the run was cancelled or lost while it waited.
         StoreError: If the store fails; on leaving, as `slot_lost`, if the slot was `lost` meanwhile.
     """

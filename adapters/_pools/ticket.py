@@ -3,8 +3,8 @@
 import math
 import os
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import TypeVar
 
@@ -12,14 +12,16 @@ from wipgate.policy import _pools as rules
 from wipgate.policy._leases import Presence, Stop
 from wipgate.policy._pools import Entry, Exit, Run, RunOutcome, Subject
 
-from .._errors import InputError, MustWait, StoreError, WipgateError, accepted
+from .._errors import InputError, MustWait, WipgateError, accepted
 from .._store import runs
 from .._store.protocol import LOOK_AGAIN_SECONDS, OUTCOME_UNKNOWN, UNREACHABLE, Store, Transaction
 from .._store.retry import retrying
 from .._system.background import deadline_after
 from .._system.doorbell import Doorbell
 from .._system.leases import Lease
-from .grants import limits_in_force, read_pool
+from . import descriptors
+from .grants import UNCLAIMED, limits_in_force, read_pool
+from .nesting import blocking_ancestors
 
 T = TypeVar("T")
 
@@ -43,8 +45,11 @@ class Ticket:
             return
         deadline = deadline_after(timeout)
         # Listen first and then look, so that no grant falls between the two.
-        bell, idle = self.listen(), False
+        bell, idle, nested = self.listen(), False, timeout != 0
         while not self._interrupted and not self._retrying(partial(self._look, bell, idle=idle), deadline):
+            descriptors.to_open[self.name] = 0
+            if nested:
+                nested = self._retrying(partial(self._check_nesting, timeout), deadline)
             if (left := deadline - time.monotonic()) <= 0 and (wait := self._why()):
                 raise MustWait(*wait)
             if on_wait is not None and (wait := self._retrying(self._why, deadline)):
@@ -57,6 +62,7 @@ class Ticket:
         if self.lease.lost:
             raise _ended_unstarted(self.id, RunOutcome.LOST)
         self._began = True
+        descriptors.to_open[self.name] = 0
 
     def listen(self) -> Doorbell:
         if self._bell is None:
@@ -70,7 +76,7 @@ class Ticket:
             self._bell.ring()
 
     def is_cancelling(self) -> bool:
-        with self.store.read() as transaction:
+        with self._read() as transaction:
             *_, cancelling = runs.state(transaction, self.number, self.name)
         return cancelling
 
@@ -79,25 +85,39 @@ class Ticket:
 
     def leave_after(self, error: type[BaseException]) -> None:
         """The error is on its way out, and says more than a failing store would."""
-        with suppress(StoreError):
+        with suppress(WipgateError):
             self.leave(self.outcome(exit_by(error)))
 
-    def leave(self, outcome: RunOutcome, status: int | None = None) -> None:
-        """The lease goes last, or the run would pass for dead. If the store fails, that alone frees the slot."""
+    def leave(self, outcome: RunOutcome, status: int | None = None) -> RunOutcome:
+        """Gives the outcome, which differs if the run was cancelled while this process was stopped.
+
+        The lease goes last, or the run would pass for dead. If the store fails, that alone frees the slot.
+        """
         try:
             if os.getpid() == self._process:
-                self._retrying(partial(self._end, outcome, status), math.inf)
+                return self._retrying(partial(self._end, outcome, status), math.inf)
+            return outcome
         finally:
+            descriptors.to_open.pop(self.name, None)
             if self._bell is not None:
                 self._bell.close()
             self.lease.release()
 
-    def _end(self, outcome: RunOutcome, status: int | None) -> None:
+    def _end(self, outcome: RunOutcome, status: int | None) -> RunOutcome:
         with self.store.write(durable=False) as transaction:
             changes = rules.leave(read_pool(transaction, self.run.pool, whole=False), self.name, outcome, status)
             runs.apply(transaction, changes)
             if changes.idle:
                 transaction.sweep_leases(LEASE_PREFIX, lambda: runs.leases(transaction) | {self.name})
+            if any(end.entry.lease == self.name for end in changes.ended):
+                return outcome
+            _, recorded, _ = runs.state(transaction, self.number, self.name)
+        return RunOutcome.CANCELLED if recorded is RunOutcome.CANCELLED else outcome
+
+    @contextmanager
+    def _read(self) -> Iterator[Transaction]:
+        with descriptors.readers(os.getpid(), self.store.location), self.store.read() as transaction:
+            yield transaction
 
     def _retrying(self, call: Callable[[], T], deadline: float) -> T:
         """A server that is away is tried again for as long as the lease may still be regained."""
@@ -106,13 +126,9 @@ class Ticket:
     def _look(self, bell: Doorbell, *, idle: bool) -> bool:
         """Whether the run has started. If not, watch those whose death would matter."""
         while True:
-            with self.store.read() as transaction:
-                started, recorded, cancelling = runs.state(transaction, self.number, self.name)
-                if outcome := rules.outcome_of_waiter(recorded, cancelling=cancelling, lost=self.lease.lost):
-                    raise self._ended(transaction, outcome)
-                if started:
-                    self.started = True
-                    return True
+            with self._read() as transaction:
+                if self._is_granted(transaction):
+                    break
                 holders, predecessor = runs.holders_and_predecessor(transaction, self.run.pool, self.number)
                 watched = predecessor or holders
                 # The first waiter may be stopped, so after a silence everyone looks at the holders.
@@ -125,6 +141,34 @@ class Ticket:
             with self.store.write(durable=False) as transaction:
                 runs.apply(transaction, rules.reap(read_pool(transaction, self.run.pool)))
             idle = False
+        # Under the owner lock, so that a cancel either comes first and frees the slot, or finds it claimed.
+        with self.store.write(durable=False) as transaction:
+            granted = self._is_granted(transaction)
+            runs.set_process(transaction, self.number, None)
+        self.started = granted
+        return granted
+
+    def _is_granted(self, transaction: Transaction) -> bool:
+        started, recorded, cancelling = runs.state(transaction, self.number, self.name)
+        if outcome := rules.outcome_of_waiter(recorded, cancelling=cancelling, lost=self.lease.lost):
+            raise self._ended(transaction, outcome)
+        return started
+
+    def _check_nesting(self, timeout: float | None) -> bool:
+        """Refuse a wait that only this process's ancestors could end. False if none of them holds a slot here."""
+        with self._read() as transaction:
+            ancestors = blocking_ancestors(transaction, self.run)
+        if not ancestors:
+            return ancestors is not None
+        words = (
+            f"The run {self.id} would wait for ever: it was started within {' and '.join(ancestors)}, which holds what "
+            f"it needs in the pool {self.run.pool}. Run its work directly, or in another pool."
+        )
+        # A caller with a timeout is ready for the answer that it would get in the end.
+        if timeout is not None and (wait := self._why()):
+            raise MustWait(wait[0], words)
+        self._end(RunOutcome.REFUSED, None)
+        raise InputError("nested_run", words)
 
     def _why(self) -> tuple[str, str] | None:
         """The reason, and it in words; None if the run no longer waits."""
@@ -132,7 +176,7 @@ class Ticket:
 
         from .._messages.pools import describe_wait
 
-        with self.store.read() as transaction:
+        with self._read() as transaction:
             records = [record for record, _ in runs.unfinished(transaction) if record.run.pool == self.run.pool]
             waiters = queued_runs(limits_in_force(transaction), records, transaction.now())
         return next(
@@ -170,10 +214,15 @@ def arrive(store: Store, place: Callable[[Transaction], tuple[Run, Subject]], *,
             run, subject = place(transaction)
             entry = Entry.of(run, name, runs.run_id(runs.next_number(transaction)))
             changes = accepted(rules.arrive(read_pool(transaction, run.pool), entry))
+            descriptors.require_room()
             lease = store.lease(name)
             runs.apply(transaction, changes, subject)
-        return Ticket(store, entry, lease, started=entry in changes.started)
+            if not (started := entry in changes.started):
+                runs.set_process(transaction, runs.run_number(entry.id), UNCLAIMED)
+            descriptors.to_open[name] = 0 if started else descriptors.WAITER_OPENS
+        return Ticket(store, entry, lease, started=started)
     except BaseException:
+        descriptors.to_open.pop(name, None)
         if lease is not None:
             lease.release()
         raise

@@ -96,8 +96,13 @@ def apply(transaction: Transaction, changes: Changes, subject: Subject = NO_SUBJ
         transaction.announce(lease)
 
 
-def set_process(transaction: Transaction, number: int, process: object) -> None:
-    transaction.execute("UPDATE runs SET process = ? WHERE number = ?", (encode(process), number))
+def set_process(transaction: Transaction, number: int, process: object | None) -> None:
+    text = None if process is None else encode(process)
+    transaction.execute("UPDATE runs SET process = ? WHERE number = ?", (text, number))
+
+
+def set_lease(transaction: Transaction, number: int, lease: str) -> None:
+    transaction.execute("UPDATE runs SET lease = ? WHERE number = ?", (lease, number))
 
 
 def processes(transaction: Transaction, number: int) -> str | None:

@@ -12,7 +12,7 @@ def in_background(call: Callable[[], None], name: str) -> threading.Thread:
     thread = threading.Thread(target=call, name=name, daemon=True)
     before = signal.pthread_sigmask(signal.SIG_BLOCK, ())
     try:
-        signal.pthread_sigmask(signal.SIG_BLOCK, FROM_OUTSIDE)
+        signal.pthread_sigmask(signal.SIG_BLOCK, (*FROM_OUTSIDE, signal.SIGCHLD))
         thread.start()
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)

@@ -62,10 +62,11 @@ class Child:
             self._process.send_signal(number)
         return self._process.pid
 
-    def wait(self) -> int:
+    def wait(self, on_orphan: Callable[[], object] = lambda: None) -> int:
+        """`on_orphan` is called whenever another child of this process may have died."""
         assert self._process is not None
         if sys.platform == "linux":
-            self._forward_by_sender(self._process)
+            self._forward_by_sender(self._process, on_orphan)
         return exit_status(self._process.wait())
 
     @property
@@ -76,7 +77,7 @@ class Child:
 
     if sys.platform == "linux":
 
-        def _forward_by_sender(self, process: "subprocess.Popen[bytes]") -> None:
+        def _forward_by_sender(self, process: "subprocess.Popen[bytes]", on_orphan: Callable[[], object]) -> None:
             """Until the command ends. Linux names a signal's sender, so `kill -INT` is told from the keyboard's."""
             awaited = {signal.SIGCHLD, *(each for each in FROM_OUTSIDE if signal.getsignal(each) == self._forward)}
             listener = threading.get_ident()
@@ -90,6 +91,7 @@ class Child:
             try:
                 in_background(reap, "wipgate-reap")
                 while process.returncode is None:
+                    on_orphan()
                     sent = signal.sigwaitinfo(awaited)
                     self._received.add(sent.si_signo)
                     # A code above zero is the kernel's, here the terminal's, which has told the command too.

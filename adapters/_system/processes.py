@@ -3,6 +3,8 @@
 import os
 import sys
 import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 import psutil
@@ -10,6 +12,7 @@ import psutil
 from wipgate.policy._readiness import Liveness, ProcessId
 
 from .host import process_space
+from .marks import bears, marks_of
 
 _STATES = {
     psutil.STATUS_ZOMBIE: Liveness.GONE,
@@ -28,6 +31,11 @@ def identify(pid: int) -> ProcessId | None:
         return ProcessId(process_space(), pid, _started(pid))
     except (psutil.Error, OSError):
         return None
+
+
+def identify_child(pid: int) -> ProcessId:
+    """Of one that is not yet reaped. macOS no longer tells when it began, if it has exited already."""
+    return identify(pid) or ProcessId(process_space(), pid, 0.0)
 
 
 def liveness(process: ProcessId) -> Liveness | None:
@@ -57,49 +65,87 @@ def contains_caller(process: ProcessId) -> bool | None:
 
 
 def _started(pid: int) -> float:
-    # Linux counts from the boot, whose date moves whenever the clock is set.
-    origin = psutil.boot_time() if sys.platform == "linux" else 0.0
-    return round(psutil.Process(pid).create_time() - origin, 2)
+    """A figure that stays the same when the clock is set, as `create_time` does not."""
+    if sys.platform == "linux":
+        booted = psutil.boot_time()
+        return round(psutil.Process(pid).create_time() - booted, 2)
+    # Only here does psutil keep the kernel's own figure, by which it tells processes apart itself.
+    started: float | None = vars(psutil.Process(pid))["_ident"][1]
+    if started is None:
+        raise psutil.AccessDenied(pid)
+    return round(started, 2)
 
 
 GRACE_SECONDS = 5.0
 LOOK_SECONDS = 0.01
 
 
-def end_tree(pid: int, grace_seconds: float = GRACE_SECONDS) -> bool:
-    """SIGTERM, then SIGKILL for whatever outlasts the grace. True if none of them is left."""
-    try:
-        tree = _with_descendants([psutil.Process(pid)])
-    except psutil.NoSuchProcess:
-        return True
-    for process in tree:
-        with suppress(psutil.Error):
-            process.terminate()
-            process.resume()
-    for process in (tree := _with_descendants(_outlasting(tree, grace_seconds))):
-        with suppress(psutil.Error):
-            process.kill()
-    return not _outlasting(tree, GRACE_SECONDS)
+def end_all(
+    command: ProcessId, mark: str, *, grace_seconds: float | None = None, adopted: Callable[[], Iterable[int]] = tuple
+) -> bool | None:
+    """End a command and all that it started: SIGTERM, then SIGKILL for whatever outlasts the grace.
+
+    Any process may call it, also once the command and its wrapper are dead. The wrapper adds whom it has `adopted`.
+    True if none is left, and None if that cannot be told from here.
+    """
+    if liveness(command) is None:
+        return None
+    grace = GRACE_SECONDS if grace_seconds is None else grace_seconds
+    found: list[psutil.Process] = []
+
+    def search() -> list[psutil.Process]:
+        roots = {each.pid for each in found if _runs(each)}
+        if liveness(command) is not Liveness.GONE:
+            roots.add(command.pid)
+        return _family(roots, mark, set(adopted()), since=command.started)
+
+    for send, seconds in ((_terminate, grace), (psutil.Process.kill, GRACE_SECONDS)):
+        deadline = time.monotonic() + seconds
+        # A search is no snapshot: it misses one that forks and exits meanwhile.
+        while found := search() or search():
+            for process in found:
+                with suppress(psutil.Error):
+                    send(process)
+            # What a trap starts to clean up is left in peace while the trap runs.
+            if _outlasting(found, deadline) or time.monotonic() >= deadline:
+                break
+        else:
+            return True
+    return not search()
 
 
 def kill_tree(pid: int) -> None:
     with suppress(psutil.Error):
-        for process in _with_descendants([psutil.Process(pid)]):
+        root = psutil.Process(pid)
+        for process in (root, *root.children(recursive=True)):
             with suppress(psutil.Error):
                 process.kill()
 
 
-def _with_descendants(roots: list[psutil.Process]) -> list[psutil.Process]:
-    found = dict.fromkeys(roots)
-    for root in roots:
-        with suppress(psutil.Error):
-            found |= dict.fromkeys(root.children(recursive=True))
-    return list(found)
+def _terminate(process: psutil.Process) -> None:
+    process.terminate()
+    process.resume()
 
 
-def _outlasting(processes: list[psutil.Process], seconds: float) -> list[psutil.Process]:
+def _family(roots: set[int], mark: str, adopted: set[int], *, since: float) -> list[psutil.Process]:
+    """The roots, the marked and the adopted, with their descendants. Never the caller."""
+    found, children = [], defaultdict(list)
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
+            # An orphan that is older, or has only other marks, comes from an earlier child of the wrapper.
+            is_orphan = pid in adopted and not marks_of(process) and _started(pid) >= since
+            if pid in roots or is_orphan or bears(process, mark):
+                found.append(process)
+            else:
+                children[process.ppid()].append(process)
+    for process in found:
+        found += children.pop(process.pid, ())
+    return [each for each in found if each.pid != os.getpid() and _runs(each)]
+
+
+def _outlasting(processes: list[psutil.Process], deadline: float) -> list[psutil.Process]:
     # psutil's own wait would reap the command, and its exit status would be lost.
-    deadline = time.monotonic() + seconds
     while (processes := list(filter(_runs, processes))) and time.monotonic() < deadline:
         time.sleep(LOOK_SECONDS)
     return processes
@@ -110,3 +156,5 @@ def _runs(process: psutil.Process) -> bool:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+    except psutil.AccessDenied:
+        return True

@@ -1,16 +1,32 @@
 """Running a command under a lease, and ending it when it must end."""
 
 import threading
-import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
 from wipgate.policy._leases import Stop
+from wipgate.policy._readiness import ProcessId
 
+from .._errors import WipgateError
 from . import processes
-from .background import deadline_after, in_background
+from .background import in_background
 from .child import Child
 from .doorbell import Doorbell
 from .leases import Lease
+from .marks import marking
+from .orphans import adopting
+
+
+class Watched(NamedTuple):
+    """`stop` is None if the command ended by itself. `all_gone` says that nothing which it started is left.
+
+    That is None if it would take a search to tell, as `processes.end_all` makes.
+    """
+
+    stop: Stop | None
+    status: int
+    all_gone: bool | None
 
 
 def watch_command(
@@ -19,51 +35,72 @@ def watch_command(
     variables: Mapping[str, str],
     *,
     lease: Lease,
+    mark: str,
     ends_when_lost: bool,
     seconds_max: float | None,
     is_cancelled: Callable[[], bool],
     bell: Doorbell,
     look_seconds: float,
-    on_spawn: Callable[[int], object],
+    on_spawn: Callable[[ProcessId], object],
     cwd: str | None = None,
     stdout: int | None = None,
-) -> tuple[Stop | None, int]:
-    """Why the command was stopped, or None if it ended by itself; and its exit status.
+) -> Watched:
+    """The command inherits the lease, which so lasts as long as it does. To stop it is to end all that it started.
 
-    The command inherits the lease, which so lasts as long as it does. To stop it is to end its descendants too.
-    `is_cancelled` is asked from another thread, whenever the bell rings and at least every `look_seconds`.
-    `on_spawn` is given the command's process id.
+    `mark` is a word that no other command has, such as the lease's name.
+    Another thread calls `on_spawn`, and then `is_cancelled` whenever the bell rings and at least every `look_seconds`.
+    They may fail or hang with the store: the lease holds the slot, and the deadline waits for neither.
     """
-    lease.pass_on()
-    pid = child.spawn(command, variables, stdout=stdout, cwd=cwd)
-    deadline = deadline_after(seconds_max)
     stopping, exited = threading.Lock(), threading.Event()
     stopped: Stop | None = None
+    all_gone: bool | None = None
+
+    def adopted() -> set[int]:
+        return orphans.reap(pid) if orphans else set()
 
     def stop(why: Stop) -> None:
-        nonlocal stopped
+        nonlocal stopped, all_gone
         with stopping:
             if not exited.is_set() and stopped is None:
                 stopped, grace = why, processes.GRACE_SECONDS
-                processes.end_tree(pid, min(grace, lease.ending_seconds) if ends_when_lost else grace)
+                grace = min(grace, lease.ending_seconds) if ends_when_lost else grace
+                all_gone = processes.end_all(process, mark, grace_seconds=grace, adopted=adopted)
+
+    def keep_time(seconds: float) -> None:
+        if not exited.wait(min(seconds, threading.TIMEOUT_MAX)):
+            stop(Stop.DEADLINE)
 
     def guard() -> None:
-        while not exited.is_set():
-            if time.monotonic() >= deadline:
-                return stop(Stop.DEADLINE)
-            if is_cancelled():
-                return stop(Stop.CANCEL)
-            bell.wait(min(deadline - time.monotonic(), look_seconds))
-        return None
+        noted = False
+        while True:
+            with suppress(WipgateError):
+                if not noted:
+                    on_spawn(process)
+                    noted = True
+            with suppress(WipgateError):
+                if not exited.is_set() and is_cancelled():
+                    stop(Stop.CANCEL)
+            if not exited.is_set():
+                bell.wait(look_seconds)
+            if exited.is_set():
+                return
 
-    if ends_when_lost:
-        # Not left to the guard, which may be waiting for the very server whose silence loses the lease.
-        lease.when_lost(lambda: stop(Stop.LOST_LEASE))
-    on_spawn(pid)
-    guarding = in_background(guard, "wipgate-guard")
-    status = child.wait()
-    with stopping:
-        exited.set()
+    lease.pass_on()
+    with adopting() as orphans:
+        with marking(mark) as marks:
+            pid = child.spawn(command, {**variables, **marks}, stdout=stdout, cwd=cwd)
+        process = processes.identify_child(pid)
+        if seconds_max is not None:
+            in_background(lambda: keep_time(seconds_max), "wipgate-deadline")
+        if ends_when_lost:
+            lease.when_lost(lambda: stop(Stop.LOST_LEASE))
+        guarding = in_background(guard, "wipgate-guard")
+        status = child.wait(on_orphan=adopted)
+        with stopping:
+            exited.set()
+        left = adopted()
+        if orphans and stopped is None:
+            all_gone = not left
     bell.ring()
     guarding.join()
-    return stopped, status
+    return Watched(stopped, status, all_gone)

@@ -72,11 +72,14 @@ def leave(pool: Pool, lease: str, outcome: RunOutcome, exit_status: int | None =
     return _serve(rest, Changes(ended=[End(entry, outcome, exit_status)] if entry else []))
 
 
-def cancel(pool: Pool, lease: str) -> Changes:
-    """A waiter ends at once. A holder is asked to end, and keeps its slot until it has."""
+def cancel(pool: Pool, lease: str, *, claimed: bool = True) -> Changes:
+    """A waiter ends at once, even one that has been granted a slot but has not woken and `claimed` it.
+
+    A holder is asked to end, and keeps its slot until it has.
+    """
     entry, rest = _take(pool, lease)
     changes = Changes(woken=[lease])
-    if entry and entry.holds:
+    if entry and entry.holds and claimed:
         if pool.presence(lease) is not Presence.GONE:
             changes.asked_to_end = entry = evolve(entry, cancelling=True)
         rest = rest._replace(holders=[*rest.holders, entry])

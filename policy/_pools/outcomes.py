@@ -16,7 +16,7 @@ class RunOutcome(StrEnum):
         TIMED_OUT: Its command ran past its time limit.
         CANCELLED: It was cancelled or interrupted.
         GAVE_UP: No slot came within its timeout.
-        REFUSED: The limits changed while it waited, and it can no longer fit.
+        REFUSED: The limits changed while it waited, and it can no longer fit; or it waited for its own ancestor.
         LOST: Its process died, or its connection to a shared store stayed away.
     """
 

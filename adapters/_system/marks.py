@@ -1,0 +1,55 @@
+"""A mark that a command hands down, by which any process of the host can find what it started.
+
+It goes two ways, since some programs clear their children's environment, and others close their descriptors.
+"""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import psutil
+
+VARIABLE = "WIPGATE_MARKS"
+
+
+def marks_in(environment: Mapping[str, str]) -> list[str]:
+    """One for each command that it is within, the outermost first."""
+    return environment.get(VARIABLE, "").split()
+
+
+@contextmanager
+def marking(mark: str) -> Iterator[dict[str, str]]:
+    """A child that is spawned in the block, with these variables, bears the mark."""
+    descriptor = None
+    if sys.platform == "linux":
+        with suppress(OSError):
+            descriptor = os.memfd_create(mark, 0)
+    try:
+        yield {VARIABLE: " ".join([*marks_in(os.environ), mark])}
+    finally:
+        if descriptor is not None:
+            os.close(descriptor)
+
+
+def marks_of(process: "psutil.Process") -> list[str]:
+    """Those in its environment; none if that cannot be read."""
+    import psutil
+
+    try:
+        return marks_in(process.environ())
+    except (psutil.Error, OSError):
+        return []
+
+
+def bears(process: "psutil.Process", mark: str) -> bool:
+    return mark in marks_of(process) or f"/memfd:{mark} (deleted)" in _open_files(process.pid)
+
+
+def _open_files(pid: int) -> Iterator[str]:
+    with suppress(OSError):
+        for descriptor in os.listdir(f"/proc/{pid}/fd"):
+            with suppress(OSError):
+                yield os.readlink(f"/proc/{pid}/fd/{descriptor}")
