@@ -3,6 +3,7 @@
 import os
 import resource
 import threading
+from contextlib import AbstractContextManager
 from functools import cache
 
 from .._errors import StoreError
@@ -32,9 +33,9 @@ def require_room() -> None:
 
 
 @cache
-def readers(_process: int, _store: str) -> threading.Semaphore:
-    """Waiters that wake together take turns, or each would open a connection."""
-    return threading.Semaphore(READERS_MAX)
+def readers(_process: int, _store: str, _line: int) -> AbstractContextManager[object]:
+    """Waiters that wake together take turns, or each would open a connection. An interrupt could leak a semaphore."""
+    return threading.Lock()
 
 
 def _is_open(descriptor: int) -> bool:

@@ -3,8 +3,8 @@
 import math
 import os
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 from typing import TypeVar
 
@@ -76,7 +76,7 @@ class Ticket:
             self._bell.ring()
 
     def is_cancelling(self) -> bool:
-        with self._read() as transaction:
+        with self._turn(), self.store.read() as transaction:
             *_, cancelling = runs.state(transaction, self.number, self.name)
         return cancelling
 
@@ -114,10 +114,8 @@ class Ticket:
             _, recorded, _ = runs.state(transaction, self.number, self.name)
         return RunOutcome.CANCELLED if recorded is RunOutcome.CANCELLED else outcome
 
-    @contextmanager
-    def _read(self) -> Iterator[Transaction]:
-        with descriptors.readers(os.getpid(), self.store.location), self.store.read() as transaction:
-            yield transaction
+    def _turn(self) -> AbstractContextManager[object]:
+        return descriptors.readers(os.getpid(), self.store.location, self.number % descriptors.READERS_MAX)
 
     def _retrying(self, call: Callable[[], T], deadline: float) -> T:
         """A server that is away is tried again for as long as the lease may still be regained."""
@@ -126,7 +124,7 @@ class Ticket:
     def _look(self, bell: Doorbell, *, idle: bool) -> bool:
         """Whether the run has started. If not, watch those whose death would matter."""
         while True:
-            with self._read() as transaction:
+            with self._turn(), self.store.read() as transaction:
                 if self._is_granted(transaction):
                     break
                 holders, predecessor = runs.holders_and_predecessor(transaction, self.run.pool, self.number)
@@ -156,7 +154,7 @@ class Ticket:
 
     def _check_nesting(self, timeout: float | None) -> bool:
         """Refuse a wait that only this process's ancestors could end. False if none of them holds a slot here."""
-        with self._read() as transaction:
+        with self._turn(), self.store.read() as transaction:
             ancestors = blocking_ancestors(transaction, self.run)
         if not ancestors:
             return ancestors is not None
@@ -176,7 +174,7 @@ class Ticket:
 
         from .._messages.pools import describe_wait
 
-        with self._read() as transaction:
+        with self._turn(), self.store.read() as transaction:
             records = [record for record, _ in runs.unfinished(transaction) if record.run.pool == self.run.pool]
             waiters = queued_runs(limits_in_force(transaction), records, transaction.now())
         return next(
