@@ -89,7 +89,9 @@ def test_an_executor_needs_a_name_and_an_answer_from_its_controller():
         "invalid_executor", "The executor '' must not be blank."
     )
     assert new_executor("night", PROCESS, "lease", LOCAL, NO_ANSWER, None, NOW) == refused(
-        "controller_unreadable", "Herdr gave no usable answer about this pane, so nothing can be bound."
+        "controller_unreadable",
+        "Herdr gave no usable answer about this pane, so nothing can be bound. "
+        "If the pane was moved, set HERDR_PANE_ID to its new id.",
     )
 
 

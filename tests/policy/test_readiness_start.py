@@ -121,7 +121,7 @@ def test_only_an_exception_wakes_the_agent(status, wake_agent):
             (task(), given, refused("task_not_started", "'t' has not started, so start it without a role first."))
             for given in [{"role": "reviewer"}, {"fix_round": 1}]
         ),
-        (task(job()), {"fix_round": -1}, refused("invalid_fix_round", "A fix round is from 0 to 1,000,000, not -1.")),
+        (task(job()), {"fix_round": -1}, refused("invalid_fix_round", "A round is from 0 to 1,000,000, not -1.")),
     ],
 )
 def test_a_job_that_the_task_cannot_have_is_refused(before, given, expected):
