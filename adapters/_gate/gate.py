@@ -260,9 +260,7 @@ class Gate(StoreClient):
         check_timeout(timeout)
         start = partial(starting.start, role=role, fix_round=fix_round, replan=replan)
         attempt = partial(start, self._store, task, repository, generation, rules.Link(branch, pull_request))
-        if (step := attempt()).must_wait and (wait or timeout is not None):
-            return starting.keep_trying(self._store, attempt, timeout)
-        return step
+        return starting.keep_trying(self._store, attempt, timeout) if wait or timeout is not None else attempt()
 
     def launch(self, dispatch: str | None, *, worker: str | None = None) -> Step:
         """Check a reserved job once more, just before it is sent.

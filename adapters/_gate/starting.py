@@ -66,8 +66,11 @@ def confirm_sent(store: Store, dispatch: str) -> None:
 
 def keep_trying(store: Store, attempt: Callable[[], Step], timeout: float | None) -> Step:
     deadline = deadline_after(timeout)
+    # A server that is away from the first is more likely a wrong address than an outage.
+    if not (step := retrying(attempt, (), deadline)).must_wait:
+        return step
     # Listen first and then look, so that no change falls between the two.
-    with closing(retrying(store.listen, (UNREACHABLE,), deadline)) as bell:
+    with closing(store.listen()) as bell:
         while True:
             step = retrying(attempt, (UNREACHABLE,), deadline)
             if not step.must_wait or (left := deadline - time.monotonic()) <= 0:

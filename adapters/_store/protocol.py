@@ -28,6 +28,8 @@ class OneTask(NamedTuple):
 
 UNREACHABLE = "store_unreachable"
 OUTCOME_UNKNOWN = "store_outcome_unknown"
+# From `Store.lease`, behind a pooler in transaction mode. An open transaction can go on.
+CANNOT_LEASE = "store_cannot_lease"
 
 
 class Transaction(Protocol):

@@ -1,11 +1,15 @@
 """What goes wrong with a server, in words that name the way out."""
 
 from ..._errors import StoreError
-from ..protocol import UNREACHABLE
+from ..protocol import CANNOT_LEASE, UNREACHABLE
+from ..retry import Crowded
 from .address import Address
 
 LOCK_NOT_AVAILABLE = "55P03"
 NOT_SUPPORTED = "0A000"
+CORRUPT = "XX001"
+# Our own, in a class that the server does not use.
+SHARED_SESSION = "WG001"
 MISSING = ("42P01", "3F000")
 
 _UNREACHABLE = (UNREACHABLE, "cannot be reached. Check that the server runs, and its address")
@@ -20,11 +24,19 @@ _FAULTS = {
     "57": _UNREACHABLE,
     "23": _DAMAGED,
     "3F": _DAMAGED,
-    "42": _DAMAGED,
-    "XX": _DAMAGED,
+    # A table, column or key is missing, in the way, or of another kind.
+    **dict.fromkeys(("42P01", "42P07", "42P10", "42703", "42710", "42804", "42809", "42883"), _DAMAGED),
+    CORRUPT: _DAMAGED,
+    "XX002": _DAMAGED,
+    SHARED_SESSION: (
+        CANNOT_LEASE,
+        "is behind a pooler in transaction mode, which cannot hold the lease of a run or an executor. "
+        "Connect directly, or through a pool in session mode",
+    ),
 }
 # A connection that fails has no SQLSTATE, only libpq's words.
 _REFUSALS = ("authentication failed", "password", "permission denied", "pg_hba.conf", "does not exist", "not permitted")
+_FULL = ("too many clients", "too many connections", "connection slots are reserved", "no more connections allowed")
 
 
 class Refused(Exception):
@@ -39,9 +51,20 @@ class Broken(Exception):
     """The connection is lost or silent, or could not be made."""
 
 
+class Full(Broken):
+    """The server, or a pooler before it, has no connection to spare."""
+
+
+def connection_fault(said: str) -> Broken:
+    return Full(said) if any(each in said for each in _FULL) else Broken(said)
+
+
 def store_error(address: Address, fault: Refused | Broken) -> StoreError:
     said = str(fault)
     cause = " ".join(address.scrubbed(said).split())[:400].rstrip(".")
+    if isinstance(fault, Full):
+        words = "has no connection to spare. Try again, or raise the limit of the server or its pooler"
+        return Crowded(UNREACHABLE, f"The store {address.shown} {words} ({cause}).")
     if isinstance(fault, Refused):
         code, words = (
             _FAULTS.get(fault.state) or _FAULTS.get(fault.state[:2]) or ("store_unavailable", "cannot be used")

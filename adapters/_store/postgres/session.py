@@ -1,10 +1,10 @@
-"""The connection that holds a process's leases and hears its doorbells, and the thread that keeps it alive."""
+"""The connection that holds a process's leases and hears their doorbells, and the thread that keeps it alive."""
 
 import os
 import select
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 from datetime import datetime
 
@@ -13,8 +13,10 @@ from wipgate.policy._leases import GRACE_SECONDS, Presence, Timing, presence_of,
 from ..._errors import StoreError
 from ..._system.background import in_background
 from .address import Address
+from .connections import Connections
 from .faults import Broken, Refused, store_error
 from .lease_holder import LeaseHolder
+from .seats import Bell
 from .wire import Statement, Wire
 
 RETRY_SECONDS = 0.1
@@ -52,21 +54,10 @@ class SessionLease:
         self._session.release(self)
 
 
-class SessionBell:
+class SessionBell(Bell):
     def __init__(self, session: "Session", channel: str) -> None:
-        self.channel = channel
-        self._session, self._rung = session, threading.Event()
-
-    def wait(self, seconds: float) -> bool:
-        if rung := self._rung.wait(max(0.0, seconds)):
-            self._rung.clear()
-        return rung
-
-    def ring(self) -> None:
-        self._rung.set()
-
-    def watch(self, leases: Iterable[str]) -> None:
-        """The server tells nobody when a session ends. Waiters see it when they look again."""
+        super().__init__()
+        self.channel, self._session = channel, session
 
     def close(self) -> None:
         self._session.unlisten(self)
@@ -75,9 +66,10 @@ class SessionBell:
 class Session:
     """While the connection is down, nothing new is leased, and the thread tries to regain what was."""
 
-    def __init__(self, address: Address, begin_write: Sequence[Statement]) -> None:
+    def __init__(self, address: Address, connections: Connections, begin_write: Sequence[Statement]) -> None:
         self.grace_seconds = GRACE_SECONDS
         self._address, self._begin_write, self._process = address, begin_write, os.getpid()
+        self._connections = connections
         self._lock = threading.RLock()
         self._wire: Wire | None = None
         self._leases: set[SessionLease] = set()
@@ -94,53 +86,91 @@ class Session:
         return timing_of(self.grace_seconds)
 
     def lease(self, name: str) -> SessionLease:
-        with self._lock:
+        lease = SessionLease(self, name)
+
+        def take() -> None:
             self._begin((_LOCK, (self._address.key(name),)))
             self._stop_giving_up()
-            self._leases.add(lease := SessionLease(self, name))
+            self._leases.add(lease)
             self._tend()
-        return lease
+
+        try:
+            self._change(take)
+            return lease
+        except BaseException:
+            lease.release()
+            raise
 
     def listen(self, channel: str) -> SessionBell:
-        with self._lock:
+        bell = SessionBell(self, channel)
+
+        def add() -> None:
             # If the thread is regaining the connection, it listens for this bell too.
             with suppress(StoreError) if self._leases or self._bells else nullcontext():
                 self._begin((f"LISTEN {channel}", ()))
-            self._bells.add(bell := SessionBell(self, channel))
+            self._bells.add(bell)
             self._tend()
             self._nudge()
+
+        self._change(add, lambda: self._bells.discard(bell))
         return bell
 
     def keep(self, lease: SessionLease) -> None:
-        with self._lock:
+        def hand_over() -> None:
             lease.holder = LeaseHolder()
             if self._wire is not None:
                 lease.holder.hold(self._wire.socket)
 
+        self._change(hand_over)
+
     def release(self, lease: SessionLease) -> None:
-        if os.getpid() == self._process:
-            with self._lock:
-                self._leases.discard(lease)
+        def let_go() -> None:
+            if lease in self._leases:
+                self._leases.remove(lease)
                 unlocked = self._end((_UNLOCK, (self._address.key(lease.name),)))
                 # A process that was stopped may get here before its threads have noticed anything.
                 if not unlocked and time.monotonic() > self._confirmed_at + self.timing.give_up:
                     lease.lost = True
-                if lease.holder is not None:
-                    lease.holder.close()
+            holder, lease.holder = lease.holder, None
+            if holder is not None:
+                holder.close()
+
+        if os.getpid() == self._process:
+            self._change(let_go, lambda: self._leases.discard(lease))
 
     def unlisten(self, bell: SessionBell) -> None:
+        def remove() -> None:
+            self._bells.discard(bell)
+            if all(other.channel != bell.channel for other in self._bells):
+                self._end((f"UNLISTEN {bell.channel}", ()))
+
         if os.getpid() == self._process:
-            with self._lock:
-                self._bells.discard(bell)
-                if all(other.channel != bell.channel for other in self._bells):
-                    self._end((f"UNLISTEN {bell.channel}", ()))
+            self._change(remove, lambda: self._bells.discard(bell))
 
     def close(self) -> None:
         """A lease that is still held keeps the connection until its release."""
-        with self._lock:
-            self._closing = True
-            if not self._leases and not self._bells:
+        self._closing = True
+        self._change(self._drop_if_done)
+
+    def _change(self, change: Callable[[], None], forget: Callable[[], None] = lambda: None) -> None:
+        """After an interrupt nobody knows what the server holds, so the connection goes and the rest is regained."""
+        try:
+            with self._lock:
+                change()
+        except StoreError:
+            raise
+        except BaseException:
+            # It is still ours if the interrupt fell on the end of the block.
+            with suppress(RuntimeError):
+                self._lock.release()
+            with self._lock:
+                forget()
                 self._drop()
+            raise
+
+    def _drop_if_done(self) -> None:
+        if self._closing and not self._leases and not self._bells:
+            self._drop()
 
     def _begin(self, statement: Statement) -> None:
         try:
@@ -149,7 +179,7 @@ class Session:
                     return self._send(statement)
             if self._leases or self._bells:
                 raise Broken("the connection that holds the leases is being regained")
-            self._wire = Wire(self._address)
+            self._wire = self._connections.open_session()
             self._send(statement)
         except (Broken, Refused) as fault:
             raise store_error(self._address, fault) from None
@@ -159,8 +189,7 @@ class Session:
         with suppress(Broken, Refused):
             self._send(statement)
         answered = self._wire is not None
-        if self._closing:
-            self.close()
+        self._drop_if_done()
         return answered
 
     def _send(self, statement: Statement | None) -> None:
@@ -211,25 +240,28 @@ class Session:
 
     def _tend(self) -> None:
         if self._wake is None:
-            woken, self._wake = os.pipe()
-            os.set_blocking(self._wake, False)
-            in_background(lambda: self._run(woken), "wipgate-session")
+            woken, wake = os.pipe()
+            os.set_blocking(wake, False)
+            in_background(lambda: self._run(woken, wake), "wipgate-session")
+            # Last, so that an interrupt cannot leave it set with no thread.
+            self._wake = wake
 
     def _nudge(self) -> None:
         if self._wake is not None:
             with suppress(BlockingIOError):
                 os.write(self._wake, b"\0")
 
-    def _run(self, woken: int) -> None:
+    def _run(self, woken: int, wake: int) -> None:
         while True:
             poll = select.poll()
             poll.register(woken, select.POLLIN)
             with self._lock:
-                if not self._leases and not self._bells:
+                if self._wake == wake and not self._leases and not self._bells:
                     self._stop_giving_up()
-                    os.close(woken)
-                    os.close(self._wake or -1)
                     self._wake = None
+                if self._wake != wake:
+                    os.close(woken)
+                    os.close(wake)
                     return
                 due = self._confirmed_at + self.timing.ask - time.monotonic()
                 with suppress(Broken, Refused):
@@ -249,7 +281,7 @@ class Session:
             names = {lease.name for lease in self._leases}
         keys = {name: (self._address.key(name),) for name in names}
         try:
-            wire = Wire(self._address)
+            self._connections.make_session(wire := Wire(self._address))
             if names:
                 wire.send([(sql, key) for key in keys.values() for sql in (_EVICT, _LOCK)])
                 # Under the owner lock, so that nobody who saw us absent notes that afterwards.

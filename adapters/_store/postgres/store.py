@@ -1,16 +1,16 @@
 """The store as a schema in PostgreSQL, for many hosts. A transaction-level advisory lock is the owner lock."""
 
 import os
-import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, suppress
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from wipgate.policy._leases import GRACE_SECONDS
 
 from ..._errors import InputError, StoreError, not_configured
+from ..._system.blocks import Block
 from ..protocol import (
     FORMAT_VERSION,
     LOCK_WAIT_SECONDS_MAX,
@@ -22,8 +22,10 @@ from ..protocol import (
     too_new,
 )
 from ..schema import TABLES
-from .address import parse_address
-from .faults import LOCK_NOT_AVAILABLE, MISSING, Broken, Refused, store_error
+from .address import Address, parse_address
+from .connections import Connections, Line, Turn
+from .faults import CORRUPT, LOCK_NOT_AVAILABLE, MISSING, Broken, Refused, store_error
+from .seats import Seat, TaskBell
 from .session import Session, SessionBell, SessionLease
 from .transaction import PostgresTransaction
 from .wire import Statement, Wire
@@ -40,7 +42,12 @@ _READ: Statement = ("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", ())
 # Each statement after a lock must see what its last holder committed, whatever the role's default is.
 _WRITE: Statement = ("BEGIN ISOLATION LEVEL READ COMMITTED", ())
 _LOCK, _SHARE = "SELECT pg_advisory_xact_lock(?)", "SELECT pg_advisory_xact_lock_shared(?)"
-_ROLLBACK: list[Statement] = [("ROLLBACK", ())]
+# Of several who share the owner lock, the one who waits for nobody.
+_HOLDER = """SELECT application_name, usename::text, host(client_addr), pid
+    FROM pg_locks JOIN pg_stat_activity USING (pid)
+    WHERE locktype = 'advisory' AND granted AND objsubid = 1 AND datname = current_database()
+    AND (classid::bigint << 32) | objid::bigint = ?
+    ORDER BY cardinality(pg_blocking_pids(pid)), xact_start LIMIT 1"""
 
 _Answers = dict[Query, list[Any]]
 
@@ -55,11 +62,53 @@ class _Intent(NamedTuple):
 class _Local:
     """One process's share. A connection must not be used across a fork."""
 
-    def __init__(self, session: Session) -> None:
-        self.session = session
-        self.idle: list[Wire] = []
-        self.writers = threading.Semaphore(1)
-        self.readers = threading.Semaphore(READERS_MAX)
+    def __init__(self, address: Address, begin_write: Sequence[Statement]) -> None:
+        self.connections = Connections(address)
+        self.session = Session(address, self.connections, begin_write)
+        self.seat = Seat(address, self.connections)
+        self.writers, self.readers = Line(1), Line(READERS_MAX)
+
+
+class _Visit(Block[Transaction]):
+    """One transaction, from its place in the line to the return of its connection."""
+
+    def __init__(self, store: "PostgresStore", intent: _Intent) -> None:
+        self._store, self._intent, self._local = store, intent, store._local
+        self._line = self._local.writers if intent.writes else self._local.readers
+        self._turn = Turn()
+        self._wire: Wire | None = None
+
+    def _begin(self) -> Transaction:
+        if not self._line.join(self._turn, LOCK_WAIT_SECONDS_MAX):
+            raise busy(self._store.location, f"another thread of this process ({os.getpid()})")
+        self._transaction = self._open(self._local.connections)
+        return self._transaction
+
+    def _open(self, connections: Connections) -> PostgresTransaction:
+        self._wire = connections.take_idle()
+        if self._wire is not None:
+            # An idle connection may have ended long ago, and nothing has been done on it yet.
+            with suppress(Broken):
+                return self._store._open(self._wire, self._intent)
+            connections.close_idle()
+        self._wire = connections.open()
+        return self._store._open(self._wire, self._intent)
+
+    def _end(self, error: BaseException | None) -> None:
+        try:
+            if error is None:
+                self._store._commit(self._transaction)
+        except (Broken, Refused) as fault:
+            error = fault
+        if isinstance(error, Broken | Refused):
+            raise store_error(self._store._address, error) from None
+
+    def _release(self) -> None:
+        if (wire := self._wire) is not None:
+            wire.roll_back()
+            self._wire = None
+            self._local.connections.put_back(wire)
+        self._line.leave(self._turn)
 
 
 class PostgresStore:
@@ -84,14 +133,16 @@ class PostgresStore:
         """It always is."""
 
     def read(self) -> AbstractContextManager[Transaction]:
-        return self._transaction(_Intent(writes=False))
+        return _Visit(self, _Intent(writes=False))
 
     def write(
         self, *, create: bool = False, durable: bool = True, reading: Sequence[Query] = (), only: OneTask | None = None
     ) -> AbstractContextManager[Transaction]:
-        return self._transaction(_Intent(writes=True, create=create, reading=reading, only=only))
+        return _Visit(self, _Intent(writes=True, create=create, reading=reading, only=only))
 
-    def listen(self, lease: str | None = None) -> SessionBell:
+    def listen(self, lease: str | None = None) -> SessionBell | TaskBell:
+        if lease is None:
+            return self._local.seat.listen()
         return self._local.session.listen(self._address.channel(lease))
 
     def lease(self, name: str) -> SessionLease:
@@ -106,54 +157,21 @@ class PostgresStore:
     def close(self) -> None:
         if local := self._locals.pop(os.getpid(), None):
             local.session.close()
-            for wire in local.idle:
-                wire.close()
+            local.connections.close_idle()
 
     @property
     def _local(self) -> _Local:
         if (local := self._locals.get(pid := os.getpid())) is None:
-            local = self._locals.setdefault(pid, _Local(Session(self._address, self._write)))
+            local = self._locals.setdefault(pid, _Local(self._address, self._write))
         return local
 
-    @contextmanager
-    def _transaction(self, intent: _Intent) -> Iterator[Transaction]:
-        local, writes = self._local, intent.writes
-        turns = local.writers if writes else local.readers
-        if not turns.acquire(timeout=LOCK_WAIT_SECONDS_MAX):
-            raise busy(self.location)
-        wire = None
-        try:
-            wire, answered = self._begin(local, intent)
-            now, local.session.grace_seconds = self._check_format(answered[self._format])
-            transaction = PostgresTransaction(
-                wire, self._address, now, local.session.grace_seconds, self._clock, writes=writes, answered=answered
-            )
-            yield transaction
-            self._commit(transaction)
-        except BaseException as error:
-            if wire is not None and wire.close.alive:
-                with suppress(Broken, Refused):
-                    wire.send(_ROLLBACK)
-            if isinstance(error, Broken | Refused):
-                raise store_error(self._address, error) from None
-            raise
-        finally:
-            if wire is not None and wire.close.alive:
-                local.idle.append(wire)
-            turns.release()
-
-    def _begin(self, local: _Local, intent: _Intent) -> tuple[Wire, _Answers]:
-        try:
-            wire = local.idle.pop()
-        except IndexError:
-            pass
-        else:
-            # An idle connection may have ended long ago, and nothing has been done on it yet.
-            with suppress(Broken):
-                return wire, self._enter(wire, intent)
-            local.idle.clear()
-        wire = Wire(self._address)
-        return wire, self._enter(wire, intent)
+    def _open(self, wire: Wire, intent: _Intent) -> PostgresTransaction:
+        answered = self._enter(wire, intent)
+        now, grace = self._check_format(answered[self._format])
+        self._local.session.grace_seconds = grace
+        return PostgresTransaction(
+            wire, self._address, now, grace, self._clock, writes=intent.writes, answered=answered
+        )
 
     def _enter(self, wire: Wire, intent: _Intent) -> _Answers:
         deadline, creating = time.monotonic() + LOCK_WAIT_SECONDS_MAX, False
@@ -163,7 +181,7 @@ class PostgresStore:
                     self._create(wire)
                 return self._lock_and_read(wire, intent)
             except Refused as refusal:
-                wire.send(_ROLLBACK)
+                wire.send([("ROLLBACK", ())])
                 # Only the format's own table tells a missing store from a damaged or a newer one.
                 if (intent.reading or intent.only) and refusal.state != LOCK_NOT_AVAILABLE:
                     return self._enter(wire, intent._replace(reading=(), only=None))
@@ -174,7 +192,14 @@ class PostgresStore:
                 elif refusal.state != LOCK_NOT_AVAILABLE:
                     raise
                 elif time.monotonic() >= deadline:
-                    raise busy(self.location) from None
+                    raise busy(self.location, self._holder(wire)) from None
+
+    def _holder(self, wire: Wire) -> str | None:
+        """Of another role's session, the server hides the address."""
+        for name, role, address, backend in wire.send([(_HOLDER, (self._address.key(""),))]):
+            origin = f" from {address}" if address else ""
+            return f"{name or 'a client'} (role {role}{origin}, server process {backend})"
+        return None
 
     def _lock_and_read(self, wire: Wire, intent: _Intent) -> _Answers:
         """The time is read last, so it is later than that of every record that these queries see."""
@@ -201,7 +226,7 @@ class PostgresStore:
 
     def _check_format(self, rows: list[tuple[int, int, datetime]]) -> tuple[datetime, int]:
         if len(rows) != 1 or rows[0][0] < 1:
-            raise Refused("XX", "it has no format version")
+            raise Refused(CORRUPT, "it has no format version")
         ((version, grace_seconds, now),) = rows
         if version > FORMAT_VERSION:
             raise too_new(self.location, version)

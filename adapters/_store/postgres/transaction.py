@@ -11,7 +11,7 @@ from .wire import Statement, Wire
 
 PENDING_MAX = 500
 
-_HELD = """SELECT (classid::bigint << 32) | objid::bigint FROM pg_locks
+HELD = """SELECT (classid::bigint << 32) | objid::bigint FROM pg_locks
     WHERE locktype = 'advisory' AND granted AND objsubid = 1
     AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"""
 
@@ -57,7 +57,7 @@ class PostgresTransaction:
 
     def is_leased(self, name: str) -> bool:
         if self._held is None:
-            self._held = {key for (key,) in self.query(_HELD)}
+            self._held = {key for (key,) in self.query(HELD)}
         return self._address.key(name) in self._held
 
     def presence(self, name: str) -> Presence:
