@@ -1,5 +1,6 @@
 """A store that cannot be used says why, allows nothing, and never shows its password."""
 
+import os
 import socket
 import sys
 import traceback
@@ -8,7 +9,9 @@ from urllib.parse import quote
 import pytest
 
 from wipgate.adapters import Gate, WipgateError
+from wipgate.adapters._store import tasks
 from wipgate.adapters._store.postgres import wire
+from wipgate.adapters._store.protocol import OneTask
 
 from support import PYTHON, limits, run
 from support.postgres import PASSWORD, schema_of
@@ -200,6 +203,30 @@ def test_a_read_only_server(url, refusal, monkeypatch):
 def test_a_newer_or_damaged_store(postgres, url, refusal, change, code):
     postgres.sql(change.format(schema_of(url)))
     assert refusal(url)[0] == code
+
+
+@pytest.mark.parametrize("state", ["42P05", "26000", "42601", "XX000"])
+def test_only_damage_is_called_damage(postgres, url, refusal, state):
+    schema = schema_of(url)
+    body = f"BEGIN RAISE SQLSTATE '{state}'; END"
+    postgres.sql(f"CREATE FUNCTION {schema}.fail() RETURNS trigger LANGUAGE plpgsql AS $${body}$$")
+    for table in ("tasks", "runs"):
+        postgres.sql(f"CREATE TRIGGER fail BEFORE INSERT ON {schema}.{table} EXECUTE FUNCTION {schema}.fail()")
+    assert refusal(url)[0] == "store_unavailable"
+
+
+@pytest.mark.parametrize("only", [None, OneTask(tasks.by_name("other"))], ids=["whole store", "one task"])
+def test_a_busy_store_names_the_holder(url, refusal, monkeypatch, only):
+    monkeypatch.setattr("wipgate.adapters._store.postgres.store.LOCK_WAIT_SECONDS_MAX", 0)
+    monkeypatch.setitem(wire._SERVER, "lock_timeout", "10ms")
+    with Gate.open(url) as holder, holder._store.write(only=only) as transaction:
+        ((backend,),) = transaction.query("SELECT pg_backend_pid()")
+        code, words = refusal(url)
+        with pytest.raises(WipgateError, match="another thread of this process"):
+            holder.admit("t", repository="acme/api")
+    assert code == "store_busy"
+    assert f"wipgate {os.getpid()} on {socket.gethostname()}"[:63] in words
+    assert f"(role foreman from 127.0.0.1, server process {backend})" in words
 
 
 def test_a_missing_extra_gives_the_install_command(url, refusal, monkeypatch):

@@ -17,26 +17,30 @@ from .proxy import Proxy
 
 NOBODY = 65534
 PASSWORD = "s3cret-of-the-test"
+UNPRIVILEGED = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 class Postgres:
-    def __init__(self, folder, *, durable, variables=None):
+    def __init__(self, folder, *, durable, variables=None, connections=300):
         self._variables = variables or {}
         self._programs = Path(require("pg_ctl")).resolve().parent
         self._folder, self._schemas = folder, itertools.count()
-        self._as = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
         (folder / "password").write_text(PASSWORD)
         (folder / "password").chmod(0o644)
-        if self._as:
+        if UNPRIVILEGED:
             os.chown(folder, NOBODY, NOBODY)
         self._run("initdb", "--no-sync", "-U", "admin", "-E", "UTF8", "--no-locale", "-A", "md5", "--pwfile=password")
         settings = {
             "port": self.port,
             "listen_addresses": "'127.0.0.1'",
             "unix_socket_directories": "''",
-            "max_connections": 300,
+            "max_connections": connections,
             "password_encryption": "md5",
             "fsync": "on" if durable else "off",
         }
@@ -56,6 +60,9 @@ class Postgres:
     def restart(self, mode="fast"):
         self.stop(mode)
         self.start()
+
+    def log(self):
+        return (self._folder / "log").read_text()
 
     def terminate_backends(self):
         self.sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'foreman'")
@@ -78,7 +85,7 @@ class Postgres:
     def _run(self, program, *arguments):
         command = [self._programs / program, "-D", "data", *arguments]
         done = subprocess.run(
-            command, cwd=self._folder, env=self._variables, capture_output=True, text=True, **self._as
+            command, cwd=self._folder, env=self._variables, capture_output=True, text=True, **UNPRIVILEGED
         )
         assert done.returncode == 0, done.stdout + done.stderr
 
@@ -88,11 +95,11 @@ def schema_of(store):
 
 
 @contextmanager
-def running_postgres(*, durable=False, parent=None, variables=None):
+def running_postgres(*, durable=False, parent=None, **settings):
     """Unless `durable`, it survives its own crash but not the machine's."""
     folder = Path(tempfile.mkdtemp(prefix="wipgate-postgres-", dir=parent))
     try:
-        server = Postgres(folder, durable=durable, variables=variables)
+        server = Postgres(folder, durable=durable, **settings)
         try:
             yield server
         finally:

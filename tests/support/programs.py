@@ -17,13 +17,15 @@ HOW_TO_GET = {
     "gitea": _CONDA,
     "systemd-analyze": "apt-get install systemd",
     "jq": "apt-get install jq",
+    "pgbouncer": "apt-get install pgbouncer",
     "pg_ctl": "apt-get install postgresql",
 }
 
 
 def find(program):
-    # Debian keeps PostgreSQL's server programs off the PATH.
-    places = [os.environ["PATH"], ROOT / ".tools" / "bin", *sorted(Path("/usr/lib/postgresql").glob("*/bin"))[::-1]]
+    # Debian keeps PgBouncer and PostgreSQL's server programs off a user's PATH.
+    servers = ["/usr/sbin", *sorted(Path("/usr/lib/postgresql").glob("*/bin"))[::-1]]
+    places = [os.environ["PATH"], ROOT / ".tools" / "bin", *servers]
     return shutil.which(program, path=os.pathsep.join(map(str, places)))
 
 
