@@ -88,7 +88,6 @@ def other_thread(call):
     return done.wait(PATIENCE_SECONDS)
 
 
-@pytest.mark.sqlite_only
 def test_a_tasks_write(gate, store, other_process):
     gate.configure(limits(**ONE_SLOT))
     numbers = count()
@@ -104,7 +103,14 @@ def test_a_tasks_write(gate, store, other_process):
     assert gate.check()
 
 
-@pytest.mark.sqlite_only
+def skip_the_grace(gate):
+    """On a server, a run that left only by letting go of its lease counts a while longer. A held lease still counts."""
+    if gate._store.shared:
+        with gate._store.write() as transaction:
+            transaction.execute("DELETE FROM absences")
+            transaction.execute("INSERT INTO absences SELECT lease, 'epoch' FROM runs WHERE ended_at IS NULL")
+
+
 def test_a_pools_slot(gate, store, other_process):
     gate.configure(limits(**ONE_SLOT))
     with Pools.open(store) as pools:
@@ -115,6 +121,7 @@ def test_a_pools_slot(gate, store, other_process):
 
         hold()
         for place in interrupted(hold):
+            skip_the_grace(gate)
             assert other_process(store), place
             assert other_thread(hold), place
             hold()
