@@ -2,11 +2,11 @@
 
 from ._readiness import (
     ExecutorRecord, ExecutorState, Facts, Item, Liveness, NativeProof, Page, PageCounts, Pagination, Probe, ProcessId,
-    ProofReason, Reading, Reason, Session, Worktree, assess, build_page, launch, start,
+    ProofReason, Reading, Reason, Session, State, Worktree, assess, build_page, launch, start,
 )
 
 __all__ = [
     "ExecutorRecord", "ExecutorState", "Facts", "Item", "Liveness", "NativeProof", "Page", "PageCounts", "Pagination",
-    "Probe", "ProcessId", "ProofReason", "Reading", "Reason", "Session", "Worktree", "assess", "build_page", "launch",
-    "start",
+    "Probe", "ProcessId", "ProofReason", "Reading", "Reason", "Session", "State", "Worktree", "assess", "build_page",
+    "launch", "start",
 ]

@@ -1,12 +1,14 @@
-"""The `Status` that `Gate.status` returns, and all that it holds."""
+"""What `Gate.status` and `Gate.show` return, and all that it holds."""
 
 from ._status import (
-    AgeBand, CoverageStatus, CurrentRun, FinishedRun, FreshnessStatus, HoldStatus, Laggard, Level, Measure, PoolStatus,
-    QueuedRun, RepositoryUsage, RunState, Status, TaskHolder, TaskStatus, Tile, UnstartedTask, Usage,
+    AgeBand, CoverageStatus, CurrentRun, Dependency, ExecutorStatus, FinishedRun, FreshnessStatus, GrantedException,
+    HoldStatus, JobDetails, Laggard, Level, Measure, PoolStatus, QueuedRun, ReportDetails, RepositoryUsage, RunState,
+    Status, StuckTask, TaskDetails, TaskHolder, TaskStatus, Tile, UnstartedTask, Usage,
 )
 
 __all__ = [
-    "AgeBand", "CoverageStatus", "CurrentRun", "FinishedRun", "FreshnessStatus", "HoldStatus", "Laggard", "Level",
-    "Measure", "PoolStatus", "QueuedRun", "RepositoryUsage", "RunState", "Status", "TaskHolder", "TaskStatus", "Tile",
-    "UnstartedTask", "Usage",
+    "AgeBand", "CoverageStatus", "CurrentRun", "Dependency", "ExecutorStatus", "FinishedRun", "FreshnessStatus",
+    "GrantedException", "HoldStatus", "JobDetails", "Laggard", "Level", "Measure", "PoolStatus", "QueuedRun",
+    "ReportDetails", "RepositoryUsage", "RunState", "Status", "StuckTask", "TaskDetails", "TaskHolder", "TaskStatus",
+    "Tile", "UnstartedTask", "Usage",
 ]

@@ -11,6 +11,8 @@ COMMANDS = {
         "start": "tasks.starting",
         "close": "tasks.admission",
         "status": "status.commands",
+        "show": "status.story",
+        "log": "status.story",
         "ready": "tasks.ready",
         "run": "pools.running",
     },
@@ -19,6 +21,7 @@ COMMANDS = {
         "configure": "setup.configuration",
         "check": "setup.store",
         "store copy": "setup.store",
+        "store migrate": "setup.store",
     },
     "Capacity": {
         "capacity": "tasks.capacity",
@@ -41,6 +44,7 @@ COMMANDS = {
         "retry": "tasks.progress",
         "hold": "tasks.controls",
         "resume": "tasks.controls",
+        "allow": "tasks.controls",
         "quota": "tasks.controls",
         "supervise": "tasks.controls",
     },
@@ -63,7 +67,7 @@ COMMANDS = {
     },
 }
 GROUPS = {
-    "store": "Copy a store: to move it, or as its backup.",
+    "store": "Copy a store, or bring it to the present format.",
     "export": "Write build definitions as another CI system's workflows.",
     "freshness": "Keep data that is derived from repositories fresh, a few at a time.",
 }

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Callable
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, Protocol, TypeVar
 
 import click
 
-from wipgate.policy._time import parse_instant
+from wipgate.policy._time import parse_instant, parse_span
 
 from .opening import keep_location
+from .output import wants_json, warn
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -60,6 +61,29 @@ def instant(text: str) -> datetime:
     return time
 
 
+def span(text: str) -> timedelta:
+    if (length := parse_span(text)) is None:
+        raise click.BadParameter(f"{text!r} is no span of time, such as 90s, 30m, 2h or 7d")
+    return timedelta(seconds=length)
+
+
+def instant_or_span(text: str) -> datetime | timedelta:
+    return instant(text) if parse_span(text) is None and ":" in text else span(text)
+
+
+def ending(length: timedelta | None, time: datetime | None) -> datetime | timedelta | None:
+    """What `ending_options` were given."""
+    if length is not None and time is not None:
+        raise click.UsageError("Give either --for or --until")
+    return time if length is None else length
+
+
+def _warn_of_the_past(_: click.Context, __: click.Parameter, now: datetime | None) -> datetime | None:
+    if now is not None and now < datetime.now(UTC) - timedelta(minutes=1) and not wants_json():
+        warn("--now judges today's records as of that time. For what happened then, see wipgate log.")
+    return now
+
+
 def seconds(text: str) -> float:
     try:
         value = float(text)
@@ -93,10 +117,20 @@ link_options = stacked(
     click.option("--branch", help="The head branch of its pull request, for sync to follow."),
     click.option("--pull-request", type=int, metavar="N", help="The number of its pull request, for sync to follow."),
 )
+ending_options = stacked(
+    click.option("--for", "length", type=span, metavar="SPAN", help="It ends after this long: 90s, 30m, 2h or 7d."),
+    click.option("--until", type=instant, metavar="TIME", help="It ends at this time, with its offset."),
+)
 generation_option = click.option("--generation", type=int, metavar="N", help="The generation that you expect.")
 task_argument = click.argument("task")
 repository_option = click.option("--repo", "repository", metavar="OWNER/NAME", help="The task's repository.")
 fix_round_option = click.option(
     "--fix-round", type=int, default=0, metavar="N", help="The round that the job belongs to; 0 is the first."
 )
-now_option = click.option("--now", type=instant, metavar="TIME", help="Judge as of this time, with its offset.")
+now_option = click.option(
+    "--now",
+    type=instant,
+    metavar="TIME",
+    callback=_warn_of_the_past,
+    help="Judge today's records as of this time, with its offset.",
+)

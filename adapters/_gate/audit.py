@@ -1,46 +1,69 @@
 """`check`: compare every index with the records."""
 
-from wipgate.policy._readiness import ExecutorRecord, Reading
-from wipgate.policy._tasks import Audit, Hold, task_problems
+from collections.abc import Iterator
+
+from wipgate.policy._tasks import Audit, task_problems
 
 from .._errors import StoreError
-from .._store import notes, revisions, runs, tasks
+from .._store import events, indexes, notes, revisions, runs, tasks
 from .._store.protocol import Store, Transaction
+from .._store.schema import LAYOUT
 
 
 def audit(store: Store) -> Audit:
     problems = [f"the database: {line}" for line in store.verify()]
-    count = 0
     with store.read() as transaction:
         numbers = revisions.numbers(transaction)
         unreadable = [number for number in numbers if revisions.find(transaction, number) is None]
         problems += [f"configuration revision {number}: it cannot be read" for number in unreadable]
-        handles = tasks.all_handles(transaction)
-        for name, repository, standing, is_open, record in tasks.all_rows(transaction):
-            count += 1
-            found_by = handles.pop(name, [])
+        count, found = _check_tasks(transaction, numbers)
+        problems += found
+        for check in (_check_notes, _check_runs, _check_log):
             try:
-                task = tasks.read(name, record)
-            except StoreError:
-                found = ["its record cannot be read"]
-            else:
-                found = list(task_problems(task, (name, repository, standing, bool(is_open)), found_by, numbers))
-            problems += [f"task {name!r}: {problem}" for problem in found]
-        for read in (_read_notes, _read_runs):
-            try:
-                read(transaction)
+                problems += check(transaction)
             except StoreError as error:
                 problems.append(str(error))
-    problems += [f"task {name!r}: it has dispatches or enrollments, but no record" for name in handles]
     return Audit(count, tuple(problems))
 
 
-def _read_notes(transaction: Transaction) -> None:
-    noted = notes.Notes(transaction)
-    for kind, cls in ((notes.HOLD, Hold), (notes.QUOTA, Reading), (notes.EXECUTOR, ExecutorRecord)):
-        noted.all(kind, cls)
+def _check_tasks(transaction: Transaction, revisions: list[int]) -> tuple[int, list[str]]:
+    count, problems, damaged = 0, [], set()
+    differing = {table: indexes.all_rows(transaction, table) for table in indexes.ROWS}
+    for name, repository, standing, is_open, record in tasks.all_rows(transaction):
+        count += 1
+        try:
+            task = tasks.read(name, record)
+        except StoreError:
+            damaged.add(name)
+            found = ["its record cannot be read"]
+        else:
+            found = list(task_problems(task, (name, repository, standing, bool(is_open)), revisions))
+            for table, rows in differing.items():
+                rows ^= set(indexes.ROWS[table](task))
+        problems += [f"task {name!r}: {problem}" for problem in found]
+    for table, rows in differing.items():
+        names = {row[LAYOUT[table].columns.index("task")] for row in rows} - damaged
+        problems += [
+            f"task {name!r}: the index of its {table} differs from its history" for name in sorted(names, key=str)
+        ]
+    return count, problems
 
 
-def _read_runs(transaction: Transaction) -> None:
+def _check_notes(transaction: Transaction) -> list[str]:
+    for cls in notes.KINDS:
+        notes.Notes(transaction).all(cls)
+    return []
+
+
+def _check_runs(transaction: Transaction) -> list[str]:
     for _ in runs.history(transaction):
         pass
+    return []
+
+
+def _check_log(transaction: Transaction) -> Iterator[str]:
+    last = 0
+    for event in events.history(transaction):
+        if event.seq != last + 1:
+            yield f"the log: the events from {last + 1} to {event.seq - 1} are missing"
+        last = event.seq

@@ -18,7 +18,7 @@ from .._errors import accepted
 from .._files.paths import File
 from .._probes.executors import probe_executors
 from .._probes.inputs import Probes, bind_file
-from .._store import notes, revisions
+from .._store import indexes, notes, revisions
 from .._store.protocol import Store, Transaction
 from .._system.host import host_name
 from .lookup import owner_of, stored_task, unknown_task
@@ -46,6 +46,8 @@ def admit(
 
     def rule(task: Task, at: Context) -> Result[Task, Refusal]:
         inputs = _capture(at.transaction, task, given, Probes(shared=store.shared))
+        if again or not task.admissions:
+            accepted(rules.check_no_cycle(name, inputs.after, partial(indexes.dependants, at.transaction)))
         admitted = rules.admit(
             task, repository=repository, now=at.now, inputs=inputs, revision=at.revision, again=again
         )

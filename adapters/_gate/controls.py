@@ -1,47 +1,130 @@
-"""What an operator sets for the whole factory: the configuration, the hold on all tasks, and quota."""
+"""What an operator sets: the configuration, holds, capacity exceptions and quota."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 
+from wipgate.policy import Config
+from wipgate.policy import _tasks as rules
 from wipgate.policy._config import Revision, revise
+from wipgate.policy._names import repository_name, task_name
 from wipgate.policy._readiness import Reading, check_kind, new_reading
-from wipgate.policy._tasks import Hold, new_hold
+from wipgate.policy._status import HoldStatus, hold_statuses
+from wipgate.policy._tasks import Allowance, Hold, Until
 from wipgate.policy._update import Update
 
-from .._errors import accepted
+from .._errors import InputError, accepted
 from .._files.config import Source, load_together
 from .._pools.grants import apply_limits
 from .._store import notes, revisions
 from .._store.protocol import Store, Transaction
-from .lookup import in_force
-from .writing import save
+from .lookup import in_force, known_task
+from .writing import change_known, save
+
+# An expired capacity exception is still shown for this long.
+EXPIRED_SHOWN = timedelta(days=7)
 
 
 def configure(store: Store, sources: Sequence[Source], *, allow_removal: bool) -> Revision:
     config = load_together(sources)
     with store.write(create=True) as transaction:
-        number = revisions.in_force(transaction)
-        current = revisions.load(transaction, number) if number else None
+        number, current = _current(transaction)
         revision = accepted(revise(number, current, config, allow_removal=allow_removal))
         if revision.revision != number:
-            save(transaction, Update(str(revision.revision), current, config))
+            save(store, transaction, Update(str(revision.revision), current, config))
             apply_limits(transaction)
     return revision
 
 
-def hold_all(store: Store, reason: str) -> None:
+def preview(store: Store, sources: Sequence[Source], *, allow_removal: bool) -> Revision:
+    config = load_together(sources)
+    try:
+        with store.read() as transaction:
+            number, current = _current(transaction)
+    except InputError as error:
+        if error.code != "not_configured":
+            raise
+        number, current = 0, None
+    return accepted(revise(number, current, config, allow_removal=allow_removal))
+
+
+def configuration(store: Store) -> Config:
+    with store.read() as transaction:
+        return revisions.load(transaction, in_force(store, transaction))
+
+
+def _current(transaction: Transaction) -> tuple[int, Config | None]:
+    number = revisions.in_force(transaction)
+    return number, revisions.load(transaction, number) if number else None
+
+
+def hold(
+    store: Store, task: str | None, repository: str | None, reason: str, name: str | None, until: Until | None
+) -> None:
+    repository = _scope(task, repository)
+    if task is not None:
+        change_known(
+            store, task, lambda known, at: rules.hold(known, reason=reason, now=at.now, name=name, until=until)
+        )
+        return
     with store.write() as transaction:
         in_force(store, transaction)
-        save(transaction, Update("", _hold_on_all(transaction), accepted(new_hold(reason, transaction.now()))))
+        new = accepted(rules.new_hold(reason, transaction.now(), name=name, until=until, repository=repository))
+        before = notes.Notes(transaction).all(Hold)
+        _save_holds(store, transaction, before, accepted(rules.with_hold(list(before.values()), new)))
 
 
-def resume_all(store: Store) -> None:
+def resume(store: Store, task: str | None, repository: str | None, name: str | None) -> None:
+    repository = _scope(task, repository)
+    if task is not None:
+        change_known(store, task, lambda known, _: rules.resume(known, name=name))
+        return
     with store.write() as transaction:
         in_force(store, transaction)
-        save(transaction, Update("", _hold_on_all(transaction), None))
+        before = notes.Notes(transaction).all(Hold)
+        after = rules.without_hold(before.values(), accepted(rules.check_hold_name(name)), repository)
+        _save_holds(store, transaction, before, after)
 
 
-def _hold_on_all(transaction: Transaction) -> Hold | None:
-    return notes.Notes(transaction).all(notes.HOLD, Hold).get("")
+def holds(store: Store, task: str | None, repository: str | None) -> tuple[HoldStatus, ...]:
+    repository = _scope(task, repository)
+    with store.read() as transaction:
+        in_force(store, transaction)
+        known = rules.Task("", repository=repository) if task is None else known_task(transaction, task)
+        shared = rules.holds_on(known.repository, notes.Notes(transaction).all(Hold).values())
+        now = transaction.now()
+    return (*hold_statuses(task, known.holds, now), *hold_statuses(None, shared, now))
+
+
+def _scope(task: str | None, repository: str | None) -> str | None:
+    if task is not None and repository is not None:
+        raise InputError("invalid_hold", "A hold is on a task, on a repository or on all tasks. Name at most one.")
+    return None if repository is None else accepted(repository_name(repository))
+
+
+def _save_holds(store: Store, transaction: Transaction, before: dict[str, Hold], holds: Sequence[Hold]) -> None:
+    # The hold on all that has no name keeps the empty key of format 1.
+    after = {(hold.repository or "") + (f"#{hold.name}" if hold.name else ""): hold for hold in holds}
+    for key in before | after:
+        save(store, transaction, Update(key, before.get(key), after.get(key)))
+
+
+def allow(store: Store, task: str, until: Until, reason: str) -> Allowance:
+    with store.write() as transaction:
+        in_force(store, transaction)
+        now, granted = transaction.now(), notes.Notes(transaction).all(Allowance)
+        for name in [name for name, each in granted.items() if each.until + EXPIRED_SHOWN < now]:
+            notes.remove(transaction, granted.pop(name).task, Allowance)
+        new = accepted(rules.new_allowance(task, until, reason, now, others=len(granted.keys() - {task})))
+        save(store, transaction, Update(task, granted.get(task), new))
+    return new
+
+
+def revoke(store: Store, task: str) -> Allowance | None:
+    with store.write() as transaction:
+        in_force(store, transaction)
+        granted = notes.Notes(transaction).all(Allowance).get(accepted(task_name(task)))
+        save(store, transaction, Update(task, granted, None))
+    return granted
 
 
 def note_quota(store: Store, kind: str, remaining: float) -> Reading:
@@ -50,5 +133,5 @@ def note_quota(store: Store, kind: str, remaining: float) -> Reading:
         # A started task may still run under an earlier roster.
         accepted(check_kind(kind, revisions.newest_first(transaction)))
         reading = accepted(new_reading(kind, remaining, transaction.now()))
-        save(transaction, Update(kind, None, reading))
+        save(store, transaction, Update(kind, notes.Notes(transaction).all(Reading).get(kind), reading))
     return reading

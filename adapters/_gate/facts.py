@@ -3,9 +3,11 @@
 from collections.abc import Iterable
 from datetime import datetime
 
+from attrs import evolve
+
 from wipgate.policy import Config
-from wipgate.policy._readiness import Facts, Reading
-from wipgate.policy._tasks import Hold, Task, revision_of
+from wipgate.policy._readiness import Case, Facts, Reading, case_of
+from wipgate.policy._tasks import Allowance, Hold, Task, awaited, revision_of
 
 from .._probes.executors import probe_executors
 from .._probes.inputs import Probes
@@ -16,37 +18,56 @@ FACT_QUERIES = (notes.ALL, tasks.SNAPSHOT, revisions.NEWEST)
 
 
 class Stored:
-    """The store's side of the facts about some tasks, from one transaction."""
+    """The store's side of the facts. `shared` has those of every task, and `load` adds what some tasks need."""
 
-    def __init__(self, transaction: Transaction, about: Iterable[Task], in_force: int, now: datetime | None) -> None:
-        noted = notes.Notes(transaction)
-        # Read after the notes, so that nothing noted lies in its future.
-        self.now = now or transaction.now()
-        self.executors = probe_executors(transaction, noted)
-        self._in_force = in_force
-        self._snapshot = tasks.snapshot(transaction)
-        self._hold = noted.all(notes.HOLD, Hold).get("")
-        self._quota = list(noted.all(notes.QUOTA, Reading).values())
+    def __init__(self, transaction: Transaction, in_force: int, now: datetime | None) -> None:
+        self._transaction, self._in_force = transaction, in_force
+        self._known: dict[str, Task] = {}
         self._configs: dict[int, Config | None] = {in_force: revisions.find_in_force(transaction)}
-        self._dependencies: dict[str, Task] = {}
-        for task in about:
-            if (number := revision_of(task, in_force)) not in self._configs:
-                self._configs[number] = revisions.find(transaction, number)
-            for name in task.inputs.after:
-                if name not in self._dependencies and (dependency := tasks.find(transaction, name)):
-                    self._dependencies[name] = dependency
+        noted = notes.Notes(transaction)
+        self.shared = Facts(
+            # Read after the notes, so that nothing noted lies in its future.
+            now=now or transaction.now(),
+            snapshot=tasks.snapshot(transaction),
+            config=self._configs[in_force],
+            in_force=self._configs[in_force],
+            dependencies=self._known,
+            quota=list(noted.all(Reading).values()),
+            holds=list(noted.all(Hold).values()),
+            allowances=noted.all(Allowance),
+            executors=probe_executors(transaction, noted),
+        )
 
-    def facts(self, task: Task, probes: Probes, generation: int | None = None) -> Facts:
-        return Facts(
-            now=self.now,
-            snapshot=self._snapshot,
-            config=self._configs[revision_of(task, self._in_force)],
-            digests=probes.digests(task),
-            worktree=probes.worktree(task),
-            dependencies=self._dependencies,
-            quota=self._quota,
-            hold=self._hold,
+    def load(self, about: Iterable[Task], *, indirect: bool = False) -> "Stored":
+        """Their configurations and dependencies; with `indirect`, also those of the open dependencies."""
+        pending = list(about)
+        self._known |= {task.name: task for task in pending}
+        for task in pending:
+            if (number := self._revision(task)) not in self._configs:
+                self._configs[number] = revisions.find(self._transaction, number)
+            for name in task.inputs.after:
+                if name not in self._known and (dependency := tasks.find(self._transaction, name)):
+                    self._known[name] = dependency
+                    pending += [dependency] if indirect and awaited(dependency) else []
+        return self
+
+    def facts(self, task: Task, probes: Probes | None = None, generation: int | None = None) -> Facts:
+        config = self._configs.get(self._revision(task), self.shared.config)
+        if probes is None:
+            return self.shared if config is self.shared.config else evolve(self.shared, config=config)
+        digests, worktree = probes.digests(task), probes.worktree(task)
+        return evolve(
+            self.shared,
+            config=config,
             generation=generation,
-            executors=self.executors,
+            digests=digests,
+            worktree=worktree,
             session=probes.session,
         )
+
+    def case(self, task: Task) -> Case:
+        """As far as the store can tell."""
+        return case_of(task, self.facts(task), probed=False)
+
+    def _revision(self, task: Task) -> int:
+        return self._in_force if task.started_under in (None, self._in_force) else revision_of(task, self._in_force)

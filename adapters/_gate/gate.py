@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 from typing import TYPE_CHECKING, TypedDict, Unpack
 
 from attrs import evolve
 
-from wipgate.policy import Decision
+from wipgate.policy import Config, Decision
 from wipgate.policy import _tasks as rules
 from wipgate.policy._config import Revision
 from wipgate.policy._tasks import (
+    Allowance,
     Audit,
     OutcomeName,
     ProfileName,
@@ -34,13 +35,13 @@ from .writing import change_known, change_or_add, change_owner
 
 # Each is imported at its first use, so that a short command starts quickly.
 if TYPE_CHECKING:
-    from wipgate.policy import _explain, _readiness, _status
+    from wipgate.policy import _explain, _log, _readiness, _status
 
-    from . import audit, capturing, controls, starting, status, supervision, sync, views
+    from . import audit, capturing, controls, starting, status, story, supervision, sync, views
 else:
-    _explain, _readiness, _status = lazy_modules("wipgate.policy", "_explain _readiness _status")
+    _explain, _log, _readiness, _status = lazy_modules("wipgate.policy", "_explain _log _readiness _status")
     audit, capturing, controls, starting = lazy_modules(__package__, "audit capturing controls starting")
-    status, supervision, sync, views = lazy_modules(__package__, "status supervision sync views")
+    status, story, supervision, sync, views = lazy_modules(__package__, "status story supervision sync views")
 
 SYNC_SECONDS = 60.0
 
@@ -74,7 +75,7 @@ class Gate(StoreClient):
         False
     """
 
-    def configure(self, source: Source, *more: Source, allow_removal: bool = False) -> Revision:
+    def configure(self, source: Source, *more: Source, allow_removal: bool = False, dry_run: bool = False) -> Revision:
         """Put a configuration in force, and create the store if it is new.
 
         Started tasks keep the one that they started under.
@@ -83,6 +84,7 @@ class Gate(StoreClient):
             source: A JSON, YAML or TOML file, a mapping, or a `Config`.
             *more: Further ones. Each section may be in only one.
             allow_removal: Drop the sections in force that these do not have.
+            dry_run: Only say what would change.
 
         Returns:
             The revision now in force, with what changed.
@@ -90,7 +92,12 @@ class Gate(StoreClient):
         Raises:
             InputError: `invalid_config`, with all faults, `duplicate_section` or `section_removed`.
         """
-        return controls.configure(self._store, (source, *more), allow_removal=allow_removal)
+        select = controls.preview if dry_run else controls.configure
+        return select(self._store, (source, *more), allow_removal=allow_removal)
+
+    def configuration(self) -> Config:
+        """The configuration in force. `configure` takes it back, and `to_wire` makes plain data of it."""
+        return controls.configuration(self._store)
 
     def register(self, task: str, *, repository: str | None = None) -> TaskSummary:
         """Make a task known before its inputs are, so that others can come after it. It starts only after `admit`.
@@ -140,7 +147,8 @@ class Gate(StoreClient):
 
         Raises:
             InputError: `inputs_differ` if it is admitted with other inputs and `again` is not set;
-                `repository_required`, `repository_mismatch`, `task_unsettled`, `file_unreadable` or `unknown_kind`.
+                `repository_required`, `repository_mismatch`, `task_unsettled`, `dependency_cycle`, `file_unreadable` or
+                `unknown_kind`.
         """
         return capturing.admit(
             self._store,
@@ -396,28 +404,53 @@ class Gate(StoreClient):
         """
         return change_known(self._store, task, lambda known, at: rules.retry(known, now=at.now, new_round=new_round))
 
-    def hold(self, task: str | None = None, *, reason: str) -> None:
-        """Give one task, or all, no further job until `resume`. Jobs that are out go on.
+    def hold(
+        self,
+        task: str | None = None,
+        *,
+        reason: str,
+        repository: str | None = None,
+        name: str | None = None,
+        until: datetime | timedelta | None = None,
+    ) -> None:
+        """Give one task, a repository's tasks or all tasks no further job until `resume`. Jobs that are out go on.
 
         Args:
-            task: Its name, or None for all tasks.
+            task: Its name. With neither this nor `repository`, all tasks are held.
             reason: Why, in one line.
-        """
-        if task is None:
-            controls.hold_all(self._store, reason)
-        else:
-            change_known(self._store, task, lambda known, at: rules.hold(known, reason=reason, now=at.now))
+            repository: Hold the tasks of this `owner/name`.
+            name: Holds with different names stand side by side, and are lifted apart.
+            until: When the hold ends by itself: a time, or a span from now.
 
-    def resume(self, task: str | None = None) -> None:
-        """Lift a hold. The hold on a task and the hold on all are lifted apart.
+        Raises:
+            InputError: `unknown_task`, or `invalid_time` for an end that is past.
+        """
+        controls.hold(self._store, task, repository, reason, name, until)
+
+    def resume(self, task: str | None = None, *, repository: str | None = None, name: str | None = None) -> None:
+        """Lift the one hold that `hold` put on with the same `task`, `repository` and `name`. All others stay."""
+        controls.resume(self._store, task, repository, name)
+
+    def holds(self, task: str | None = None, *, repository: str | None = None) -> "tuple[_status.HoldStatus, ...]":
+        """The holds that apply now to a task, to the tasks of a repository or, with neither, to all tasks."""
+        return controls.holds(self._store, task, repository)
+
+    def allow(self, task: str, *, until: datetime | timedelta, reason: str) -> Allowance:
+        """Grant a capacity exception: let one task start past the limits. It outlasts `configure`, and lifts no hold.
 
         Args:
-            task: Its name, or None for the hold on all tasks.
+            task: Its name. It need not be known yet.
+            until: When the exception ends: a time, or a span from now.
+            reason: Why, in one line.
+
+        Raises:
+            InputError: `invalid_time` for an end that is past.
         """
-        if task is None:
-            controls.resume_all(self._store)
-        else:
-            change_known(self._store, task, lambda known, _: rules.resume(known))
+        return controls.allow(self._store, task, until, reason)
+
+    def revoke(self, task: str) -> Allowance | None:
+        """Take back the capacity exception that `allow` gave a task, and return it. A task that has started goes on."""
+        return controls.revoke(self._store, task)
 
     def quota(self, kind: str, *, remaining: float) -> "_readiness.Reading":
         """Record how much quota a worker kind was seen to have left. The reading is fresh for 15 minutes.
@@ -520,13 +553,79 @@ class Gate(StoreClient):
         check_timeout(timeout)
         return sync.sync(self._store, forge_base, token_file, dry_run=dry_run, timeout=timeout)
 
-    def status(self, *, now: datetime | None = None) -> "_status.Status":
-        """Counts against limits, with who holds each slot and who waits. It writes nothing.
+    def status(self, *, now: datetime | None = None, all_tasks: bool = False) -> "_status.Status":
+        """Counts against limits, every open task's state, and what needs a person.
+
+        It writes nothing, and looks at no file or checkout of a task.
 
         Args:
             now: Judge today's records as of this time.
+            all_tasks: List every task that has not started, not only the first 50.
         """
-        return status.read_status(self._store, None if now is None else require_zone(now))
+        return status.read_status(self._store, None if now is None else require_zone(now), all_tasks=all_tasks)
+
+    def show(self, task: str, *, now: datetime | None = None) -> "_status.TaskDetails":
+        """A task's whole story: its state and why, its jobs, holds and events, and the commands to type next.
+
+        Args:
+            task: Its name.
+            now: Judge today's records as of this time.
+
+        Raises:
+            InputError: `unknown_task`.
+        """
+        return story.read_details(self._store, task, None if now is None else require_zone(now))
+
+    def events(
+        self,
+        task: str | None = None,
+        *,
+        repository: str | None = None,
+        since: datetime | timedelta | None = None,
+        after: int | None = None,
+        limit: int = 100,
+    ) -> "_log.Events":
+        """A page of the log, oldest first: the last events, or with `after` the first past it.
+
+        A reader that goes on from each page's `next_after` gets every event exactly once.
+
+        Args:
+            task: Only this task's.
+            repository: Only this repository's.
+            since: Only those from this time on, or within this span before now.
+            after: The `seq` of the last event that you have; 0 for the beginning.
+            limit: How many at most, up to 100,000.
+
+        Example:
+            >>> from wipgate.adapters import Gate
+            >>> with Gate.open("log-store", actor="night shift") as gate:
+            ...     _ = gate.configure({"schema_version": 9})
+            ...     _ = gate.admit("fix-12", repository="acme/api")
+            ...     for event in gate.events("fix-12"):
+            ...         print(event.seq, event.kind, event.actor)
+            2 admitted night shift
+        """
+        return story.read_events(self._store, task, repository, since, after, limit)
+
+    def follow(
+        self,
+        task: str | None = None,
+        *,
+        repository: str | None = None,
+        since: datetime | timedelta | None = None,
+        after: int | None = None,
+        limit: int = 100,
+        timeout: float | None = None,
+    ) -> "Iterator[_log.Event]":
+        """The page that `events` gives, and then each further event as it happens.
+
+        Args:
+            task: As for `events`, and so are `repository`, `since`, `after` and `limit`.
+            timeout: Stop after this many seconds; by default never.
+        """
+        check_timeout(timeout)
+        read = partial(story.read_events, self._store, task, repository, since, limit=limit)
+        return story.follow(self._store, read, after, timeout)
 
     def check(self) -> Audit:
         """Check the store for damage, by recomputing every index from the records. It writes nothing.

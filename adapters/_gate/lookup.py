@@ -49,5 +49,7 @@ def unknown_task(name: str, way_out: str = "Name its repository.") -> InputError
 def owner_of(transaction: Transaction, id: str | None, kind: str) -> Task:
     """The task of a dispatch or an enrollment."""
     if name_problem(id) or (task := tasks.find_by_handle(transaction, str(id))) is None:
-        raise InputError(f"unknown_{kind}", f"There is no {kind} {shown(id)} in this store. wipgate status lists them.")
+        raise InputError(
+            f"unknown_{kind}", f"There is no {kind} {shown(id)} in this store. wipgate show TASK lists a task's."
+        )
     return task

@@ -1,9 +1,9 @@
 """Reserving and launching: read files and git, then decide and write under the owner lock."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import closing
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from returns.result import Result
@@ -12,6 +12,7 @@ from wipgate.policy import Refusal
 from wipgate.policy import _readiness as readiness
 from wipgate.policy._readiness import Facts
 from wipgate.policy._tasks import Link, Step, Task, confirm, link
+from wipgate.policy._time import age_seconds
 from wipgate.policy._update import Update
 
 from .._errors import MustWait, NothingToStart, accepted
@@ -24,6 +25,8 @@ from .capturing import task_to_start
 from .facts import FACT_QUERIES, Stored
 from .lookup import in_force, new_id, owner_of, owner_query, task_query
 from .writing import change_owner, save
+
+LATE_SECONDS = 0.1
 
 
 def start(store: Store, name: str, repository: str | None, generation: int | None, linked: Link, **job: Any) -> Step:
@@ -75,7 +78,13 @@ def keep_trying(store: Store, attempt: Callable[[], Step], timeout: float | None
             step = retrying(attempt, (UNREACHABLE,), deadline)
             if not step.must_wait or (left := deadline - time.monotonic()) <= 0:
                 return step
-            bell.wait(min(left, LOOK_AGAIN_SECONDS))
+            # The store's clock may be behind ours, or stand still in a test.
+            bell.wait(min(left, seconds_to_sleep([step.retry_at], datetime.now(UTC)) or LATE_SECONDS))
+
+
+def seconds_to_sleep(times: Iterable[datetime | None], now: datetime) -> float:
+    """Until the first of these times, or the next look."""
+    return min([LOOK_AGAIN_SECONDS, *(age_seconds(now, time) for time in times if time)])
 
 
 def _decide(
@@ -92,8 +101,8 @@ def _decide(
             revision, now = in_force(store, transaction), transaction.now()
             before, task = find(transaction, revision, now)
             if probes.covers(task):
-                facts = Stored(transaction, [task], revision, now).facts(task, probes, generation)
+                facts = Stored(transaction, revision, now).load([task]).facts(task, probes, generation)
                 after, step = accepted(rule(task, facts, revision))
-                save(transaction, Update(after.name, before, after))
+                save(store, transaction, Update(after.name, before, after))
                 return step
         probes.read([task])

@@ -3,50 +3,48 @@
 import os
 from datetime import UTC, datetime
 
-from wipgate.policy import Config
+from wipgate.policy import Config, Snapshot
 from wipgate.policy._pools import pool_limits
+from wipgate.policy._readiness import Facts
 from wipgate.policy._status import FreshnessStatus, Status, finished_runs, pool_statuses, task_status, tiles
-from wipgate.policy._tasks import Hold
 
 from .._errors import InputError, not_configured
-from .._store import notes, revisions, runs, tasks
+from .._store import revisions, runs, tasks
 from .._store.protocol import Store
 from ..freshness._receipts_path import receipts_path
+from .facts import Stored
 
 UNSTARTED_SHOWN = 50
 RECENT_SHOWN = 12
 
 
-def read_status(store: Store, now: datetime | None) -> Status:
+def read_status(store: Store, now: datetime | None, *, all_tasks: bool) -> Status:
     try:
-        return _of_store(store, now)
+        return _of_store(store, now, None if all_tasks else UNSTARTED_SHOWN)
     except InputError as error:
         # The freshness runner needs no store, so its receipts are shown without one.
         config, now = Config(), now or datetime.now(UTC)
         if error.code != "not_configured" or (freshness := _freshness(config, now)) is None:
             raise
-    pools, of_tasks = pool_statuses(pool_limits(config), (), now), task_status((), (), 0, None, None, now)
+    pools = pool_statuses(pool_limits(config), (), now)
+    of_tasks = task_status((), Facts(now=now, snapshot=Snapshot.of(), config=config), None)
     return Status(now, 0, tiles(pools, of_tasks.global_), pools, (), of_tasks, freshness)
 
 
-def _of_store(store: Store, now: datetime | None) -> Status:
+def _of_store(store: Store, now: datetime | None, unstarted_max: int | None) -> Status:
     with store.read() as transaction:
-        revision = revisions.in_force(transaction)
-        now = now or transaction.now()
-        config = revisions.current(transaction)
-        unfinished = runs.unfinished(transaction)
-        recent = runs.recent(transaction, RECENT_SHOWN)
+        revision, config = revisions.in_force(transaction), revisions.current(transaction)
+        unfinished, recent = runs.unfinished(transaction), runs.recent(transaction, RECENT_SHOWN)
         # The pools run on their default limits, so a store with runs needs no configuration.
         if not (revision or unfinished or recent):
             raise not_configured(store.location)
         # The dead stay in the table until the next write to their pool.
         living = runs.taking_part(transaction, unfinished)
-        in_flight = tasks.in_flight(transaction)
-        unstarted = tasks.unstarted(transaction, UNSTARTED_SHOWN)
-        unstarted_total = tasks.count_open(transaction) - len(in_flight)
-        hold = notes.Notes(transaction).all(notes.HOLD, Hold).get("")
+        open_tasks = tasks.all_open(transaction)
+        stored = Stored(transaction, revision, now).load(open_tasks)
+    now = stored.shared.now
     pools = pool_statuses(pool_limits(config), living, now)
-    of_tasks = task_status(in_flight, unstarted, unstarted_total, config.backpressure, hold, now)
+    of_tasks = task_status([stored.case(task) for task in open_tasks], stored.shared, unstarted_max)
     freshness = _freshness(config, now)
     return Status(now, revision, tiles(pools, of_tasks.global_), pools, finished_runs(recent), of_tasks, freshness)
 

@@ -38,9 +38,11 @@ def supervising(store: Store, name: str) -> Iterator[Callable[[int], None]]:
             last = probe_executors(transaction, notes.Notes(transaction)).get(name)
             record = accepted(new_executor(name, process, lease, local, session, last, transaction.now()))
             stack.callback(store.lease(lease).release)
-            notes.put(transaction, notes.EXECUTOR, name, record)
+            notes.put(transaction, name, record)
             if last is not None:
                 transaction.forget_lease(last.record.lease)
+        stack.callback(setattr, store.actor, "executor", store.actor.executor)
+        store.actor.executor = name
         beating = in_background(beat, "wipgate-beat")
         try:
             yield lambda pid: _update(store, name, lease, foreman=identify(pid))
@@ -54,6 +56,6 @@ def supervising(store: Store, name: str) -> Iterator[Callable[[int], None]]:
 def _update(store: Store, name: str, lease: str, **changes: Any) -> None:
     # Silence is safe: it reads as unresponsive, or as a free lease, and never as live.
     with suppress(WipgateError), store.write() as transaction:
-        record = notes.Notes(transaction).all(notes.EXECUTOR, ExecutorRecord).get(name)
+        record = notes.Notes(transaction).all(ExecutorRecord).get(name)
         if record is not None and record.lease == lease:
-            notes.put(transaction, notes.EXECUTOR, name, evolve(record, beat_at=transaction.now(), **changes))
+            notes.put(transaction, name, evolve(record, beat_at=transaction.now(), **changes))

@@ -69,6 +69,6 @@ def _apply(store: Store, findings: list[tuple[Watch, Finding]], dry_run: bool) -
             before = known_task(transaction, watched.task)
             after, news = follow_up(before, watched, finding, now=transaction.now())
             if not dry_run:
-                save(transaction, Update(after.name, before, after))
+                save(store, transaction, Update(after.name, before, after))
             followed.append(news)
     return followed

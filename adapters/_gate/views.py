@@ -8,11 +8,11 @@ from wipgate.policy import Decision, decide_capacity
 from wipgate.policy._explain import TaskExplanation, explain_task
 from wipgate.policy._readiness import Page, assess, build_page, check_window, native_proof
 from wipgate.policy._refusal import shown
-from wipgate.policy._tasks import Task, markers, place, retry, revision_of, standing
+from wipgate.policy._tasks import Allowance, Task, markers, place, retry, revision_of, standing, with_allowance
 
 from .._errors import InputError, accepted
 from .._probes.inputs import Probes
-from .._store import revisions, tasks
+from .._store import notes, revisions, tasks
 from .._store.protocol import Store, Transaction
 from .capturing import task_to_start
 from .facts import Stored
@@ -25,9 +25,10 @@ def read_decision(store: Store, name: str, repository: str | None, now: datetime
         task = accepted(place(stored_task(transaction, name) or Task(name), repository))
         if task.repository is None and not standing(task):
             raise unknown_task(name)
+        limits = revisions.load(transaction, revision_of(task, revision)).backpressure
         return decide_capacity(
             tasks.snapshot(transaction),
-            revisions.load(transaction, revision_of(task, revision)).backpressure,
+            with_allowance(limits, notes.Notes(transaction).all(Allowance).get(name)),
             task=name,
             repository=task.repository,
             now=now or transaction.now(),
@@ -44,12 +45,14 @@ def read_page(
             total, selected = tasks.count_open(transaction), tasks.open_page(transaction, offset, limit)
         else:
             total, selected = 1, [_open_task(transaction, task)][offset:]
-        stored = Stored(transaction, selected, revision, now)
+        stored = Stored(transaction, revision, now).load(selected)
     probes = Probes(shared=store.shared)
     probes.read(selected)
     items = [assess(each, stored.facts(each, probes, generation)) for each in selected]
-    proof = native_proof(stored.executors, probes.session)
-    return accepted(build_page(items, total=total, now=stored.now, offset=offset, limit=limit, native_foreman=proof))
+    proof = native_proof(stored.shared.executors, probes.session)
+    return accepted(
+        build_page(items, total=total, now=stored.shared.now, offset=offset, limit=limit, native_foreman=proof)
+    )
 
 
 def _open_task(transaction: Transaction, name: str) -> Task:
@@ -63,12 +66,12 @@ def read_task_explanation(store: Store, name: str, repository: str | None, now: 
     with store.read() as transaction:
         revision = in_force(store, transaction)
         _, task = task_to_start(transaction, name, repository, revision, transaction.now())
-        stored = Stored(transaction, [task], revision, now)
-        in_flight, newest = tasks.in_flight(transaction), revisions.find(transaction, revision)
+        stored = Stored(transaction, revision, now).load([task])
+        in_flight = tasks.in_flight(transaction)
     probes = Probes(shared=store.shared)
     # An escalated task needs no checkout, but the phase that a retry restores does.
-    retried = retry(task, now=stored.now).value_or(task)
+    retried = retry(task, now=stored.shared.now).value_or(task)
     probes.read([task, retried])
     facts = stored.facts(task, probes)
     facts = evolve(facts, worktree=probes.worktree(retried), digests=probes.digests(retried) | dict(facts.digests))
-    return explain_task(task, facts, in_flight=in_flight, in_force=newest)
+    return explain_task(task, facts, in_flight=in_flight)

@@ -1,4 +1,4 @@
-"""The one way by which tasks, holds, quota and the configuration are written."""
+"""The one way by which tasks, holds, capacity exceptions, quota and the configuration are written."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -7,11 +7,12 @@ from typing import NamedTuple
 from returns.result import Result
 
 from wipgate.policy import Config, Refusal
-from wipgate.policy._tasks import Hold, Task, TaskSummary, summarize
+from wipgate.policy._log import news_of
+from wipgate.policy._tasks import Task, TaskSummary, summarize
 from wipgate.policy._update import Update
 
 from .._errors import accepted
-from .._store import notes, revisions, tasks
+from .._store import events, notes, revisions, tasks
 from .._store.protocol import OneTask, Store, Transaction
 from .lookup import in_force, known_task, owner_of, owner_query, stored_task, task_query
 
@@ -27,18 +28,21 @@ class Context(NamedTuple):
 Rule = Callable[[Task, Context], Result[Task, Refusal]]
 
 
-def save(transaction: Transaction, update: Update[object]) -> None:
-    """Write what a rule has decided, and wake those who wait. A repeat that changes nothing does neither."""
+def save(store: Store, transaction: Transaction, update: Update[object]) -> None:
+    """Write what a rule has decided, with its events, and wake those who wait. A repeat does none of that."""
+    if update.before == update.after:
+        return
+    transaction.take_turn()
     match update:
-        case Update(_, before, after) if before == after:
-            return
         case Update(_, Task() | None as before, Task() as after):
             tasks.put(transaction, before, after)
         case Update(number, _, Config() as config):
             revisions.add(transaction, int(number), config)
-        case Update(name, before, after):
-            notes.put(transaction, notes.HOLD if isinstance(after or before, Hold) else notes.QUOTA, name, after)
-    transaction.announce()
+        case Update(name, before, None):
+            notes.remove(transaction, name, type(before))
+        case Update(name, _, after):
+            notes.put(transaction, name, after)
+    events.append(transaction, news_of(update, transaction.now()), store.actor.label())
 
 
 def change_known(store: Store, name: str, rule: Rule, *, winding_down: bool = False) -> TaskSummary:
@@ -67,5 +71,5 @@ def _change(
         revision = in_force(store, transaction)
         before = find(transaction)
         after = accepted(rule(before or Task(new_name), Context(transaction.now(), revision, transaction)))
-        save(transaction, Update(after.name, before, after))
+        save(store, transaction, Update(after.name, before, after))
     return summarize(after)

@@ -21,9 +21,10 @@ from wipgate.policy._pools import PoolReason
 from wipgate.policy._readiness import Reason
 from wipgate.policy._tasks import Cause
 
+from .commands import resume_command
 from .reasons import DELIVERIES, REASONS, next_step, task_argument
 from .tasks import describe_condition, describe_decision, freeing_command
-from .text import duration, first_few, plural
+from .text import duration, first_few, moment, plural
 
 NAMES_SHOWN = 8
 CONFIGURE = "wipgate configure FILE"
@@ -62,7 +63,7 @@ _WAITS: dict[str, str] = {
 def describe_task(found: TaskExplanation) -> Iterator[str]:
     yield f"{found.task}: {found.answer.replace('_', ' ')}"
     yield from _section("Obstacles", [line for each in found.obstacles for line in _obstacle(each, found)])
-    notes = [line for each in found.notes for line in _obstacle(each, found)]
+    notes = [line for each in found.notes if each.reason not in found._unused for line in _obstacle(each, found)]
     if found.capacity is not None and found.capacity.exception:
         notes.append(f"capacity: {describe_decision(found.capacity)}")
     yield from _section("Notes, which stop nothing", notes)
@@ -114,8 +115,10 @@ def _obstacle(each: Obstacle, found: TaskExplanation) -> tuple[str, str]:
     details = "; ".join(filter(None, [_names(each.subjects), each.detail]))
     step = next_step(each.reason, found.task, found.phase)
     if each.reason == Reason.OPERATOR_HOLD:
-        meaning, details = "it is held" if each.subjects else "all tasks are held", each.detail or ""
-        step = f"wipgate resume {task_argument(found.task)}" if each.subjects else "wipgate resume"
+        whose = f"the tasks of {each.hold.repository}" if each.hold and each.hold.repository else "all tasks"
+        until = f", until {moment(each.hold.until)}" if each.hold and each.hold.until else ""
+        meaning, details = "it is held" if each.subjects else f"{whose} are held", f"{each.detail}{until}"
+        step = resume_command(found.task if each.subjects else None, each.hold)
     elif each.reason == WRONG_CALLER:
         meaning, step = "it belongs to an executor that this process is not", "start it from there"
     elif each.reason not in REASONS and found.capacity is not None:
@@ -141,7 +144,9 @@ def _step(step: Remedy, task: str) -> Iterator[str]:
     age = (
         "" if step.age_seconds is None else f" ({_AGES.get(step.action, 'in flight')} for {duration(step.age_seconds)})"
     )
-    if step.action in _STEPS:
+    if step.hold:
+        yield f"lift the hold ({step.hold.reason})"
+    elif step.action in _STEPS:
         yield _STEPS[step.action][0].format(subject=subject, age=age)
     elif step.settings:
         yield "set these in the configuration"
@@ -158,6 +163,8 @@ def _step(step: Remedy, task: str) -> Iterator[str]:
 
 def _commands(step: Remedy, task: str) -> list[str]:
     subject = step.subject or ""
+    if step.hold:
+        return [resume_command(step.subject, step.hold)]
     if step.action in _STEPS:
         typed = {"argument": task_argument(subject), "quoted": shlex.quote(subject), "task": task_argument(task)}
         return [_STEPS[step.action][1].format(**typed)]

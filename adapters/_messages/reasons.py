@@ -18,23 +18,25 @@ REASONS = {
     "task_not_admitted": Words("it is registered, but not admitted", "wipgate admit --repo REPO {task}"),
     "policy_changed": Words("a captured policy file has changed", "restore it, or wipgate admit --again {task}"),
     "binding_changed": Words("its executor now runs under another identity", "wipgate admit --again {task}"),
-    "operator_hold": Words("a hold is in force", "wipgate resume {task}, or wipgate resume"),
+    "operator_hold": Words("a hold is in force", "wipgate show {task} has the command that lifts it"),
     "contract_changed": Words("the captured contract has changed", "restore it, or wipgate admit --again {task}"),
     "generation_changed": Words(
         "it has been admitted again since that generation", "ask again with the current generation"
     ),
-    "enrollment_owner_unverified": Words("a worker is enrolled with no job", "wipgate resolve ID (see wipgate status)"),
+    "enrollment_owner_unverified": Words(
+        "a worker is enrolled with no job", "wipgate resolve ID (see wipgate show {task})"
+    ),
     "configuration_unreadable": Words("its configuration cannot be read", "wipgate check, and restore the store"),
     "workflow_inputs_unverified": Words("a captured file cannot be read from here", "restore it, or ask on its host"),
     "task_exception": Words("it is escalated", "look into it, then wipgate retry {task}"),
-    "task_complete": Words("it is closed", "admit --again reopens it; wipgate status says what frees its slot"),
+    "task_complete": Words("it is closed", "admit --again reopens it; wipgate show {task} says what frees its slot"),
     "pending_intent": Words("one of its jobs is reserved or being sent", f"wipgate settle ID {DELIVERIES}"),
     "release_readback_required": Words(
         "you have not yet confirmed this phase's result", "wipgate readback --evidence TEXT {task} {phase}"
     ),
     "current_jobs_require_observation": Words(
-        "that job is out already",
-        "wipgate report ID (or --lost); with no profile, close it or add --role",
+        "that job has been started already",
+        "wipgate show {task} says whether it is still out, and what is next",
     ),
     "specialist_evidence_required": Words("a specialist has not reported", "wipgate evidence {task} DOMAIN FILE"),
     "dependency_unfinished": Words("a task that it comes after is not merged", "finish that task first"),
@@ -57,11 +59,24 @@ REASONS = {
     "executor_health_unverified": Words("its executor is not live", "run the foreman under wipgate supervise"),
     "native_foreman_unverified": Words("the caller is not proved to be its executor", "ask from inside the executor"),
     "preparation_ready": Words("every check passed", "wipgate start {task}"),
+    "executor_lost": Words("its executor died with a job unsettled", "settle that job, or give it up as lost"),
+    "dependency_cycle": Words("it comes after itself, by way of other tasks", "admit it again without one of them"),
+    "dependency_abandoned": Words("a task that it comes after was abandoned", "admit that task again, or drop it"),
+    "dependency_needs_slot": Words("a task that it comes after needs the slot that it holds", "let that task pass"),
     "dispatch_not_reserved": Words("that dispatch was launched or settled before", "do not send it"),
     "worker_not_independent": Words(
         "that worker developed it or holds another job of it", "start the job again, for another worker"
     ),
 }
+
+
+def meaning_of(reason: str) -> str:
+    if reason in REASONS:
+        return REASONS[reason].meaning
+    where = "in its repository" if reason.startswith("repository") else "overall"
+    if reason == "repository_scope_unverified":
+        return "a task in flight has no known repository"
+    return f"the tasks in {'integration' if 'integration' in reason else 'flight'} {where} have reached the limit"
 
 
 def task_argument(task: str) -> str:

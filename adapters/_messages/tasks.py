@@ -1,8 +1,13 @@
+from typing import TYPE_CHECKING
+
 from wipgate.policy import BlockingTasks, CapacityReason, Decision
 from wipgate.policy._tasks import Cause, Claim, Step
 
-from .reasons import DELIVERIES, OUTCOMES, REASONS, next_step, task_argument
-from .text import plural, with_more
+from .reasons import DELIVERIES, OUTCOMES, REASONS, meaning_of, next_step, task_argument
+from .text import moment, plural, with_more
+
+if TYPE_CHECKING:
+    from wipgate.policy._status import HoldStatus, UnstartedTask
 
 
 def describe_condition(condition: CapacityReason, decision: Decision) -> str:
@@ -67,3 +72,18 @@ def freeing_command(task: str, claim: Claim) -> str:
     if claim.cause is Cause.NOT_CLOSED:
         return f"wipgate close --outcome {OUTCOMES} {task_argument(task)}"
     return f"wipgate settle {claim.id} {DELIVERIES}" if claim.status else f"wipgate resolve {claim.id}"
+
+
+def describe_obstacle(task: "UnstartedTask") -> str:
+    if task.reason is None:
+        return "nothing is in its way"
+    return describe_decision(task.capacity) if task.reason == task.capacity.reason else meaning_of(task.reason)
+
+
+def hold_scope(hold: "HoldStatus") -> str:
+    return hold.task or hold.repository or "all tasks"
+
+
+def describe_hold(hold: "HoldStatus") -> str:
+    parts = [hold.reason, hold.name and f"named {hold.name}", f"until {moment(hold.until)}" if hold.until else None]
+    return "; ".join(filter(None, parts))

@@ -1,6 +1,7 @@
 """Names that come from others, made fit to be shown."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
 
 def printable(text: str) -> str:
@@ -29,3 +30,8 @@ def duration(seconds: float) -> str:
         return f"{minutes}m {int(seconds % 60):02}s"
     hours, minutes = divmod(minutes, 60)
     return f"{hours}h {minutes:02}m" if hours < 48 else f"{hours // 24}d {hours % 24}h"
+
+
+def moment(time: datetime) -> str:
+    """To the second, in this machine's zone, and in a form that options take back."""
+    return time.astimezone().isoformat(timespec="seconds")

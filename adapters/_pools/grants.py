@@ -8,12 +8,13 @@ from attrs import frozen
 
 from wipgate.policy import _pools as rules
 from wipgate.policy._config import Config, PoolLimit
+from wipgate.policy._log import EventKind, News
 from wipgate.policy._pools import Pool, Run, RunOutcome
 from wipgate.policy._readiness import Liveness, ProcessId
 from wipgate.policy._wire import Versioned
 
 from .._errors import StoreError
-from .._store import revisions, runs
+from .._store import events, revisions, runs
 from .._store.protocol import Store, Transaction
 from .._store.records import decode
 
@@ -71,8 +72,13 @@ def apply_limits(transaction: Transaction) -> None:
 
 def cancel(store: Store, id: str) -> Cancellation:
     number = runs.run_number(id)
-    with store.write(durable=False) as transaction:
+    with store.write() as transaction:
         record, lease = runs.known(transaction, id)
+        if record.outcome is None and not record.cancelling:
+            news = News(
+                EventKind.CANCELLED, {"run": record.run.id, "pool": record.run.pool}, repository=record.run.repository
+            )
+            events.append(transaction, [news], store.actor.label())
         noted = None if record.outcome else noted_processes(transaction, id)
         pool = read_pool(transaction, record.run.pool)
         runs.apply(transaction, rules.cancel(pool, lease, claimed=noted != UNCLAIMED))

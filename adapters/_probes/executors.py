@@ -13,7 +13,7 @@ from .._store.protocol import Transaction
 
 
 def probe_executors(transaction: Transaction, stored: notes.Notes) -> dict[str, Probe]:
-    return {name: _probe(transaction, record) for name, record in stored.all(notes.EXECUTOR, ExecutorRecord).items()}
+    return {name: _probe(transaction, record) for name, record in stored.all(ExecutorRecord).items()}
 
 
 def _probe(transaction: Transaction, record: ExecutorRecord) -> Probe:

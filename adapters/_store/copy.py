@@ -14,7 +14,7 @@ from .._errors import InputError, StoreError, not_configured
 from .._messages.text import first_few
 from . import runs
 from .protocol import Store, Transaction
-from .schema import LAYOUT
+from .schema import LAYOUT, insertion
 
 BATCH = 500
 NAMES_SHOWN = 10
@@ -57,8 +57,7 @@ def _is_empty(transaction: Transaction) -> bool:
 
 
 def _copy_table(original: Transaction, copied: Transaction, table: str) -> int:
-    columns = LAYOUT[table].columns
-    insert = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
+    insert = insertion(table)
     count, written, found = 0, hashlib.sha256(), hashlib.sha256()
     for rows in _batches(original, table):
         count += len(rows)

@@ -8,6 +8,7 @@ from typing import Self
 
 from .._errors import InputError
 from .._files.paths import absolute
+from .actor import check_actor
 from .protocol import Store
 from .sqlite.store import SqliteStore
 
@@ -30,7 +31,7 @@ class StoreClient:
         self._store = store
 
     @classmethod
-    def open(cls, location: Location | None = None, *, clock: Clock | None = None) -> Self:
+    def open(cls, location: Location | None = None, *, clock: Clock | None = None, actor: str | None = None) -> Self:
         """Open a store. Nothing is read or created yet.
 
         `Gate.configure` creates a store, and so does a first run in a pool.
@@ -38,11 +39,14 @@ class StoreClient:
         Args:
             location: A folder, or a `postgresql://` URL. By default `WIPGATE_STORE`, else the user's state folder.
             clock: Gives the time, with a zone, in place of the real clock. It is meant for tests.
+            actor: Who the log names for your changes; else `WIPGATE_ACTOR`, else the job, executor or user.
 
         Raises:
             InputError: The location is neither a folder's name nor such a URL.
         """
-        return cls(open_store(location, clock))
+        store = open_store(location, clock)
+        store.actor.given = None if actor is None else check_actor(actor)
+        return cls(store)
 
     def close(self) -> None:
         """Close the connections to the store, as leaving a `with` block does. This closes no task."""

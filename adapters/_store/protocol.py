@@ -10,8 +10,9 @@ from wipgate.policy._leases import Presence
 from .._errors import StoreError
 from .._system.doorbell import Doorbell
 from .._system.leases import Lease
+from .actor import Actor
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 LOCK_WAIT_SECONDS_MAX = 60
 # A waiter is rung for what changes in the store. What changes outside it, such as the time, is seen this late.
 LOOK_AGAIN_SECONDS = 2.0
@@ -51,11 +52,16 @@ class Transaction(Protocol):
     def sweep_leases(self, prefix: str, in_use: Callable[[], Collection[str]]) -> None:
         """Forget those that no record names, because their process died before it could commit."""
 
+    def take_turn(self) -> None:
+        """Where writes overlap, the rest of this one goes alone, up to its commit. The log's order rests on that."""
+
     def announce(self, lease: str | None = None) -> None:
         """Once this has committed, ring for the holder of that lease, or else for everyone who waits for a task."""
 
 
 class Store(Protocol):
+    actor: Actor
+
     @property
     def shared(self) -> bool:
         """Whether its records may be about other hosts."""

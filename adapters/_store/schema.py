@@ -1,8 +1,8 @@
-"""Format 1. A task's record is its wire form; the other columns only index it, and `check` recomputes them."""
+"""The tables. A task's record is its wire form; all else about it is an index, which `check` recomputes."""
 
 from typing import NamedTuple
 
-TABLES = (
+FORMAT_1 = (
     "CREATE TABLE revisions (number BIGINT PRIMARY KEY, selected_at TEXT NOT NULL, document TEXT NOT NULL)",
     """CREATE TABLE tasks (
         name TEXT PRIMARY KEY, repository TEXT, standing INTEGER NOT NULL, open INTEGER NOT NULL, record TEXT NOT NULL
@@ -18,6 +18,23 @@ TABLES = (
     )""",
     "CREATE INDEX runs_unfinished ON runs (pool, number) WHERE ended_at IS NULL",
 )
+# Format 2 only adds tables, so that each can be worked out for a reader of format 1.
+FORMAT_2 = {
+    "events": (
+        """CREATE TABLE events (
+            number INTEGER PRIMARY KEY, at TEXT NOT NULL, task TEXT, repository TEXT, record TEXT NOT NULL
+        )""",
+        "CREATE INDEX events_of_task ON events (task, number)",
+    ),
+    "dependencies": (
+        """CREATE TABLE dependencies (
+            task TEXT NOT NULL, after TEXT NOT NULL, open INTEGER NOT NULL, PRIMARY KEY (task, after)
+        )""",
+        "CREATE INDEX dependants ON dependencies (after, open)",
+    ),
+}
+NEW_TABLES = tuple(statement for statements in FORMAT_2.values() for statement in statements)
+TABLES = FORMAT_1 + NEW_TABLES
 
 
 class Layout(NamedTuple):
@@ -38,4 +55,15 @@ LAYOUT = {
             *("ended_at", "outcome", "exit_status", "cancelling", "process"),
         ]
     ),
+    "events": Layout(["number", "at", "task", "repository", "record"]),
+    "dependencies": Layout(["task", "after", "open"], 2),
 }
+
+
+def tables_of(version: int) -> tuple[str, ...]:
+    return FORMAT_1 if version == 1 else TABLES
+
+
+def insertion(table: str) -> str:
+    columns = LAYOUT[table].columns
+    return f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"

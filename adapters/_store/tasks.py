@@ -1,12 +1,13 @@
-"""The table of tasks, and the index of the ids by which they are found."""
+"""The table of tasks."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from wipgate.policy import Snapshot
 from wipgate.policy._capacity import Standing
-from wipgate.policy._tasks import Task, handles, markers
+from wipgate.policy._tasks import Task, markers
 
+from . import indexes
 from .protocol import Query, Transaction
 from .records import damaged, decode, encode
 
@@ -55,8 +56,7 @@ def put(transaction: Transaction, before: Task | None, after: Task) -> None:
         transaction.execute("INSERT INTO tasks (repository, standing, open, record, name) VALUES (?, ?, ?, ?, ?)", row)
     else:
         transaction.execute("UPDATE tasks SET repository = ?, standing = ?, open = ?, record = ? WHERE name = ?", row)
-    for id in set(handles(after)).difference(handles(before) if before else ()):
-        transaction.execute("INSERT INTO handles (id, task) VALUES (?, ?)", (id, after.name))
+    indexes.update(transaction, before, after)
 
 
 def snapshot(transaction: Transaction) -> Snapshot:
@@ -71,9 +71,8 @@ def in_flight(transaction: Transaction) -> list[Task]:
     return [read(*row) for row in transaction.query("SELECT name, record FROM tasks WHERE standing > 0")]
 
 
-def unstarted(transaction: Transaction, limit: int) -> list[Task]:
-    sql = "SELECT name, record FROM tasks WHERE open > 0 AND standing = 0 ORDER BY name LIMIT ?"
-    return [read(*row) for row in transaction.query(sql, (limit,))]
+def all_open(transaction: Transaction) -> list[Task]:
+    return [read(*row) for row in transaction.query("SELECT name, record FROM tasks WHERE open > 0 ORDER BY name")]
 
 
 def open_page(transaction: Transaction, offset: int, limit: int) -> list[Task]:
@@ -98,10 +97,3 @@ def all_rows(transaction: Transaction) -> Iterator[Any]:
         if len(rows) < BATCH:
             return
         rows = transaction.query(sql.format("WHERE name > ?"), (rows[-1][0], BATCH))
-
-
-def all_handles(transaction: Transaction) -> dict[str, list[str]]:
-    by_task: dict[str, list[str]] = {}
-    for id, task in transaction.query("SELECT id, task FROM handles"):
-        by_task.setdefault(task, []).append(str(id))
-    return by_task

@@ -62,6 +62,11 @@ def _of_tasks(tasks: TaskStatus) -> Iterator[GaugeMetricFamily]:
     yield _gauge("tasks_limit", "The limit on them.", ["measure"], measures(tasks.global_.limits))
     yield _gauge("repository_tasks", "Tasks that count in a repository.", ["repository", "measure"], counts)
     yield _gauge("repository_tasks_limit", "The limit on them.", ["repository", "measure"], limits)
+    states = (([state], count) for state, count in tasks.states.items())
+    stuck = (([reason], count) for reason, count in sorted(Counter(each.reason for each in tasks.attention).items()))
+    yield _gauge("tasks_by_state", "Open tasks.", ["state"], states)
+    yield _gauge("tasks_stuck", "Tasks that need a person.", ["reason"], stuck)
+    yield _gauge("tasks_stalled", "1 if tasks wait, and only stuck ones are in their way.", [], [([], tasks.stalled)])
     yield _gauge("tasks_unstarted", "Open tasks that hold no slot.", [], [([], tasks.unstarted_total)])
 
 

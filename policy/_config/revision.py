@@ -60,7 +60,11 @@ def revise(number: int, current: Config | None, new: Config, *, allow_removal: b
             f"This would drop {' and '.join(dropped)}, which is in force. "
             "Name every configuration file in one call, or allow the removal.",
         )
-    return Success(Revision(number + 1, tuple(_changes("", to_document(current), to_document(new))), limits_tasks))
+    return Success(Revision(number + 1, differences(current, new), limits_tasks))
+
+
+def differences(before: Config | None, after: Config) -> tuple[SettingChange, ...]:
+    return tuple(_changes("", to_document(before or Config()), to_document(after)))
 
 
 def _changes(path: str, before: Any, after: Any) -> Iterator[SettingChange]:

@@ -6,8 +6,8 @@ from enum import StrEnum, auto
 from attrs import field, frozen
 
 from .._capacity import Decision
-from .._tasks import Claim, Phase
-from .._wire import OPTIONAL, Versioned
+from .._tasks import Claim, Hold, Phase
+from .._wire import OPTIONAL, UNWRITTEN, Versioned
 
 WRONG_CALLER = "wrong_caller"
 
@@ -61,6 +61,7 @@ class Obstacle:
         subjects: The files, jobs, tasks or runs behind it.
         detail: More words, such as the reason of a hold.
         count: What has reached `limit`, if the obstacle is a limit.
+        hold: The hold, if the obstacle is one that has a name, an end or a repository.
     """
 
     reason: str
@@ -68,6 +69,7 @@ class Obstacle:
     detail: str | None = field(default=None, kw_only=True, metadata=OPTIONAL)
     count: int | None = field(default=None, kw_only=True, metadata=OPTIONAL)
     limit: int | None = field(default=None, kw_only=True, metadata=OPTIONAL)
+    hold: Hold | None = field(default=None, kw_only=True, metadata=OPTIONAL)
 
 
 @frozen
@@ -90,6 +92,7 @@ class Remedy:
         claims: What keeps that task in flight.
         settings: The limits to raise.
         exception: A capacity exception, as an entry for `backpressure.exceptions`.
+        hold: The hold to lift, if it has a name, an end or a repository.
     """
 
     action: Action
@@ -98,6 +101,7 @@ class Remedy:
     claims: tuple[Claim, ...] = field(default=(), kw_only=True, metadata=OPTIONAL)
     settings: tuple[Setting, ...] = field(default=(), kw_only=True, metadata=OPTIONAL)
     exception: Mapping[str, str] | None = field(default=None, kw_only=True, hash=False, metadata=OPTIONAL)
+    hold: Hold | None = field(default=None, kw_only=True, metadata=OPTIONAL)
 
 
 @frozen
@@ -136,6 +140,8 @@ class TaskExplanation(_Explanation):
     notes: tuple[Obstacle, ...]
     unresolved: tuple[Obstacle, ...]
     capacity: Decision | None
+    # The reasons of the notes on what this factory does not use: quota, or executors.
+    _unused: frozenset[str] = field(default=frozenset(), eq=False, repr=False, metadata=UNWRITTEN)
 
 
 @frozen(kw_only=True)

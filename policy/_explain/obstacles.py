@@ -17,7 +17,7 @@ from .._readiness import (
     unknown_dependencies,
     unreported_roles,
 )
-from .._tasks import BoundFile, prerequisites, unended_jobs
+from .._tasks import BoundFile, outcome, prerequisites, unended_jobs
 from .answers import WRONG_CALLER, Obstacle
 
 R = Reason
@@ -86,6 +86,23 @@ _SUBJECTS: Mapping[Reason | None, Callable[[Case], Iterable[str | None]]] = {
 }
 
 
+def _abandoned(case: Case) -> str | None:
+    names = [name for name in unfinished_dependencies(case) if outcome(case.facts.dependencies[name])]
+    return f"abandoned: {', '.join(names)}" if names else None
+
+
+def _ended_jobs(case: Case) -> str | None:
+    return None if unended_jobs(case.task) else "it has ended, and is no longer out"
+
+
+_DETAILS: Mapping[Reason | None, Callable[[Case], str | None]] = {
+    R.TASK_COMPLETE: lambda c: str(outcome(c.task)),
+    R.CURRENT_JOBS_REQUIRE_OBSERVATION: _ended_jobs,
+    R.DEPENDENCY_UNFINISHED: _abandoned,
+    R.EXECUTOR_HEALTH_UNVERIFIED: lambda c: str(c.executor),
+}
+
+
 def findings(case: Case) -> tuple[tuple[Obstacle, ...], tuple[Obstacle, ...]]:
     """What stops a start, and the unknowns that do not, both in the order of the checks."""
     obstacles: list[Obstacle] = []
@@ -116,9 +133,14 @@ def unplaced(case: Case) -> list[str]:
 
 def _of_row(reason: Reason | None, case: Case) -> Iterator[Obstacle]:
     if reason is R.OPERATOR_HOLD:
-        for hold, subjects in ((case.task.hold, (case.task.name,)), (case.facts.hold, ())):
-            if hold:
-                yield Obstacle(str(reason), subjects, detail=hold.reason)
+        for hold in case.holds:
+            subjects = (case.task.name,) if hold in case.task.holds else ()
+            yield Obstacle(
+                str(reason),
+                subjects,
+                detail=hold.reason,
+                hold=hold if hold.name or hold.repository or hold.until else None,
+            )
     elif reason is None and case.capacity is not None:
         for condition in case.capacity.conditions:
             if condition in LIMITS:
@@ -128,5 +150,5 @@ def _of_row(reason: Reason | None, case: Case) -> Iterator[Obstacle]:
                 yield Obstacle(str(condition), tuple(unplaced(case)))
     else:
         named = _SUBJECTS[reason](case) if reason in _SUBJECTS else ()
-        detail = str(case.executor) if reason is R.EXECUTOR_HEALTH_UNVERIFIED else None
+        detail = _DETAILS[reason](case) if reason in _DETAILS else None
         yield Obstacle(str(reason), tuple(dict.fromkeys(filter(None, named))), detail=detail)

@@ -1,12 +1,12 @@
 """Why a task cannot start, and which steps would let it."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 
 from attrs import evolve
 
 from .._config import Config
-from .._readiness import Case, Facts, Reason, assess, headroom, is_exhausted, judge, roster
+from .._readiness import Facts, Reason, assess, exhausting, judge
 from .._tasks import Delivery, Task, is_closed
 from .answers import WRONG_CALLER, Action, Answer, Obstacle, Remedy, TaskExplanation, WayOut
 from .capacity import finishing, ways_past_capacity
@@ -30,7 +30,7 @@ def explain_task(
             task out of flight.
     """
     others = {**facts.dependencies, **{each.name: each for each in in_flight}}
-    trial = Trial(task, facts, others, in_force or facts.config)
+    trial = Trial(task, facts, others, in_force or facts.in_force or facts.config)
     case = trial.case
     obstacles, notes = findings(case)
     ways, unresolved = _ways_out(trial, obstacles) if obstacles else ((), ())
@@ -44,7 +44,15 @@ def explain_task(
         notes=notes,
         unresolved=unresolved,
         capacity=case.capacity,
+        unused=frozenset(_unused(facts)),
     )
+
+
+def _unused(facts: Facts) -> Iterator[str]:
+    if not facts.quota and not (facts.config and facts.config.worker_kinds):
+        yield Reason.MEASUREMENT_REQUIRED
+    if not facts.executors:
+        yield Reason.EXECUTOR_HEALTH_UNVERIFIED
 
 
 def _ways_out(trial: Trial, obstacles: tuple[Obstacle, ...]) -> tuple[tuple[WayOut, ...], tuple[Obstacle, ...]]:
@@ -100,7 +108,7 @@ def _for_each(action: Action, _: Trial, obstacle: Obstacle) -> list[Remedy]:
 
 
 def _lift(trial: Trial, hold: Obstacle) -> list[Remedy]:
-    return [Remedy(Action.RESUME, trial.task.name) if hold.subjects else Remedy(Action.RESUME_ALL)]
+    return [Remedy(Action.RESUME if hold.subjects else Action.RESUME_ALL, *hold.subjects, hold=hold.hold)]
 
 
 def _settle(trial: Trial, obstacle: Obstacle) -> list[Remedy]:
@@ -120,14 +128,8 @@ def _replace_reports(trial: Trial, obstacle: Obstacle) -> list[Remedy]:
 
 
 def _refill(trial: Trial, obstacle: Obstacle) -> list[Remedy]:
-    kinds = min((_exhausting(trial.case, kind) for kind in obstacle.subjects), key=len)
+    kinds = min((exhausting(trial.case, kind) for kind in obstacle.subjects), key=len)
     return [Remedy(Action.RECORD_QUOTA, kind) for kind in kinds]
-
-
-def _exhausting(case: Case, kind: str) -> list[str]:
-    """The kinds whose readings each exhaust the account of `kind`."""
-    kinds, now = roster(case.facts.config or Config()), case.facts.now
-    return sorted({each.kind for each in case.facts.quota if is_exhausted(headroom(kinds, [each], now)[kind])})
 
 
 _REMEDIES: Mapping[str, Callable[[Trial, Obstacle], list[Remedy]]] = {

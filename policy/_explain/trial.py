@@ -9,7 +9,7 @@ from returns.result import Result, Success
 from .. import _tasks as tasks
 from .._capacity import Snapshot, Standing
 from .._config import Config, parse_config, to_document
-from .._readiness import Case, Facts, Reading, case_of
+from .._readiness import Case, Facts, Reading, case_of, shared_holds
 from .._tasks import BoundFile, Delivery, Outcome, Task, is_closed, standing
 from .answers import Action, Remedy
 
@@ -74,6 +74,8 @@ def _recounted(trial: Trial, changed: Mapping[str, Task]) -> Trial:
 def _apply(trial: Trial, step: Remedy) -> Result[Trial, Any]:
     task, facts, now, subject = trial.task, trial.facts, trial.facts.now, str(step.subject)
 
+    name, repository = (step.hold.name, step.hold.repository) if step.hold else (None, None)
+
     def knowing(**changes: Any) -> Result[Trial, Any]:
         return Success(evolve(trial, facts=evolve(facts, **changes)))
 
@@ -83,9 +85,10 @@ def _apply(trial: Trial, step: Remedy) -> Result[Trial, Any]:
 
     match step.action:
         case Action.RESUME:
-            return tasks.resume(task).map(become)
+            return tasks.resume(task, name=name).map(become)
         case Action.RESUME_ALL:
-            return knowing(hold=None)
+            shared = shared_holds(facts, task.repository)
+            return knowing(hold=None, holds=tasks.without_hold(shared, name, repository))
         case Action.SETTLE:
             return tasks.settle(task, subject, trial.settled_as, now=now).map(become)
         case Action.SETTLE_NOT_SENT:

@@ -1,9 +1,11 @@
 """The one ordered table of checks. The view, `start` and `launch` all take the first row that applies."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from datetime import datetime
 from enum import StrEnum, auto
 from typing import NamedTuple
 
+from .._config import Config
 from .._tasks import (
     TRANSITIONS,
     Delivery,
@@ -17,7 +19,7 @@ from .._tasks import (
 )
 from .executor import ExecutorState, identities
 from .facts import Case, checkout_to_read
-from .workers import is_exhausted
+from .workers import headroom, is_exhausted, roster
 
 
 class Reason(StrEnum):
@@ -95,6 +97,12 @@ def eligible_kinds(case: Case) -> list[str]:
     return [kind for kind in case.headroom if kind not in case.task.inputs.exclude_kinds]
 
 
+def exhausting(case: Case, kind: str) -> list[str]:
+    """The kinds whose readings each exhaust the account of `kind`."""
+    kinds, now = roster(case.facts.config or Config()), case.facts.now
+    return sorted({each.kind for each in case.facts.quota if is_exhausted(headroom(kinds, [each], now)[kind])})
+
+
 def _generation_changed(case: Case) -> bool:
     claimed = [case.facts.generation, *(move.generation for move in case.task.moves[-1:])]
     return any(each not in (None, case.task.generation) for each in claimed)
@@ -140,7 +148,7 @@ CHECKS = (
     Check(R.TASK_NOT_ADMITTED, U, U, lambda c: not c.task.admissions and c.task.registered_at),
     Check(R.POLICY_CHANGED, F, F, lambda c: c.changed(c.task.inputs.policies)),
     Check(R.BINDING_CHANGED, F, F, lambda c: c.probe and c.probe.record.binding != c.binding),
-    Check(R.OPERATOR_HOLD, F, F, lambda c: c.facts.hold or c.task.hold),
+    Check(R.OPERATOR_HOLD, F, F, lambda c: c.holds),
     Check(R.CONTRACT_CHANGED, F, F, lambda c: c.task.inputs.contract and c.changed([c.task.inputs.contract])),
     Check(R.GENERATION_CHANGED, F, F, _generation_changed),
     Check(R.ENROLLMENT_OWNER_UNVERIFIED, F, F, ownerless_enrollments),
@@ -170,5 +178,33 @@ CHECKS = (
 )
 
 
+# The checks that look at files or at the checkout.
+PROBED = frozenset(
+    {
+        *(R.POLICY_CHANGED, R.CONTRACT_CHANGED, R.WORKFLOW_INPUTS_UNVERIFIED),
+        *(R.CURRENT_HEAD_CHANGED, R.PREREQUISITE_CHANGED, R.PREPARATION_UNVERIFIED),
+    }
+)
+
+# When time alone ends a reason, if it does.
+_ENDS: Mapping[Reason | None, Callable[[Case], datetime | None]] = {
+    R.OPERATOR_HOLD: lambda c: _latest([hold.until for hold in c.holds]),
+}
+
+
+def _latest(times: list[datetime | None]) -> datetime | None:
+    return None if None in times else max(filter(None, times))
+
+
 def applying(case: Case) -> Iterator[Check]:
-    return (check for check in CHECKS if check.applies(case))
+    return (check for check in CHECKS if (case.probed or check.reason not in PROBED) and check.applies(case))
+
+
+def obstacles(case: Case) -> Iterator[Check]:
+    return (check for check in applying(case) if not goes_ahead(check.ready, check.dispatchable))
+
+
+def retry_at(case: Case) -> datetime | None:
+    """When the first obstacle ends, if time alone will end it."""
+    first = next(obstacles(case), None)
+    return _ENDS[first.reason](case) if first and first.reason in _ENDS else None

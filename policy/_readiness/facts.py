@@ -7,7 +7,22 @@ from attrs import Factory, field, frozen
 
 from .._capacity import Decision, Snapshot, decide_capacity
 from .._config import Config
-from .._tasks import Binding, BoundFile, Checkout, Dispatch, Hold, Phase, Task, phase, phase_roles, prerequisites
+from .._tasks import (
+    Allowance,
+    Binding,
+    BoundFile,
+    Checkout,
+    Dispatch,
+    Hold,
+    Phase,
+    Task,
+    holding,
+    holds_on,
+    phase,
+    phase_roles,
+    prerequisites,
+    with_allowance,
+)
 from .._time import require_zone
 from .executor import ExecutorState, Probe, Session, executor_state
 from .workers import Headroom, Reading, best_kind, headroom, roster
@@ -33,11 +48,14 @@ class Facts:
         now: The time. One without a zone raises `ValueError`.
         snapshot: The tasks in flight.
         config: The configuration that the task runs under; None if it could not be read.
+        in_force: The newest configuration, if the task runs under an older one.
         digests: The SHA-256 that each bound file has now, by its path.
         worktree: The state of the task's checkout.
         dependencies: The tasks that this one comes after, by name.
         quota: The readings of the worker kinds' quota.
-        hold: The hold on all tasks.
+        hold: A hold on all tasks.
+        holds: Further holds, on all tasks or on those of one repository.
+        allowances: The capacity exceptions that are in no configuration, by task.
         generation: The generation that the caller expects the task to have.
         executors: What was seen of each executor, by name.
         session: None outside a Herdr pane.
@@ -46,14 +64,23 @@ class Facts:
     now: datetime = field(converter=require_zone)
     snapshot: Snapshot
     config: Config | None
+    in_force: Config | None = None
     digests: Mapping[str, str | None] = Factory(dict)
     worktree: Worktree | None = None
     dependencies: Mapping[str, Task] = Factory(dict)
     quota: Sequence[Reading] = ()
     hold: Hold | None = None
+    holds: Sequence[Hold] = ()
+    allowances: Mapping[str, Allowance] = Factory(dict)
     generation: int | None = None
     executors: Mapping[str, Probe] = Factory(dict)
     session: Session | None = None
+
+
+def shared_holds(facts: Facts, repository: str | None) -> list[Hold]:
+    """The holds on all tasks, and on those of this repository, that are in force."""
+    holds = facts.holds if facts.hold is None else (facts.hold, *facts.holds)
+    return holding(holds_on(repository, holds), facts.now)
 
 
 def files_to_read(task: Task) -> list[BoundFile]:
@@ -82,6 +109,12 @@ class Case:
     probe: Probe | None
     executor: ExecutorState
     binding: Binding | None
+    # False where no file and no checkout was looked at, as in `status`.
+    probed: bool
+
+    @property
+    def holds(self) -> list[Hold]:
+        return holding(self.task.holds, self.facts.now) + shared_holds(self.facts, self.task.repository)
 
     def changed(self, files: Iterable[BoundFile]) -> bool:
         return any(self.facts.digests.get(file.path) not in (None, file.sha256) for file in files)
@@ -90,7 +123,14 @@ class Case:
         return any(self.facts.digests.get(file.path) is None for file in files)
 
 
-def case_of(task: Task, facts: Facts, asked: tuple[str, int] | None = None, launching: Dispatch | None = None) -> Case:
+def case_of(
+    task: Task,
+    facts: Facts,
+    asked: tuple[str, int] | None = None,
+    launching: Dispatch | None = None,
+    *,
+    probed: bool = True,
+) -> Case:
     """For the job being launched; else for the role and round `asked`; else for the phase's next role."""
     current = phase(task)
     role: str | None
@@ -103,16 +143,20 @@ def case_of(task: Task, facts: Facts, asked: tuple[str, int] | None = None, laun
         role = next(open_roles, None)
         planned = next((each.kind for each in task.plan if (each.role, each.fix_round) == (role, fix_round)), None)
 
-    capacity = None
-    room: Headroom = {}
-    if (config := facts.config) is not None:
-        room = headroom(roster(config), facts.quota, facts.now)
-        if config.backpressure is not None and task.repository is not None:
-            capacity = decide_capacity(
-                facts.snapshot, config.backpressure, task=task.name, repository=task.repository, now=facts.now
-            )
+    capacity = capacity_of(task, facts, facts.snapshot, facts.config)
+    room = {} if facts.config is None else headroom(roster(facts.config), facts.quota, facts.now)
     kind = planned or best_kind(room, task.inputs.exclude_kinds)
     probe = facts.executors.get(task.inputs.executor)
     binding = task.inputs.binding or (probe.record.first_binding if probe else None)
     state = executor_state(probe, facts.now)
-    return Case(task, facts, current, role, fix_round, launching, capacity, room, planned, kind, probe, state, binding)
+    return Case(
+        task, facts, current, role, fix_round, launching, capacity, room, planned, kind, probe, state, binding, probed
+    )
+
+
+def capacity_of(task: Task, facts: Facts, snapshot: Snapshot, config: Config | None) -> Decision | None:
+    """None where there are no limits, or the task's repository is not known."""
+    if config is None or config.backpressure is None or task.repository is None:
+        return None
+    limits = with_allowance(config.backpressure, facts.allowances.get(task.name))
+    return decide_capacity(snapshot, limits, task=task.name, repository=task.repository, now=facts.now)

@@ -28,7 +28,7 @@ from .._tasks import (
     starting_under,
     with_dispatch,
 )
-from .checks import goes_ahead
+from .checks import goes_ahead, retry_at
 from .facts import Case, Facts, case_of
 from .item import judge
 from .workers import best_kind, check_worker, is_independent
@@ -85,7 +85,7 @@ def start(
                 "that executor. Start it from there, or move it to another executor.",
             )
         if not item:
-            causes = {"capacity": capacity, "dependencies": item.dependencies}
+            causes = {"capacity": capacity, "dependencies": item.dependencies, "retry_at": retry_at(case)}
             return Success((task, _refused(task, item.reason, job_out=case.role is None, **causes)))
         plan = _plan(case, dispatch, whole_phase=asked is None)
         planned = next(each for each in plan if (each.role, each.fix_round) == (case.role, case.fix_round))

@@ -1,13 +1,18 @@
 """The tasks' part of the status: counts against limits, who holds a slot, and who waits."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
+from itertools import islice
 
-from attrs import frozen
+from attrs import field, frozen
 
-from .._capacity import ANY_REPOSITORY, Backpressure, Counts, Decision, Limit, Snapshot, decide_capacity
-from .._tasks import Claim, Hold, Link, Phase, Task, records, summarize
-from .._time import age_seconds
+from .._capacity import ANY_REPOSITORY, Backpressure, Counts, Decision, Limit, decide_capacity
+from .._readiness import Case, ExecutorState, Facts, Situation, State, executor_state, is_stalled, situation
+from .._tasks import Claim, Hold, Link, Phase, Task, holding, in_cycles, started_at, summarize
+from .._time import age_seconds, parse_instant
+
+OPEN_STATES = (State.STUCK, State.RUNNING, State.LANDING, State.WAITING)
 
 
 @frozen
@@ -38,25 +43,65 @@ class TaskHolder:
     age_seconds: float
     claims: tuple[Claim, ...]
     link: Link | None
+    state: State
+    reason: str | None
 
 
 @frozen
 class UnstartedTask:
-    """An admitted task that is not in flight: how long ago it was admitted, and what `capacity` says now."""
+    """An admitted task that is not in flight: how long ago it was admitted, and what is in its way.
+
+    `capacity` is what capacity alone says; `state` and `reason` take everything into account.
+    """
 
     task: str
     repository: str
     age_seconds: float
     capacity: Decision
+    state: State
+    reason: str | None
 
 
 @frozen
 class HoldStatus:
-    """A hold that is in force. `task` is None for the hold on all tasks."""
+    """A hold that is in force. With neither a `task` nor a `repository`, it is on all tasks."""
 
     task: str | None
     reason: str
     age_seconds: float
+    repository: str | None
+    name: str | None
+    until: datetime | None
+
+
+@frozen
+class StuckTask:
+    """A task that needs a person. `age_seconds` counts from its start, or else from when it became known."""
+
+    task: str
+    reason: str
+    repository: str | None
+    age_seconds: float
+
+
+@frozen
+class ExecutorStatus:
+    """An executor that has run on this store, and how long ago it last gave a sign of life."""
+
+    name: str
+    state: ExecutorState
+    silent_seconds: float
+
+
+@frozen
+class GrantedException:
+    """A capacity exception. Its `source` is `configuration` or `allow`, and it is `active` until its time."""
+
+    task: str
+    until: str
+    reason: str
+    active: bool
+    source: str
 
 
 @frozen
@@ -68,7 +113,12 @@ class TaskStatus:
         global_: The counts and limits over all `repositories`.
         holders: The tasks in flight, oldest first.
         unstarted: The first of the `unstarted_total` open tasks that are not in flight.
-        holds: The hold on all tasks, and those on the tasks listed here.
+        holds: Every hold in force on open tasks.
+        states: How many open tasks are in each state.
+        attention: The stuck tasks, oldest first.
+        stalled: Whether tasks wait, and only stuck ones are in their way.
+        executors: Every executor, dead ones too.
+        exceptions: The capacity exceptions, of both sources.
     """
 
     rationale: str | None
@@ -78,46 +128,84 @@ class TaskStatus:
     unstarted: tuple[UnstartedTask, ...]
     unstarted_total: int
     holds: tuple[HoldStatus, ...]
+    states: Mapping[str, int] = field(hash=False)
+    attention: tuple[StuckTask, ...]
+    stalled: bool
+    executors: tuple[ExecutorStatus, ...]
+    exceptions: tuple[GrantedException, ...]
 
 
-def task_status(
-    in_flight: Sequence[Task],
-    unstarted: Sequence[Task],
-    unstarted_total: int,
-    limits: Backpressure | None,
-    hold_on_all: Hold | None,
-    now: datetime,
-) -> TaskStatus:
-    """`unstarted` is the first of the `unstarted_total` open tasks that hold no slot."""
-    snapshot = Snapshot.from_records(map(records, in_flight))
-    names = {task.repository for task in in_flight} | set(limits.repositories if limits else ())
-    holds = [(None, hold_on_all), *((task.name, task.hold) for task in (*in_flight, *unstarted))]
+def task_status(cases: Sequence[Case], facts: Facts, unstarted_max: int | None) -> TaskStatus:
+    """`cases` are those of all open tasks, by name. `facts` are the ones that they share, under the newest limits."""
+    now, snapshot, limits = facts.now, facts.snapshot, facts.config.backpressure if facts.config else None
+    cycles = in_cycles({case.task.name: case.task for case in cases})
+    found = {case.task.name: situation(case, cycles) for case in cases}
+    in_flight = [case.task for case in cases if case.task.name in snapshot]
+    unstarted = (case for case in cases if case.task.name not in snapshot and case.task.admissions)
+    repositories = {task.repository for task in in_flight} | set(limits.repositories if limits else ())
+    holders = [_holder(task, found[task.name], now) for task in in_flight]
+    stuck = [
+        StuckTask(task.name, str(found[task.name].reason), task.repository, age_of(task, now))
+        for task in (case.task for case in cases)
+        if found[task.name].state is State.STUCK
+    ]
+    counted = Counter(each.state for each in found.values())
     return TaskStatus(
-        limits.rationale if limits else None,
-        Usage(snapshot.counts(), limits.global_ if limits else None),
-        tuple(
+        rationale=limits.rationale if limits else None,
+        global_=Usage(snapshot.counts(), limits.global_ if limits else None),
+        repositories=tuple(
             RepositoryUsage(name, snapshot._tally(name).counts, limits.limit_for(name) if limits else None)
-            for name in sorted(names - {ANY_REPOSITORY}, key=lambda name: (name is None, name))
+            for name in sorted(repositories - {ANY_REPOSITORY}, key=lambda name: (name is None, name))
         ),
-        tuple(
-            sorted((_holder(task, now) for task in in_flight), key=lambda holder: (-holder.age_seconds, holder.task))
+        holders=tuple(sorted(holders, key=lambda each: -each.age_seconds)),
+        unstarted=tuple(_unstarted(case, found[case.task.name]) for case in islice(unstarted, unstarted_max)),
+        unstarted_total=len(cases) - len(in_flight),
+        holds=(
+            *hold_statuses(None, facts.holds, now),
+            *(each for case in cases for each in hold_statuses(case.task.name, case.task.holds, now)),
         ),
-        tuple(
-            UnstartedTask(
-                task.name,
-                task.repository,
-                age_seconds(task.admissions[-1].at, now),
-                decide_capacity(snapshot, limits, task=task.name, repository=task.repository, now=now),
-            )
-            for task in unstarted
-            if task.admissions and task.repository
+        states={str(state): counted[state] for state in OPEN_STATES},
+        attention=tuple(sorted(stuck, key=lambda each: -each.age_seconds)),
+        stalled=is_stalled(cases, found),
+        executors=tuple(
+            ExecutorStatus(name, executor_state(probe, now), age_seconds(probe.record.beat_at, now))
+            for name, probe in sorted(facts.executors.items())
         ),
-        unstarted_total,
-        tuple(HoldStatus(name, hold.reason, age_seconds(hold.at, now)) for name, hold in holds if hold),
+        exceptions=tuple(granted_exceptions(limits, facts)),
     )
 
 
-def _holder(task: Task, now: datetime) -> TaskHolder:
+def hold_statuses(task: str | None, holds: Iterable[Hold], now: datetime) -> list[HoldStatus]:
+    return [
+        HoldStatus(task, hold.reason, age_seconds(hold.at, now), hold.repository, hold.name, hold.until)
+        for hold in holding(holds, now)
+    ]
+
+
+def granted_exceptions(limits: Backpressure | None, facts: Facts) -> Iterator[GrantedException]:
+    for task, each in limits.exceptions.items() if limits else ():
+        active = (until := parse_instant(each.until)) is not None and facts.now < until
+        yield GrantedException(task, each.until, each.reason, active, "configuration")
+    for task, given in sorted(facts.allowances.items()):
+        yield GrantedException(task, given.until.isoformat(), given.reason, facts.now < given.until, "allow")
+
+
+def age_of(task: Task, now: datetime) -> float:
+    known_at = task.admissions[0].at if task.admissions else task.registered_at
+    return age_seconds(started_at(task) or known_at or now, now)
+
+
+def _holder(task: Task, found: Situation, now: datetime) -> TaskHolder:
     summary = summarize(task)
     age = age_seconds(min((claim.since for claim in summary.claims if claim.since), default=now), now)
-    return TaskHolder(task.name, task.repository, summary.phase, summary.integration, age, summary.claims, task.link)
+    return TaskHolder(
+        task.name, task.repository, summary.phase, summary.integration, age, summary.claims, task.link, *found[:2]
+    )
+
+
+def _unstarted(case: Case, found: Situation) -> UnstartedTask:
+    task, facts, capacity = case.task, case.facts, case.capacity
+    if capacity is None:
+        capacity = decide_capacity(facts.snapshot, None, task=task.name, repository=task.repository, now=facts.now)
+    age = age_seconds(task.admissions[-1].at, facts.now)
+    return UnstartedTask(task.name, str(task.repository), age, capacity, *found[:2])

@@ -91,12 +91,13 @@ def admit_to_start(
 
 def _reopened(task: Task, placed: Task, admission: Admission) -> Task:
     """Its earlier life stays in the repository that it had."""
-    earlier = (*task.earlier, evolve(task, earlier=(), hold=None))
+    earlier = (*task.earlier, evolve(task, earlier=(), hold=None, named_holds=()))
     return Task(
         task.name,
         repository=placed.repository,
         admissions=(admission,),
         hold=task.hold,
+        named_holds=task.named_holds,
         last_at=admission.at,
         earlier=earlier,
     )

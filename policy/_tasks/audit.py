@@ -35,15 +35,11 @@ def handles(task: Task) -> list[str]:
     return dispatches + [enrollment.id for life in task.lives for enrollment in life.enrollments]
 
 
-def task_problems(
-    task: Task, indexed: tuple[str, str | None, int, bool], found_by: Collection[str], revisions: Collection[int]
-) -> Iterator[str]:
+def task_problems(task: Task, indexed: tuple[str, str | None, int, bool], revisions: Collection[int]) -> Iterator[str]:
     """`indexed` is the name, repository, standing and openness that the store has noted beside the record."""
     found, is_open = markers(task)
     if indexed != (expected := (task.name, task.repository, int(found), is_open)):
         yield f"it is indexed as {indexed}, but its history gives {expected}"
-    if sorted(found_by) != sorted(handles(task)):
-        yield "the index of its dispatches and enrollments differs from its history"
     if task.started_under is not None and task.started_under not in revisions:
         yield f"it started under revision {task.started_under}, which is missing"
     jobs = Counter((job.role, job.fix_round) for job in task.dispatches if not job.is_dropped)

@@ -1,4 +1,4 @@
-"""What moves a task through its phases, and what stops it: reports, proofs, escalations and holds."""
+"""What moves a task through its phases, and what stops it: reports, proofs and escalations."""
 
 from datetime import datetime
 
@@ -7,7 +7,6 @@ from returns.result import Result, Success
 
 from .._names import checked, label_problem, line_problem
 from .._refusal import Refusal, refuse, shown
-from .._time import require_zone
 from .inputs import BoundFile
 from .jobs import end_enrollments, find_dispatch, with_dispatch
 from .phases import TRANSITIONS, PhaseEnd, advance, follow, is_blocked, move, unended_jobs
@@ -17,7 +16,6 @@ from .task import (
     Delivery,
     Dispatch,
     Evidence,
-    Hold,
     Phase,
     Readback,
     ReadbackPhase,
@@ -174,26 +172,3 @@ def _new_round(task: Task, now: datetime) -> Result[Task, Refusal]:
     if out := unended_jobs(task):
         return refuse("job_out", f"The job {out[0].id} has not ended. Report it first, or give it up as lost.")
     return Success(move(task, Phase.IMPLEMENT, now, next_round=True))
-
-
-def new_hold(reason: str, now: datetime) -> Result[Hold, Refusal]:
-    return checked("reason", reason, line_problem(reason)).map(lambda _: Hold(reason, require_zone(now)))
-
-
-def hold(task: Task, *, reason: str, now: datetime) -> Result[Task, Refusal]:
-    """Give a task no further job until it is resumed. Jobs that are out go on.
-
-    Args:
-        task: The task.
-        reason: Why, in one line.
-        now: The time, with a zone.
-
-    Returns:
-        The task, or the refusal `invalid_reason`.
-    """
-    return new_hold(reason, now).map(lambda new: evolve(task, hold=new))
-
-
-def resume(task: Task) -> Result[Task, Refusal]:
-    """Lift the hold on a task. If it has none, nothing changes."""
-    return Success(evolve(task, hold=None))

@@ -1,4 +1,5 @@
 from collections.abc import Mapping
+from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
@@ -31,6 +32,7 @@ class Step:
         jobs: The dispatch ids of this round's jobs, by role.
         pending_intent: The dispatch that is reserved or being sent, if there is one.
         reason: Why no job was reserved.
+        retry_at: When that reason ends, if time alone will end it.
         exception: The code that the task was escalated with.
         dispatch: The id of the job that this call reserved.
         role: That job's role.
@@ -49,6 +51,7 @@ class Step:
     jobs: Mapping[str, str] = field(hash=False)
     pending_intent: str | None
     reason: str | None
+    retry_at: datetime | None = field(default=None, metadata=OPTIONAL)
     exception: str | None = None
     dispatch: str | None = field(default=None, metadata=OPTIONAL)
     role: str | None = field(default=None, metadata=OPTIONAL)

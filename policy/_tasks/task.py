@@ -114,10 +114,16 @@ class Hold:
     Attributes:
         reason: Why, in one line.
         at: When it was put on.
+        name: Holds with different names stand side by side. None is one name more.
+        until: When it ends by itself.
+        repository: The repository whose tasks it holds. None is one task's hold, or the hold on all.
     """
 
     reason: str
     at: datetime
+    name: str | None = field(default=None, kw_only=True, metadata=OPTIONAL)
+    until: datetime | None = field(default=None, kw_only=True, metadata=OPTIONAL)
+    repository: str | None = field(default=None, kw_only=True, metadata=OPTIONAL)
 
 
 @frozen
@@ -144,6 +150,10 @@ class Dispatch:
     @property
     def is_settled(self) -> bool:
         return self.status in (Delivery.APPLIED, Delivery.NOT_SENT)
+
+    @property
+    def is_out(self) -> bool:
+        return self.report is None and not self.is_dropped
 
     @property
     def is_dropped(self) -> bool:
@@ -196,7 +206,7 @@ class Task:
     Attributes:
         name: Its name, which is unique in a store. Letter case matters.
         repository: `owner/name` in lower case, once it is known.
-        hold: The pause on this task, if there is one.
+        hold: The hold on this task that has no name, if there is one.
 
     Example:
         >>> from datetime import UTC, datetime
@@ -218,6 +228,7 @@ class Task:
     evidence: tuple[Evidence, ...] = field(default=(), kw_only=True, metadata=OPTIONAL)
     readbacks: tuple[Readback, ...] = field(default=(), kw_only=True, metadata=OPTIONAL)
     hold: Hold | None = field(default=None, kw_only=True, metadata=OPTIONAL)
+    named_holds: tuple[Hold, ...] = field(default=(), kw_only=True, metadata=OPTIONAL)
     registered_at: datetime | None = field(default=None, kw_only=True, metadata=OPTIONAL)
     started_under: int | None = field(default=None, kw_only=True, metadata=OPTIONAL)
     last_at: datetime | None = field(default=None, kw_only=True, metadata=OPTIONAL)
@@ -247,6 +258,10 @@ class Task:
     @property
     def exception(self) -> str | None:
         return self.moves[-1].code if self.moves else None
+
+    @property
+    def holds(self) -> tuple[Hold, ...]:
+        return self.named_holds if self.hold is None else (self.hold, *self.named_holds)
 
     @property
     def lives(self) -> "tuple[Task, ...]":

@@ -76,7 +76,7 @@ def test_long_lists_say_how_many_are_left_out(gate, store, cli):
             join("ci", "acme/api")
         text, queue = cli("status").out, pool(cli, "ci")["queue"]
     assert line(text, "r-8 ").endswith("r-4, r-5 and 2 more")
-    assert (line(text, "and "), len(queue)) == ("and 3 more that wait; --json lists all", 53)
+    assert (line(text, "and "), len(queue)) == ("and 43 more; --all lists all", 53)
 
 
 def test_the_dead_neither_run_nor_wait_and_looking_changes_nothing(folder, cli, spawn):

@@ -64,6 +64,7 @@ def _questions(tasks):
     yield from ("check", "history", f"status {now}", f"ready --limit 50 {now}", "freshness receipts")
     yield f"freshness coverage --offline {now}"
     yield from (f"capacity {task['name']} {now}" for task in tasks)
+    yield from ("log --limit 1000", f"show merged {now}", f"show working {now}")
     # The hold on all tasks hides their other reasons.
     yield from ("resume", f"workflow-readiness --limit 50 {now}")
 
@@ -90,11 +91,19 @@ def _neutral(value, work, place):
         return package.named("encode")(_neutral(package.named("unseal")(value), work, place))
     if value.split(" ")[0] == os.uname().nodename:
         return "factory.example"
+    if value.endswith(f"@{os.uname().nodename}"):
+        return f"{_neutral(value.partition('@')[0], work, place)}@factory.example"
     return "foreman" if value == getpass.getuser() else value.replace(f"{work}/", place)
 
 
 def _neutralize(connection, work, mark):
-    for table, column in (("tasks", "record"), ("notes", "record"), ("runs", "process"), ("revisions", "document")):
+    for table, column in (
+        ("tasks", "record"),
+        ("notes", "record"),
+        ("runs", "process"),
+        ("revisions", "document"),
+        ("events", "record"),
+    ):
         # The configured receipts and mirror must be found beside any copy, so their paths become relative.
         place = "" if table == "revisions" else "/nonexistent/factory/"
         for (text,) in connection.execute(f"SELECT {column} FROM {table}").fetchall():

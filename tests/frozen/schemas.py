@@ -14,7 +14,9 @@ from wipgate.policy import Decision
 from wipgate.policy.explain import RunExplanation, TaskExplanation
 from wipgate.policy.freshness import Fire, Outcome
 from wipgate.policy.history import Advice, Replay
+from wipgate.policy.log import Event, Events
 from wipgate.policy.readiness import Page, Reading
+from wipgate.policy.status import HoldStatus, TaskDetails
 from wipgate.policy.tasks import Step, TaskSummary
 
 from . import package
@@ -23,6 +25,7 @@ from .config_schema import CONFIG
 # `supervise` prints nothing of its own but an error.
 PRINTED_BY = {
     "advice": ["advise"],
+    "allow": ["allow"],
     "cancel": ["cancel"],
     "check": ["check"],
     "configure": ["configure"],
@@ -37,12 +40,15 @@ PRINTED_BY = {
     "fire": ["freshness run"],
     "hold": ["hold", "resume"],
     "init": ["init"],
+    "log": ["log"],
+    "migrate": ["store migrate"],
     "page": ["ready", "workflow-readiness"],
     "quota": ["quota"],
     "receipts": ["freshness receipts"],
     "replay": ["replay"],
     "run": ["run"],
     "serve": ["serve"],
+    "show": ["show"],
     "status": ["status"],
     "step": ["start", "progression-run", "launch"],
     "sync": ["sync"],
@@ -54,6 +60,7 @@ PRINTED_BY = {
 _ABOUT = {
     "config": "A configuration file. wipgate configure checks more than a schema can say.",
     "error": "What any command prints under --json when it fails, and /status.json with the status 503.",
+    "event": "One line of what wipgate log --follow prints under --json.",
     "fire-log": "One line of the log of fires, which lies beside the receipts.",
     "receipt": "One line of the receipt file.",
     "status": "What wipgate status prints under --json, and wipgate serve at /status.json.",
@@ -218,6 +225,7 @@ def generate():
     workflow = Keys({"definition": str, "file": str, "notes": list[str]})
     subjects = {
         "advice": Advice,
+        "allow": Keys(V1 | {"task": str, "until": datetime | None, "reason": str | None}),
         "cancel": returned_by(Pools.cancel),
         "check": returned_by(Gate.check),
         "config": CONFIG,
@@ -232,8 +240,11 @@ def generate():
         "export": Keys(V1 | {"workflows": [workflow], "notes": list[str]}),
         "fire": Fire,
         "fire-log": FIRE_LOG,
-        "hold": Keys(V1 | {"task": str | None, "held": bool}),
+        "hold": Keys(V1 | {"task": str | None, "held": bool, "holds": [HoldStatus]}, {"lifted": bool}),
         "init": Keys(V1 | {"file": str}),
+        "event": Event,
+        "log": Events,
+        "migrate": Keys(V1 | {"format": int}),
         "page": Page,
         "quota": Reading,
         "receipt": RECEIPT,
@@ -241,6 +252,7 @@ def generate():
         "replay": Replay,
         "run": Keys(V1 | {"run": str, "outcome": package.named("RunOutcome"), "exit_status": int}),
         "serve": Keys(V1 | {"url": str}),
+        "show": TaskDetails,
         "status": returned_by(Gate.status),
         "step": Step,
         "sync": returned_by(Gate.sync),

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 from contextlib import suppress
+from datetime import timedelta
 from pathlib import Path
 
 from wipgate.adapters import Gate, MustWait, Pools
@@ -127,6 +128,10 @@ def _tasks(gate, wipgate):
     gate.admit("hotfix", repository=WEB)
     gate.admit("paused", repository=API)
     gate.hold("paused", reason="Ask the owner's team.")
+    gate.hold("paused", reason="Until the audit.", name="audit", until=timedelta(days=2))
+    gate.hold("später", reason="For a while.", until=timedelta(hours=3))
+    gate.hold(reason="A deploy.", repository="acme/docs", name="deploy", until=timedelta(hours=1))
+    gate.allow("urgent", until=timedelta(hours=1), reason="An outage.")
     gate.hold(reason="The night's freeze.")
 
 

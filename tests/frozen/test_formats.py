@@ -19,6 +19,8 @@ from support.postgres import schema_of
 
 every_format = pytest.mark.parametrize("release", kept.FORMATS, ids=lambda folder: folder.name)
 NEWEST = kept.FORMATS[-1]
+# The hold without a name has none, and a task's own holds are on no repository.
+NEVER_SET = {Task: {".hold.name", ".hold.repository", ".named_holds.repository"}}
 
 
 @pytest.fixture(params=kept.KINDS)
@@ -141,7 +143,7 @@ def test_every_field_of_a_record_occurs_in_the_newest_store(tmp_path, monkeypatc
             package.named("Subject"): "subject FROM runs",
         }.items():
             stored = {path for (text,) in connection.execute(f"SELECT {query}") for path in paths(json.loads(text))}
-            assert set(fields(cls)) - stored == set()
+            assert set(fields(cls)) - stored - NEVER_SET.get(cls, set()) == set()
         runs = connection.execute("SELECT * FROM runs").fetchall()
         assert all(any(column) for column in zip(*runs, strict=True))
 

@@ -34,7 +34,13 @@ TOUR = """
 75 explain hotfix
 75 explain new --repo acme/web
 3 explain stuck
+0 log
+0 show phased
+0 store migrate
 0 resume
+0 hold --repo acme/x --name deploy --for 1h --reason Deploy.
+0 allow later --for 1h --reason Urgent.
+0 allow later --revoke
 0 hold paused --reason Later.
 0 quota steady --remaining 3
 0 workflow-readiness --limit 50

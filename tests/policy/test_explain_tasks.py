@@ -186,7 +186,7 @@ WAIT, NOTHING = "must_wait", "nothing_to_start"
 
 UNRESOLVED = {
     "unknown": (Task("t"), {}, WAIT, ["task_not_registered"]),
-    "closed": (CLOSED, digests(policy="new"), NOTHING, ["policy_changed policy", "task_complete"]),
+    "closed": (CLOSED, digests(policy="new"), NOTHING, ["policy_changed policy", "task_complete abandoned"]),
     "a job is out": (walk(RESERVED, ["apply"]), {}, NOTHING, ["current_jobs_require_observation d-0"]),
     "awaiting a readback": (walk(NEW, ["pass"] * 4), {"dependencies": {}}, NOTHING, ["release_readback_required"]),
     "no configuration": (PLANNED, {"config": None}, WAIT, ["configuration_unreadable"]),
@@ -201,7 +201,12 @@ UNRESOLVED = {
         ["preparation_unverified audit"],
     ),
     "an unknown dependency": (NEW, {"dependencies": {}}, WAIT, ["dependency_unverified first"]),
-    "an abandoned dependency": (NEW, {"dependencies": {"first": CLOSED}}, WAIT, ["dependency_unfinished first"]),
+    "an abandoned dependency": (
+        NEW,
+        {"dependencies": {"first": CLOSED}},
+        WAIT,
+        ["dependency_unfinished first abandoned: first"],
+    ),
 }
 
 

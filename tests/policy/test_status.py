@@ -3,8 +3,9 @@
 from datetime import timedelta
 
 import pytest
+from attrs import evolve
 
-from wipgate.policy import Limit, Snapshot, decide_capacity, parse_config, to_wire
+from wipgate.policy import Config, Limit, Snapshot, decide_capacity, parse_config, to_wire
 from wipgate.policy._freshness.coverage import (
     Coverage,
     KillCriterion,
@@ -16,11 +17,13 @@ from wipgate.policy._freshness.coverage import (
 from wipgate.policy._freshness.ledger import Entry
 from wipgate.policy._pools.outcomes import RunOutcome
 from wipgate.policy._pools.record import RunRecord, Subject
+from wipgate.policy._readiness import Facts, case_of
 from wipgate.policy._status.pools import finished_runs, pool_statuses, queued_runs
 from wipgate.policy._status.status import Status, level, tiles
 from wipgate.policy._status.tasks import Usage, task_status
 from wipgate.policy._tasks.task import Admission, Enrollment, Hold, Link, Task, Work
 from wipgate.policy.pools import PoolLimit, Run
+from wipgate.policy.tasks import records
 
 from support import NOW, limits
 
@@ -170,10 +173,17 @@ def started(name, repository, seconds, role="developer", **facts):
     return Task(name, repository=repository, work=(Work(role, 0, ago(seconds)),), **facts)
 
 
+def status_of(tasks, backpressure=None, holds=(), unstarted_max=None):
+    snapshot = Snapshot.from_records(map(records, tasks))
+    facts = Facts(now=NOW, snapshot=snapshot, config=Config(backpressure=backpressure), holds=holds)
+    cases = [case_of(each, facts, probed=False) for each in sorted(tasks, key=lambda each: each.name)]
+    return task_status(cases, facts, unstarted_max)
+
+
 def test_the_tasks_are_counted_by_repository_with_the_unknown_one_last():
     backpressure = parse_config(limits(6, 2, repositories={"o/idle": (2, 1), "*": (4, 3)})).unwrap().backpressure
     in_flight = [started("a", "o/z", 1), started("b", None, 1), started("c", "o/a", 1, "reviewer")]
-    found = task_status(in_flight, [], 0, backpressure, None, NOW)
+    found = status_of(in_flight, backpressure)
     assert (found.rationale, found.global_.limits) == ("For a test.", Limit(6, 2))
     assert to_wire(found.global_.counts) == {"in_flight": 3, "integration": 1}
     assert [(each.repository, *to_wire(each.counts).values(), each.limits) for each in found.repositories] == [
@@ -186,7 +196,7 @@ def test_the_tasks_are_counted_by_repository_with_the_unknown_one_last():
 
 def test_the_oldest_holder_comes_first_with_what_keeps_it_in_flight():
     old = started("z", "o/a", 90, "reviewer", enrollments=(Enrollment("e-1", None, ago(5)),), link=Link(branch="fix"))
-    holders = task_status([started("b", None, 9), old, started("a", None, 9)], [], 0, None, None, NOW).holders
+    holders = status_of([started("b", None, 9), old, started("a", None, 9)]).holders
     assert [each.task for each in holders] == ["z", "a", "b"]
     assert to_wire(holders[0]) == {
         "task": "z",
@@ -199,11 +209,14 @@ def test_the_oldest_holder_comes_first_with_what_keeps_it_in_flight():
             {"cause": "active_enrollment", "id": "e-1", "status": None, "since": ago(5).isoformat()},
         ],
         "link": {"branch": "fix", "pull_request": None},
+        "state": "landing",
+        "reason": None,
     }
 
 
 def test_a_holder_that_nothing_keeps_in_flight_is_shown_with_no_age():
-    (shown,) = task_status([Task("a")], [], 0, None, None, NOW).holders
+    facts = Facts(now=NOW, snapshot=Snapshot.of([("a", None, False)]), config=Config())
+    (shown,) = task_status([case_of(Task("a"), facts, probed=False)], facts, None).holders
     assert (shown.claims, shown.age_seconds) == ((), 0)
 
 
@@ -213,18 +226,27 @@ def test_a_task_that_has_not_started_shows_its_decision_and_the_age_of_its_last_
     )
     admissions = tuple(Admission(number, ago(seconds), 1) for number, seconds in enumerate([90, 60, 30], 1))
     unstarted = [Task("b", repository="o/b", admissions=admissions), Task("never admitted", repository="o/b")]
-    found = task_status([started("a", "o/a", 9)], unstarted, 70, backpressure, None, NOW)
+    found = status_of(
+        [started("a", "o/a", 9), *unstarted, evolve(unstarted[0], name="c")], backpressure, unstarted_max=1
+    )
     decision = decide_capacity(Snapshot.of([("a", "o/a", False)]), backpressure, task="b", repository="o/b", now=NOW)
     assert to_wire(found.unstarted) == [
-        {"task": "b", "repository": "o/b", "age_seconds": 30, "capacity": to_wire(decision)}
+        {
+            "task": "b",
+            "repository": "o/b",
+            "age_seconds": 30,
+            "capacity": to_wire(decision),
+            "state": "waiting",
+            "reason": "global_in_flight_limit",
+        }
     ]
-    assert found.unstarted_total == 70
+    assert found.unstarted_total == 3
 
 
 def test_the_hold_on_all_comes_before_those_on_tasks():
     in_flight = [started("a", None, 9, hold=Hold("Legal.", ago(2))), started("free", None, 9)]
-    found = task_status(in_flight, [Task("b", hold=Hold("Later.", ago(3)))], 1, None, Hold("Freeze.", ago(1)), NOW)
-    assert [tuple(each.values()) for each in to_wire(found.holds)] == [
+    found = status_of([*in_flight, Task("b", hold=Hold("Later.", ago(3)))], holds=[Hold("Freeze.", ago(1))])
+    assert [(each.task, each.reason, each.age_seconds) for each in found.holds] == [
         (None, "Freeze.", 1),
         ("a", "Legal.", 2),
         ("b", "Later.", 3),
@@ -232,7 +254,7 @@ def test_the_hold_on_all_comes_before_those_on_tasks():
 
 
 def test_the_status_of_an_empty_store():
-    assert to_wire(Status(NOW, 0, (), (), (), task_status([], [], 0, None, None, NOW), None)) == {
+    assert to_wire(Status(NOW, 0, (), (), (), status_of([]), None)) == {
         "schema_version": 1,
         "observed_at": NOW.isoformat(),
         "revision": 0,
@@ -247,6 +269,11 @@ def test_the_status_of_an_empty_store():
             "unstarted": [],
             "unstarted_total": 0,
             "holds": [],
+            "states": {"stuck": 0, "running": 0, "landing": 0, "waiting": 0},
+            "attention": [],
+            "stalled": False,
+            "executors": [],
+            "exceptions": [],
         },
         "freshness": None,
     }

@@ -118,7 +118,6 @@ def test_a_task_is_found_by_the_ids_of_all_its_lives():
 SOUND = {
     "task": task(job(id="d-1", lost_at=BEFORE), job(id="d-2"), started_under=2),
     "indexed": ("t", "acme/api", 1, True),
-    "found_by": ["d-2", "d-1"],
     "revisions": [1, 2],
 }
 
@@ -132,7 +131,6 @@ SOUND = {
             {"indexed": ("t", None, 0, True)},
             ["it is indexed as ('t', None, 0, True), but its history gives ('t', 'acme/api', 1, True)"],
         ),
-        ({"found_by": ["d-1"]}, ["the index of its dispatches and enrollments differs from its history"]),
         ({"revisions": [1]}, ["it started under revision 2, which is missing"]),
         ({"task": task(job(id="d-1"), job(id="d-2"))}, ["its developer job of round 0 is reserved 2 times"]),
     ],

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from wipgate.policy import to_wire
 from wipgate.policy._config import Revision
 
 from ..._errors import InputError
@@ -14,7 +15,7 @@ from ..._files.config import load_config
 from ..._files.write import write_file
 from ..opening import open_gate
 from ..options import command
-from ..output import say, show
+from ..output import emit_json, say, show
 
 CHANGES_SHOWN = 100
 
@@ -91,14 +92,22 @@ def init(file: str, in_flight: int, integration: int, rationale: str, force: boo
 
 
 @command()
-@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@click.argument("files", nargs=-1, metavar="FILE...")
 @click.option("--allow-removal", is_flag=True, help="Drop the sections in force that these files do not have.")
-def configure(files: tuple[str, ...], allow_removal: bool) -> None:
+@click.option("--dry-run", is_flag=True, help="Print what would change, and change nothing.")
+@click.option("--show", "shows", is_flag=True, help="Print the configuration in force, as JSON that this takes back.")
+def configure(files: tuple[str, ...], allow_removal: bool, dry_run: bool, shows: bool) -> None:
     """Put a configuration in force, and print what changed.
 
     FILE is JSON, YAML or TOML. If any file is bad, nothing changes.
     """
-    show(open_gate().configure(*files, allow_removal=allow_removal), _show_revision)
+    if shows and not (files or allow_removal or dry_run):
+        emit_json(to_wire(open_gate().configuration()))
+    elif files and not shows:
+        revision = open_gate().configure(*files, allow_removal=allow_removal, dry_run=dry_run)
+        show(revision, lambda _: _show_revision(revision, "would be" if dry_run else "is"))
+    else:
+        raise click.UsageError("Give either FILE, or --show alone")
 
 
 def _quoted(text: str) -> str:
@@ -107,11 +116,11 @@ def _quoted(text: str) -> str:
     return '"' + "".join(escaped).replace("\\U00000022", '\\"').replace("\\U0000005C", "\\\\") + '"'
 
 
-def _show_revision(revision: Revision) -> None:
+def _show_revision(revision: Revision, verb: str) -> None:
     def value(setting: Any) -> str:
         return "(none)" if setting is None else json.dumps(setting, ensure_ascii=False)
 
-    say(f"Revision {revision.revision} is in force{':' if revision.changes else '; no setting changed.'}")
+    say(f"Revision {revision.revision} {verb} in force{':' if revision.changes else '; no setting changed.'}")
     if not revision.limits_tasks:
         say("It has no backpressure section, so any number of tasks may start.")
     for change in revision.changes[:CHANGES_SHOWN]:

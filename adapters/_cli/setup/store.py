@@ -11,8 +11,9 @@ from ..._gate.audit import audit
 from ..._messages.text import plural
 from ..._store.copy import copy_store
 from ..._store.location import open_store
+from ..._store.protocol import FORMAT_VERSION
 from .. import exits
-from ..opening import open_gate
+from ..opening import open_gate, open_named_store
 from ..options import command
 from ..output import say, show
 
@@ -43,6 +44,18 @@ def copy(source: str, destination: str) -> None:
             raise StoreError("store_damaged", words)
     counts = ", ".join(plural(done.rows[f"{noun}s"], noun) for noun in ("task", "run", "revision"))
     show(done, lambda _: f"Copied {counts} to {done.destination}, and checked them.")
+
+
+@command()
+def migrate() -> None:
+    """Bring a store of an older format to the present one.
+
+    Any write does so too. This is for PostgreSQL, where only the store's owner may have the right.
+    """
+    store = open_named_store()
+    with store.write():
+        pass
+    show({"schema_version": 1, "format": FORMAT_VERSION}, lambda _: f"{store.location} has format {FORMAT_VERSION}.")
 
 
 def _show_audit(audit: Audit) -> None:

@@ -21,14 +21,15 @@ from .text import show_status
     metavar="FILE",
     help="Write it as one page instead; - is standard output.",
 )
+@click.option("--all", "all_tasks", is_flag=True, help="List every row, not only the first few.")
 @now_option
-def status(page: str | None, now: datetime | None) -> None:
-    """Show counts against limits, who holds each slot, and who waits."""
+def status(page: str | None, all_tasks: bool, now: datetime | None) -> None:
+    """Show what needs a person, counts against limits, and who runs and waits."""
     if page == "-" and wants_json():
         raise click.UsageError("--html - and --json both print to standard output; give --html a file")
-    found = open_gate().status(now=now)
+    found = open_gate().status(now=now, all_tasks=all_tasks)
     if page is None:
-        show(found, show_status)
+        show(found, lambda _: show_status(found, every_row=all_tasks))
         return
     from ..._web.dashboard import dashboard
 

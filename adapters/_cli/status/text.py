@@ -1,66 +1,104 @@
 """The status, for a terminal."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
+from functools import partial
+from typing import TypeVar
 
-from wipgate.policy._capacity import Counts, Limit
 from wipgate.policy._pools import PoolReason
+from wipgate.policy._readiness import ExecutorState
 from wipgate.policy._status import (
     CurrentRun,
+    ExecutorStatus,
     FreshnessStatus,
+    GrantedException,
     Level,
     PoolStatus,
     QueuedRun,
+    RepositoryUsage,
     Status,
+    StuckTask,
     TaskHolder,
     TaskStatus,
     UnstartedTask,
+    Usage,
     is_room_kept,
     level,
 )
 from wipgate.policy._time import age_seconds
 
 from ..._messages.pools import describe_fill, describe_pool, describe_progress, describe_subject, describe_wait
-from ..._messages.tasks import describe_claim, describe_decision
+from ..._messages.reasons import meaning_of
+from ..._messages.tasks import describe_claim, describe_hold, describe_obstacle, hold_scope
 from ..._messages.text import duration, plural
 from ..output import Cell, say, table
 
-QUEUED_SHOWN = 50
+T = TypeVar("T")
+
+ROWS_SHOWN = 10
+CLAIMS_SHOWN = 3
 UNKNOWN = "(unknown)"
+# An executor on another host cannot be examined, but its lease shows that it is there.
+_NO_CONCERN = (ExecutorState.LIVE, ExecutorState.LEASE_OWNER_UNPROVED)
 _STYLES = {Level.WARNING: "yellow", Level.CRITICAL: "bold red"}
 
 
-def show_status(status: Status) -> None:
+def show_status(status: Status, *, every_row: bool) -> None:
+    rows = None if every_row else ROWS_SHOWN
+    _show_attention(status.tasks, rows)
     if status.revision:
         say(f"Revision {status.revision}: {status.tasks.rationale or 'no limits on tasks are declared.'}")
     else:
         say("This store has no configuration: no task can start, and the pools have their default limits.")
-    _show_tasks(status.tasks, status.observed_at)
-    _show_pools(status.pools)
+    _show_tasks(status.tasks, status.observed_at, rows)
+    _show_pools(status.pools, rows)
     if status.freshness:
         _show_freshness(status.freshness)
 
 
-def _show_tasks(tasks: TaskStatus, now: datetime) -> None:
-    for hold in tasks.holds:
-        say(f"Held for {duration(hold.age_seconds)}: {hold.task or 'all tasks'} ({hold.reason})", style="bold")
-    scopes = [_scope_row("all", tasks.global_.counts, tasks.global_.limits)]
-    scopes += [_scope_row(each.repository or UNKNOWN, each.counts, each.limits) for each in tasks.repositories]
-    _section(["scope", "in flight", "integration"], scopes)
-    holders = (_holder_row(each, now) for each in tasks.holders)
-    _section(["in flight", "repository", "stage", "age", "counts because"], holders)
-    _section(["not started", "repository", "age", "capacity"], map(_unstarted_row, tasks.unstarted))
-    _more(tasks.unstarted_total - len(tasks.unstarted), " that have not started")
+def _show_attention(tasks: TaskStatus, rows: int | None) -> None:
+    dead = [each for each in tasks.executors if each.state not in _NO_CONCERN]
+    if tasks.stalled:
+        say("The factory has stalled: tasks wait, and only what is stuck is in their way.", style="bold")
+    if tasks.attention:
+        say(
+            f"Needs a person: {plural(len(tasks.attention), 'task')}. wipgate show TASK says what to type.",
+            style="bold",
+        )
+        _section(["stuck", "repository", "age", "why"], tasks.attention, _stuck_row, rows)
+    _section(["executor", "state", "last seen"], dead, _executor_row, rows)
+    if tasks.stalled or tasks.attention or dead:
+        say()
 
 
-def _show_pools(pools: Sequence[PoolStatus]) -> None:
-    _section(["pool", "slots", "waiting"], map(_pool_row, pools))
-    current = (run for pool in pools for run in pool.current)
-    _section(["running", "pool", "repository", "what", "state"], map(_current_row, current))
+def _show_tasks(tasks: TaskStatus, now: datetime, rows: int | None) -> None:
+    if counted := [f"{count:,} {state}" for state, count in tasks.states.items() if count]:
+        say(f"Open tasks: {', '.join(counted)}.")
+    for hold in tasks.holds[:rows]:
+        say(f"Held for {duration(hold.age_seconds)}: {hold_scope(hold)} ({describe_hold(hold)})", style="bold")
+    _more(len(tasks.holds) - len(tasks.holds[:rows]))
+    scopes: list[Usage | RepositoryUsage] = [tasks.global_]
+    scopes += sorted(tasks.repositories, key=lambda each: -each.counts.in_flight)
+    _section(["scope", "in flight", "integration"], scopes, _scope_row, rows)
+    _section(
+        ["in flight", "repository", "state", "age", "counts because"], tasks.holders, partial(_holder_row, now), rows
+    )
+    _section(
+        ["not started", "repository", "state", "age", "why"],
+        tasks.unstarted,
+        _unstarted_row,
+        rows,
+        tasks.unstarted_total,
+    )
+    _section(["capacity exception", "until", "from", "why"], tasks.exceptions, _exception_row, rows)
+
+
+def _show_pools(pools: Sequence[PoolStatus], rows: int | None) -> None:
+    _section(["pool", "slots", "waiting"], pools, _pool_row, rows)
+    current = [run for pool in pools for run in pool.current]
+    _section(["running", "pool", "repository", "what", "state"], current, _current_row, rows)
     for pool in pools:
-        queued = map(_queued_row, pool.queue[:QUEUED_SHOWN])
-        _section([f"{pool.name} queue", "repository", "what", "waited", "why"], queued)
-        _more(len(pool.queue) - QUEUED_SHOWN, " that wait; --json lists all")
+        _section([f"{pool.name} queue", "repository", "what", "waited", "why"], pool.queue, _queued_row, rows)
 
 
 def _show_freshness(freshness: FreshnessStatus) -> None:
@@ -80,38 +118,61 @@ def _show_freshness(freshness: FreshnessStatus) -> None:
         ("behind", found.behind, found.counted - found.covered),
         ("hole", found.holes, found.states["refused"]),
     ]:
-        _section([title, "age", "why"], ([each.repository, describe_age(each), each.reason or ""] for each in named))
-        _more(total - len(named), "; wipgate freshness coverage lists all")
+        _section([title, "age", "why"], named, lambda each: [each.repository, describe_age(each), each.reason or ""])
+        _more(total - len(named), "wipgate freshness coverage")
 
 
-def _section(headers: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
-    if listed := list(rows):
+def _section(
+    headers: Sequence[str],
+    items: Sequence[T],
+    row: Callable[[T], Sequence[Cell]],
+    most: int | None = None,
+    total: int = 0,
+) -> None:
+    if shown := items[:most]:
         say()
-        table(headers, listed)
+        table(headers, map(row, shown))
+        _more(max(total, len(items)) - len(shown))
 
 
-def _more(count: int, words: str) -> None:
+def _more(count: int, where: str = "--all") -> None:
     if count > 0:
-        say(f"and {count:,} more{words}")
+        say(f"and {count:,} more; {where} lists all")
 
 
-def _scope_row(scope: str, counts: Counts, limit: Limit | None) -> list[Cell]:
-    in_flight, integration = (limit.in_flight, limit.integration) if limit else (None, None)
-    return [scope, _fill(counts.in_flight, in_flight), _fill(counts.integration, integration)]
+def _stuck_row(task: StuckTask) -> list[Cell]:
+    why = f"{task.reason}: {meaning_of(task.reason)}"
+    return [task.task, task.repository or UNKNOWN, duration(task.age_seconds), (why, "red")]
 
 
-def _holder_row(holder: TaskHolder, now: datetime) -> list[Cell]:
-    stage = "integration" if holder.integration else "development"
-    claims = (
+def _executor_row(executor: ExecutorStatus) -> list[Cell]:
+    return [executor.name, executor.state, f"{duration(executor.silent_seconds)} ago"]
+
+
+def _scope_row(usage: Usage | RepositoryUsage) -> list[Cell]:
+    scope = "all" if isinstance(usage, Usage) else usage.repository or UNKNOWN
+    in_flight, integration = (usage.limits.in_flight, usage.limits.integration) if usage.limits else (None, None)
+    return [scope, _fill(usage.counts.in_flight, in_flight), _fill(usage.counts.integration, integration)]
+
+
+def _holder_row(now: datetime, holder: TaskHolder) -> list[Cell]:
+    state = holder.state + (f" ({holder.reason})" if holder.reason else "") + (", integration" * holder.integration)
+    claims = [
         describe_claim(claim) + (f" ({duration(age_seconds(claim.since, now))})" if claim.id and claim.since else "")
         for claim in holder.claims
-    )
-    return [holder.task, holder.repository or UNKNOWN, stage, duration(holder.age_seconds), "\n".join(claims)]
+    ]
+    more = [f"and {len(claims) - CLAIMS_SHOWN:,} more"] * (len(claims) > CLAIMS_SHOWN)
+    age = duration(holder.age_seconds)
+    return [holder.task, holder.repository or UNKNOWN, state, age, "\n".join(claims[:CLAIMS_SHOWN] + more)]
 
 
 def _unstarted_row(task: UnstartedTask) -> list[Cell]:
-    capacity = f"{task.capacity.reason}: {describe_decision(task.capacity)}"
-    return [task.task, task.repository, duration(task.age_seconds), capacity]
+    why = ": ".join(filter(None, [task.reason, describe_obstacle(task)]))
+    return [task.task, task.repository, task.state, duration(task.age_seconds), why]
+
+
+def _exception_row(each: GrantedException) -> list[Cell]:
+    return [each.task, each.until + ("" if each.active else " (expired)"), each.source, each.reason]
 
 
 def _pool_row(pool: PoolStatus) -> list[Cell]:

@@ -11,6 +11,7 @@ from wipgate.policy._leases import GRACE_SECONDS
 
 from ..._errors import InputError, StoreError, not_configured
 from ..._system.blocks import Block
+from ..actor import Actor
 from ..protocol import (
     FORMAT_VERSION,
     LOCK_WAIT_SECONDS_MAX,
@@ -21,7 +22,7 @@ from ..protocol import (
     busy,
     too_new,
 )
-from ..schema import TABLES
+from . import tables
 from .address import Address, parse_address
 from .connections import Connections, Line, Turn
 from .faults import CORRUPT, LOCK_NOT_AVAILABLE, MISSING, Broken, Refused, store_error
@@ -32,12 +33,6 @@ from .wire import Statement, Wire
 
 READERS_MAX = 4
 
-# Names sort by code point and numbers have 64 bits, as in SQLite.
-_TABLES = (
-    *(each.replace(" TEXT", ' TEXT COLLATE "C"').replace("number INTEGER", "number BIGINT") for each in TABLES),
-    "CREATE TABLE format (version INTEGER PRIMARY KEY, grace_seconds INTEGER NOT NULL)",
-    "CREATE TABLE absences (lease TEXT PRIMARY KEY, since TIMESTAMPTZ NOT NULL)",
-)
 _READ: Statement = ("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", ())
 # Each statement after a lock must see what its last holder committed, whatever the role's default is.
 _WRITE: Statement = ("BEGIN ISOLATION LEVEL READ COMMITTED", ())
@@ -82,7 +77,11 @@ class _Visit(Block[Transaction]):
         if not self._line.join(self._turn, LOCK_WAIT_SECONDS_MAX):
             raise busy(self._store.location, f"another thread of this process ({os.getpid()})")
         self._transaction = self._open(self._local.connections)
-        return self._transaction
+        if self._transaction.format == FORMAT_VERSION:
+            return self._transaction
+        from ..migration import as_migrated
+
+        return as_migrated(self._transaction)
 
     def _open(self, connections: Connections) -> PostgresTransaction:
         self._wire = connections.take_idle()
@@ -117,7 +116,7 @@ class PostgresStore:
     def __init__(self, url: str, clock: Callable[[], datetime] | None) -> None:
         self._address = address = parse_address(url)
         self.location, self.full_location = address.shown, url
-        self._clock = clock
+        self.actor, self._clock = Actor(), clock
         self._locals: dict[int, _Local] = {}
         # The owner lock in its three strengths. With the two weaker, the task's row is locked too.
         self._write: list[Statement] = [_WRITE, (_LOCK, (address.key(""),))]
@@ -152,7 +151,9 @@ class PostgresStore:
         with self.read() as transaction:
             sql = "SELECT relname::text FROM pg_class WHERE relnamespace = current_schema()::regnamespace"
             found = {name for (name,) in transaction.query(sql)}
-        return [f"{name} is missing" for name in (each.split()[2] for each in _TABLES) if name not in found]
+            ((version, *_),) = transaction.query(*self._format)
+        names = (each.split()[2] for each in tables.definitions(version))
+        return [f"{name} is missing" for name in names if name not in found]
 
     def close(self) -> None:
         if local := self._locals.pop(os.getpid(), None):
@@ -166,11 +167,23 @@ class PostgresStore:
         return local
 
     def _open(self, wire: Wire, intent: _Intent) -> PostgresTransaction:
+        """Only a reader's may be on an older format."""
+        transaction = self._begin(wire, intent)
+        if intent.writes and transaction.format < FORMAT_VERSION:
+            wire.roll_back()
+            # Another may have migrated it by the time that we have the whole lock.
+            if (transaction := self._begin(wire, _Intent(writes=True))).format < FORMAT_VERSION:
+                tables.migrate(transaction, self.location)
+            self._commit(transaction)
+            return self._begin(wire, intent)
+        return transaction
+
+    def _begin(self, wire: Wire, intent: _Intent) -> PostgresTransaction:
         answered = self._enter(wire, intent)
-        now, grace = self._check_format(answered[self._format])
+        version, now, grace = self._check_format(answered[self._format])
         self._local.session.grace_seconds = grace
         return PostgresTransaction(
-            wire, self._address, now, grace, self._clock, writes=intent.writes, answered=answered
+            wire, self._address, now, grace, self._clock, format=version, writes=intent.writes, answered=answered
         )
 
     def _enter(self, wire: Wire, intent: _Intent) -> _Answers:
@@ -221,10 +234,10 @@ class PostgresStore:
         statements: list[Statement] = [] if found else [(f'CREATE SCHEMA "{schema}"', ())]
         if found != [("format",)]:
             row = (FORMAT_VERSION, self._address.grace_seconds or GRACE_SECONDS)
-            statements += [*((table, ()) for table in _TABLES), ("INSERT INTO format VALUES (?, ?)", row)]
+            statements += [*((table, ()) for table in tables.definitions()), ("INSERT INTO format VALUES (?, ?)", row)]
         wire.send([*statements, ("COMMIT", ())])
 
-    def _check_format(self, rows: list[tuple[int, int, datetime]]) -> tuple[datetime, int]:
+    def _check_format(self, rows: list[tuple[int, int, datetime]]) -> tuple[int, datetime, int]:
         if len(rows) != 1 or rows[0][0] < 1:
             raise Refused(CORRUPT, "it has no format version")
         ((version, grace_seconds, now),) = rows
@@ -233,13 +246,12 @@ class PostgresStore:
         if self._address.grace_seconds not in (None, grace_seconds):
             words = f"was made with grace_seconds={grace_seconds}, which all hosts must share. Drop it from the URL"
             raise InputError("invalid_store", f"The store {self.location} {words}.")
-        return now, grace_seconds
+        return version, now, grace_seconds
 
     def _commit(self, transaction: PostgresTransaction) -> None:
         """One that changed nothing has the same result whether or not its commit arrives."""
         if transaction.changed:
-            # Commits that notify take turns across the whole server, and this wait cannot be repeated.
-            transaction.execute("SET LOCAL lock_timeout = 0")
+            transaction.wait_without_limit()
         try:
             transaction.query("COMMIT")
         except Broken as error:

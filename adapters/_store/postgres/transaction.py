@@ -27,12 +27,14 @@ class PostgresTransaction:
         grace_seconds: int,
         clock: Callable[[], datetime] | None,
         *,
+        format: int,
         writes: bool,
         answered: dict[Query, list[Any]],
     ) -> None:
         self._wire, self._address, self._clock, self._writes = wire, address, clock, writes
         self._began_at, self._grace_seconds = began_at.astimezone(UTC), grace_seconds
-        self.changed = False
+        self.format, self.changed = format, False
+        self._has_turn = self._is_patient = False
         self._pending: list[Statement] = []
         self._answered = answered
         self._announced: set[str | None] = set()
@@ -76,6 +78,18 @@ class PostgresTransaction:
 
     def sweep_leases(self, prefix: str, in_use: Callable[[], Collection[str]]) -> None:
         self.execute("DELETE FROM absences WHERE lease NOT IN (SELECT lease FROM runs WHERE ended_at IS NULL)")
+
+    def take_turn(self) -> None:
+        if not self._has_turn:
+            self._has_turn = True
+            self.wait_without_limit()
+            self.execute("SELECT pg_advisory_xact_lock(?)", (self._address.key("log"),))
+
+    def wait_without_limit(self) -> None:
+        """For the log's turn, and that of commits which notify. Unlike the owner lock, neither can be asked again."""
+        if not self._is_patient:
+            self._is_patient = True
+            self.execute("SET LOCAL lock_timeout = 0")
 
     def announce(self, lease: str | None = None) -> None:
         if lease not in self._announced:

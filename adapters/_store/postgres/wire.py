@@ -159,7 +159,7 @@ class Wire:
     def _queue(self, sql: str, parameters: Sequence[object]) -> tuple[str | None, ...]:
         """For each result to come, None if it is the answer, or else the statement that it prepares or adds."""
         values = [None if each is None else str(each).encode() for each in parameters]
-        if sql.startswith(("LISTEN", "UNLISTEN", "CREATE")):
+        if sql.startswith(("LISTEN", "UNLISTEN", "CREATE", "ALTER", "GRANT")):
             self._libpq.send_query_params(sql.encode(), values)
             return (None,)
         if self.pooled:

@@ -68,6 +68,9 @@ class Connection:
                 if self.is_leased(name) is False:
                     self.forget_lease(name)
 
+    def take_turn(self) -> None:
+        """Writes never overlap here."""
+
     def announce(self, lease: str | None = None) -> None:
         self.announced.append(lease)
 
@@ -89,7 +92,7 @@ class Connection:
         if count is not None:
             commit_counter.note(self._counter_file, count)
 
-    def check_format(self) -> None:
+    def check_format(self) -> int:
         # Read before the transaction's first query, or another's commit could put it ahead.
         seen = 0 if self._checked else commit_counter.seen(self._counter_file)
         if not self._checked and self.query("PRAGMA application_id") != [(APPLICATION_ID,)]:
@@ -106,6 +109,7 @@ class Connection:
                 self._folder, DAMAGED, f"it lacks the last {lost:,} of its acknowledged writes; {way_out}"
             )
         self._checked = True
+        return int(version)
 
     def _undo_unflushed(self) -> None:
         """A commit whose flush failed is whole in the log, and would come back when the log is next recovered.

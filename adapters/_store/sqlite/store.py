@@ -9,8 +9,9 @@ from pathlib import Path
 from ..._system.doorbell import FifoDoorbell
 from ..._system.leases import BELL, FileLease
 from ..._system.ownership import hand_over, make_file, make_folder
+from ..actor import Actor
 from ..protocol import OneTask, Query
-from ..schema import TABLES
+from ..schema import tables_of
 from .faults import FAILED, explain, explaining, store_error
 from .folder import Folder
 from .transactions import Read, Write
@@ -24,6 +25,7 @@ class SqliteStore:
         self.location = self.full_location = str(folder)
         if sqlite3.sqlite_version_info < SQLITE_MIN:
             raise store_error(folder, FAILED, "it needs a Python with SQLite {}.{} or later".format(*SQLITE_MIN))
+        self.actor = Actor()
         self._folder = Folder(folder, clock)
         self._shared_mark = str(folder / "from-many-hosts")
 
@@ -63,7 +65,8 @@ class SqliteStore:
         with self.read() as transaction:
             faults = [line for (line,) in transaction.query("PRAGMA integrity_check(20)") if line != "ok"]
             found = {sql for (sql,) in transaction.query("SELECT sql FROM sqlite_master")}
-        return faults + [f"{each.split()[2]} is missing or altered" for each in TABLES if each not in found]
+            ((version,),) = transaction.query("PRAGMA user_version")
+        return faults + [f"{each.split()[2]} is missing or altered" for each in tables_of(version) if each not in found]
 
     def close(self) -> None:
         self._folder.close()

@@ -8,7 +8,8 @@ from ..._system.blocks import Block
 from ..._system.doorbell import ring, ring_all
 from ..._system.leases import BELL
 from ..._system.locks import FileLock, StayedLocked, release_if_mine
-from ..protocol import LOCK_WAIT_SECONDS_MAX, Transaction
+from ..protocol import FORMAT_VERSION, LOCK_WAIT_SECONDS_MAX, Transaction
+from ..schema import NEW_TABLES
 from . import forks
 from .connection import Connection
 from .creation import create_database
@@ -24,9 +25,12 @@ class Read(Block[Transaction]):
 
     def _begin(self) -> Transaction:
         connection = self._start()
-        # Every transaction, of either kind, has begun here, and learns the format.
-        connection.check_format()
-        return connection
+        return connection if connection.check_format() == FORMAT_VERSION else self._on_older_format(connection)
+
+    def _on_older_format(self, connection: Connection) -> Transaction:
+        from ..migration import as_migrated
+
+        return as_migrated(connection)
 
     def _start(self) -> Connection:
         connection = self._connect()
@@ -83,6 +87,14 @@ class Write(Read):
         self._owner.take()
         connection.execute("BEGIN IMMEDIATE")
         self._changes = connection.sqlite.total_changes
+        return connection
+
+    def _on_older_format(self, connection: Connection) -> Transaction:
+        from ..migration import fill_new_tables
+
+        for statement in (*NEW_TABLES, f"PRAGMA user_version = {FORMAT_VERSION}"):
+            connection.execute(statement)
+        fill_new_tables(connection)
         return connection
 
     def _end(self, error: BaseException | None) -> None:

@@ -1,0 +1,62 @@
+"""The commands that tell what has happened: `log` and `show`."""
+
+import json
+import shlex
+from datetime import datetime
+from typing import Any
+
+import click
+from attrs import evolve
+
+from wipgate.policy import to_wire
+from wipgate.policy._log import LIMIT_DEFAULT, Events
+
+from ..._gate.gate import Gate
+from ..._messages.story import describe_event, describe_task
+from ..._system.child import dying_of_interrupt
+from ..opening import open_gate, open_named_store, store_location
+from ..options import command, instant_or_span, now_option, task_argument
+from ..output import say, wants_json
+from ..output import show as print_answer
+
+
+@command()
+@click.argument("task", required=False)
+@click.option("--repo", "repository", metavar="OWNER/NAME", help="Only this repository's events.")
+@click.option("--since", type=instant_or_span, metavar="TIME|SPAN", help="Only those since a time, or within 12h, 7d.")
+@click.option("--after", type=int, metavar="SEQ", help="The first events past this number, in place of the last.")
+@click.option("--limit", type=int, default=LIMIT_DEFAULT, metavar="N", help=f"How many; {LIMIT_DEFAULT} by default.")
+@click.option("--follow", is_flag=True, help="Go on printing events as they happen; with --json, one on a line.")
+@dying_of_interrupt()
+def log(task: str | None, follow: bool, **wanted: Any) -> None:
+    """Show what has happened, oldest first."""
+    gate = open_gate()
+    if not follow:
+        print_answer(gate.events(task, **wanted), _show_events)
+        return
+    for event in gate.follow(task, **wanted):
+        if wants_json():
+            click.echo(json.dumps(to_wire(event)))
+        else:
+            say(describe_event(event))
+
+
+@command()
+@task_argument
+@now_option
+def show(task: str, now: datetime | None) -> None:
+    """Show a task's whole story, and what to type next."""
+    store = open_named_store()
+    found = Gate(store).show(task, now=now)
+    if store_location() is not None:
+        # Pasted without it, the commands would go to another store.
+        program = f"wipgate --store {shlex.quote(store.location)}"
+        found = evolve(found, next=tuple(each.replace("wipgate", program, 1) for each in found.next))
+    print_answer(found, lambda _: list(map(say, describe_task(found))))
+
+
+def _show_events(page: Events) -> None:
+    for event in page:
+        say(describe_event(event))
+    if not page:
+        say("There is no such event.", err=True)

@@ -1,0 +1,149 @@
+"""The commands that move a task on. Each can be pasted as it is: where that cannot be, there is none."""
+
+import shlex
+from collections.abc import Callable, Collection, Iterable, Mapping
+
+from wipgate.policy import _readiness as rules
+from wipgate.policy._capacity import CapacityReason
+from wipgate.policy._readiness import Case, Reason, Situation, State, StuckReason
+from wipgate.policy._status import HoldStatus
+from wipgate.policy._tasks import TRANSITIONS, Delivery, Hold, PhaseEnd, Task, is_closed, unended_jobs
+
+# A longer chain of dependencies ends in a `show` of the task that it has reached.
+DEPTH_MAX = 20
+DEPENDENCIES_MAX = 5
+
+Commands = Iterable[str]
+
+
+def command(words: str, *arguments: str, **options: str | Iterable[str] | None) -> str:
+    """Others' text is quoted for the shell, and never passes for an option."""
+    parts = ["wipgate", *words.split()]
+    for name, values in options.items():
+        for value in [values] if isinstance(values, str) else values or ():
+            flag = "--" + name.rstrip("_").replace("_", "-")
+            parts += [f"{flag}={value}"] if value.startswith("-") else [flag, value]
+    if any(argument.startswith("-") for argument in arguments):
+        return shlex.join([*parts, "--", *arguments])
+    verb = len(words.split(" --")[0].split()) + 1
+    return shlex.join([*parts[:verb], *arguments, *parts[verb:]])
+
+
+def next_commands(case: Case, found: Situation, case_of: Callable[[Task], Case], cycles: Collection[str]) -> list[str]:
+    """A task that waits for others moves when they do, so their commands are its own."""
+    seen = {case.task.name}
+
+    def of_dependency(name: str) -> Commands:
+        seen.add(name)
+        ahead = case_of(case.facts.dependencies[name])
+        there = rules.situation(ahead, cycles)
+        if there.state is State.RUNNING and ahead.task.inputs.profile is None and not ahead.task.unsettled:
+            return [command("close", name, outcome="merged")]
+        return (len(seen) <= DEPTH_MAX and list(of(ahead, there))) or [command("show", name)]
+
+    def of(case: Case, found: Situation) -> Commands:
+        if found.reason == Reason.DEPENDENCY_UNFINISHED:
+            names = rules.unfinished_dependencies(case)[:DEPENDENCIES_MAX]
+            return [each for name in names if name not in seen for each in of_dependency(name)]
+        if found.state is State.LANDING:
+            return _landing(case)
+        if found.state is State.WAITING and found.reason is None:
+            return [command("start", case.task.name)]
+        if found.reason in tuple(CapacityReason):
+            return [_allow(case.task.name)]
+        return _BY_REASON[found.reason](case, found.subjects) if found.reason in _BY_REASON else []
+
+    return list(of(case, found))
+
+
+def resume_command(task: str | None, hold: Hold | HoldStatus | None) -> str:
+    options = {"repo": hold.repository, "name": hold.name} if hold else {}
+    return command("resume", *filter(None, [task]), **options)
+
+
+def _allow(task: str) -> str:
+    return command("allow", task, for_="1h", reason="It cannot wait.")
+
+
+def _landing(case: Case) -> Commands:
+    task = case.task
+    if is_closed(task):
+        return [command("resolve", each.id) for each in task.active_enrollments]
+    if (case.phase, PhaseEnd.READ_BACK) in TRANSITIONS:
+        return [command("readback", task.name, case.phase, evidence="Confirmed by the operator.")]
+    return [command("close", task.name, outcome="merged")]
+
+
+def _lift_holds(case: Case, _: object) -> Commands:
+    return [resume_command(case.task.name if hold in case.task.holds else None, hold) for hold in case.holds]
+
+
+def _drop_jobs(case: Case, ids: Collection[str]) -> Commands:
+    for job in case.task.dispatches:
+        if job.id in ids:
+            yield (
+                command("settle", job.id, "not_sent")
+                if job.status is Delivery.RESERVED
+                else command("report --lost", job.id)
+            )
+
+
+def _admit(case: Case, _: object) -> Commands:
+    return [command("admit", case.task.name)] if case.task.repository else []
+
+
+def _admit_again(case: Case, _: object) -> Commands:
+    return [command("admit --again", case.task.name)]
+
+
+def _break_cycle(case: Case, names: Collection[str]) -> Commands:
+    kept = [name for name in case.task.inputs.after if name not in names]
+    return [command("admit --again", case.task.name, after=kept, without=None if kept else "after")]
+
+
+def _new_round(case: Case, _: object) -> Commands:
+    can = case.task.inputs.profile and case.task.name in case.facts.snapshot and not unended_jobs(case.task)
+    return [command("retry --new-round", case.task.name)] if can else []
+
+
+def _replace_reports(case: Case, subjects: object) -> Commands:
+    changed = [each for each in case.task.evidence if case.changed([each.file])]
+    return [command("evidence", case.task.name, each.domain, each.file.path) for each in changed] or _new_round(
+        case, subjects
+    )
+
+
+def _replan(case: Case, _: object) -> Commands:
+    return [command("start --replan", case.task.name)]
+
+
+def _refill(case: Case, subjects: object) -> Commands:
+    eligible = rules.eligible_kinds(case)
+    if not eligible or not all(rules.is_exhausted(case.headroom[kind]) for kind in eligible):
+        return _replan(case, subjects)
+    return [command("quota", kind, remaining="1") for kind in rules.exhausting(case, case.planned_kind or eligible[0])]
+
+
+_BY_REASON: Mapping[str | None, Callable[[Case, Collection[str]], Commands]] = {
+    Reason.TASK_NOT_REGISTERED: _admit,
+    Reason.TASK_NOT_ADMITTED: _admit,
+    Reason.POLICY_CHANGED: _admit_again,
+    Reason.BINDING_CHANGED: _admit_again,
+    Reason.OPERATOR_HOLD: _lift_holds,
+    Reason.CONTRACT_CHANGED: _admit_again,
+    Reason.ENROLLMENT_OWNER_UNVERIFIED: lambda c, _: [command("resolve", id) for id in rules.ownerless_enrollments(c)],
+    Reason.CONFIGURATION_UNREADABLE: lambda c, _: [command("check")],
+    Reason.TASK_EXCEPTION: lambda c, _: [command("retry", c.task.name)],
+    Reason.DEPENDENCY_UNVERIFIED: lambda c, _: [command("register", name) for name in rules.unknown_dependencies(c)],
+    Reason.CURRENT_HEAD_CHANGED: _new_round,
+    Reason.PREREQUISITE_DELIVERY_UNCONFIRMED: _new_round,
+    Reason.PREREQUISITE_CHANGED: _replace_reports,
+    Reason.PREPARATION_UNVERIFIED: _new_round,
+    Reason.RECORDED_PLAN_INVALID: _replan,
+    Reason.QUOTA_EXHAUSTED: _refill,
+    Reason.WORKER_SELECTION_FAILED: lambda c, _: [command("admit --again", c.task.name, without="exclude-kind")],
+    StuckReason.EXECUTOR_LOST: _drop_jobs,
+    StuckReason.DEPENDENCY_CYCLE: _break_cycle,
+    StuckReason.DEPENDENCY_ABANDONED: lambda _, names: [command("admit --again", name) for name in names],
+    StuckReason.DEPENDENCY_NEEDS_SLOT: lambda _, names: map(_allow, names),
+}

@@ -1,0 +1,79 @@
+"""Events, and a task's story, as lines of text."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from wipgate.policy import to_wire
+from wipgate.policy._log import Event
+from wipgate.policy._status import JobDetails, TaskDetails
+
+from .reasons import meaning_of
+from .tasks import describe_claim, describe_hold, hold_scope
+from .text import duration, first_few, moment
+
+EVENTS_SHOWN = 20
+NAMES_SHOWN = 10
+VALUE_LETTERS_MAX = 200
+
+
+def describe_event(event: Event, *, named: bool = True) -> str:
+    subject = (event.task or event.repository) if named else None
+    detail = ", ".join(f"{key} {_value(value)}" for key, value in event.detail.items() if value not in (None, [], {}))
+    what = " ".join(filter(None, [subject and f"{subject}:", event.kind, event.dispatch, detail and f"({detail})"]))
+    return f"{event.seq:>5}  {moment(event.at)}  {what}{f'  by {event.actor}' if event.actor else ''}"
+
+
+def describe_task(found: TaskDetails) -> Iterator[str]:
+    place = f" ({found.repository})" if found.repository else ""
+    why = f": {found.reason}, {meaning_of(found.reason)}" if found.reason else ""
+    yield f"{found.task}{place} is {found.state}{why}{f' ({found.exception})' if found.exception else ''}"
+    if found.retry_at:
+        yield f"That ends at {moment(found.retry_at)}."
+    yield from _section("Next", [f"$ {each}" for each in found.next])
+    yield from _section("Task", list(_facts(found)))
+    holds = [f"{hold_scope(each)}, for {duration(each.age_seconds)}: {describe_hold(each)}" for each in found.holds]
+    yield from _section("Holds", holds)
+    yield from _section("Jobs", [_job(each) for each in found.jobs])
+    yield from _section(
+        "Reports", [f"{each.dispatch or each.domain}: {each.path or 'in the store'}" for each in found.reports]
+    )
+    events = [describe_event(each, named=False) for each in found.events[-EVENTS_SHOWN:]]
+    yield from _section(
+        "Events" if len(events) == len(found.events) else "The last events; wipgate log has all", events
+    )
+
+
+def _facts(found: TaskDetails) -> Iterator[str]:
+    yield f"phase {found.phase}, round {found.correction}, generation {found.generation or 'none'}"
+    yield from (f"in flight: {describe_claim(claim)}" for claim in found.claims)
+    for key, value in (to_wire(found.inputs) | (to_wire(found.link) or {})).items():
+        if value is not None and key not in ("after", "binding"):
+            yield f"{key.replace('_', ' ')}: {_value(value)}"
+    after = [f"{each.task} ({each.outcome or ('open' if each.known else 'unknown')})" for each in found.dependencies]
+    for title, names in (("comes after", after), ("comes before", found.dependants)):
+        if names:
+            yield f"{title}: {first_few(names, NAMES_SHOWN)}"
+    for each in found.capacity_exceptions:
+        yield f"capacity exception {'until' if each.active else 'expired at'} {each.until}: {each.reason}"
+
+
+def _job(job: JobDetails) -> str:
+    who = f"{job.role}{f', round {job.fix_round}' if job.fix_round else ''}, on {job.worker_kind}"
+    end = f"; {job.verdict or 'given up'} at {moment(job.ended_at)}" if job.ended_at else ""
+    return f"{job.dispatch}: {who}; reserved at {moment(job.reserved_at)}; {job.status}{end}"
+
+
+def _section(title: str, lines: Sequence[str]) -> Iterator[str]:
+    if lines:
+        yield from ("", title)
+        yield from (f"  {line}" for line in lines)
+
+
+def _value(value: Any) -> str:
+    if isinstance(value, list):
+        return first_few([_value(each) for each in value], NAMES_SHOWN)
+    if isinstance(value, dict) and "path" in value:
+        return f"{value['path']} = {_value(value['after'])}" if "after" in value else str(value["path"])
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= VALUE_LETTERS_MAX else f"{text[:VALUE_LETTERS_MAX]}..."

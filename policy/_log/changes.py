@@ -1,0 +1,148 @@
+"""The events of a change, read from the record before it and after it. So no change can be without its event."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from .._config import Config, differences
+from .._readiness import Reading
+from .._tasks import Allowance, Delivery, Dispatch, Hold, Move, Phase, Task, Verdict, holding, is_closed
+from .._time import since_epoch
+from .._update import Update
+from .._wire import to_wire
+from .event import Event, EventKind
+
+K = EventKind
+
+# The fields of a task that have no event of their own. The second sort is told only where nothing else happened.
+_SETTINGS = ("link",)
+_SIDE_EFFECTS = ("repository", "plan")
+
+
+class News(NamedTuple):
+    """An event before the log has numbered it. `at` is the time in the record, where that has one."""
+
+    kind: EventKind
+    detail: dict[str, Any]
+    at: datetime | None = None
+    dispatch: str | None = None
+    task: str | None = None
+    repository: str | None = None
+
+    def event(self, at: datetime, actor: str | None) -> Event:
+        about = {"task": self.task, "repository": self.repository, "dispatch": self.dispatch}
+        return Event(seq=0, at=at, kind=self.kind, actor=actor, detail=to_wire(self.detail), **about)
+
+
+def news_of(update: Update[object], now: datetime) -> list[News]:
+    match update:
+        case Update(_, Task() | None as before, Task() as after):
+            return _of_task(before or Task(after.name), after, now)
+        case Update(number, Config() | None as before, Config() as after):
+            return [News(K.CONFIGURED, {"revision": int(number), "changes": differences(before, after)})]
+        case Update(_, _, Reading() as reading):
+            return [News(K.QUOTA, _fields(reading, but="at schema_version"))]
+        case Update(task, _, Allowance() as granted):
+            return [News(K.ALLOWED, _fields(granted, but="task"), task=task)]
+        case Update(task, Allowance() as granted, None):
+            return [News(K.REVOKED, _fields(granted, but="task"), task=task)]
+        case Update(_, Hold() | None as before, Hold() | None as after):
+            return list(_of_holds([before] if before else [], [after] if after else [], now))
+    raise TypeError(f"There is no event for {update!r}.")
+
+
+def rebuilt_events(task: Task) -> list[Event]:
+    """What a record says of its own past. Whatever it gives no time for is left out, and so is the actor."""
+    found = [
+        news._replace(task=task.name, repository=life.repository)
+        for life in task.lives
+        for news in _of_life(Task(task.name), life)
+    ]
+    found += [_held(hold)._replace(task=task.name, repository=task.repository) for hold in task.holds]
+    events = [news.event(news.at, None) for news in found if news.at]
+    return sorted(events, key=lambda event: since_epoch(event.at))
+
+
+def _of_task(before: Task, after: Task, now: datetime) -> list[News]:
+    reopened = len(after.earlier) > len(before.earlier)
+    found = [News(K.REOPENED, {})] if reopened else []
+    found += _of_life(Task(after.name) if reopened else before, after)
+    if before.holds != after.holds:
+        found += _of_holds(before.holds, after.holds, now)
+    settings = _SETTINGS if found else (*_SETTINGS, *_SIDE_EFFECTS)
+    if changed := {name: getattr(after, name) for name in settings if getattr(after, name) != getattr(before, name)}:
+        found.append(News(K.UPDATED, changed))
+    return [News(*news[:4], after.name, after.repository) for news in found]
+
+
+def _of_life(before: Task, after: Task) -> Iterator[News]:
+    if after.registered_at and not before.registered_at:
+        yield News(K.REGISTERED, {}, after.registered_at)
+    for admission in after.admissions[len(before.admissions) :]:
+        yield News(K.ADMITTED, _fields(admission), admission.at)
+    for number, job in enumerate(after.dispatches):
+        if job is not (was := before.dispatches[number] if number < len(before.dispatches) else None):
+            yield from _of_job(was, job)
+    for work in after.work[len(before.work) :]:
+        yield News(K.RECORDED, _fields(work), work.at)
+    if after.enrollments is not before.enrollments:
+        yield from _of_enrollments(before, after)
+    yield from (News(K.EVIDENCE, _fields(each)) for each in after.evidence if each not in before.evidence)
+    yield from (News(K.READBACK, _fields(each)) for each in after.readbacks[len(before.readbacks) :])
+    for number in range(len(before.moves), len(after.moves)):
+        yield from _of_move(after, after.moves[number - 1] if number else None, after.moves[number])
+    for closure in (closures := after.closures[len(before.closures) :]):
+        yield News(K.CLOSED, _fields(closure), closure.at)
+    if after.closures and (closures or is_closed(before)) and not is_closed(after):
+        # A developer's work that is later than the closure has undone it.
+        yield News(K.REOPENED, {}, max([work.at for work in after.work] + [job.at for job in after.dispatches]))
+
+
+def _of_job(was: Dispatch | None, job: Dispatch) -> Iterator[News]:
+    """A job's status has no time of its own: all its work is dated by its reservation."""
+    if was is None:
+        detail = {"role": job.role, "fix_round": job.fix_round, "worker_kind": job.kind, "worker": job.worker}
+        yield News(K.RESERVED, detail, job.at, job.id)
+    if job.status is not (was.status if was else Delivery.RESERVED):
+        kind = K.LAUNCHED if job.status is Delivery.SENDING else K.SETTLED
+        yield News(kind, {"status": job.status, "worker": job.worker}, job.at, job.id)
+    if job.report and not (was and was.report):
+        detail = {"role": job.role, "outcome": "succeeded", "verdict": job.report.verdict}
+        yield News(K.JOB_ENDED, detail, job.report.at, job.id)
+    if job.lost_at and not (was and was.lost_at):
+        yield News(K.JOB_ENDED, {"role": job.role, "outcome": "lost"}, job.lost_at, job.id)
+
+
+def _of_enrollments(before: Task, after: Task) -> Iterator[News]:
+    had = {each.id: each for each in before.enrollments}
+    for each in after.enrollments:
+        if each.id not in had:
+            yield News(K.ENROLLED, {"enrollment": each.id}, each.at, each.dispatch)
+        if each.resolved_at and each != had.get(each.id):
+            yield News(K.RESOLVED, {"enrollment": each.id}, each.resolved_at, each.dispatch)
+
+
+def _of_move(task: Task, last: Move | None, move: Move) -> Iterator[News]:
+    phase, fix_round, code = (last.phase, last.round, last.code) if last else (Phase.IMPLEMENT, 0, None)
+    if (move.phase, move.round, move.code) == (phase, fix_round, code):
+        return
+    verdicts = (job.report.verdict for job in task.dispatches if job.report and job.fix_round == fix_round)
+    by_request = phase is Phase.EXCEPTION or (move.round > fix_round and Verdict.BLOCKING not in verdicts)
+    kind = K.ESCALATED if move.phase is Phase.EXCEPTION else K.RETRIED if by_request else K.MOVED
+    yield News(kind, _fields(move, but="at generation"), move.at)
+
+
+def _of_holds(before: Sequence[Hold], after: Sequence[Hold], now: datetime) -> Iterable[News]:
+    """One that has ended by itself goes without a word, and one that is replaced needs no second."""
+    names = {hold.name for hold in after}
+    lifted = [_held(hold)._replace(kind=K.RESUMED) for hold in holding(before, now) if hold.name not in names]
+    return lifted + [_held(hold) for hold in after if hold not in before]
+
+
+def _held(hold: Hold) -> News:
+    detail = {"reason": hold.reason, "name": hold.name, "until": hold.until}
+    return News(K.HELD, detail, hold.at, repository=hold.repository)
+
+
+def _fields(value: object, but: str = "at") -> dict[str, Any]:
+    return {key: each for key, each in to_wire(value).items() if key not in but.split()}

@@ -1,0 +1,171 @@
+"""One task's whole story."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from attrs import frozen
+
+from .._log import Event
+from .._readiness import Case, Situation, State, retry_at, shared_holds
+from .._tasks import Claim, Delivery, Dispatch, Inputs, Link, Outcome, Phase, Task, Verdict, outcome, summarize
+from .._wire import Versioned
+from .tasks import GrantedException, HoldStatus, age_of, granted_exceptions, hold_statuses
+
+
+@frozen(kw_only=True)
+class JobDetails:
+    """One job of a task.
+
+    Attributes:
+        dispatch: Its id.
+        role: What it is for.
+        fix_round: Its round; 0 is the first.
+        worker_kind: The kind of worker that was planned for it.
+        worker: Its worker's alias or identity.
+        status: How far its dispatch has got.
+        reserved_at: When it was reserved.
+        ended_at: When it was reported or given up.
+        verdict: What its report concludes.
+    """
+
+    dispatch: str
+    role: str
+    fix_round: int
+    worker_kind: str
+    worker: str
+    status: Delivery
+    reserved_at: datetime
+    ended_at: datetime | None
+    verdict: Verdict | None
+
+
+@frozen(kw_only=True)
+class ReportDetails:
+    """A report on a task: of the job `dispatch` with its `verdict`, or of the specialist for `domain`."""
+
+    path: str | None
+    sha256: str
+    dispatch: str | None = None
+    verdict: Verdict | None = None
+    domain: str | None = None
+
+
+@frozen
+class Dependency:
+    """A task that another comes after. `outcome` is None until it is closed, and while it is not `known`."""
+
+    task: str
+    known: bool
+    outcome: Outcome | None
+
+
+@frozen(kw_only=True)
+class TaskDetails(Versioned):
+    """All that is known of one task, as `Gate.show` gives it.
+
+    Attributes:
+        task: Its name.
+        repository: Its repository, if that is known.
+        state: What it is doing.
+        reason: Why it is stuck, or the first obstacle that it waits for.
+        retry_at: When that obstacle ends, if time alone will end it.
+        next: Commands that move it on, in order. They can be pasted as they are.
+        phase: Its phase.
+        correction: Its round; 0 is the first.
+        generation: How often it has been admitted.
+        exception: The code that it was escalated with.
+        age_seconds: Since its start, or else since it became known.
+        claims: What keeps it in flight.
+        inputs: What it was admitted with.
+        link: The branch or pull request that `sync` follows.
+        dependencies: The tasks that it comes after.
+        dependants: The tasks that come after it.
+        holds: Those in force: its own, its repository's, and those on all tasks.
+        capacity_exceptions: Those that name it.
+        jobs: All that it has had, oldest first.
+        reports: Those of its jobs and its specialists.
+        events: The last of its events, oldest first.
+    """
+
+    task: str
+    repository: str | None
+    state: State
+    reason: str | None
+    retry_at: datetime | None
+    next: tuple[str, ...]
+    phase: Phase
+    correction: int
+    generation: int | None
+    exception: str | None
+    age_seconds: float
+    claims: tuple[Claim, ...]
+    inputs: Inputs
+    link: Link | None
+    dependencies: tuple[Dependency, ...]
+    dependants: tuple[str, ...]
+    holds: tuple[HoldStatus, ...]
+    capacity_exceptions: tuple[GrantedException, ...]
+    jobs: tuple[JobDetails, ...]
+    reports: tuple[ReportDetails, ...]
+    events: tuple[Event, ...]
+
+
+def task_details(
+    case: Case, found: Situation, commands: Sequence[str], dependants: Sequence[str], events: Sequence[Event]
+) -> TaskDetails:
+    task, facts, now = case.task, case.facts, case.facts.now
+    jobs = [job for life in task.lives for job in life.dispatches]
+    known = facts.dependencies
+    limits = facts.config.backpressure if facts.config else None
+    return TaskDetails(
+        task=task.name,
+        repository=task.repository,
+        state=found.state,
+        reason=found.reason,
+        retry_at=retry_at(case) if found.state is State.WAITING else None,
+        next=tuple(commands),
+        phase=case.phase,
+        correction=task.round,
+        generation=task.generation,
+        exception=task.exception if case.phase is Phase.EXCEPTION else None,
+        age_seconds=age_of(task, now),
+        claims=summarize(task).claims,
+        inputs=task.inputs,
+        link=task.link,
+        dependencies=tuple(
+            Dependency(name, name in known, outcome(known.get(name, Task(name)))) for name in task.inputs.after
+        ),
+        dependants=tuple(dependants),
+        holds=(
+            *hold_statuses(task.name, task.holds, now),
+            *hold_statuses(None, shared_holds(facts, task.repository), now),
+        ),
+        capacity_exceptions=tuple(each for each in granted_exceptions(limits, facts) if each.task == task.name),
+        jobs=tuple(map(_job, jobs)),
+        reports=(
+            *(
+                ReportDetails(path=report.file.path, sha256=report.file.sha256, dispatch=job.id, verdict=report.verdict)
+                for job in jobs
+                if (report := job.report)
+            ),
+            *(
+                ReportDetails(path=each.file.path, sha256=each.file.sha256, domain=each.domain)
+                for each in task.evidence
+            ),
+        ),
+        events=tuple(events),
+    )
+
+
+def _job(job: Dispatch) -> JobDetails:
+    return JobDetails(
+        dispatch=job.id,
+        role=job.role,
+        fix_round=job.fix_round,
+        worker_kind=job.kind,
+        worker=job.worker,
+        status=job.status,
+        reserved_at=job.at,
+        ended_at=job.report.at if job.report else job.lost_at,
+        verdict=job.report.verdict if job.report else None,
+    )
