@@ -1,6 +1,7 @@
-"""A run that is asked for by the command of another."""
+"""A run that is asked for within another's command or block."""
 
 import os
+from collections.abc import Collection
 
 from wipgate.policy._pools import Entry, waits_for_ancestors
 
@@ -9,10 +10,11 @@ from .._system.marks import marks_in
 from .grants import UNCLAIMED, noted_processes, read_pool
 
 
-def blocking_ancestors(transaction: Transaction, run: Entry) -> list[str] | None:
-    """The ids of the holders around this process, if only they could end the run's wait. None if there are none."""
+def blocking_ancestors(transaction: Transaction, run: Entry, enclosing: Collection[str]) -> list[str] | None:
+    """The ids of the holders around the caller, if only they could end the run's wait. None if there are none."""
     pool = read_pool(transaction, run.pool, whole=False)
-    if not (ancestors := {each.lease for each in pool.holders if _contains_caller(transaction, each)}):
+    ancestors = {each.lease for each in pool.holders if each.lease in enclosing or _contains_caller(transaction, each)}
+    if not ancestors:
         return None
     return [each.id for each in waits_for_ancestors(pool, run.lease, ancestors)]
 

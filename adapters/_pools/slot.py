@@ -1,13 +1,16 @@
 """A slot, as a `with` or an `async with` block."""
 
+import os
 from collections.abc import Callable
 from functools import partial
+from types import FrameType
 from typing import Self
 
 from wipgate.policy._pools import Exit
 
 from .._errors import StoreError
 from .._system.blocks import releasing
+from .enclosing import enclosing_leases, noting_statement, statements
 from .ticket import Ticket
 
 
@@ -19,7 +22,7 @@ class Slot:
     Raises:
         MustWait: On entering, if no slot came within the timeout.
         InputError: On entering, if the pool or build is unknown, the run can never fit, or it would wait for a run
-            whose command started this process.
+            whose command started this process, or for a slot whose block it is in.
         WipgateError: On entering, if the run was cancelled or lost while it waited.
         StoreError: If the store fails; on leaving, as `slot_lost`, if the slot was `lost` meanwhile.
     """
@@ -28,6 +31,7 @@ class Slot:
         self._arrive: Callable[[], Ticket] | None = arrive
         self._timeout = timeout
         self._held: Ticket | None = None
+        self._statement: FrameType | None = None
 
     @property
     def id(self) -> str:
@@ -47,13 +51,15 @@ class Slot:
     def __enter__(self) -> Self:
         self._held = ticket = self._join()
         try:
-            ticket.wait(self._timeout)
-            ticket.begin()
+            if not ticket.started:
+                ticket.wait(self._timeout, enclosing=self._enclosing())
+            self._begin()
         except BaseException as error:
             ticket.leave_after(type(error))
             raise
         return self
 
+    @noting_statement
     @releasing
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         if kind is not None:
@@ -78,14 +84,16 @@ class Slot:
         try:
             await in_order(join)
             if not (ticket := self._ticket).started:
-                await in_own_thread(lambda: ticket.wait(self._timeout), on_cancel=ticket.interrupt)
-            ticket.begin()
+                wait = partial(ticket.wait, self._timeout, enclosing=self._enclosing())
+                await in_own_thread(wait, on_cancel=ticket.interrupt)
+            self._begin()
         except BaseException as error:
             if unused and self._held is not None:
                 await in_order(partial(self._held.leave_after, type(error)))
             raise
         return self
 
+    @noting_statement
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
         from .threads import in_order
 
@@ -97,13 +105,22 @@ class Slot:
             raise ValueError("A slot serves one block; ask the pools for another.")
         return arrive()
 
+    def _enclosing(self) -> set[str]:
+        """A wait with a timeout ends anyway, and its caller may count on its length."""
+        return enclosing_leases() if self._timeout is None else set()
+
+    def _begin(self) -> None:
+        self._ticket.begin()
+        if self._statement is not None:
+            statements[self._ticket.name], self._statement = (os.getpid(), self._statement), None
+
     @property
     def _entered(self) -> bool:
         return self._arrive is None
 
     def _release(self) -> None:
         if self._held is not None:
-            self._held.lease.release()
+            self._held.let_go()
 
     @property
     def _ticket(self) -> Ticket:

@@ -3,7 +3,7 @@
 import math
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager, suppress
 from functools import partial
 from typing import TypeVar
@@ -20,6 +20,7 @@ from .._system.background import deadline_after
 from .._system.doorbell import Doorbell
 from .._system.leases import Lease
 from . import descriptors
+from .enclosing import statements
 from .grants import UNCLAIMED, limits_in_force, read_pool
 from .nesting import blocking_ancestors
 
@@ -39,8 +40,13 @@ class Ticket:
         self._interrupted = False
         self._process = os.getpid()
 
-    def wait(self, timeout: float | None, on_wait: Callable[[str], object] | None = None) -> None:
-        """Block until the run holds its slot. `on_wait` is told once why it does not yet."""
+    def wait(
+        self, timeout: float | None, on_wait: Callable[[str], object] | None = None, enclosing: Collection[str] = ()
+    ) -> None:
+        """Block until the run holds its slot. `on_wait` is told once why it does not yet.
+
+        `enclosing` has the leases that this process cannot give back meanwhile.
+        """
         if self.started:
             return
         deadline = deadline_after(timeout)
@@ -49,7 +55,7 @@ class Ticket:
         while not self._interrupted and not self._retrying(partial(self._look, bell, idle=idle), deadline):
             descriptors.to_open[self.name] = 0
             if nested:
-                nested = self._retrying(partial(self._check_nesting, timeout), deadline)
+                nested = self._retrying(partial(self._check_nesting, timeout, enclosing), deadline)
             if (left := deadline - time.monotonic()) <= 0 and (wait := self._why()):
                 raise MustWait(*wait)
             if on_wait is not None and (wait := self._retrying(self._why, deadline)):
@@ -98,10 +104,17 @@ class Ticket:
                 return self._retrying(partial(self._end, outcome, status), math.inf)
             return outcome
         finally:
-            descriptors.to_open.pop(self.name, None)
-            if self._bell is not None:
-                self._bell.close()
-            self.lease.release()
+            try:
+                if self._bell is not None:
+                    self._bell.close()
+            finally:
+                self.let_go()
+
+    def let_go(self) -> None:
+        """Safe at any stage, and twice."""
+        descriptors.to_open.pop(self.name, None)
+        statements.pop(self.name, None)
+        self.lease.release()
 
     def _end(self, outcome: RunOutcome, status: int | None) -> RunOutcome:
         with self.store.write(durable=False) as transaction:
@@ -152,10 +165,10 @@ class Ticket:
             raise self._ended(transaction, outcome)
         return started
 
-    def _check_nesting(self, timeout: float | None) -> bool:
-        """Refuse a wait that only this process's ancestors could end. False if none of them holds a slot here."""
+    def _check_nesting(self, timeout: float | None, enclosing: Collection[str]) -> bool:
+        """Refuse a wait that only the runs around it could end. False if none of them holds a slot here."""
         with self._turn(), self.store.read() as transaction:
-            ancestors = blocking_ancestors(transaction, self.run)
+            ancestors = blocking_ancestors(transaction, self.run, enclosing)
         if not ancestors:
             return ancestors is not None
         words = (

@@ -1,12 +1,16 @@
 """Waits that would never end, or would harm others."""
 
+import asyncio
 import json
 import os
 import shlex
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
+
+from wipgate.adapters import InputError
 
 from support import PYTHON, WIPGATE, run
 from support.pools import states, until
@@ -78,6 +82,42 @@ def test_a_nested_run_waits_for_others_but_not_behind_one_that_needs_its_ancesto
     print(file=outer.process.stdin, flush=True)
     assert outer.ends()[0] == 2
     heavy.runs()
+
+
+def test_a_slot_within_the_block_that_fills_its_pool_is_refused(pools, store):
+    def inner():
+        with pools.slot("ci", repository="acme/web"):
+            pass
+
+    with pools.slot("ci", repository="acme/api"), pytest.raises(InputError, match="within r-1") as refusal:
+        inner()
+    inner()
+    assert (refusal.value.code, states(store)) == ("nested_run", ["succeeded", "refused", "succeeded"])
+
+
+def test_a_task_is_refused_its_own_slot_but_another_task_waits_for_it(pools, store):
+    async def inner():
+        async with pools.slot("ci", repository="acme/web"):
+            pass
+
+    async def outer():
+        async with pools.slot("ci", repository="acme/api"):
+            other = asyncio.create_task(inner())
+            await asyncio.to_thread(until, lambda: "waiting" in states(store))
+            with pytest.raises(InputError, match="within r-1"):
+                await inner()
+        await other
+
+    asyncio.run(outer())
+    assert states(store) == ["succeeded", "succeeded", "refused"]
+
+
+def test_a_thread_may_wait_for_a_slot_that_it_handed_to_another(pools, store):
+    with ThreadPoolExecutor() as threads, ExitStack() as handed:
+        handed.enter_context(pools.slot("ci", repository="acme/api"))
+        threads.submit(lambda: (until(lambda: "waiting" in states(store)), handed.close()))
+        with pools.slot("ci", repository="acme/api"):
+            assert states(store) == ["succeeded", "running"]
 
 
 def test_a_stopped_waiter_that_got_the_slot_can_be_cancelled(pools, store, start):
