@@ -13,7 +13,7 @@ from wipgate.adapters import Gate, MustWait, Pools, StoreError
 from wipgate.adapters._store import location
 from wipgate.adapters.freshness._journal import Lines
 
-from support import PYTHON, limits
+from support import PYTHON, limits, run
 
 NOBODY = 65534
 STOP = "os.kill(os.getpid(), signal.SIGSTOP)"
@@ -123,3 +123,25 @@ def test_a_store_in_memory_is_a_folder_with_a_warning(tmp_path, monkeypatch, nam
     assert str(tmp_path / name) in str(warned[0].message)
     with Gate.open(f"./{name}") as gate:
         assert gate.start("t-1", repository="acme/api")
+
+
+NO_DESCRIPTORS = """
+import resource, sys
+from wipgate.adapters import Gate, StoreError
+
+with Gate.open(sys.argv[1]) as gate:
+    gate.status()
+gate = Gate.open(sys.argv[1])
+resource.setrlimit(resource.RLIMIT_NOFILE, (3, 3))
+try:
+    gate.status()
+except StoreError as error:
+    print(error.code, error)
+"""
+
+
+@pytest.mark.sqlite_only
+def test_a_process_with_no_descriptor_left_is_told_the_cause(gate, store):
+    gate.configure(limits())
+    ran = run(PYTHON, "-c", NO_DESCRIPTORS, store)
+    assert (ran.err, ran.out.split()[:1], "open files" in ran.out) == ("", ["store_unavailable"], True)

@@ -69,7 +69,8 @@ def explain(folder: Path, error: BaseException) -> None:
 
 
 def _is_writable(folder: Path) -> bool:
-    paths = (folder, *folder.glob("*.sqlite3*"))
+    """The folder is not listed, since that takes a descriptor, and there may be none left."""
+    paths = (folder, *filter(os.path.exists, (folder / f"{DATABASE}{end}" for end in ("", "-wal", "-shm"))))
     return all(os.access(path, os.R_OK | os.W_OK, effective_ids=True) for path in paths)
 
 
