@@ -53,9 +53,12 @@ class FileLock(Block[None]):
         self._wanted = True
 
     def take(self) -> None:
-        self._open.append(open_lock(self._path))
-        if not try_lock(self._open[0]):
+        if not self.try_take():
             self._wait()
+
+    def try_take(self) -> bool:
+        self._open.append(open_lock(self._path))
+        return try_lock(self._open[0])
 
     def release(self) -> None:
         self._wanted = False

@@ -18,8 +18,9 @@ from wipgate.policy._freshness import Job, is_event, is_receipt
 from .._errors import WipgateError
 from .._files.text import MIB
 from .._messages.text import with_more
+from .._system.blocks import Block
 from .._system.flush import flush, flush_folder
-from .._system.locks import locked, open_lock, try_lock, unlock
+from .._system.locks import FileLock, locked
 from .._system.ownership import make_file, make_folder
 
 LINE_BYTES_MAX = 16 * MIB
@@ -36,19 +37,11 @@ class Journal:
         self.receipts = Lines(Path(self._path), is_receipt)
         self.log = Lines(Path(f"{self._path}.fires"), is_event)
 
-    @contextmanager
-    def turn(self, job: Job) -> Iterator[bool]:
+    def turn(self, job: Job) -> "_Turn":
         """Whether this is the job's only fire. The kernel frees the lock, so a killed one blocks nothing."""
         self.receipts.prepare()
         self.log.prepare()
-        try:
-            descriptor = open_lock(self._of_job(job, "lock"))
-        except OSError as error:
-            raise WipgateError("receipts_unavailable", f"{error.filename}: {error.strerror}.") from error
-        try:
-            yield try_lock(descriptor)
-        finally:
-            unlock(descriptor)
+        return _Turn(self._of_job(job, "lock"))
 
     def attempt(self, job: Job) -> "Lines":
         """Holds the receipt that the attempt under way is to get if its fire is killed."""
@@ -57,6 +50,22 @@ class Journal:
     def _of_job(self, job: Job, suffix: str) -> str:
         name = hashlib.sha256(f"{job.definition_id}\n{job.target}".encode()).hexdigest()[:16]
         return f"{self._path}.{name}.{suffix}"
+
+
+class _Turn(Block[bool]):
+    def __init__(self, path: str) -> None:
+        self._lock = FileLock(path, 0)
+
+    def _begin(self) -> bool:
+        try:
+            return self._lock.try_take()
+        except OSError as error:
+            if error.errno is None:
+                raise
+            raise WipgateError("receipts_unavailable", f"{error.filename}: {error.strerror}.") from error
+
+    def _release(self) -> None:
+        self._lock.release()
 
 
 class Lines:

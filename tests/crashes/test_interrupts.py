@@ -7,11 +7,13 @@ import sys
 import threading
 from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from wipgate import adapters
 from wipgate.adapters import Pools
+from wipgate.adapters.freshness._journal import Journal
 
 from support import PYTHON, limits
 
@@ -49,7 +51,7 @@ class Interrupt:
         return self
 
 
-def interrupted(call):
+def interrupted(call, lines_min=100):
     """Interrupt `call` at each line in turn, and yield the place. The exception and its frames live meanwhile."""
     done = set()
     while True:
@@ -62,7 +64,7 @@ def interrupted(call):
         finally:
             sys.settrace(tracer)
         if interrupt.place is None:
-            assert len(done) > 100
+            assert len(done) > lines_min
             return
         assert caught is not None, f"The interrupt at {interrupt.place} was swallowed."
         yield interrupt.place
@@ -101,6 +103,19 @@ def test_a_tasks_write(gate, store, other_process):
         assert other_thread(write), place
         write()
     assert gate.check()
+
+
+# An interrupt as `with open(...)` ends leaves that file to the collector.
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+def test_a_fires_turn(tmp_path):
+    journal = Journal(SimpleNamespace(receipts_path=tmp_path / "receipts.jsonl"))
+
+    def has_turn():
+        with journal.turn(SimpleNamespace(definition_id="nightly", target="acme")) as alone:
+            return alone
+
+    for place in interrupted(has_turn, lines_min=30):
+        assert has_turn(), place
 
 
 def skip_the_grace(gate):
