@@ -8,10 +8,12 @@ its own, and one that is dropped before it has returned calls `_release`.
 
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from functools import partial
-from typing import Any, Generic, TypeVar, cast
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ContextDecorator
+from functools import partial, wraps
+from typing import Any, Generic, ParamSpec, TypeVar, cast
 
+P = ParamSpec("P")
 T = TypeVar("T")
 Exit = TypeVar("Exit", bound=Callable[..., None])
 
@@ -70,3 +72,42 @@ class Block(ABC, Generic[T]):
             self._end(error)
         finally:
             self._release()
+
+
+class Finally(Block[None]):
+    """Makes a call when the block ends. The call must be safe at any stage, and twice."""
+
+    def __init__(self, call: Callable[[], object]) -> None:
+        self._call = call
+
+    def _begin(self) -> None:
+        pass
+
+    def _release(self) -> None:
+        self._call()
+
+
+class Held(Block[T], ContextDecorator):
+    def __init__(self, generate: Callable[[], Iterator[T]]) -> None:
+        self._generate = generate
+        self._generator = cast("Generator[T, None, None]", generate())
+
+    def _begin(self) -> T:
+        return next(self._generator)
+
+    def _release(self) -> None:
+        self._generator.close()
+
+    def _recreate_cm(self) -> "Held[T]":
+        """As a decorator, it serves each call anew."""
+        return Held(self._generate)
+
+
+def holding(generate: Callable[P, Iterator[T]]) -> Callable[P, Held[T]]:
+    """Like `contextmanager`, for a generator that yields within blocks. It is closed, and never told of an error."""
+
+    @wraps(generate)
+    def hold(*args: P.args, **kwargs: P.kwargs) -> Held[T]:
+        return Held(partial(generate, *args, **kwargs))
+
+    return hold

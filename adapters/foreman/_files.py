@@ -4,7 +4,7 @@ import hashlib
 import os
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,8 @@ from .._errors import InputError, StoreError
 from .._files.json_ import parse_record
 from .._files.paths import File
 from .._files.text import MIB, Malformed, decode_text, read_bytes, read_text
-from .._system.locks import holder_of, locked
+from .._system.blocks import holding
+from .._system.locks import FileLock, StayedLocked, holder_of
 from ._state import Damaged, enrolled_tasks, task_records
 
 STATE_BYTES_MAX = 512 * MIB
@@ -74,7 +75,7 @@ def with_repositories(tasks: Iterable[TaskRecords], state: dict[str, Any], path:
     return (evolve(records, repository=repository(records.task)) for records in tasks)
 
 
-@contextmanager
+@holding
 def locked_snapshot(state_file: File, *, timeout: float = 60) -> Iterator[Snapshot]:
     """Hold the foreman's lock for a `with` block, and give it the tasks in flight.
 
@@ -90,16 +91,30 @@ def locked_snapshot(state_file: File, *, timeout: float = 60) -> Iterator[Snapsh
         InputError: The lock cannot be opened, or `read_snapshot` refuses a file.
     """
     path, deadline = _followed(state_file), time.monotonic() + timeout
-    with ExitStack() as stack:
-        for lock in dict.fromkeys(os.path.realpath(f"{os.fspath(name)}.lock") for name in (path, state_file)):
-            try:
-                stack.enter_context(locked(lock, max(deadline - time.monotonic(), 0)))
-            except TimeoutError as error:
-                held = f" It is held by {holder}." if (holder := holder_of(lock)) else ""
-                raise StoreError("store_busy", f"{lock} stayed locked for {timeout:g} seconds.{held}") from error
-            except OSError as error:
-                raise InputError("file_unreadable", f"{lock}: cannot be locked: {error.strerror}.") from error
+    targets, links = (os.path.realpath(f"{os.fspath(name)}.lock") for name in (path, state_file))
+    with (
+        _ForemansLock(targets, deadline, timeout),
+        nullcontext() if links == targets else _ForemansLock(links, deadline, timeout),
+    ):
         yield read_snapshot(path)
+
+
+class _ForemansLock(FileLock):
+    def __init__(self, path: str, deadline: float, timeout: float) -> None:
+        super().__init__(path, deadline - time.monotonic())
+        self._timeout = timeout
+
+    def _begin(self) -> None:
+        try:
+            self.take()
+        except StayedLocked as error:
+            held = f" It is held by {holder}." if (holder := holder_of(self._path)) else ""
+            words = f"{self._path} stayed locked for {self._timeout:g} seconds.{held}"
+            raise StoreError("store_busy", words) from error
+        except OSError as error:
+            if error.errno is None:
+                raise
+            raise InputError("file_unreadable", f"{self._path}: cannot be locked: {error.strerror}.") from error
 
 
 def _followed(state_file: File) -> Path:

@@ -1,6 +1,7 @@
 """A program catches Ctrl-C, or the exception of an alarm, wherever it lands in a write, and goes on."""
 
 import contextlib
+import json
 import select
 import subprocess
 import sys
@@ -13,6 +14,8 @@ import pytest
 
 from wipgate import adapters
 from wipgate.adapters import Pools
+from wipgate.adapters._gate.supervision import supervising
+from wipgate.adapters.foreman import locked_snapshot
 from wipgate.adapters.freshness._journal import Journal
 
 from support import PYTHON, limits
@@ -116,6 +119,32 @@ def test_a_fires_turn(tmp_path):
 
     for place in interrupted(has_turn, lines_min=30):
         assert has_turn(), place
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+def test_a_foremans_lock(tmp_path):
+    state, recovery = tmp_path / "state.json", {"schema_version": 19, "tasks": {}, "dispatches": [], "events": []}
+    state.write_text(json.dumps({"schema_version": 11, "assignments": [], "recovery": recovery}))
+
+    def hold():
+        with locked_snapshot(state, timeout=0):
+            pass
+
+    for _ in interrupted(hold):
+        hold()
+
+
+@pytest.mark.sqlite_only
+def test_an_executors_lease(gate):
+    gate.configure(limits())
+
+    def supervise():
+        with supervising(gate._store, "default"):
+            pass
+
+    supervise()
+    for _ in interrupted(supervise):
+        supervise()
 
 
 def skip_the_grace(gate):
