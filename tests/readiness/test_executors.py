@@ -34,13 +34,13 @@ def state(factory, **request):
 
 
 def record(transaction):
-    return notes.Notes(transaction).all(notes.EXECUTOR, ExecutorRecord)["default"]
+    return notes.Notes(transaction).all(ExecutorRecord)["default"]
 
 
 def rewrite_process(gate, **changes):
     with gate._store.write() as transaction:
         known = record(transaction)
-        notes.put(transaction, notes.EXECUTOR, "default", evolve(known, process=evolve(known.process, **changes)))
+        notes.put(transaction, "default", evolve(known, process=evolve(known.process, **changes)))
 
 
 def refusal(call, *arguments):
