@@ -10,6 +10,7 @@ import signal
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import psycopg  # noqa: F401 - imported once, before the forks
@@ -17,6 +18,9 @@ import psycopg  # noqa: F401 - imported once, before the forks
 from wipgate.adapters import Pools
 from wipgate.adapters._cli.main import main
 from wipgate.adapters._cli.pools import running  # noqa: F401 - imported once, before the forks
+
+sys.path.append(str(Path(__file__).parents[1]))
+from support.pools import peaks
 
 PROCESSES = 32
 JOURNAL, KILLS = sys.argv[1], int(sys.argv[2])
@@ -67,8 +71,8 @@ dice = random.Random(4)
 note("begin")
 workers = [begin(place) for place in range(PROCESSES)]
 with open(JOURNAL) as journal:
-    # Where the dead keep their slots for a while, the pools are busiest before the first kill.
-    for _ in range(30):
+    # Where the dead keep their slots for a while, the pools may never be busy again after the first kill.
+    while min((most := peaks(Path(JOURNAL)))["ci",], most["review",]) <= 2:
         next_holder(journal)
     for _ in range(KILLS):
         holder = next_holder(journal)

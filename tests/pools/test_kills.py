@@ -2,27 +2,9 @@ from collections import Counter
 from pathlib import Path
 
 from support import PYTHON, run
-from support.pools import states, until
+from support.pools import peaks, states, until
 
 LIMITS = {"ci": (4, 2), "review": (3, 2)}
-
-
-def peaks(journal):
-    """The most that was ever held at once in each pool, repository and lane, by the processes' own account."""
-    inside, dead, most = {}, set(), Counter()
-    for kind, *words in map(str.split, journal.read_text().splitlines()):
-        if kind == "in":
-            inside[words[0]] = words[1:]
-        elif kind == "out":
-            del inside[words[0]]
-        else:
-            dead.update(words)
-        held = Counter()
-        for process, (worker, pool, repository, lane, weight) in inside.items():
-            if not dead & {process, worker}:
-                held.update({(pool,): int(weight), (pool, repository): int(weight), (pool, repository, lane): 1})
-        most |= held
-    return most
 
 
 def test_32_processes_killed_at_random_never_pass_a_limit_and_leave_nothing(store, gate, pools, tmp_path):

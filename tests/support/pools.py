@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 import time
+from collections import Counter
 from contextlib import closing, suppress
 
 import psutil
@@ -122,3 +123,21 @@ class Wrappers:
         for each in self._all:
             with each.process:
                 each.kill()
+
+
+def peaks(journal):
+    """The most that was ever held at once in each pool, repository and lane, by the processes' own account."""
+    inside, dead, most = {}, set(), Counter()
+    for kind, *words in map(str.split, journal.read_text().splitlines()):
+        if kind == "in":
+            inside[words[0]] = words[1:]
+        elif kind == "out":
+            del inside[words[0]]
+        else:
+            dead.update(words)
+        held = Counter()
+        for process, (worker, pool, repository, lane, weight) in inside.items():
+            if not dead & {process, worker}:
+                held.update({(pool,): int(weight), (pool, repository): int(weight), (pool, repository, lane): 1})
+        most |= held
+    return most
