@@ -624,8 +624,8 @@ class Gate(StoreClient):
             timeout: Stop after this many seconds; by default never.
         """
         check_timeout(timeout)
-        read = partial(story.read_events, self._store, task, repository, since, limit=limit)
-        return story.follow(self._store, read, after, timeout)
+        read = partial(story.read_events, self._store, task, repository, limit=limit)
+        return story.follow(self._store, read, since, after, timeout)
 
     def check(self) -> Audit:
         """Check the store for damage, by recomputing every index from the records. It writes nothing.

@@ -11,7 +11,6 @@ from wipgate.policy._names import repository_name, task_name
 from wipgate.policy._readiness import case_of, situation
 from wipgate.policy._status import TaskDetails, task_details
 from wipgate.policy._tasks import in_cycles
-from wipgate.policy._time import require_zone
 
 from .._errors import accepted, not_configured
 from .._messages.commands import next_commands
@@ -40,21 +39,26 @@ def read_events(
     with store.read() as transaction:
         if not revisions.in_force(transaction) and runs.next_number(transaction) == 1:
             raise not_configured(store.location)
-        since = transaction.now() - since if isinstance(since, timedelta) else since and require_zone(since)
         found = events.page(transaction, limit, after=after, task=task, repository=repository, since=since)
         return Events(tuple(found), found[-1].seq if found else max(after or 0, events.last_number(transaction)))
 
 
 def follow(
-    store: Store, read: Callable[[int | None], Events], after: int | None, timeout: float | None
+    store: Store,
+    read: Callable[..., Events],
+    since: datetime | timedelta | None,
+    after: int | None,
+    timeout: float | None,
 ) -> Iterator[Event]:
     deadline = deadline_after(timeout)
-    page = read(after)
+    page = read(since, after)
     yield from page
+    # A span that moved on with the clock would hide events from a slow reader.
+    since = None if isinstance(since, timedelta) else since
     # Listen first and then look, so that no event falls between the two.
     with closing(retrying(store.listen, (UNREACHABLE,), deadline)) as bell:
         while True:
-            page = retrying(partial(read, page.next_after), (UNREACHABLE,), deadline)
+            page = retrying(partial(read, since, page.next_after), (UNREACHABLE,), deadline)
             yield from page
             if (left := deadline - time.monotonic()) <= 0:
                 return

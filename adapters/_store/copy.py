@@ -53,7 +53,8 @@ def copy_store(source: Store, destination: Store) -> Copy:
 
 
 def _is_empty(transaction: Transaction) -> bool:
-    return not any(transaction.query(f"SELECT 1 FROM {table} LIMIT 1") for table in LAYOUT)
+    """It asks every table, so that those of an older format are worked out before the destination waits for them."""
+    return not [table for table in LAYOUT if transaction.query(f"SELECT 1 FROM {table} LIMIT 1")]
 
 
 def _copy_table(original: Transaction, copied: Transaction, table: str) -> int:
@@ -64,9 +65,10 @@ def _copy_table(original: Transaction, copied: Transaction, table: str) -> int:
         written.update(repr(rows).encode())
         for row in rows:
             copied.execute(insert, row)
+        # PostgreSQL ends a transaction that stays idle.
+        original.query("SELECT 1")
     for rows in _batches(copied, table):
         found.update(repr(rows).encode())
-        # PostgreSQL ends a transaction that stays idle.
         original.query("SELECT 1")
     if written.digest() != found.digest():
         raise StoreError("copy_differs", f"The copy of the table {table} differs from its original, so none is kept.")

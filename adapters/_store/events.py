@@ -1,16 +1,18 @@
 """The log. An event's number is given in the turn of its commit, so a reader never sees one before a lower one."""
 
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from attrs import evolve
 
 from wipgate.policy._log import Event, News
+from wipgate.policy._time import require_zone, since_epoch
 
 from .protocol import Transaction
 from .records import decode, encode
 
 BATCH = 2000
+_FIRST, _LAST = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 
 _APPEND = """INSERT INTO events (number, at, task, repository, record)
     VALUES ((SELECT coalesce(max(number), 0) + 1 FROM events), ?, ?, ?, ?)"""
@@ -20,8 +22,16 @@ def append(transaction: Transaction, news: Iterable[News], actor: str) -> None:
     now = transaction.now()
     transaction.take_turn()
     for each in news:
-        transaction.execute(_APPEND, row_of(each.event(now, actor)))
+        transaction.execute(_APPEND, row_of(_placed(transaction, each).event(now, actor)))
     transaction.announce()
+
+
+def _placed(transaction: Transaction, news: News) -> News:
+    """A capacity exception names its task alone, and must still show among its repository's events."""
+    if news.task is None or news.repository is not None:
+        return news
+    rows = transaction.query("SELECT repository FROM tasks WHERE name = ?", (news.task,))
+    return news._replace(repository=rows[0][0]) if rows else news
 
 
 def row_of(event: Event) -> tuple[str, str | None, str | None, str]:
@@ -36,10 +46,11 @@ def page(
     after: int | None = None,
     task: str | None = None,
     repository: str | None = None,
-    since: datetime | None = None,
+    since: datetime | timedelta | None = None,
 ) -> list[Event]:
     """The first past `after` or, without it, the last. Oldest first."""
-    wanted = {"number >": after or 0, "task =": task, "repository =": repository, "at >=": since and _sortable(since)}
+    start = None if since is None else _sortable(_start(since, transaction.now()))
+    wanted = {"number >": after or 0, "task =": task, "repository =": repository, "at >=": start}
     given = {test: value for test, value in wanted.items() if value is not None}
     where, order = " AND ".join(f"{test} ?" for test in given), "DESC" if after is None else "ASC"
     sql = f"SELECT number, record FROM events WHERE {where} ORDER BY number {order} LIMIT ?"
@@ -57,6 +68,12 @@ def history(transaction: Transaction) -> Iterator[Event]:
     while found := page(transaction, BATCH, after=after):
         yield from found
         after = found[-1].seq
+
+
+def _start(since: datetime | timedelta, now: datetime) -> datetime:
+    """One that lies beyond the calendar is taken at its end."""
+    offset = since_epoch(now) - since if isinstance(since, timedelta) else since_epoch(require_zone(since))
+    return _FIRST + (min(max(offset, since_epoch(_FIRST)), since_epoch(_LAST)) - since_epoch(_FIRST))
 
 
 def _sortable(time: datetime) -> str:

@@ -55,8 +55,8 @@ def rebuilt_events(task: Task) -> list[Event]:
     """What a record says of its own past. Whatever it gives no time for is left out, and so is the actor."""
     found = [
         news._replace(task=task.name, repository=life.repository)
-        for life in task.lives
-        for news in _of_life(Task(task.name), life)
+        for number, life in enumerate(task.lives)
+        for news in (*([_afresh(life)] if number else []), *_of_life(Task(task.name), life))
     ]
     found += [_held(hold)._replace(task=task.name, repository=task.repository) for hold in task.holds]
     events = [news.event(news.at, None) for news in found if news.at]
@@ -65,7 +65,7 @@ def rebuilt_events(task: Task) -> list[Event]:
 
 def _of_task(before: Task, after: Task, now: datetime) -> list[News]:
     reopened = len(after.earlier) > len(before.earlier)
-    found = [News(K.REOPENED, {})] if reopened else []
+    found = [_afresh(after)] if reopened else []
     found += _of_life(Task(after.name) if reopened else before, after)
     if before.holds != after.holds:
         found += _of_holds(before.holds, after.holds, now)
@@ -95,7 +95,12 @@ def _of_life(before: Task, after: Task) -> Iterator[News]:
         yield News(K.CLOSED, _fields(closure), closure.at)
     if after.closures and (closures or is_closed(before)) and not is_closed(after):
         # A developer's work that is later than the closure has undone it.
-        yield News(K.REOPENED, {}, max([work.at for work in after.work] + [job.at for job in after.dispatches]))
+        at = max([work.at for work in after.work] + [job.at for job in after.dispatches])
+        yield News(K.REOPENED, {"afresh": False}, at)
+
+
+def _afresh(life: Task) -> News:
+    return News(K.REOPENED, {"afresh": True}, life.admissions[0].at)
 
 
 def _of_job(was: Dispatch | None, job: Dispatch) -> Iterator[News]:

@@ -1,15 +1,19 @@
 """What the writers were told, kept outside wipgate, and the store held against it."""
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import closing, suppress
+from operator import attrgetter
 
 from wipgate.adapters import Gate, MustWait, Pools
+from wipgate.adapters._store import events as log
 from wipgate.adapters._store import revisions, tasks
 from wipgate.adapters._store.location import open_store
 
 from .writer import IN_FLIGHT, POOLS, REPOSITORY, configuration
+from support import NOW
 from support.pools import history, until
+from support.retelling import recorded, retold
 
 ACKNOWLEDGEMENTS = ("configured", "started", "launched", "settled", "closed", "granted", "released")
 
@@ -42,6 +46,7 @@ def judge_store(location, events):
     with closing(open_store(location, None)) as store, store.read() as transaction:
         known = {row[0]: tasks.read(row[0], row[-1]) for row in tasks.all_rows(transaction)}
         tokens = {n: revisions.load(transaction, n).backpressure.rationale for n in revisions.numbers(transaction)}
+        judge_log(list(log.history(transaction)), known, list(tokens))
     statuses = {(name, job.id): job.status for name, task in known.items() for job in task.dispatches}
     runs = history(location)
 
@@ -68,6 +73,18 @@ def judge_store(location, events):
     held = [name for (name, _), status in statuses.items() if status != "not_sent"]
     assert len(held) == len(set(held)), f"a job is reserved twice: {held}"
     assert sum(not known[name].closures for name in held) <= IN_FLIGHT, "the limit is passed"
+
+
+def judge_log(told, known, revision_numbers):
+    """No change is without its event, and no event without its change."""
+    configured = [event.detail["revision"] for event in told if event.kind == "configured"]
+    assert configured == sorted(revision_numbers), f"the log and the revisions part: {configured}"
+    by_task = defaultdict(list)
+    for event in filter(attrgetter("task"), told):
+        by_task[event.task].append(event)
+    assert by_task.keys() == known.keys(), f"the log and the tasks part: {by_task.keys() ^ known.keys()}"
+    for name, task in known.items():
+        assert retold(by_task[name], NOW) == recorded(task, NOW), f"the log and the record of {name} part"
 
 
 def judge_pools(location):

@@ -4,8 +4,11 @@ import re
 
 import pytest
 
+from wipgate.adapters import Gate
+from wipgate.adapters._gate import writing
+
 from crashes.record import judge_order, judge_store
-from support import PYTHON, ROOT, run
+from support import PYTHON, ROOT, limits, run
 
 
 def test_killed_writers_lose_nothing_and_pass_no_limit(store):
@@ -28,3 +31,14 @@ def test_killed_writers_lose_nothing_and_pass_no_limit(store):
 def test_a_broken_promise_is_noticed(folder, events, words):
     with pytest.raises(AssertionError, match=words):
         judge_order(events) or judge_store(folder, events)
+
+
+@pytest.mark.parametrize("lost", ["events.append", "tasks.put"])
+def test_a_change_that_parts_from_its_event_is_noticed(folder, monkeypatch, lost):
+    with Gate.open(folder) as gate, monkeypatch.context() as patch:
+        gate.configure(limits())
+        gate.start("t", repository="acme/api")
+        patch.setattr(f"{writing.__name__}.{lost}", lambda *_: None)
+        gate.close_task("t", outcome="merged")
+    with pytest.raises(AssertionError, match="the log and the record of t part"):
+        judge_store(folder, [])
