@@ -50,10 +50,10 @@ def next_commands(case: Case, found: Situation, case_of: Callable[[Task], Case],
         if found.state is State.WAITING and found.reason is None:
             return [command("start", case.task.name)]
         if found.reason in tuple(CapacityReason):
-            return [_allow(case.task.name)]
+            return [allow_command(case.task.name)]
         return _BY_REASON[found.reason](case, found.subjects) if found.reason in _BY_REASON else []
 
-    return list(of(case, found))
+    return list(dict.fromkeys(of(case, found)))
 
 
 def resume_command(task: str | None, hold: Hold | HoldStatus | None) -> str:
@@ -61,7 +61,7 @@ def resume_command(task: str | None, hold: Hold | HoldStatus | None) -> str:
     return command("resume", *filter(None, [task]), **options)
 
 
-def _allow(task: str) -> str:
+def allow_command(task: str) -> str:
     return command("allow", task, for_="1h", reason="It cannot wait.")
 
 
@@ -75,7 +75,7 @@ def _landing(case: Case) -> Commands:
 
 
 def _lift_holds(case: Case, _: object) -> Commands:
-    return [resume_command(case.task.name if hold in case.task.holds else None, hold) for hold in case.holds]
+    return [resume_command(task, hold) for task, hold in case.scoped_holds]
 
 
 def _drop_jobs(case: Case, ids: Collection[str]) -> Commands:
@@ -104,6 +104,12 @@ def _break_cycle(case: Case, names: Collection[str]) -> Commands:
 def _new_round(case: Case, _: object) -> Commands:
     can = case.task.inputs.profile and case.task.name in case.facts.snapshot and not unended_jobs(case.task)
     return [command("retry --new-round", case.task.name)] if can else []
+
+
+def _prepare_again(case: Case, subjects: object) -> Commands:
+    """A new round brings back neither a checkout nor a specialist's report."""
+    is_gone = case.task.inputs.checkout and case.facts.worktree is None
+    return [] if is_gone or case.unreadable(each.file for each in case.task.evidence) else _new_round(case, subjects)
 
 
 def _replace_reports(case: Case, subjects: object) -> Commands:
@@ -138,12 +144,12 @@ _BY_REASON: Mapping[str | None, Callable[[Case, Collection[str]], Commands]] = {
     Reason.CURRENT_HEAD_CHANGED: _new_round,
     Reason.PREREQUISITE_DELIVERY_UNCONFIRMED: _new_round,
     Reason.PREREQUISITE_CHANGED: _replace_reports,
-    Reason.PREPARATION_UNVERIFIED: _new_round,
+    Reason.PREPARATION_UNVERIFIED: _prepare_again,
     Reason.RECORDED_PLAN_INVALID: _replan,
     Reason.QUOTA_EXHAUSTED: _refill,
     Reason.WORKER_SELECTION_FAILED: lambda c, _: [command("admit --again", c.task.name, without="exclude-kind")],
     StuckReason.EXECUTOR_LOST: _drop_jobs,
     StuckReason.DEPENDENCY_CYCLE: _break_cycle,
     StuckReason.DEPENDENCY_ABANDONED: lambda _, names: [command("admit --again", name) for name in names],
-    StuckReason.DEPENDENCY_NEEDS_SLOT: lambda _, names: map(_allow, names),
+    StuckReason.DEPENDENCY_NEEDS_SLOT: lambda _, names: map(allow_command, names),
 }

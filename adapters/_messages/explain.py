@@ -21,7 +21,7 @@ from wipgate.policy._pools import PoolReason
 from wipgate.policy._readiness import Reason
 from wipgate.policy._tasks import Cause
 
-from .commands import resume_command
+from .commands import allow_command, resume_command
 from .reasons import DELIVERIES, REASONS, next_step, task_argument
 from .tasks import describe_condition, describe_decision, freeing_command
 from .text import duration, first_few, moment, plural
@@ -119,6 +119,9 @@ def _obstacle(each: Obstacle, found: TaskExplanation) -> tuple[str, str]:
         until = f", until {moment(each.hold.until)}" if each.hold and each.hold.until else ""
         meaning, details = "it is held" if each.subjects else f"{whose} are held", f"{each.detail}{until}"
         step = resume_command(found.task if each.subjects else None, each.hold)
+    elif each.reason == Reason.DEPENDENCY_UNFINISHED and each.detail:
+        meaning = REASONS[each.reason].meaning
+        step = f"wipgate show {task_argument(found.task)} has the command that reopens what was abandoned"
     elif each.reason == WRONG_CALLER:
         meaning, step = "it belongs to an executor that this process is not", "start it from there"
     elif each.reason not in REASONS and found.capacity is not None:
@@ -159,6 +162,8 @@ def _step(step: Remedy, task: str) -> Iterator[str]:
     else:
         yield f"finish {subject}{age}"
     yield from (f"  $ {command}" for command in _commands(step, task))
+    if step.exception:
+        yield f"or, with no edit of a file: {allow_command(task)}"
 
 
 def _commands(step: Remedy, task: str) -> list[str]:

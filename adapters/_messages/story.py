@@ -6,9 +6,10 @@ from typing import Any
 
 from wipgate.policy import to_wire
 from wipgate.policy._log import Event
+from wipgate.policy._readiness import State
 from wipgate.policy._status import JobDetails, TaskDetails
 
-from .reasons import meaning_of
+from .reasons import DELIVERIES, meaning_of, next_step
 from .tasks import describe_claim, describe_hold, hold_scope
 from .text import duration, first_few, moment
 
@@ -30,7 +31,7 @@ def describe_task(found: TaskDetails) -> Iterator[str]:
     yield f"{found.task}{place} is {found.state}{why}{f' ({found.exception})' if found.exception else ''}"
     if found.retry_at:
         yield f"That ends at {moment(found.retry_at)}."
-    yield from _section("Next", [f"$ {each}" for each in found.next])
+    yield from _section("Next", [f"$ {each}" for each in found.next] or list(_advice(found)))
     yield from _section("Task", list(_facts(found)))
     holds = [f"{hold_scope(each)}, for {duration(each.age_seconds)}: {describe_hold(each)}" for each in found.holds]
     yield from _section("Holds", holds)
@@ -42,6 +43,16 @@ def describe_task(found: TaskDetails) -> Iterator[str]:
     yield from _section(
         "Events" if len(events) == len(found.events) else "The last events; wipgate log has all", events
     )
+
+
+def _advice(found: TaskDetails) -> Iterator[str]:
+    """In words, where no command can be pasted."""
+    if found.reason:
+        yield next_step(found.reason, found.task, found.phase)
+    elif found.state is State.RUNNING:
+        if any(claim.status for claim in found.claims):
+            yield f"once you know whether a job reached its worker: wipgate settle DISPATCH {DELIVERIES}"
+        yield "when a job ends: wipgate report DISPATCH FILE --verdict 'pass|blocking', or --lost if its worker died"
 
 
 def _facts(found: TaskDetails) -> Iterator[str]:

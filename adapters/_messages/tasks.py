@@ -1,13 +1,14 @@
 from typing import TYPE_CHECKING
 
 from wipgate.policy import BlockingTasks, CapacityReason, Decision
+from wipgate.policy._readiness import ExecutorState
 from wipgate.policy._tasks import Cause, Claim, Step
 
 from .reasons import DELIVERIES, OUTCOMES, REASONS, meaning_of, next_step, task_argument
 from .text import moment, plural, with_more
 
 if TYPE_CHECKING:
-    from wipgate.policy._status import HoldStatus, UnstartedTask
+    from wipgate.policy._status import ExecutorStatus, HoldStatus, TaskStatus, UnstartedTask
 
 
 def describe_condition(condition: CapacityReason, decision: Decision) -> str:
@@ -78,6 +79,12 @@ def describe_obstacle(task: "UnstartedTask") -> str:
     if task.reason is None:
         return "nothing is in its way"
     return describe_decision(task.capacity) if task.reason == task.capacity.reason else meaning_of(task.reason)
+
+
+def dead_executors(tasks: "TaskStatus") -> "list[ExecutorStatus]":
+    """One on another host cannot be examined, but its lease shows that it is there."""
+    no_concern = (ExecutorState.LIVE, ExecutorState.LEASE_OWNER_UNPROVED)
+    return [each for each in tasks.executors if each.state not in no_concern]
 
 
 def hold_scope(hold: "HoldStatus") -> str:

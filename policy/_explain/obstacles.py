@@ -133,8 +133,8 @@ def unplaced(case: Case) -> list[str]:
 
 def _of_row(reason: Reason | None, case: Case) -> Iterator[Obstacle]:
     if reason is R.OPERATOR_HOLD:
-        for hold in case.holds:
-            subjects = (case.task.name,) if hold in case.task.holds else ()
+        for task, hold in case.scoped_holds:
+            subjects = () if task is None else (task,)
             yield Obstacle(
                 str(reason),
                 subjects,

@@ -116,6 +116,12 @@ class Case:
     def holds(self) -> list[Hold]:
         return holding(self.task.holds, self.facts.now) + shared_holds(self.facts, self.task.repository)
 
+    @property
+    def scoped_holds(self) -> list[tuple[str | None, Hold]]:
+        """Each with the task's name if it is the task's own. It may be equal to one on all tasks."""
+        own = len(holding(self.task.holds, self.facts.now))
+        return [(self.task.name if place < own else None, hold) for place, hold in enumerate(self.holds)]
+
     def changed(self, files: Iterable[BoundFile]) -> bool:
         return any(self.facts.digests.get(file.path) not in (None, file.sha256) for file in files)
 

@@ -6,7 +6,6 @@ from functools import partial
 from typing import TypeVar
 
 from wipgate.policy._pools import PoolReason
-from wipgate.policy._readiness import ExecutorState
 from wipgate.policy._status import (
     CurrentRun,
     ExecutorStatus,
@@ -27,9 +26,10 @@ from wipgate.policy._status import (
 )
 from wipgate.policy._time import age_seconds
 
+from ..._gate.status import UNSTARTED_SHOWN
 from ..._messages.pools import describe_fill, describe_pool, describe_progress, describe_subject, describe_wait
 from ..._messages.reasons import meaning_of
-from ..._messages.tasks import describe_claim, describe_hold, describe_obstacle, hold_scope
+from ..._messages.tasks import dead_executors, describe_claim, describe_hold, describe_obstacle, hold_scope
 from ..._messages.text import duration, plural
 from ..output import Cell, say, table
 
@@ -38,8 +38,6 @@ T = TypeVar("T")
 ROWS_SHOWN = 10
 CLAIMS_SHOWN = 3
 UNKNOWN = "(unknown)"
-# An executor on another host cannot be examined, but its lease shows that it is there.
-_NO_CONCERN = (ExecutorState.LIVE, ExecutorState.LEASE_OWNER_UNPROVED)
 _STYLES = {Level.WARNING: "yellow", Level.CRITICAL: "bold red"}
 
 
@@ -57,7 +55,7 @@ def show_status(status: Status, *, every_row: bool) -> None:
 
 
 def _show_attention(tasks: TaskStatus, rows: int | None) -> None:
-    dead = [each for each in tasks.executors if each.state not in _NO_CONCERN]
+    dead = dead_executors(tasks)
     if tasks.stalled:
         say("The factory has stalled: tasks wait, and only what is stuck is in their way.", style="bold")
     if tasks.attention:
@@ -83,13 +81,12 @@ def _show_tasks(tasks: TaskStatus, now: datetime, rows: int | None) -> None:
     _section(
         ["in flight", "repository", "state", "age", "counts because"], tasks.holders, partial(_holder_row, now), rows
     )
-    _section(
-        ["not started", "repository", "state", "age", "why"],
-        tasks.unstarted,
-        _unstarted_row,
-        rows,
-        tasks.unstarted_total,
-    )
+    # Tasks that were never admitted are counted, and have no row.
+    is_cut = rows is not None and len(tasks.unstarted) == UNSTARTED_SHOWN
+    total = tasks.unstarted_total if is_cut else len(tasks.unstarted)
+    _section(["not started", "repository", "state", "age", "why"], tasks.unstarted, _unstarted_row, rows, total)
+    if unadmitted := tasks.unstarted_total - total:
+        say(f"Not admitted: {plural(unadmitted, 'task')}; wipgate ready names each.")
     _section(["capacity exception", "until", "from", "why"], tasks.exceptions, _exception_row, rows)
 
 
