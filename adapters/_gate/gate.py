@@ -30,6 +30,7 @@ from .._files.config import Source
 from .._files.paths import File
 from .._lazy import lazy_modules
 from .._store.location import StoreClient
+from .._system.blocks import holding
 from .lookup import new_id
 from .writing import change_known, change_or_add, change_owner
 
@@ -233,7 +234,7 @@ class Gate(StoreClient):
         wait: bool = False,
         timeout: float | None = None,
     ) -> Step:
-        """Run the checks and reserve a task's next job, in one transaction. A wait records nothing.
+        """Run the checks and reserve a task's next job, in one transaction. A wait reserves nothing.
 
         Send the job after `launch`, and then `settle` it; `dispatch` does all three. The task keeps its slot until it
         is closed, even if this process dies.
@@ -464,7 +465,7 @@ class Gate(StoreClient):
         """
         return controls.note_quota(self._store, kind, remaining)
 
-    @contextmanager
+    @holding
     def supervise(self, name: str = "default") -> Iterator[None]:
         """Within the `with` block, be the executor `name`, so that wipgate can tell that your foreman is alive.
 

@@ -14,7 +14,6 @@ import pytest
 
 from wipgate import adapters
 from wipgate.adapters import Pools
-from wipgate.adapters._gate.supervision import supervising
 from wipgate.adapters.foreman import locked_snapshot
 from wipgate.adapters.freshness._journal import Journal
 
@@ -139,7 +138,7 @@ def test_an_executors_lease(gate):
     gate.configure(limits())
 
     def supervise():
-        with supervising(gate._store, "default"):
+        with gate.supervise():
             pass
 
     supervise()

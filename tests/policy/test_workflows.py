@@ -17,6 +17,7 @@ EDITS = ["opened", "synchronize", "reopened", "edited"]
 BASE_FILTER = "The branch filter applies to the pull request's base branch."
 SCHEDULE = "A schedule runs on the default branch alone, whichever branches the definition selects."
 BY_HAND = "The definition has neither onPush nor atTimes, so the workflow starts only by hand."
+STEP = {"run": "make", "shell": "bash"}
 
 
 def build(trigger, command="make", **settings):
@@ -46,7 +47,8 @@ def test_a_ci_build_queues_by_branch():
         "jobs": {
             "build": {
                 "runs-on": "docker",
-                "steps": [{"uses": "actions/checkout@v4", "with": {"persist-credentials": False}}, {"run": "make"}],
+                "env": {"branch": "${{ github.ref_name }}"},
+                "steps": [{"uses": "actions/checkout@v4", "with": {"persist-credentials": False}}, STEP],
             }
         },
     }
@@ -65,8 +67,9 @@ def test_a_review_checks_out_the_base_skips_drafts_and_queues_by_pull_request():
                 "env": {
                     "WIPGATE_PULL_REQUEST": "${{ github.event.pull_request.number }}",
                     "WIPGATE_HEAD": "${{ github.event.pull_request.head.sha }}",
+                    "branch": "${{ github.event.pull_request.base.ref }}",
                 },
-                "steps": [{"uses": "actions/checkout@v4", "with": checkout}, {"run": "make"}],
+                "steps": [{"uses": "actions/checkout@v4", "with": checkout}, STEP],
             }
         },
     }
@@ -114,7 +117,7 @@ def test_a_review_that_is_also_pushed_gets_a_second_workflow():
 def test_the_default_build_is_exported_only_with_a_trigger_of_its_own(trigger, files):
     workflows = export({"default": build(trigger), "test": None}).unwrap().workflows
     assert [each.file_name for each in workflows] == [*files, "test.yml"]
-    assert workflows[-1].document["jobs"]["build"]["steps"][-1] == {"run": "make"}
+    assert workflows[-1].document["jobs"]["build"]["steps"][-1] == STEP
 
 
 def test_each_key_that_was_not_converted_is_named_where_it_stands():
@@ -133,6 +136,7 @@ def test_each_key_that_was_not_converted_is_named_where_it_stands():
         "A concurrency group may keep only the newest waiting run (GitHub's does), where wipgate queues every head.",
         "Forgejo before 14.0 ignores the concurrency block.",
         "The jobs need a runner with the label docker, unless you export with another.",
+        "The runner needs bash. Unlike Werkator, it stops at the first command that fails, also within a pipe.",
         "Not converted: executor.maxConcurrent.",
         "Not converted: gitea.",
     )
@@ -183,7 +187,6 @@ def test_all_that_stands_in_the_way_comes_at_once():
         "B-ci": build(PUSH),
     }
     assert faults(builds) == [
-        "builds.a: needs a buildCommand, its own or that of builds.default",
         "builds.a.trigger.branches[0]: '${{x}}' would be read as an expression; write * for the $",
         "builds.a.trigger.atTimes[0]: must be HH:MM in UTC, or ??:MM for every hour, not '24:00'",
         """builds["B-ci"]: would share the file B-ci.yml with 'b'; rename one""",

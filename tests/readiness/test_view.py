@@ -204,8 +204,8 @@ def test_on_a_narrow_terminal_each_task_is_one_row_and_shared_advice_is_given_on
         "",
         "measurement_required: no quota reading is fresh",
         "  api-101, api-102: wipgate quota KIND --remaining N",
-        "current_jobs_require_observation: that job is out already",
-        "  web-7: wipgate report ID (or --lost); with no profile, close it or add --role",
+        "current_jobs_require_observation: that job has been started already",
+        "  web-7: wipgate show web-7 says whether it is still out, and what is next",
         "",
         "2 ready (0 proved dispatchable), 1 not ready, 0 unknown.",
     ]

@@ -49,5 +49,5 @@ def test_a_fault_is_caught_and_its_seed_replays_it(monkeypatch, capsys):
     *_, broken, _, failed, command = capsys.readouterr().out.splitlines()
     assert main(command.partition(" -- ")[2].split()) == 1
     *_, broken_again, _, failed_again, _ = capsys.readouterr().out.splitlines()
-    assert "with no exception" in broken
+    assert "the holders in the status: wipgate has {}" in broken
     assert (broken_again, failed_again.partition(",")[0]) == (broken, failed.partition(",")[0])
