@@ -12,6 +12,7 @@ __all__ = [
     "Cancellation",
     "Gate",
     "InputError",
+    "Job",
     "MustWait",
     "NothingToStart",
     "Pools",
@@ -23,6 +24,7 @@ __all__ = [
 if TYPE_CHECKING:
     from ._errors import InputError, MustWait, NothingToStart, StoreError, WipgateError
     from ._gate.gate import Gate
+    from ._gate.jobs import Job
     from ._pools.grants import Cancellation
     from ._pools.pools import Pools
     from ._pools.slot import Slot
@@ -30,6 +32,7 @@ else:
     _HOMES = dict.fromkeys(__all__, "._errors") | {
         "Cancellation": "._pools.grants",
         "Gate": "._gate.gate",
+        "Job": "._gate.jobs",
         "Pools": "._pools.pools",
         "Slot": "._pools.slot",
     }

@@ -4,6 +4,8 @@ from datetime import datetime
 from enum import Enum, auto
 from typing import NamedTuple
 
+from attrs import frozen
+
 from ._time import age_seconds
 
 GRACE_SECONDS = 20
@@ -24,6 +26,20 @@ class Stop(Enum):
     DEADLINE = auto()
     CANCEL = auto()
     LOST_LEASE = auto()
+
+
+@frozen
+class ProcessId:
+    """One process, told apart from any other that has its id.
+
+    Attributes:
+        space: Names the system in which `pid` means something.
+        started: When it began, which tells it from a later process with that `pid`.
+    """
+
+    space: str
+    pid: int
+    started: float
 
 
 class Timing(NamedTuple):

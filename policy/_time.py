@@ -51,9 +51,9 @@ def require_zone(now: datetime) -> datetime:
     return now
 
 
-def check_timeout(seconds: float | None) -> None:
+def check_timeout(seconds: float | None, name: str = "timeout") -> None:
     if seconds is not None and not seconds >= 0:
-        raise ValueError(f"timeout must be zero or more seconds, not {seconds!r}.")
+        raise ValueError(f"{name} must be zero or more seconds, not {seconds!r}.")
 
 
 def since_epoch(time: datetime) -> timedelta:

@@ -2,13 +2,13 @@
 
 from ._status import (
     AgeBand, CoverageStatus, CurrentRun, Dependency, ExecutorStatus, FinishedRun, FreshnessStatus, GrantedException,
-    HoldStatus, JobDetails, Laggard, Level, Measure, PoolStatus, QueuedRun, ReportDetails, RepositoryUsage, RunState,
-    Status, StuckTask, TaskDetails, TaskHolder, TaskStatus, Tile, UnstartedTask, Usage,
+    HoldStatus, JobDetails, Laggard, Level, Measure, OpenBreaker, PoolStatus, QueuedRun, ReportDetails, RepositoryUsage,
+    RunState, Status, StuckTask, TaskDetails, TaskHolder, TaskStatus, Tile, UnstartedTask, Usage,
 )
 
 __all__ = [
     "AgeBand", "CoverageStatus", "CurrentRun", "Dependency", "ExecutorStatus", "FinishedRun", "FreshnessStatus",
-    "GrantedException", "HoldStatus", "JobDetails", "Laggard", "Level", "Measure", "PoolStatus", "QueuedRun",
-    "ReportDetails", "RepositoryUsage", "RunState", "Status", "StuckTask", "TaskDetails", "TaskHolder", "TaskStatus",
-    "Tile", "UnstartedTask", "Usage",
+    "GrantedException", "HoldStatus", "JobDetails", "Laggard", "Level", "Measure", "OpenBreaker", "PoolStatus",
+    "QueuedRun", "ReportDetails", "RepositoryUsage", "RunState", "Status", "StuckTask", "TaskDetails", "TaskHolder",
+    "TaskStatus", "Tile", "UnstartedTask", "Usage",
 ]

@@ -8,6 +8,9 @@ import click
 # By part, in the order of --help; each command with its module.
 COMMANDS = {
     "Everyday": {
+        "admit": "tasks.admission",
+        "work": "tasks.queue",
+        "next": "tasks.queue",
         "start": "tasks.starting",
         "close": "tasks.admission",
         "status": "status.commands",
@@ -25,7 +28,6 @@ COMMANDS = {
     },
     "Capacity": {
         "capacity": "tasks.capacity",
-        "admit": "tasks.admission",
         "sync": "tasks.sync",
         "progression-run": "tasks.starting",
         "launch": "tasks.starting",

@@ -29,6 +29,8 @@ _HINTS = {
     "history_empty": "--store, --git, --forge-base or --foreman-state to name the source",
     "inputs_differ": "--again",
     "job_out": "report --lost",
+    "job_running": "cancel",
+    "job_unattended": "report --lost",
     "not_configured": "--store to name another",
     "repository_mismatch": "admit --again --repo",
     "repository_required": "--repo",

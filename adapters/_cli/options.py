@@ -1,6 +1,7 @@
 """The options that several commands take."""
 
 import math
+import sys
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import Any, Protocol, TypeVar
@@ -9,6 +10,7 @@ import click
 
 from wipgate.policy._time import parse_instant, parse_span
 
+from .._files.text import decode_prose, read_prose
 from .opening import keep_location
 from .output import wants_json, warn
 
@@ -94,6 +96,13 @@ def seconds(text: str) -> float:
     return value
 
 
+def read_input(file: str, bytes_max: int) -> str:
+    """A file's text, or with - that of standard input. The library judges its size once it is decoded."""
+    # In UTF-16 it may be twice as long, and have a mark in front.
+    most = 2 * bytes_max + 2
+    return decode_prose(sys.stdin.buffer.read(2 * most)) if file == "-" else read_prose(file, most)
+
+
 def pull_request(text: str) -> int | str:
     return int(text) if text.isascii() and text.isdigit() else text
 
@@ -120,6 +129,16 @@ link_options = stacked(
 ending_options = stacked(
     click.option("--for", "length", type=span, metavar="SPAN", help="It ends after this long: 90s, 30m, 2h or 7d."),
     click.option("--until", type=instant, metavar="TIME", help="It ends at this time, with its offset."),
+)
+waiting_options = stacked(
+    click.option("--wait", is_flag=True, help="Block until a job can be reserved."),
+    click.option("--timeout", type=seconds, metavar="SECONDS", help="Wait at most this long."),
+)
+max_seconds_option = click.option(
+    "--max-seconds",
+    type=seconds,
+    metavar="SECONDS",
+    help="End a job's COMMAND after this long; with none, it is overdue then.",
 )
 generation_option = click.option("--generation", type=int, metavar="N", help="The generation that you expect.")
 task_argument = click.argument("task")

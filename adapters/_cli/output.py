@@ -35,6 +35,11 @@ def wants_json() -> bool:
     return bool(click.get_current_context().obj["json"])
 
 
+def command_stdout() -> int | None:
+    """Where a command's standard output goes. Under --json, ours is the wire form's alone."""
+    return sys.stderr.fileno() if wants_json() else None
+
+
 def show(value: T, as_text: Callable[[T], object]) -> None:
     """Print the wire form under --json; else call `as_text`, and print the line that it returns, if any."""
     if wants_json():

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from .._errors import InputError, unreadable
+from .paths import File
 
 MIB = 1024 * 1024
 BYTES_MAX = 2 * MIB
@@ -36,6 +37,15 @@ def read_bytes(path: Path, bytes_max: int) -> bytes:
 
 def read_text(path: Path, bytes_max: int) -> str:
     return decode_text(read_bytes(path, bytes_max), path)
+
+
+def read_prose(file: File, bytes_max: int) -> str:
+    return decode_prose(read_bytes(Path(file), bytes_max))
+
+
+def decode_prose(data: bytes) -> str:
+    """A brief or a report, which only people and agents read. It may be empty, and a bad byte spoils nothing."""
+    return data.decode(json.detect_encoding(data), "replace")
 
 
 def decode_text(data: bytes, path: Path) -> str:

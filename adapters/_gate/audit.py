@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 
-from wipgate.policy._tasks import Audit, task_problems
+from wipgate.policy._tasks import Audit, Task, task_problems
 
 from .._errors import StoreError
-from .._store import events, indexes, notes, revisions, runs, tasks
+from .._store import events, indexes, notes, queue, revisions, runs, tasks
 from .._store.protocol import Store, Transaction
 from .._store.schema import LAYOUT
+
+_UNREADABLE = "its record cannot be read"
 
 
 def audit(store: Store) -> Audit:
@@ -27,26 +29,27 @@ def audit(store: Store) -> Audit:
 
 
 def _check_tasks(transaction: Transaction, revisions: list[int]) -> tuple[int, list[str]]:
-    count, problems, damaged = 0, [], set()
-    differing = {table: indexes.all_rows(transaction, table) for table in indexes.ROWS}
-    for name, repository, standing, is_open, record in tasks.all_rows(transaction):
-        count += 1
-        try:
-            task = tasks.read(name, record)
-        except StoreError:
-            damaged.add(name)
-            found = ["its record cannot be read"]
-        else:
-            found = list(task_problems(task, (name, repository, standing, bool(is_open)), revisions))
-            for table, rows in differing.items():
-                rows ^= set(indexes.ROWS[table](task))
-        problems += [f"task {name!r}: {problem}" for problem in found]
-    for table, rows in differing.items():
-        names = {row[LAYOUT[table].columns.index("task")] for row in rows} - damaged
-        problems += [
-            f"task {name!r}: the index of its {table} differs from its history" for name in sorted(names, key=str)
-        ]
-    return count, problems
+    found: dict[str, list[str]] = {}
+
+    def readable() -> Iterator[Task]:
+        for name, repository, standing, is_open, record in tasks.all_rows(transaction):
+            try:
+                yield (task := tasks.read(name, record))
+            except StoreError:
+                found[name] = [_UNREADABLE]
+            else:
+                found[name] = list(task_problems(task, (name, repository, standing, bool(is_open)), revisions))
+
+    derived = indexes.derive(readable())
+    count, starts = len(found), queue.last_starts(transaction)
+    # A task that has moved away leaves its repository's last start behind.
+    late = sorted(name for name, at in derived.pop("repositories") if name not in starts or starts[name] < at)
+    for table, rows in derived.items():
+        for name in {row[LAYOUT[table].columns.index("task")] for row in rows ^ indexes.all_rows(transaction, table)}:
+            if _UNREADABLE not in found.setdefault(name, []):
+                found[name].append(f"its rows in the index {table} differ from its history")
+    problems = [f"task {name!r}: {problem}" for name, of_task in found.items() for problem in of_task]
+    return count, problems + [f"repository {name}: its last start is not noted" for name in late]
 
 
 def _check_notes(transaction: Transaction) -> list[str]:

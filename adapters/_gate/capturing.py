@@ -6,19 +6,22 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
+from attrs import evolve
 from returns.result import Result
 
 from wipgate.policy import Refusal
 from wipgate.policy import _tasks as rules
 from wipgate.policy._names import several
+from wipgate.policy._queue import REPORT_BYTES_MAX, text_problem
 from wipgate.policy._readiness import check_kind, innermost_executor
 from wipgate.policy._tasks import Checkout, Inputs, Task, TaskSummary, VerdictName
 
-from .._errors import accepted
+from .._errors import InputError, accepted
 from .._files.paths import File
+from .._files.text import read_prose
 from .._probes.executors import probe_executors
 from .._probes.inputs import Probes, bind_file
-from .._store import indexes, notes, revisions
+from .._store import events, indexes, notes, revisions, texts
 from .._store.protocol import Store, Transaction
 from .._system.host import host_name
 from .lookup import owner_of, stored_task, unknown_task
@@ -39,10 +42,15 @@ def admit(
     again: bool,
     branch: str | None,
     pull_request: int | None,
+    priority: int | None,
+    lane: str | None,
+    brief: str | None,
     **inputs: object,
 ) -> TaskSummary:
     """Each of `inputs` is a field of `Inputs`, with paths for files. None is one that was not given."""
     given = {key: _BINDERS.get(key, lambda same: same)(value) for key, value in inputs.items() if value is not None}
+    if brief is not None:
+        _check_text("brief", brief, rules.BRIEF_BYTES_MAX)
 
     def rule(task: Task, at: Context) -> Result[Task, Refusal]:
         inputs = _capture(at.transaction, task, given, Probes(shared=store.shared))
@@ -51,7 +59,10 @@ def admit(
         admitted = rules.admit(
             task, repository=repository, now=at.now, inputs=inputs, revision=at.revision, again=again
         )
-        return admitted.bind(partial(rules.link, branch=branch, pull_request=pull_request))
+        if (placed := accepted(admitted)).admissions[:1] != task.admissions[:1]:
+            placed = evolve(placed, arrival=events.last_number(at.transaction) + 1)
+        arranged = rules.arrange(placed, priority=priority, lane=lane, brief=brief and texts.put(at.transaction, brief))
+        return arranged.bind(partial(rules.link, branch=branch, pull_request=pull_request))
 
     return change_or_add(store, name, rule)
 
@@ -71,17 +82,42 @@ def task_to_start(
     return stored, accepted(admitted)
 
 
-def report(store: Store, dispatch: str | None, file: File, verdict: VerdictName) -> TaskSummary:
+def report(
+    store: Store, dispatch: str | None, file: File | None, text: str | None, verdict: VerdictName
+) -> TaskSummary:
+    if (file is None) == (text is None):
+        raise ValueError("Give a report either as a file or as text.")
     with store.read() as transaction:
         task, id = owner_of(transaction, dispatch, "dispatch"), str(dispatch)
-    bound, checkout, head = bind_file(file), task.inputs.checkout, None
-    if checkout and rules.needs_head(task, id, verdict) and Probes(shared=store.shared).is_here(checkout):
+    job = task.dispatch(id)
+    # Such a job's folder goes when it ends, and its next job may run on another host.
+    if file is not None and job and job.attendance and job.attendance.queued:
+        text = read_prose(file, REPORT_BYTES_MAX)
+    if text is not None:
+        _check_text("report", text, REPORT_BYTES_MAX)
+    bound = bind_file(file) if file is not None and text is None else rules.stored_text(text or "")
+    head = read_head(store, task, id, verdict) if job and not job.runs_from_queue else None
+
+    def rule(known: Task, at: Context) -> Result[Task, Refusal]:
+        texts.put(at.transaction, text or "")
+        return rules.report(known, id, bound, verdict=verdict, now=at.now, head=head)
+
+    return change_owner(store, id, rule)
+
+
+def read_head(store: Store, task: Task, dispatch: str, verdict: str) -> str | None:
+    """The commit that a report with this verdict would accept, if it accepts one."""
+    checkout = task.inputs.checkout
+    if checkout and rules.needs_head(task, dispatch, verdict) and Probes(shared=store.shared).is_here(checkout):
         from .._probes.worktree import read_worktree
 
-        head = tree.head if (tree := read_worktree(checkout.path)) else None
-    return change_owner(
-        store, id, lambda known, at: rules.report(known, id, bound, verdict=verdict, now=at.now, head=head)
-    )
+        return tree.head if (tree := read_worktree(checkout.path)) else None
+    return None
+
+
+def _check_text(what: str, text: str, bytes_max: int) -> None:
+    if problem := text_problem(text, bytes_max):
+        raise InputError(f"invalid_{what}", f"The {what} {problem}.")
 
 
 def bind_evidence(store: Store, name: str, domain: str, file: File) -> TaskSummary:

@@ -1,64 +1,192 @@
-"""A job that is done by running a command."""
+"""A job that is done by running a command: one that was asked for by name, or one from the queue."""
 
-from collections.abc import Callable, Sequence
+import os
+import subprocess
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, closing, suppress
+from functools import partial
+from typing import NamedTuple, Unpack
 
-from wipgate.policy._tasks import Step, TaskSummary, conclude
+from wipgate.policy import _tasks as rules
+from wipgate.policy._leases import ProcessId
+from wipgate.policy._queue import ending_of
+from wipgate.policy._tasks import JobOutcome, Step, TaskSummary, summarize
 
 from .._errors import WipgateError
-from .._store.protocol import Store
-from .._system.child import CannotRun, forwarding_signals
+from .._store.protocol import LOOK_AGAIN_SECONDS, Store
+from .._system.child import Child, Spawning, forwarding_signals
+from .._system.doorbell import Doorbell
+from .._system.watch import Watched, watch_command
 from . import starting
-from .gate import Gate
+from .attending import Assignment, Attendant, insisting, is_cancelled, record_end
+from .capturing import read_head
+from .job_folder import RESULT, job_folder, read_result
 from .writing import change_owner
 
 
-def run_job(
+class Ran(NamedTuple):
+    """`interrupted` says that the command died of a Ctrl-C that was meant for this process too."""
+
+    outcome: JobOutcome
+    exit_status: int
+    task: TaskSummary
+    problem: str | None = None
+    interrupted: bool = False
+    told_to_end: bool = False
+
+
+class Stopper:
+    """Lets another thread stop the job that runs, or the next one."""
+
+    def __init__(self) -> None:
+        self.requested = False
+        self.bell: Doorbell | None = None
+
+    def request(self) -> None:
+        self.requested = True
+        self.ring()
+
+    def ring(self) -> None:
+        if (bell := self.bell) is not None:
+            bell.ring()
+
+
+def run_named(
     store: Store,
     step: Step,
+    attendant: Attendant,
     command: Sequence[str],
     *,
     worker: str | None,
-    close_on: str | None,
+    seconds_max: float | None,
     stdout: int | None,
     on_sent: Callable[[], object],
-) -> tuple[Step, int | None, TaskSummary | None]:
-    """Launch a reserved job, run its command and record the end. Gives the launch, the exit status and the task."""
+) -> Ran | Step:
+    """Launch a job that `start` has reserved, run its command and record the end. A refused launch gives its step."""
     dispatch = str(step.dispatch)
-    variables = {
-        "WIPGATE_TASK": step.task,
-        "WIPGATE_DISPATCH": dispatch,
-        "WIPGATE_ROLE": str(step.role),
-        "WIPGATE_WORKER_KIND": str(step.worker_kind),
-        "WIPGATE_WORKER": worker or str(step.worker),
-        "WIPGATE_STORE": store.full_location,
-    }
+    variables = _variables(step) | {"WIPGATE_WORKER": worker or step.worker, "WIPGATE_STORE": store.full_location}
     with forwarding_signals() as child:
         if not (launched := starting.launch(store, dispatch, worker=worker)):
-            return launched, None, None
-        try:
-            child.spawn(command, variables, stdout=stdout)
-        except CannotRun:
-            Gate(store).settle(dispatch, "not_sent")
-            raise
-        try:
-            starting.confirm_sent(store, dispatch)
-            on_sent()
-        finally:
-            status = child.wait()
-            task = _record_exit(store, dispatch, status, close_on)
-    if child.interrupted:
-        raise KeyboardInterrupt
-    return launched, status, task
-
-
-def _record_exit(store: Store, dispatch: str, status: int, close_on: str | None) -> TaskSummary | None:
-    if status == 0 and close_on != "exit":
-        return None
-    try:
-        return change_owner(
-            store,
-            dispatch,
-            lambda task, at: conclude(task, dispatch, failed=status != 0, close_on=close_on, now=at.now),
+            return launched
+        watched = _watch(
+            store, attendant, dispatch, child, command, variables, seconds_max, Stopper(), on_sent, stdout=stdout
         )
-    except WipgateError as error:
-        raise type(error)(error.code, f"The command exited {status}, which could not be recorded. {error}") from error
+        status, outcome = watched.status, rules.outcome_of_command(watched.stop, watched.status, queued=False)
+        conclude = partial(rules.conclude, dispatch=dispatch, ended=outcome, exit_status=status)
+        try:
+            task = insisting(lambda: change_owner(store, dispatch, lambda task, at: conclude(task, now=at.now)))
+        except WipgateError as error:
+            raise type(error)(
+                error.code, f"The command exited {status}, which could not be recorded. {error}"
+            ) from error
+    return Ran(outcome, status, task, interrupted=child.interrupted)
+
+
+def run_queued(
+    store: Store,
+    assignment: Assignment,
+    attendant: Attendant,
+    command: Sequence[str],
+    *,
+    seconds_max: float | None,
+    stdout: int | None,
+    stopper: Stopper,
+    on_sent: Callable[[], object] = lambda: None,
+) -> Ran:
+    """It passes signals on, so only the main thread may call it."""
+    task, job = assignment.task, assignment.job
+    assert job.attendance is not None
+    with ExitStack() as stack:
+        child = stack.enter_context(forwarding_signals())
+        try:
+            folder = stack.enter_context(
+                job_folder(str(job.attendance.folder), assignment.brief, assignment.feedback())
+            )
+            log = stack.enter_context(open(job.attendance.log, "ab")).fileno() if job.attendance.log else None
+        except OSError:
+            _not_sent(store, job.id)
+            raise
+        cwd, link = task.inputs.checkout.path if task.inputs.checkout else None, task.link or rules.Link()
+        variables = _variables(assignment.step) | {
+            "WIPGATE_STORE": store.location,
+            "WIPGATE_REPOSITORY": task.repository,
+            "WIPGATE_ATTEMPT": str(assignment.attempt),
+            "WIPGATE_BRANCH": link.branch,
+            "WIPGATE_PULL_REQUEST": str(link.pull_request) if link.pull_request else None,
+            "WIPGATE_JOB_DIR": str(folder),
+            "WIPGATE_RESULT": str(folder / RESULT),
+            "PWD": cwd or os.environ.get("PWD"),
+        }
+        how = Spawning(cwd=cwd, stdin=subprocess.DEVNULL, stdout=stdout if log is None else log, stderr=log)
+        watched = _watch(store, attendant, job.id, child, command, variables, seconds_max, stopper, on_sent, **how)
+        if watched.all_gone is False:
+            # With no end recorded the job is lost, and so is not tried again beside them.
+            raise WipgateError(
+                "job_not_ended", f"Processes of the job {job.id} cannot be ended, so it is left as lost."
+            )
+        outcome = rules.outcome_of_command(watched.stop, watched.status, queued=True, told_to_end=child.told_to_end)
+        head = read_head(store, task, job.id, "pass") if outcome is JobOutcome.SUCCEEDED else None
+        ending = ending_of(outcome, watched.status, read_result(folder), head)
+        ended = insisting(partial(record_end, store, job.id, ending), whatever_fails=True)
+    end = (ended.dispatch(job.id) or job).end
+    outcome, problem = (end.outcome, end.problem) if end else (outcome, None)
+    return Ran(outcome, watched.status, summarize(ended), problem, child.interrupted, child.told_to_end)
+
+
+def _variables(step: Step) -> dict[str, str | None]:
+    return {
+        "WIPGATE_TASK": step.task,
+        "WIPGATE_DISPATCH": step.dispatch,
+        "WIPGATE_ROLE": step.role,
+        "WIPGATE_WORKER_KIND": step.worker_kind,
+        "WIPGATE_WORKER": step.worker,
+    }
+
+
+def _watch(
+    store: Store,
+    attendant: Attendant,
+    dispatch: str,
+    child: Child,
+    command: Sequence[str],
+    variables: Mapping[str, str | None],
+    seconds_max: float | None,
+    stopper: Stopper,
+    on_sent: Callable[[], object],
+    **how: Unpack[Spawning],
+) -> Watched:
+    def on_spawn(process: ProcessId) -> None:
+        change_owner(
+            store, dispatch, lambda task, at: rules.note_spawn(task, dispatch, process, now=at.now), winding_down=True
+        )
+        # The job runs, whether or not anyone still reads what we print.
+        with suppress(OSError):
+            on_sent()
+
+    try:
+        with closing(store.listen(attendant.name if attendant.lease else None)) as stopper.bell:
+            return watch_command(
+                child,
+                command,
+                variables,
+                lease=attendant.lease,
+                mark=attendant.name,
+                ends_when_lost=False,
+                leaves_nothing=attendant.queued,
+                seconds_max=seconds_max,
+                is_cancelled=lambda: stopper.requested or is_cancelled(store, dispatch),
+                bell=stopper.bell,
+                look_seconds=LOOK_AGAIN_SECONDS,
+                on_spawn=on_spawn,
+                **how,
+            )
+    except (WipgateError, OSError):
+        if not child.spawned:
+            _not_sent(store, dispatch)
+        raise
+
+
+def _not_sent(store: Store, dispatch: str) -> None:
+    insisting(
+        lambda: change_owner(store, dispatch, lambda task, at: rules.settle(task, dispatch, "not_sent", now=at.now))
+    )

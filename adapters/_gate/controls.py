@@ -7,7 +7,7 @@ from wipgate.policy import Config
 from wipgate.policy import _tasks as rules
 from wipgate.policy._config import Revision, revise
 from wipgate.policy._names import repository_name, task_name
-from wipgate.policy._readiness import Reading, check_kind, new_reading
+from wipgate.policy._readiness import Breaker, Reading, check_kind, new_reading
 from wipgate.policy._status import HoldStatus, hold_statuses
 from wipgate.policy._tasks import Allowance, Hold, Until
 from wipgate.policy._update import Update
@@ -83,6 +83,13 @@ def resume(store: Store, task: str | None, repository: str | None, name: str | N
         before = notes.Notes(transaction).all(Hold)
         after = rules.without_hold(before.values(), accepted(rules.check_hold_name(name)), repository)
         _save_holds(store, transaction, before, after)
+
+
+def resume_kind(store: Store, kind: str) -> None:
+    with store.write() as transaction:
+        in_force(store, transaction)
+        accepted(check_kind(kind, revisions.newest_first(transaction)))
+        save(store, transaction, Update(kind, notes.Notes(transaction).all(Breaker).get(kind), None))
 
 
 def holds(store: Store, task: str | None, repository: str | None) -> tuple[HoldStatus, ...]:

@@ -6,13 +6,13 @@ from datetime import datetime
 from attrs import evolve
 
 from wipgate.policy import Config
-from wipgate.policy._readiness import Case, Facts, Reading, case_of
+from wipgate.policy._readiness import Breaker, Case, Facts, Reading, case_of
 from wipgate.policy._tasks import Allowance, Hold, Task, awaited, revision_of
 
 from .._probes.executors import probe_executors
 from .._probes.inputs import Probes
-from .._store import notes, revisions, tasks
-from .._store.protocol import Transaction
+from .._store import indexes, notes, queue, revisions, tasks
+from .._store.protocol import Store, Transaction
 
 FACT_QUERIES = (notes.ALL, tasks.SNAPSHOT, revisions.NEWEST)
 
@@ -24,6 +24,8 @@ class Stored:
         self._transaction, self._in_force = transaction, in_force
         self._known: dict[str, Task] = {}
         self._configs: dict[int, Config | None] = {in_force: revisions.find_in_force(transaction)}
+        self._lanes: dict[tuple[str, str], list[str]] = {}
+        self._free_leases: set[str] = set()
         noted = notes.Notes(transaction)
         self.shared = Facts(
             # Read after the notes, so that nothing noted lies in its future.
@@ -35,21 +37,35 @@ class Stored:
             quota=list(noted.all(Reading).values()),
             holds=list(noted.all(Hold).values()),
             allowances=noted.all(Allowance),
+            lanes=self._lanes,
+            breakers=noted.all(Breaker),
+            free_leases=self._free_leases,
             executors=probe_executors(transaction, noted),
         )
+        self._probe(each.trial for each in self.shared.breakers.values())
 
     def load(self, about: Iterable[Task], *, indirect: bool = False) -> "Stored":
-        """Their configurations and dependencies; with `indirect`, also those of the open dependencies."""
+        """Their configurations, lanes, leases and dependencies; with `indirect`, also those of open dependencies."""
         pending = list(about)
         self._known |= {task.name: task for task in pending}
         for task in pending:
             if (number := self._revision(task)) not in self._configs:
                 self._configs[number] = revisions.find(self._transaction, number)
+            if task.lane is not None and (lane := (str(task.repository), task.lane)) not in self._lanes:
+                self._lanes[lane] = indexes.lane_holders(self._transaction, *lane)
+            self._probe(attended.lease for job in task.dispatches if (attended := job.attended))
             for name in task.inputs.after:
                 if name not in self._known and (dependency := tasks.find(self._transaction, name)):
                     self._known[name] = dependency
                     pending += [dependency] if indirect and awaited(dependency) else []
         return self
+
+    def confirm(self, store: Store) -> None:
+        """After a read. A job that has ended since its snapshot has let go of its lease, and was not lost."""
+        if self._free_leases:
+            with store.read() as transaction:
+                unended = {job.lease for job in queue.attended(transaction)}
+            self._free_leases &= unended | {each.trial for each in self.shared.breakers.values()}
 
     def facts(self, task: Task, probes: Probes | None = None, generation: int | None = None) -> Facts:
         config = self._configs.get(self._revision(task), self.shared.config)
@@ -66,8 +82,11 @@ class Stored:
         )
 
     def case(self, task: Task) -> Case:
-        """As far as the store can tell."""
-        return case_of(task, self.facts(task), probed=False)
+        """As far as the store can tell, and as the queue would see it."""
+        return case_of(task, self.facts(task), probed=False, queued=True)
+
+    def _probe(self, leases: Iterable[str | None]) -> None:
+        self._free_leases.update(name for name in leases if name and self._transaction.is_leased(name) is False)
 
     def _revision(self, task: Task) -> int:
         return self._in_force if task.started_under in (None, self._in_force) else revision_of(task, self._in_force)

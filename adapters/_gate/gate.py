@@ -1,7 +1,7 @@
 """`Gate`: every operation on tasks."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import datetime, timedelta
 from functools import partial
 from typing import TYPE_CHECKING, TypedDict, Unpack
@@ -14,6 +14,8 @@ from wipgate.policy._config import Revision
 from wipgate.policy._tasks import (
     Allowance,
     Audit,
+    CloseOn,
+    JobOutcome,
     OutcomeName,
     ProfileName,
     ReadbackPhase,
@@ -25,7 +27,7 @@ from wipgate.policy._tasks import (
 )
 from wipgate.policy._time import check_timeout, require_zone
 
-from .._errors import accepted
+from .._errors import InputError, accepted
 from .._files.config import Source
 from .._files.paths import File
 from .._lazy import lazy_modules
@@ -36,11 +38,28 @@ from .writing import change_known, change_or_add, change_owner
 
 # Each is imported at its first use, so that a short command starts quickly.
 if TYPE_CHECKING:
-    from wipgate.policy import _explain, _log, _readiness, _status
+    from wipgate.policy import _explain, _log, _queue, _readiness, _status
 
-    from . import audit, capturing, controls, starting, status, story, supervision, sync, views
+    from . import (
+        attending,
+        audit,
+        capturing,
+        controls,
+        jobs,
+        queueing,
+        recovery,
+        starting,
+        status,
+        story,
+        supervision,
+        sync,
+        views,
+    )
 else:
-    _explain, _log, _readiness, _status = lazy_modules("wipgate.policy", "_explain _log _readiness _status")
+    _explain, _log, _queue, _readiness, _status = lazy_modules(
+        "wipgate.policy", "_explain _log _queue _readiness _status"
+    )
+    attending, jobs, queueing, recovery = lazy_modules(__package__, "attending jobs queueing recovery")
     audit, capturing, controls, starting = lazy_modules(__package__, "audit capturing controls starting")
     status, story, supervision, sync, views = lazy_modules(__package__, "status story supervision sync views")
 
@@ -57,6 +76,7 @@ class _StartOptions(TypedDict, total=False):
     pull_request: int | None
     wait: bool
     timeout: float | None
+    max_seconds: float | None
 
 
 class Gate(StoreClient):
@@ -127,6 +147,9 @@ class Gate(StoreClient):
         after: Sequence[str] | None = None,
         branch: str | None = None,
         pull_request: int | None = None,
+        priority: int | None = None,
+        lane: str | None = None,
+        brief: str | None = None,
     ) -> TaskSummary:
         """Make a task known and capture its inputs. It takes no slot, and a repeat changes nothing.
 
@@ -145,6 +168,9 @@ class Gate(StoreClient):
             after: Tasks that must be merged first.
             branch: The head branch of its pull request, for `sync`. It may be given at any time, without `again`.
             pull_request: That request's number, likewise.
+            priority: Higher goes first in the queue; 0 is the default. It too may be given at any time.
+            lane: Tasks of one repository and lane are in flight one at a time. "" leaves the lane. Likewise.
+            brief: What the task is about, for its workers: at most 64 KiB. Likewise.
 
         Raises:
             InputError: `inputs_differ` if it is admitted with other inputs and `again` is not set;
@@ -158,6 +184,9 @@ class Gate(StoreClient):
             again=again,
             branch=branch,
             pull_request=pull_request,
+            priority=priority,
+            lane=lane,
+            brief=brief,
             executor=executor,
             policies=policies,
             contract=contract,
@@ -233,6 +262,7 @@ class Gate(StoreClient):
         pull_request: int | None = None,
         wait: bool = False,
         timeout: float | None = None,
+        max_seconds: float | None = None,
     ) -> Step:
         """Run the checks and reserve a task's next job, in one transaction. A wait reserves nothing.
 
@@ -250,6 +280,7 @@ class Gate(StoreClient):
             pull_request: That request's number.
             wait: Block for as long as the task must wait.
             timeout: Block for at most this many seconds.
+            max_seconds: Show the job as overdue, and its task as stuck, if it has not ended by then.
 
         Returns:
             A step that is true if this call reserved a job. If not, its `reason` says why.
@@ -267,9 +298,114 @@ class Gate(StoreClient):
             send the developer job
         """
         check_timeout(timeout)
+        check_timeout(max_seconds, "max_seconds")
         start = partial(starting.start, role=role, fix_round=fix_round, replan=replan)
-        attempt = partial(start, self._store, task, repository, generation, rules.Link(branch, pull_request))
+        attempt = partial(
+            start, self._store, task, repository, generation, rules.Link(branch, pull_request), max_seconds
+        )
         return starting.keep_trying(self._store, attempt, timeout) if wait or timeout is not None else attempt()
+
+    def next(
+        self,
+        *,
+        repositories: Sequence[str] = (),
+        roles: Sequence[str] = (),
+        kinds: Sequence[str] = (),
+        wait: bool = False,
+        timeout: float | None = None,
+        max_seconds: float | None = None,
+    ) -> Step:
+        """Reserve the first job of the queue that can start: finish first, then by priority, then fairly.
+
+        Send it as you would after `start`. To have wipgate attend it, and try it again if it fails, use `job`.
+
+        Args:
+            repositories: Take only tasks of these.
+            roles: Take only jobs of these roles.
+            kinds: Plan only among these worker kinds.
+            wait: Block until there is a job, also while the queue is empty.
+            timeout: Block for at most this many seconds.
+            max_seconds: Show the job as overdue, and its task as stuck, if it has not ended by then.
+
+        Returns:
+            A step that is true if a job was reserved. If not, it says why the first must wait, or its reason is
+            `queue_empty`.
+        """
+        selection = _queue.Selection(repositories=repositories, roles=roles, kinds=kinds)
+        return queueing.Taker(self._store, selection, max_seconds).take(wait=wait, timeout=timeout)
+
+    @contextmanager
+    def job(
+        self,
+        *,
+        repositories: Sequence[str] = (),
+        roles: Sequence[str] = (),
+        kinds: Sequence[str] = (),
+        wait: bool = False,
+        timeout: float | None = None,
+        max_seconds: float | None = None,
+        close_on: CloseOn | None = None,
+    ) -> "Iterator[jobs.Job]":
+        """Take the next job, and attend it for as long as the `with` block lasts.
+
+        The job passes if the block ends normally. An exception is a failed attempt, which the queue tries again, and
+        so is the death of this process. Look at `job.cancelled` now and then.
+
+        Args:
+            repositories: As for `next`, and so are `roles`, `kinds`, `wait` and `timeout`.
+            max_seconds: After this long `job.cancelled` turns true, and the attempt has timed out.
+            close_on: `failure` closes a task as abandoned when its attempts are used up. `exit` also closes it as
+                merged when its job passes, unless it has a profile or a link.
+
+        Raises:
+            MustWait: Every job must wait, or `timeout` has passed.
+            NothingToStart: No task has a job to start.
+
+        Example:
+            >>> from wipgate.adapters import Gate
+            >>> with Gate.open("queue-store") as gate:
+            ...     _ = gate.configure({"schema_version": 9})
+            ...     _ = gate.admit("fix-12", repository="acme/api", brief="Mend the login.")
+            ...     with gate.job(close_on="exit") as job:
+            ...         job.report(verdict="pass", text=f"Done: {job.brief}")
+            ...     print(gate.show("fix-12").state)
+            merged
+        """
+        selection = _queue.Selection(repositories=repositories, roles=roles, kinds=kinds)
+        with closing(attending.Attendant(self._store, queued=True, close_on=close_on, runs_command=False)) as attendant:
+            taker = queueing.Taker(self._store, selection, max_seconds, attendant)
+            starting.prepared(taker.take(wait=wait, timeout=timeout))
+            with jobs.doing(jobs.Job(self._store, taker.assignment, max_seconds), attendant) as job:
+                yield job
+
+    def queue(
+        self,
+        *,
+        repositories: Sequence[str] = (),
+        roles: Sequence[str] = (),
+        kinds: Sequence[str] = (),
+        limit: int = 1000,
+    ) -> "_queue.QueueOrder":
+        """The first `limit` jobs of the queue, in order, each with what it waits for. It writes nothing.
+
+        The filters are those of `next`.
+        """
+        selection = _queue.Selection(repositories=repositories, roles=roles, kinds=kinds)
+        return queueing.read_order(self._store, selection, limit)
+
+    def cancel(self, dispatch: str | None) -> JobOutcome | None:
+        """End a job that wipgate runs, with all that it started. The task of one from the queue is escalated.
+
+        Args:
+            dispatch: The job's id.
+
+        Returns:
+            How the job has ended; None while it has only been asked to.
+
+        Raises:
+            InputError: `unknown_dispatch`, or `job_unattended` if it was sent by other means.
+        """
+        return recovery.cancel(self._store, dispatch)
 
     def launch(self, dispatch: str | None, *, worker: str | None = None) -> Step:
         """Check a reserved job once more, just before it is sent.
@@ -328,19 +464,22 @@ class Gate(StoreClient):
         yield evolve(self.launch(id, worker=worker), capacity=step.capacity)
         starting.confirm_sent(self._store, id)
 
-    def report(self, dispatch: str | None, file: File, *, verdict: VerdictName) -> TaskSummary:
+    def report(
+        self, dispatch: str | None, file: File | None = None, *, verdict: VerdictName, text: str | None = None
+    ) -> TaskSummary:
         """End a job with its report. A task with a profile then moves on, or goes into its next round.
 
         Args:
             dispatch: The job's dispatch id.
             file: The report. It is bound by its path and bytes, so keep it as it is, outside the checkout.
             verdict: `pass` or `blocking`.
+            text: In place of a file: the report itself, which the store keeps. At most 1 MiB.
 
         Raises:
             InputError: `already_reported`, `late_report` if the job was dropped, `file_unreadable`, or
                 `head_unverified` if git cannot read the checkout that a developer's pass accepts.
         """
-        return capturing.report(self._store, dispatch, file, verdict)
+        return capturing.report(self._store, dispatch, file, text, verdict)
 
     def give_up(self, dispatch: str | None) -> TaskSummary:
         """Drop a job whose worker died, so that it can be started again. The task keeps its slot.
@@ -349,9 +488,9 @@ class Gate(StoreClient):
             dispatch: The job's dispatch id.
 
         Raises:
-            InputError: `unknown_dispatch` or `already_reported`.
+            InputError: `unknown_dispatch`, `already_reported`, or `job_running` if it is from the queue and lives.
         """
-        return change_owner(self._store, dispatch, lambda known, at: rules.give_up(known, str(dispatch), now=at.now))
+        return recovery.give_up(self._store, dispatch)
 
     def evidence(self, task: str, domain: str, file: File) -> TaskSummary:
         """Bind a specialist's report to a task, in place of any earlier one for that domain.
@@ -428,9 +567,24 @@ class Gate(StoreClient):
         """
         controls.hold(self._store, task, repository, reason, name, until)
 
-    def resume(self, task: str | None = None, *, repository: str | None = None, name: str | None = None) -> None:
-        """Lift the one hold that `hold` put on with the same `task`, `repository` and `name`. All others stay."""
-        controls.resume(self._store, task, repository, name)
+    def resume(
+        self,
+        task: str | None = None,
+        *,
+        repository: str | None = None,
+        name: str | None = None,
+        kind: str | None = None,
+    ) -> None:
+        """Lift the one hold that `hold` put on with the same `task`, `repository` and `name`. All others stay.
+
+        With `kind` alone, close that worker kind's breaker instead.
+        """
+        if kind is None:
+            controls.resume(self._store, task, repository, name)
+        elif (task, repository, name) == (None, None, None):
+            controls.resume_kind(self._store, kind)
+        else:
+            raise InputError("invalid_hold", "Name either a worker kind or a hold.")
 
     def holds(self, task: str | None = None, *, repository: str | None = None) -> "tuple[_status.HoldStatus, ...]":
         """The holds that apply now to a task, to the tasks of a repository or, with neither, to all tasks."""

@@ -6,12 +6,13 @@ from contextlib import closing
 from datetime import UTC, datetime
 from typing import Any
 
-from returns.result import Result
+from returns.result import Result, Success
 
 from wipgate.policy import Refusal
 from wipgate.policy import _readiness as readiness
+from wipgate.policy import _tasks as rules
 from wipgate.policy._readiness import Facts
-from wipgate.policy._tasks import Link, Step, Task, confirm, link
+from wipgate.policy._tasks import Attendance, Delivery, Link, Step, Task, confirm, link
 from wipgate.policy._time import age_seconds
 from wipgate.policy._update import Update
 
@@ -29,16 +30,28 @@ from .writing import change_owner, save
 LATE_SECONDS = 0.1
 
 
-def start(store: Store, name: str, repository: str | None, generation: int | None, linked: Link, **job: Any) -> Step:
-    """`job` has the role, the round and `replan`, as the rule takes them."""
+def start(
+    store: Store,
+    name: str,
+    repository: str | None,
+    generation: int | None,
+    linked: Link,
+    seconds_max: float | None,
+    attend: Callable[[], Attendance] | None = None,
+    **job: Any,
+) -> Step:
+    """`job` has the role, the round and `replan`, as the rule takes them. `attend` is called if one is reserved."""
 
     def find(transaction: Transaction, revision: int, now: datetime) -> tuple[Task | None, Task]:
         return task_to_start(transaction, name, repository, revision, now)
 
     def rule(task: Task, facts: Facts, revision: int) -> Result[tuple[Task, Step], Refusal]:
-        return link(task, branch=linked.branch, pull_request=linked.pull_request).bind(
-            lambda task: readiness.start(task, facts, dispatch=new_id("d"), revision=revision, **job)
-        )
+        task = accepted(link(task, branch=linked.branch, pull_request=linked.pull_request))
+        task, step = accepted(readiness.start(task, facts, dispatch=new_id("d"), revision=revision, **job))
+        if step and (attend or seconds_max is not None):
+            deadline = rules.deadline_of(seconds_max, facts.now)
+            task = rules.attend(task, attend() if attend else None, deadline, Delivery.RESERVED)
+        return Success((task, step))
 
     return _decide(store, Probes(shared=store.shared), task_query(name), find, rule, generation)
 

@@ -5,33 +5,34 @@ from datetime import UTC, datetime
 
 from wipgate.policy import Config, Snapshot
 from wipgate.policy._pools import pool_limits
+from wipgate.policy._queue import Selection, front, jobs_of
 from wipgate.policy._readiness import Facts
 from wipgate.policy._status import FreshnessStatus, Status, finished_runs, pool_statuses, task_status, tiles
 
 from .._errors import InputError, not_configured
-from .._store import revisions, runs, tasks
+from .._store import queue, revisions, runs, tasks
 from .._store.protocol import Store
 from ..freshness._receipts_path import receipts_path
 from .facts import Stored
 
-UNSTARTED_SHOWN = 50
+ROWS_MAX = 50
 RECENT_SHOWN = 12
 
 
 def read_status(store: Store, now: datetime | None, *, all_tasks: bool) -> Status:
     try:
-        return _of_store(store, now, None if all_tasks else UNSTARTED_SHOWN)
+        return _of_store(store, now, None if all_tasks else ROWS_MAX)
     except InputError as error:
         # The freshness runner needs no store, so its receipts are shown without one.
         config, now = Config(), now or datetime.now(UTC)
         if error.code != "not_configured" or (freshness := _freshness(config, now)) is None:
             raise
     pools = pool_statuses(pool_limits(config), (), now)
-    of_tasks = task_status((), Facts(now=now, snapshot=Snapshot.of(), config=config), None)
+    of_tasks = task_status((), Facts(now=now, snapshot=Snapshot.of(), config=config), (), None)
     return Status(now, 0, tiles(pools, of_tasks.global_), pools, (), of_tasks, freshness)
 
 
-def _of_store(store: Store, now: datetime | None, unstarted_max: int | None) -> Status:
+def _of_store(store: Store, now: datetime | None, rows_max: int | None) -> Status:
     with store.read() as transaction:
         revision, config = revisions.in_force(transaction), revisions.current(transaction)
         unfinished, recent = runs.unfinished(transaction), runs.recent(transaction, RECENT_SHOWN)
@@ -41,10 +42,20 @@ def _of_store(store: Store, now: datetime | None, unstarted_max: int | None) -> 
         # The dead stay in the table until the next write to their pool.
         living = runs.taking_part(transaction, unfinished)
         open_tasks = tasks.all_open(transaction)
-        stored = Stored(transaction, revision, now).load(open_tasks)
+        stored, starts = Stored(transaction, revision, now).load(open_tasks), queue.last_starts(transaction)
+    stored.confirm(store)
     now = stored.shared.now
     pools = pool_statuses(pool_limits(config), living, now)
-    of_tasks = task_status([stored.case(task) for task in open_tasks], stored.shared, unstarted_max)
+    anyone = Selection(executor=None)
+    order = front(
+        open_tasks,
+        stored.shared.snapshot,
+        starts,
+        anyone,
+        lambda task: jobs_of(task, stored.facts(task), anyone, probed=False),
+        rows_max,
+    )
+    of_tasks = task_status([stored.case(task) for task in open_tasks], stored.shared, order.jobs, rows_max)
     freshness = _freshness(config, now)
     return Status(now, revision, tiles(pools, of_tasks.global_), pools, finished_runs(recent), of_tasks, freshness)
 

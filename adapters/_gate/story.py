@@ -15,7 +15,7 @@ from wipgate.policy._tasks import in_cycles
 from .._errors import accepted, not_configured
 from .._messages.commands import next_commands
 from .._probes.inputs import Probes
-from .._store import events, indexes, revisions, runs
+from .._store import events, indexes, revisions, runs, texts
 from .._store.protocol import LOOK_AGAIN_SECONDS, UNREACHABLE, Store
 from .._store.retry import retrying
 from .._system.background import deadline_after
@@ -23,6 +23,7 @@ from .facts import Stored
 from .lookup import in_force, known_task
 
 EVENTS_SHOWN = 1000
+REPORTS_SHOWN = 5
 
 
 def read_events(
@@ -73,8 +74,12 @@ def read_details(store: Store, name: str, now: datetime | None) -> TaskDetails:
         stored = Stored(transaction, revision, now).load([task], indirect=True)
         dependants = indexes.dependants(transaction, name, open_only=False)
         told = events.page(transaction, EVENTS_SHOWN, task=name)
+        files = [job.report.file for job in task.dispatches if job.report and not job.report.file.path]
+        digests = [task.brief, *(file.sha256 for file in files[-REPORTS_SHOWN:])]
+        kept = {digest: texts.read(transaction, digest) for digest in digests if digest}
+    stored.confirm(store)
     probes = Probes(shared=store.shared, ask_controller=False)
     probes.read([task])
-    case, cycles = case_of(task, stored.facts(task, probes)), in_cycles(stored.shared.dependencies)
+    case, cycles = case_of(task, stored.facts(task, probes), queued=True), in_cycles(stored.shared.dependencies)
     found = situation(case, cycles)
-    return task_details(case, found, next_commands(case, found, stored.case, cycles), dependants, told)
+    return task_details(case, found, next_commands(case, found, stored.case, cycles), dependants, told, kept)

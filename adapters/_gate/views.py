@@ -66,8 +66,9 @@ def read_task_explanation(store: Store, name: str, repository: str | None, now: 
     with store.read() as transaction:
         revision = in_force(store, transaction)
         _, task = task_to_start(transaction, name, repository, revision, transaction.now())
-        stored = Stored(transaction, revision, now).load([task])
+        stored = Stored(transaction, revision, now).load([task], indirect=True)
         in_flight = tasks.in_flight(transaction)
+    stored.confirm(store)
     probes = Probes(shared=store.shared)
     # An escalated task needs no checkout, but the phase that a retry restores does.
     retried = retry(task, now=stored.shared.now).value_or(task)

@@ -8,7 +8,7 @@ from returns.result import Result
 
 from wipgate.policy import Config, Refusal
 from wipgate.policy._log import news_of
-from wipgate.policy._tasks import Task, TaskSummary, summarize
+from wipgate.policy._tasks import Task, TaskSummary, must_stop, summarize
 from wipgate.policy._update import Update
 
 from .._errors import accepted
@@ -36,13 +36,21 @@ def save(store: Store, transaction: Transaction, update: Update[object]) -> None
     match update:
         case Update(_, Task() | None as before, Task() as after):
             tasks.put(transaction, before, after)
+            _tell_wrappers(transaction, before, after)
         case Update(number, _, Config() as config):
             revisions.add(transaction, int(number), config)
         case Update(name, before, None):
             notes.remove(transaction, name, type(before))
         case Update(name, _, after):
             notes.put(transaction, name, after)
-    events.append(transaction, news_of(update, transaction.now()), store.actor.label())
+    if news := news_of(update, transaction.now()):
+        events.append(transaction, news, store.actor.label())
+
+
+def _tell_wrappers(transaction: Transaction, before: Task | None, after: Task) -> None:
+    for was, job in zip(before.dispatches if before else (), after.dispatches, strict=False):
+        if (attended := was.attended) and attended.lease and must_stop(after, job):
+            transaction.announce(attended.lease)
 
 
 def change_known(store: Store, name: str, rule: Rule, *, winding_down: bool = False) -> TaskSummary:

@@ -7,7 +7,17 @@ from wipgate.policy import _readiness as rules
 from wipgate.policy._capacity import CapacityReason
 from wipgate.policy._readiness import Case, Reason, Situation, State, StuckReason
 from wipgate.policy._status import HoldStatus
-from wipgate.policy._tasks import TRANSITIONS, Delivery, Hold, PhaseEnd, Task, is_closed, unended_jobs
+from wipgate.policy._tasks import (
+    TRANSITIONS,
+    Delivery,
+    Hold,
+    JobState,
+    PhaseEnd,
+    Task,
+    is_closed,
+    job_state,
+    unended_jobs,
+)
 
 # A longer chain of dependencies ends in a `show` of the task that it has reached.
 DEPTH_MAX = 20
@@ -37,7 +47,7 @@ def next_commands(case: Case, found: Situation, case_of: Callable[[Task], Case],
         seen.add(name)
         ahead = case_of(case.facts.dependencies[name])
         there = rules.situation(ahead, cycles)
-        if there.state is State.RUNNING and ahead.task.inputs.profile is None and not ahead.task.unsettled:
+        if there.state is State.RUNNING and ahead.task.inputs.profile is None and not _is_under_way(ahead.task):
             return [command("close", name, outcome="merged")]
         return (len(seen) <= DEPTH_MAX and list(of(ahead, there))) or [command("show", name)]
 
@@ -61,6 +71,11 @@ def resume_command(task: str | None, hold: Hold | HoldStatus | None) -> str:
     return command("resume", *filter(None, [task]), **options)
 
 
+def _is_under_way(task: Task) -> bool:
+    """Whether its work is known not to be done."""
+    return any(job.attended or not job.is_settled for job in task.dispatches)
+
+
 def allow_command(task: str) -> str:
     return command("allow", task, for_="1h", reason="It cannot wait.")
 
@@ -79,13 +94,13 @@ def _lift_holds(case: Case, _: object) -> Commands:
 
 
 def _drop_jobs(case: Case, ids: Collection[str]) -> Commands:
-    for job in case.task.dispatches:
-        if job.id in ids:
-            yield (
-                command("settle", job.id, "not_sent")
-                if job.status is Delivery.RESERVED
-                else command("report --lost", job.id)
-            )
+    for job in (job for job in case.task.dispatches if job.id in ids):
+        if job.status is Delivery.RESERVED:
+            yield command("settle", job.id, "not_sent")
+        elif job_state(job, case.facts.free_leases, case.facts.now)[0] is JobState.RUNNING:
+            yield command("cancel", job.id)
+        else:
+            yield command("report --lost", job.id)
 
 
 def _admit(case: Case, _: object) -> Commands:
@@ -124,7 +139,7 @@ def _replan(case: Case, _: object) -> Commands:
 
 
 def _refill(case: Case, subjects: object) -> Commands:
-    eligible = rules.eligible_kinds(case)
+    eligible = case.eligible
     if not eligible or not all(rules.is_exhausted(case.headroom[kind]) for kind in eligible):
         return _replan(case, subjects)
     return [command("quota", kind, remaining="1") for kind in rules.exhausting(case, case.planned_kind or eligible[0])]
@@ -148,6 +163,14 @@ _BY_REASON: Mapping[str | None, Callable[[Case, Collection[str]], Commands]] = {
     Reason.RECORDED_PLAN_INVALID: _replan,
     Reason.QUOTA_EXHAUSTED: _refill,
     Reason.WORKER_SELECTION_FAILED: lambda c, _: [command("admit --again", c.task.name, without="exclude-kind")],
+    Reason.LANE_BUSY: lambda c, _: [command("admit", c.task.name, without="lane")],
+    Reason.EARLIER_JOB_RUNNING: lambda c, _: [command("cancel", id) for id in rules.earlier_jobs_running(c)],
+    Reason.WORKER_KIND_FAILING: lambda c, _: [command("resume", kind=c.kind)],
+    Reason.RETRY_DELAY: lambda c, _: [command("start", c.task.name)],
+    StuckReason.WORKER_LOST: _drop_jobs,
+    StuckReason.WORKER_OVERDUE: _drop_jobs,
+    StuckReason.NOTHING_TO_LAND: lambda c, _: [command("close", c.task.name, outcome="abandoned")],
+    StuckReason.DEPENDENCY_NEEDS_LANE: lambda _, names: [command("admit", name, without="lane") for name in names],
     StuckReason.EXECUTOR_LOST: _drop_jobs,
     StuckReason.DEPENDENCY_CYCLE: _break_cycle,
     StuckReason.DEPENDENCY_ABANDONED: lambda _, names: [command("admit --again", name) for name in names],

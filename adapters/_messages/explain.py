@@ -66,7 +66,7 @@ def describe_task(found: TaskExplanation) -> Iterator[str]:
     notes = [line for each in found.notes if each.reason not in found._unused for line in _obstacle(each, found)]
     if found.capacity is not None and found.capacity.exception:
         notes.append(f"capacity: {describe_decision(found.capacity)}")
-    yield from _section("Notes, which stop nothing", notes)
+    yield from _section("Notes, which stop no start", notes)
     yield from _ways(found.ways_out, found.task)
     if found.unresolved:
         reasons = ", ".join(dict.fromkeys(each.reason for each in found.unresolved))

@@ -49,16 +49,29 @@ REASONS = {
     "preparation_unverified": Words(
         "its checkout or a report cannot be read from here", "restore it, or retry --new-round"
     ),
+    "lane_busy": Words("another task of its repository and lane is in flight", "finish that task first"),
     "recorded_plan_invalid": Words("its planned worker kind is no longer configured", "wipgate start --replan {task}"),
     "quota_exhausted": Words("its worker kind has no quota left", "record new quota, or wipgate start --replan {task}"),
     "worker_selection_failed": Words(
         "its exclusions leave no worker kind", "wipgate admit --again --without exclude-kind {task}"
     ),
+    "earlier_job_running": Words("an earlier job of it still runs", "let that job end, or cancel it"),
+    "worker_kind_failing": Words(
+        "its worker kind is paused, since its jobs fail", "mend the cause, then wipgate resume --kind KIND"
+    ),
+    "retry_delay": Words("its last attempt failed or was deferred", "let the delay pass, or wipgate start {task}"),
     "measurement_required": Words("no quota reading is fresh", "wipgate quota KIND --remaining N"),
     "quota_unmeasured": Words("its worker kind has no fresh quota reading", "wipgate quota KIND --remaining N"),
     "executor_health_unverified": Words("its executor is not live", "run the foreman under wipgate supervise"),
     "native_foreman_unverified": Words("the caller is not proved to be its executor", "ask from inside the executor"),
     "preparation_ready": Words("every check passed", "wipgate start {task}"),
+    "queue_empty": Words("no task has a job to start", "admit one"),
+    "worker_lost": Words("a job's process died, and no end is recorded", "see that its worker is gone, and give it up"),
+    "worker_overdue": Words("a job is past its time limit", "see that its worker is gone, and give it up"),
+    "nothing_to_land": Words("its job has passed, but it has no pull request", "open one, or close the task"),
+    "dependency_needs_lane": Words(
+        "a task that it comes after needs the lane that it holds", "change that task's lane"
+    ),
     "executor_lost": Words("its executor died with a job unsettled", "settle that job, or give it up as lost"),
     "dependency_cycle": Words("it comes after itself, by way of other tasks", "admit it again without one of them"),
     "dependency_abandoned": Words("a task that it comes after was abandoned", "admit that task again, or drop it"),

@@ -8,6 +8,7 @@ from wipgate.policy import to_wire
 from wipgate.policy._log import Event
 from wipgate.policy._readiness import State
 from wipgate.policy._status import JobDetails, TaskDetails
+from wipgate.policy._tasks import Delivery
 
 from .reasons import DELIVERIES, meaning_of, next_step
 from .tasks import describe_claim, describe_hold, hold_scope
@@ -35,9 +36,13 @@ def describe_task(found: TaskDetails) -> Iterator[str]:
     yield from _section("Task", list(_facts(found)))
     holds = [f"{hold_scope(each)}, for {duration(each.age_seconds)}: {describe_hold(each)}" for each in found.holds]
     yield from _section("Holds", holds)
-    yield from _section("Jobs", [_job(each) for each in found.jobs])
+    yield from _section("Jobs", [line for each in found.jobs for line in _job(each)])
     yield from _section(
-        "Reports", [f"{each.dispatch or each.domain}: {each.path or 'in the store'}" for each in found.reports]
+        "Reports",
+        [
+            f"{each.dispatch or each.domain}: {each.path or _value(each.text or 'kept in the store')}"
+            for each in found.reports
+        ],
     )
     events = [describe_event(each, named=False) for each in found.events[-EVENTS_SHOWN:]]
     yield from _section(
@@ -57,6 +62,9 @@ def _advice(found: TaskDetails) -> Iterator[str]:
 
 def _facts(found: TaskDetails) -> Iterator[str]:
     yield f"phase {found.phase}, round {found.correction}, generation {found.generation or 'none'}"
+    yield f"priority {found.priority}{f', lane {found.lane}' if found.lane else ''}"
+    if found.brief:
+        yield f"brief: {_value(found.brief)}"
     yield from (f"in flight: {describe_claim(claim)}" for claim in found.claims)
     for key, value in (to_wire(found.inputs) | (to_wire(found.link) or {})).items():
         if value is not None and key not in ("after", "binding"):
@@ -69,10 +77,14 @@ def _facts(found: TaskDetails) -> Iterator[str]:
         yield f"capacity exception {'until' if each.active else 'expired at'} {each.until}: {each.reason}"
 
 
-def _job(job: JobDetails) -> str:
+def _job(job: JobDetails) -> Iterator[str]:
     who = f"{job.role}{f', round {job.fix_round}' if job.fix_round else ''}, on {job.worker_kind}"
-    end = f"; {job.verdict or 'given up'} at {moment(job.ended_at)}" if job.ended_at else ""
-    return f"{job.dispatch}: {who}; reserved at {moment(job.reserved_at)}; {job.status}{end}"
+    how = [job.outcome or job.state, job.verdict, job.exit_status and f"exit {job.exit_status}"]
+    how += [job.status] if job.status is not Delivery.APPLIED else []
+    times = f"from {moment(job.reserved_at)}" + (f" to {moment(job.ended_at)}" if job.ended_at else "")
+    due = f", due {moment(job.deadline)}" if job.deadline and not job.outcome else ""
+    yield f"{job.dispatch}: {who}; {', '.join(map(str, filter(None, how)))}; {times}{due}"
+    yield from (f"  {line}" for line in (job.problem, job.log and f"output: {job.log} on {job.host}") if line)
 
 
 def _section(title: str, lines: Sequence[str]) -> Iterator[str]:

@@ -2,13 +2,36 @@ from typing import TYPE_CHECKING
 
 from wipgate.policy import BlockingTasks, CapacityReason, Decision
 from wipgate.policy._readiness import ExecutorState
-from wipgate.policy._tasks import Cause, Claim, Step
+from wipgate.policy._tasks import Cause, Claim, Followed, Found, Step
 
 from .reasons import DELIVERIES, OUTCOMES, REASONS, meaning_of, next_step, task_argument
 from .text import moment, plural, with_more
 
 if TYPE_CHECKING:
     from wipgate.policy._status import ExecutorStatus, HoldStatus, TaskStatus, UnstartedTask
+
+
+_FOUND = {
+    Found.NONE: "no pull request from {branch} yet",
+    Found.DRAFT: "#{number} is a draft",
+    Found.OPEN: "#{number} is open",
+    Found.MERGED: "#{number} was merged",
+    Found.CLOSED: "#{number} was closed unmerged",
+    Found.OUTDATED: "changed while the forge was read, so left as it is",
+}
+_CHANGES = {
+    Found.OPEN: "put in integration",
+    Found.MERGED: "closed as merged",
+    Found.CLOSED: "closed as abandoned",
+    Found.NONE: "stuck, with nothing to land",
+    Found.DRAFT: "no longer stuck",
+}
+
+
+def describe_followed(each: Followed, *, dry_run: bool) -> str:
+    found = _FOUND[each.found].format(branch=each.link.branch, number=next(iter(each.pull_requests), None))
+    change = f"; {'would be ' if dry_run else ''}{_CHANGES[each.found]}" if each.changed else ""
+    return f"{each.task}: {found}{change}"
 
 
 def describe_condition(condition: CapacityReason, decision: Decision) -> str:
@@ -42,12 +65,14 @@ def describe_step(step: Step) -> str:
     """For a terminal: with the command to type next."""
     if step:
         return f"{step.task}: reserved the {step.role} job as {step.dispatch}"
-    if step.capacity is not None and not step.capacity:
+    if not step.task or (step.capacity is not None and not step.capacity):
         return describe_refusal(step)
     return f"{describe_refusal(step)}; {next_step(_main_reason(step), step.task, step.phase)}"
 
 
 def describe_refusal(step: Step) -> str:
+    if not step.task:
+        return f"nothing to start ({step.reason}): {meaning_of(str(step.reason))}"
     if step.capacity is not None and not step.capacity:
         words = describe_decision(step.capacity)
     else:
@@ -66,12 +91,16 @@ def _main_reason(step: Step) -> str:
 def describe_claim(claim: Claim) -> str:
     if claim.cause is Cause.NOT_CLOSED:
         return "started, not closed"
+    if claim.cause is Cause.RUNNING_JOB:
+        return f"job {claim.id} has not ended"
     return f"dispatch {claim.id} is {claim.status}" if claim.status else f"enrollment {claim.id} is active"
 
 
 def freeing_command(task: str, claim: Claim) -> str:
     if claim.cause is Cause.NOT_CLOSED:
         return f"wipgate close --outcome {OUTCOMES} {task_argument(task)}"
+    if claim.cause is Cause.RUNNING_JOB:
+        return f"wipgate cancel {claim.id}"
     return f"wipgate settle {claim.id} {DELIVERIES}" if claim.status else f"wipgate resolve {claim.id}"
 
 

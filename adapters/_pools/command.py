@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from wipgate.policy._leases import ProcessId
 from wipgate.policy._pools import Exit, RunOutcome
-from wipgate.policy._readiness import ProcessId
 
 from .._errors import WipgateError
 from .._store import runs

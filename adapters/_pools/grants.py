@@ -8,9 +8,10 @@ from attrs import frozen
 
 from wipgate.policy import _pools as rules
 from wipgate.policy._config import Config, PoolLimit
+from wipgate.policy._leases import ProcessId
 from wipgate.policy._log import EventKind, News
 from wipgate.policy._pools import Pool, Run, RunOutcome
-from wipgate.policy._readiness import Liveness, ProcessId
+from wipgate.policy._readiness import Liveness
 from wipgate.policy._wire import Versioned
 
 from .._errors import StoreError

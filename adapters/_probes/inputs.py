@@ -75,6 +75,10 @@ class Probes:
         checkout = checkout_to_read(task)
         return self._worktrees.get(checkout.path) if checkout and self.is_here(checkout) else None
 
+    def sees_all(self, task: Task) -> bool:
+        places = (*files_to_read(task), checkout_to_read(task))
+        return all(self.is_here(place) for place in places if place)
+
     def is_here(self, place: BoundFile | Checkout) -> bool:
         # A folder serves one machine, whatever that is called today.
         return not self._shared or place.host == host_name()

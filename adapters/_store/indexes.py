@@ -1,36 +1,125 @@
-"""The tables that index the tasks. Each task gives its own rows, so `check` and a migration can work them out."""
+"""The tables that index the tasks. `derive` works them out from the records, for `check` and for a migration."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any
 
-from wipgate.policy._tasks import Task, awaited, handles
+from wipgate.policy._queue import FOR_EVER, entry_of, held_until, instant, last_starts, priorities
+from wipgate.policy._tasks import Dispatch, Outcome, Task, awaited, handles, is_closed, must_stop, outcome, standing
 
 from .protocol import Transaction
 from .schema import LAYOUT, insertion
 
 Row = tuple[Any, ...]
+Find = Callable[[str], Task | None]
 
-ROWS: Mapping[str, Callable[[Task], list[Row]]] = {
+
+def _attended(task: Task) -> list[Row]:
+    jobs = ((job, by) for job in task.dispatches if (by := job.attended) and by.lease)
+    return [(by.lease, job.id, task.name, int(by.queued), _due(task, job)) for job, by in jobs]
+
+
+def _due(task: Task, job: Dispatch) -> int:
+    """When its command must be ended."""
+    return 0 if must_stop(task, job) else instant(job.deadline) if job.deadline else FOR_EVER
+
+
+# The tables whose rows depend on no other task.
+_OWN_ROWS: Mapping[str, Callable[[Task], list[Row]]] = {
     "handles": lambda task: [(id, task.name) for id in handles(task)],
-    "dependencies": lambda task: _edges(task) if task.inputs.after else [],
+    "lanes": lambda task: [(task.name, task.repository, task.lane)] if task.lane and standing(task) else [],
+    "attended": _attended,
 }
 
 
-def _edges(task: Task) -> list[Row]:
-    is_open = int(bool(awaited(task)))
-    return [(task.name, name, is_open) for name in task.inputs.after]
+def _edges(task: Task, priority: int) -> list[Row]:
+    return [(task.name, name, priority if awaited(task) else None) for name in task.inputs.after]
 
 
-def update(transaction: Transaction, before: Task | None, after: Task) -> None:
-    for table, rows_of in ROWS.items():
-        if (old := rows_of(before) if before else []) == (new := rows_of(after)):
+def _queued(task: Task, priority: int, unmet: Callable[[], int] = int) -> list[Row]:
+    if (entry := entry_of(task, priority)) is None:
+        return []
+    return [(task.name, *entry[:4], entry.repository, task.inputs.executor, task.lane, held_until(task), unmet())]
+
+
+def derive(tasks: Iterable[Task]) -> dict[str, set[Row]]:
+    rows: dict[str, set[Row]] = {table: set() for table in (*_OWN_ROWS, "dependencies", "queue")}
+    starts: dict[str, int] = {}
+    merged, still_open = set(), []
+    for task in tasks:
+        for table, rows_of in _OWN_ROWS.items():
+            rows[table].update(rows_of(task))
+        starts |= {name: max(at, starts.get(name, at)) for name, at in last_starts([task]).items()}
+        if not is_closed(task):
+            still_open.append(task)
             continue
-        columns, width = LAYOUT[table]
-        key = " AND ".join(f"{column} = ?" for column in columns[:width])
-        for row in set(old).difference(new):
-            transaction.execute(f"DELETE FROM {table} WHERE {key}", row[:width])
-        for row in set(new).difference(old):
-            transaction.execute(insertion(table), row)
+        rows["dependencies"].update(_edges(task, 0))
+        if outcome(task) is Outcome.MERGED:
+            merged.add(task.name)
+    inherited = priorities(still_open)
+    for task in still_open:
+        rows["dependencies"].update(_edges(task, inherited[task.name]))
+        rows["queue"].update(_queued(task, inherited[task.name], partial(len, set(task.inputs.after) - merged)))
+    return rows | {"repositories": set(starts.items())}
+
+
+def update(transaction: Transaction, before: Task, after: Task, find: Find) -> None:
+    """Keep them as `derive` would give them. The write has its turn, so no other changes the rows of other tasks."""
+    for table, rows_of in _OWN_ROWS.items():
+        _replace(transaction, table, rows_of(before), rows_of(after))
+    for name, at in last_starts([after]).items() - last_starts([before]).items():
+        transaction.execute(
+            "INSERT INTO repositories (name, last_start) VALUES (?, ?) ON CONFLICT (name) "
+            "DO UPDATE SET last_start = excluded.last_start WHERE excluded.last_start > repositories.last_start",
+            (name, at),
+        )
+    if change := (outcome(before) is Outcome.MERGED) - (outcome(after) is Outcome.MERGED):
+        waiting = "SELECT task FROM dependencies WHERE after = ?"
+        transaction.execute(f"UPDATE queue SET unmet = unmet + ? WHERE task IN ({waiting})", (change, after.name))
+    was, now = _queued(before, before.priority), _queued(after, after.priority)
+    if (was, before.inputs.after) != (now, after.inputs.after):
+        _replace(transaction, "queue", was, [])
+        for row in now and _queued(after, _priority(transaction, after), partial(_count_unmet, after, find)):
+            transaction.execute(insertion("queue"), row)
+    if (edges := _edges(before, before.priority)) != _edges(after, after.priority):
+        _replace(transaction, "dependencies", edges, [])
+        _replace(transaction, "dependencies", [], _edges(after, _priority(transaction, after)))
+        _hand_on(transaction, {*before.inputs.after, *after.inputs.after}, find)
+
+
+def _replace(transaction: Transaction, table: str, old: list[Row], new: list[Row]) -> None:
+    if old == new:
+        return
+    columns, width = LAYOUT[table]
+    key = " AND ".join(f"{column} = ?" for column in columns[:width])
+    for row in set(old).difference(new):
+        transaction.execute(f"DELETE FROM {table} WHERE {key}", row[:width])
+    for row in set(new).difference(old):
+        transaction.execute(insertion(table), row)
+
+
+def _count_unmet(task: Task, find: Find) -> int:
+    return sum(outcome(find(name) or Task(name)) is not Outcome.MERGED for name in set(task.inputs.after))
+
+
+def _priority(transaction: Transaction, task: Task) -> int:
+    ((inherited,),) = transaction.query("SELECT max(priority) FROM dependencies WHERE after = ?", (task.name,))
+    return task.priority if inherited is None else max(task.priority, int(inherited))
+
+
+def _hand_on(transaction: Transaction, names: set[str], find: Find) -> None:
+    """These tasks may inherit another priority now, and so may those that they come after."""
+    while names:
+        if (task := find(names.pop())) is None or is_closed(task):
+            continue
+        priority = _priority(transaction, task)
+        if entry := entry_of(task, priority):
+            transaction.execute("UPDATE queue SET urgency = ? WHERE task = ?", (entry.urgency, task.name))
+        if transaction.query(
+            "SELECT 1 FROM dependencies WHERE task = ? AND priority <> ? LIMIT 1", (task.name, priority)
+        ):
+            transaction.execute("UPDATE dependencies SET priority = ? WHERE task = ?", (priority, task.name))
+            names.update(task.inputs.after)
 
 
 def all_rows(transaction: Transaction, table: str) -> set[Row]:
@@ -38,5 +127,10 @@ def all_rows(transaction: Transaction, table: str) -> set[Row]:
 
 
 def dependants(transaction: Transaction, name: str, *, open_only: bool = True) -> list[str]:
-    sql = "SELECT task FROM dependencies WHERE after = ? AND open >= ?"
-    return sorted(task for (task,) in transaction.query(sql, (name, int(open_only))))
+    rows = transaction.query("SELECT task, priority FROM dependencies WHERE after = ?", (name,))
+    return sorted(task for task, priority in rows if priority is not None or not open_only)
+
+
+def lane_holders(transaction: Transaction, repository: str, lane: str) -> list[str]:
+    rows = transaction.query("SELECT task FROM lanes WHERE repository = ? AND lane = ?", (repository, lane))
+    return sorted(task for (task,) in rows)

@@ -2,8 +2,9 @@
 
 import re
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import Any, cast
 from weakref import finalize
 
@@ -19,8 +20,9 @@ _NEW_TABLE = re.compile(rf"\b(?:FROM|JOIN) ({'|'.join(FORMAT_2)})\b")
 
 
 def fill_new_tables(transaction: Transaction) -> None:
+    rows_of = _NewRows(transaction)
     for table in FORMAT_2:
-        for row in _rows(transaction, table):
+        for row in rows_of(table):
             transaction.execute(insertion(table), row)
 
 
@@ -34,6 +36,7 @@ class _AsMigrated:
     def __init__(self, transaction: Transaction) -> None:
         self._transaction = transaction
         self._memory = sqlite3.connect(":memory:", check_same_thread=False)
+        self._rows_of = _NewRows(transaction)
         self._filled: set[str] = set()
         finalize(self, self._memory.close)
 
@@ -42,7 +45,7 @@ class _AsMigrated:
             return self._transaction.query(sql, parameters)
         for table in tables - self._filled:
             self._memory.executescript(";".join(FORMAT_2[table]))
-            self._memory.executemany(insertion(table), _rows(self._transaction, table))
+            self._memory.executemany(insertion(table), self._rows_of(table))
             self._filled.add(table)
         return self._memory.execute(sql, parameters).fetchall()
 
@@ -50,12 +53,20 @@ class _AsMigrated:
         return getattr(self._transaction, name)
 
 
-def _rows(transaction: Transaction, table: str) -> Iterator[indexes.Row]:
-    if table != "events":
-        return (row for task in _readable_tasks(transaction) for row in indexes.ROWS[table](task))
-    # The sort is stable, so the same records always give the same numbers.
-    rows = [events.row_of(event) for task in _readable_tasks(transaction) for event in rebuilt_events(task)]
-    return ((number, *row) for number, row in enumerate(sorted(rows, key=lambda row: row[0]), 1))
+class _NewRows:
+    def __init__(self, transaction: Transaction) -> None:
+        self._transaction = transaction
+
+    def __call__(self, table: str) -> Iterable[indexes.Row]:
+        if table != "events":
+            return self._indexes.get(table, ())
+        # The sort is stable, so the same records always give the same numbers.
+        rows = [events.row_of(event) for task in _readable_tasks(self._transaction) for event in rebuilt_events(task)]
+        return ((number, *row) for number, row in enumerate(sorted(rows, key=lambda row: row[0]), 1))
+
+    @cached_property
+    def _indexes(self) -> dict[str, set[indexes.Row]]:
+        return indexes.derive(_readable_tasks(self._transaction))
 
 
 def _readable_tasks(transaction: Transaction) -> Iterator[Task]:

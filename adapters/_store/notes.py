@@ -1,9 +1,9 @@
-"""The table of what is known beside the tasks: shared holds, capacity exceptions, quota readings and executors."""
+"""The table of what is known beside the tasks: shared holds, capacity exceptions, quota, executors and breakers."""
 
 from functools import lru_cache
 from typing import Any, TypeVar
 
-from wipgate.policy._readiness import ExecutorRecord, Reading
+from wipgate.policy._readiness import Breaker, ExecutorRecord, Reading
 from wipgate.policy._tasks import Allowance, Hold
 
 from .protocol import Query, Transaction
@@ -11,7 +11,13 @@ from .records import damaged, decode, encode
 
 T = TypeVar("T")
 
-KINDS: dict[type, str] = {Hold: "hold", Allowance: "allowance", Reading: "quota", ExecutorRecord: "executor"}
+KINDS: dict[type, str] = {
+    Hold: "hold",
+    Allowance: "allowance",
+    Reading: "quota",
+    ExecutorRecord: "executor",
+    Breaker: "breaker",
+}
 
 ALL: Query = ("SELECT kind, name, record FROM notes", ())
 

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from wipgate.policy._queue import FOR_EVER, NEW
+
 FORMAT_1 = (
     "CREATE TABLE revisions (number BIGINT PRIMARY KEY, selected_at TEXT NOT NULL, document TEXT NOT NULL)",
     """CREATE TABLE tasks (
@@ -18,6 +20,10 @@ FORMAT_1 = (
     )""",
     "CREATE INDEX runs_unfinished ON runs (pool, number) WHERE ended_at IS NULL",
 )
+# Of the rows of the queue. A query must repeat them word for word, or it cannot use their indexes.
+STARTED, UNSTARTED = f"stage < {NEW}", f"stage = {NEW}"
+CLEAR = f"unmet = 0 AND held_until < {FOR_EVER}"
+
 # Format 2 only adds tables, so that each can be worked out for a reader of format 1.
 FORMAT_2 = {
     "events": (
@@ -26,12 +32,36 @@ FORMAT_2 = {
         )""",
         "CREATE INDEX events_of_task ON events (task, number)",
     ),
+    "texts": ("CREATE TABLE texts (digest TEXT PRIMARY KEY, record TEXT NOT NULL)",),
+    # `priority` is the one that `task` hands on, and null once that is closed.
     "dependencies": (
         """CREATE TABLE dependencies (
-            task TEXT NOT NULL, after TEXT NOT NULL, open INTEGER NOT NULL, PRIMARY KEY (task, after)
+            task TEXT NOT NULL, after TEXT NOT NULL, priority BIGINT, PRIMARY KEY (task, after)
         )""",
-        "CREATE INDEX dependants ON dependencies (after, open)",
+        "CREATE INDEX dependants ON dependencies (after, priority)",
     ),
+    "lanes": (
+        "CREATE TABLE lanes (task TEXT PRIMARY KEY, repository TEXT, lane TEXT NOT NULL)",
+        "CREATE INDEX lane_holders ON lanes (repository, lane)",
+    ),
+    "attended": (
+        """CREATE TABLE attended (
+            lease TEXT PRIMARY KEY, dispatch TEXT NOT NULL, task TEXT NOT NULL, queued INTEGER NOT NULL,
+            due BIGINT NOT NULL
+        )""",
+    ),
+    "queue": (
+        """CREATE TABLE queue (
+            task TEXT PRIMARY KEY, stage INTEGER NOT NULL, urgency BIGINT NOT NULL, since BIGINT NOT NULL,
+            arrival BIGINT NOT NULL, repository TEXT NOT NULL, executor TEXT NOT NULL, lane TEXT,
+            held_until BIGINT NOT NULL, unmet INTEGER NOT NULL
+        )""",
+        f"CREATE INDEX queue_started ON queue (executor, stage, urgency, since, arrival, task) WHERE {STARTED}",
+        f"CREATE INDEX queue_new ON queue (executor, repository, urgency, since, arrival, task) WHERE {UNSTARTED}",
+        f"""CREATE INDEX queue_clear ON queue (executor, repository, urgency, since, arrival, task, held_until, lane)
+            WHERE {UNSTARTED} AND {CLEAR}""",
+    ),
+    "repositories": ("CREATE TABLE repositories (name TEXT PRIMARY KEY, last_start BIGINT NOT NULL)",),
 }
 NEW_TABLES = tuple(statement for statements in FORMAT_2.values() for statement in statements)
 TABLES = FORMAT_1 + NEW_TABLES
@@ -56,7 +86,14 @@ LAYOUT = {
         ]
     ),
     "events": Layout(["number", "at", "task", "repository", "record"]),
-    "dependencies": Layout(["task", "after", "open"], 2),
+    "texts": Layout(["digest", "record"]),
+    "dependencies": Layout(["task", "after", "priority"], 2),
+    "lanes": Layout(["task", "repository", "lane"]),
+    "attended": Layout(["lease", "dispatch", "task", "queued", "due"]),
+    "queue": Layout(
+        ["task", "stage", "urgency", "since", "arrival", "repository", "executor", "lane", "held_until", "unmet"]
+    ),
+    "repositories": Layout(["name", "last_start"]),
 }
 
 

@@ -1,6 +1,7 @@
 """The table of tasks."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from wipgate.policy import Snapshot
@@ -56,7 +57,7 @@ def put(transaction: Transaction, before: Task | None, after: Task) -> None:
         transaction.execute("INSERT INTO tasks (repository, standing, open, record, name) VALUES (?, ?, ?, ?, ?)", row)
     else:
         transaction.execute("UPDATE tasks SET repository = ?, standing = ?, open = ?, record = ? WHERE name = ?", row)
-    indexes.update(transaction, before, after)
+    indexes.update(transaction, before or Task(after.name), after, partial(find, transaction))
 
 
 def snapshot(transaction: Transaction) -> Snapshot:

@@ -8,6 +8,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from typing import TypedDict, Unpack
 
 from .._errors import WipgateError
 from .background import FROM_OUTSIDE, in_background
@@ -31,12 +32,21 @@ def require_program(command: Sequence[str]) -> str:
     return os.path.abspath(path)
 
 
-def environment(**variables: str) -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if name not in TOKEN_VARIABLES} | variables
+def environment(**variables: str | None) -> dict[str, str]:
+    """Ours, without our tokens. None takes a variable out."""
+    merged = {**os.environ, **dict.fromkeys(TOKEN_VARIABLES), **variables}
+    return {name: value for name, value in merged.items() if value is not None}
 
 
 def exit_status(returncode: int) -> int:
     return returncode if returncode >= 0 else 128 - returncode
+
+
+class Spawning(TypedDict, total=False):
+    cwd: str | None
+    stdin: int | None
+    stdout: int | None
+    stderr: int | None
 
 
 class Child:
@@ -47,15 +57,11 @@ class Child:
         self._early: list[int] = []
         self._received: set[int] = set()
 
-    def spawn(
-        self, command: Sequence[str], variables: Mapping[str, str], *, stdout: int | None = None, cwd: str | None = None
-    ) -> int:
+    def spawn(self, command: Sequence[str], variables: Mapping[str, str | None], **how: Unpack[Spawning]) -> int:
         """Gives the command's process id."""
         try:
             # What our caller passed down, such as make's jobserver, goes on; our own descriptors close on exec.
-            self._process = subprocess.Popen(
-                command, env=environment(**variables), stdout=stdout, cwd=cwd, close_fds=False
-            )
+            self._process = subprocess.Popen(command, env=environment(**variables), close_fds=False, **how)
         except OSError as error:
             raise _cannot_run(command[0], error) from error
         for number in self._early:
@@ -74,6 +80,15 @@ class Child:
         """Whether the command died of a Ctrl-C that was meant for us too."""
         died = self._process is not None and self._process.returncode == -signal.SIGINT
         return died and signal.SIGINT in self._received
+
+    @property
+    def spawned(self) -> bool:
+        return self._process is not None
+
+    @property
+    def told_to_end(self) -> bool:
+        """Whether this process got a signal that asks it to end."""
+        return not self._received.isdisjoint((signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM))
 
     if sys.platform == "linux":
 

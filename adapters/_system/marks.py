@@ -5,6 +5,7 @@ It goes two ways, since some programs clear their children's environment, and ot
 
 import os
 import sys
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
     import psutil
 
 VARIABLE = "WIPGATE_MARKS"
+
+_changing = threading.Lock()
 
 
 def marks_in(environment: Mapping[str, str]) -> list[str]:
@@ -32,6 +35,21 @@ def marking(mark: str) -> Iterator[dict[str, str]]:
     finally:
         if descriptor is not None:
             os.close(descriptor)
+
+
+@contextmanager
+def marking_all(mark: str) -> Iterator[None]:
+    """Every child that this process spawns in the block with its own environment bears the mark."""
+    with _changing:
+        os.environ[VARIABLE] = " ".join([*marks_in(os.environ), mark])
+    try:
+        yield
+    finally:
+        with _changing:
+            if rest := [each for each in marks_in(os.environ) if each != mark]:
+                os.environ[VARIABLE] = " ".join(rest)
+            else:
+                os.environ.pop(VARIABLE, None)
 
 
 def marks_of(process: "psutil.Process") -> list[str]:

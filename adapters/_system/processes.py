@@ -9,7 +9,8 @@ from contextlib import suppress
 
 import psutil
 
-from wipgate.policy._readiness import Liveness, ProcessId
+from wipgate.policy._leases import ProcessId
+from wipgate.policy._readiness import Liveness
 
 from .host import process_space
 from .marks import bears, marks_of

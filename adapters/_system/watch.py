@@ -3,15 +3,14 @@
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, Unpack
 
-from wipgate.policy._leases import Stop
-from wipgate.policy._readiness import ProcessId
+from wipgate.policy._leases import ProcessId, Stop
 
 from .._errors import WipgateError
 from . import processes
 from .background import in_background
-from .child import Child
+from .child import Child, Spawning
 from .doorbell import Doorbell
 from .leases import Lease
 from .marks import marking
@@ -32,9 +31,9 @@ class Watched(NamedTuple):
 def watch_command(
     child: Child,
     command: Sequence[str],
-    variables: Mapping[str, str],
+    variables: Mapping[str, str | None],
     *,
-    lease: Lease,
+    lease: Lease | None,
     mark: str,
     ends_when_lost: bool,
     seconds_max: float | None,
@@ -42,14 +41,14 @@ def watch_command(
     bell: Doorbell,
     look_seconds: float,
     on_spawn: Callable[[ProcessId], object],
-    cwd: str | None = None,
-    stdout: int | None = None,
+    leaves_nothing: bool = False,
+    **how: Unpack[Spawning],
 ) -> Watched:
     """The command inherits the lease, which so lasts as long as it does. To stop it is to end all that it started.
 
-    `mark` is a word that no other command has, such as the lease's name.
-    Another thread calls `on_spawn`, and then `is_cancelled` whenever the bell rings and at least every `look_seconds`.
-    They may fail or hang with the store: the lease holds the slot, and the deadline waits for neither.
+    `mark` is a word that no other command has, such as the lease's name. If it `leaves_nothing`, what outlives it is
+    ended. Another thread calls `on_spawn`, and then `is_cancelled` whenever the bell rings and at least every
+    `look_seconds`. They may fail or hang with the store: the lease holds the slot, and the deadline waits for neither.
     """
     stopping, exited = threading.Lock(), threading.Event()
     stopped: Stop | None = None
@@ -63,7 +62,7 @@ def watch_command(
         with stopping:
             if not exited.is_set() and stopped is None:
                 stopped, grace = why, processes.GRACE_SECONDS
-                grace = min(grace, lease.ending_seconds) if ends_when_lost else grace
+                grace = min(grace, lease.ending_seconds) if lease and ends_when_lost else grace
                 all_gone = processes.end_all(process, mark, grace_seconds=grace, adopted=adopted)
 
     def keep_time(seconds: float) -> None:
@@ -85,14 +84,15 @@ def watch_command(
             if exited.is_set():
                 return
 
-    lease.pass_on()
+    if lease is not None:
+        lease.pass_on()
     with adopting() as orphans:
         with marking(mark) as marks:
-            pid = child.spawn(command, {**variables, **marks}, stdout=stdout, cwd=cwd)
+            pid = child.spawn(command, {**variables, **marks}, **how)
         process = processes.identify_child(pid)
         if seconds_max is not None:
             in_background(lambda: keep_time(seconds_max), "wipgate-deadline")
-        if ends_when_lost:
+        if lease and ends_when_lost:
             lease.when_lost(lambda: stop(Stop.LOST_LEASE))
         guarding = in_background(guard, "wipgate-guard")
         status = child.wait(on_orphan=adopted)
@@ -101,6 +101,8 @@ def watch_command(
         left = adopted()
         if orphans and stopped is None:
             all_gone = not left
+        if leaves_nothing and not all_gone:
+            all_gone = processes.end_all(process, mark, adopted=adopted)
     bell.ring()
     guarding.join()
     return Watched(stopped, status, all_gone)

@@ -67,6 +67,12 @@ def _of_tasks(tasks: TaskStatus) -> Iterator[GaugeMetricFamily]:
     yield _gauge("tasks_by_state", "Open tasks.", ["state"], states)
     yield _gauge("tasks_stuck", "Tasks that need a person.", ["reason"], stuck)
     yield _gauge("tasks_stalled", "1 if tasks wait, and only stuck ones are in their way.", [], [([], tasks.stalled)])
+    yield _gauge(
+        "worker_kind_paused",
+        "1 while its breaker is open.",
+        ["kind"],
+        (([each.worker_kind], 1) for each in tasks.breakers),
+    )
     yield _gauge("tasks_unstarted", "Open tasks that hold no slot.", [], [([], tasks.unstarted_total)])
 
 

@@ -5,5 +5,6 @@ from .config import Config, config_notes, parse_builds, parse_config, to_documen
 from .freshness import SLUG, Freshness, HubPaths, read_freshness, write_freshness
 from .node import Fault, Node, child_path
 from .pools import CI, EXECUTOR_KEYS, REVIEW, PoolLimit
+from .queue import QueueSettings
 from .revision import Revision, SettingChange, combine, differences, revise
 from .roster import WorkerKind

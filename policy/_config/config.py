@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from attrs import field, frozen
+from attrs import asdict, field, frozen
 from returns.result import Failure, Result, Success
 
 from .._capacity import Backpressure
@@ -13,6 +13,7 @@ from .builds import Build, builds_notes, read_builds, write_builds
 from .freshness import Freshness, read_freshness, read_path, write_freshness
 from .node import Fault, Node, meant
 from .pools import ALL_EXECUTOR_KEYS, PoolLimit, read_executor, read_pools, write_pools
+from .queue import QueueSettings, read_queue
 from .roster import WorkerKind, read_roster, roster_notes, write_roster
 
 CONFIG_VERSION = 9
@@ -39,6 +40,7 @@ class Config:
     builds: Mapping[str, Build] | None = field(default=None, hash=False)
     freshness: Freshness | None = None
     freshness_receipts_path: str | None = None
+    task_queue: QueueSettings | None = None
 
     def _write(self) -> dict[str, Any]:
         return to_document(self)
@@ -64,6 +66,7 @@ SECTIONS: Mapping[str, _Section] = {
     "builds": _Section(read_builds, write_builds),
     "freshness": _Section(read_freshness, write_freshness),
     "freshness_receipts_path": _Section(read_path, str),
+    "task_queue": _Section(read_queue, asdict),
 }
 
 

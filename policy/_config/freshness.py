@@ -98,13 +98,6 @@ def read_path(node: Node) -> str:
     return node.text(lambda path: name_problem(path, PATH_BYTES_MAX))
 
 
-def _seconds(node: Node) -> float:
-    if isinstance(node.value, int | float) and not isinstance(node.value, bool) and 0 < node.value <= SECONDS_MAX:
-        return float(node.value)
-    node.fault(f"must be a number of seconds above 0 and at most {SECONDS_MAX:,}, not {shown(node.value)}")
-    return 1.0
-
-
 def _url_problem(url: object) -> str | None:
     # The value is not shown, since it may hold a password.
     if isinstance(url, str) and _URL.fullmatch(url):
@@ -154,7 +147,7 @@ def _hub_paths(node: Node) -> HubPaths:
 
 _READERS: Mapping[str, Callable[[Node], Any]] = {
     "limit": Node.threshold,
-    "max_seconds": _seconds,
+    "max_seconds": partial(Node.seconds, most=SECONDS_MAX),
     "check_limit": Node.threshold,
     "dry_run": Node.flag,
     "forge_base": partial(Node.text, problem_of=_url_problem),

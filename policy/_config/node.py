@@ -104,6 +104,14 @@ class Node:
         self.fault(f"must be a whole number from 1 to 2^63-1, not {shown(self.value)}")
         return 1
 
+    def seconds(self, most: int, *, zero: bool = False) -> float:
+        value = self.value
+        if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value <= most and (zero or value):
+            return float(value)
+        least = "from 0" if zero else "above 0"
+        self.fault(f"must be a number of seconds {least} and at most {most:,}, not {shown(self.value)}")
+        return 1.0
+
     def flag(self) -> bool:
         if self.is_set and not isinstance(self.value, bool):
             self.fault(f"must be true or false, not {shown(self.value)}")

@@ -2,22 +2,30 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
+from attrs import evolve
+
 from .._capacity import CapacityReason, Decision
 from .._readiness import (
+    QUEUE_ONLY,
     Case,
     Reason,
+    StuckReason,
     applying,
+    case_of,
     checkout_to_read,
-    eligible_kinds,
+    earlier_jobs_running,
+    ends_at,
     goes_ahead,
     is_wrong_caller,
+    lane_holders,
     missing_evidence,
     ownerless_enrollments,
+    situation,
     unfinished_dependencies,
     unknown_dependencies,
     unreported_roles,
 )
-from .._tasks import BoundFile, outcome, prerequisites, unended_jobs
+from .._tasks import BoundFile, in_cycles, outcome, prerequisites, unended_jobs
 from .answers import WRONG_CALLER, Obstacle
 
 R = Reason
@@ -77,8 +85,11 @@ _SUBJECTS: Mapping[Reason | None, Callable[[Case], Iterable[str | None]]] = {
         *(_checkout(c) if c.facts.worktree is None else []),
         *_unreadable(c, prerequisites(c.task)),
     ],
+    R.LANE_BUSY: lane_holders,
+    R.EARLIER_JOB_RUNNING: earlier_jobs_running,
+    R.WORKER_KIND_FAILING: lambda c: [c.kind],
     R.RECORDED_PLAN_INVALID: lambda c: [c.planned_kind],
-    R.QUOTA_EXHAUSTED: lambda c: [c.planned_kind] if c.planned_kind else eligible_kinds(c),
+    R.QUOTA_EXHAUSTED: lambda c: [c.planned_kind] if c.planned_kind else c.eligible,
     R.WORKER_SELECTION_FAILED: lambda c: c.task.inputs.exclude_kinds,
     R.QUOTA_UNMEASURED: lambda c: [c.kind],
     R.EXECUTOR_HEALTH_UNVERIFIED: lambda c: [c.task.inputs.executor],
@@ -99,6 +110,7 @@ _DETAILS: Mapping[Reason | None, Callable[[Case], str | None]] = {
     R.TASK_COMPLETE: lambda c: str(outcome(c.task)),
     R.CURRENT_JOBS_REQUIRE_OBSERVATION: _ended_jobs,
     R.DEPENDENCY_UNFINISHED: _abandoned,
+    R.LANE_BUSY: lambda c: c.task.lane,
     R.EXECUTOR_HEALTH_UNVERIFIED: lambda c: str(c.executor),
 }
 
@@ -120,6 +132,20 @@ def findings(case: Case) -> tuple[tuple[Obstacle, ...], tuple[Obstacle, ...]]:
         obstacles.append(Obstacle(WRONG_CALLER, (case.task.inputs.executor,)))
         notes = [note for note in notes if note.reason != R.NATIVE_FOREMAN_UNVERIFIED]
     return tuple(obstacles), tuple(notes)
+
+
+def queue_notes(case: Case) -> Iterator[Obstacle]:
+    """What stops no `start`, but keeps the queue from the task or leaves it stuck."""
+    queued = case_of(case.task, case.facts, queued=True)
+    if (found := situation(queued, in_cycles(case.facts.dependencies))).reason in tuple(StuckReason):
+        yield Obstacle(str(found.reason), found.subjects)
+    for check in applying(queued) if queued.role else ():
+        if check.reason in QUEUE_ONLY:
+            end = ends_at(check, queued)
+            yield from (
+                evolve(each, detail=f"until {end.isoformat(timespec='seconds')}" if end else None)
+                for each in _of_row(check.reason, queued)
+            )
 
 
 def count_and_limit(decision: Decision, scope: str, measure: str) -> tuple[int, int]:

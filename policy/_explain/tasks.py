@@ -10,7 +10,7 @@ from .._readiness import Facts, Reason, assess, exhausting, judge
 from .._tasks import Delivery, Task, is_closed
 from .answers import WRONG_CALLER, Action, Answer, Obstacle, Remedy, TaskExplanation, WayOut
 from .capacity import finishing, ways_past_capacity
-from .obstacles import findings
+from .obstacles import findings, queue_notes
 from .trial import Trial
 
 # These are ways to start, so they come after all else.
@@ -41,7 +41,7 @@ def explain_task(
         task=task.name,
         repository=task.repository,
         phase=case.phase,
-        notes=notes,
+        notes=(*queue_notes(case), *notes),
         unresolved=unresolved,
         capacity=case.capacity,
         unused=frozenset(_unused(facts)),
@@ -144,6 +144,7 @@ _REMEDIES: Mapping[str, Callable[[Trial, Obstacle], list[Remedy]]] = {
     Reason.DEPENDENCY_UNFINISHED: _merge,
     Reason.CURRENT_HEAD_CHANGED: partial(_once, Action.NEW_ROUND),
     Reason.PREREQUISITE_CHANGED: _replace_reports,
+    Reason.LANE_BUSY: lambda trial, lane: [finishing(trial, name) for name in lane.subjects],
     Reason.RECORDED_PLAN_INVALID: partial(_once, Action.REPLAN),
     Reason.QUOTA_EXHAUSTED: _refill,
     Reason.WORKER_SELECTION_FAILED: partial(_once, Action.DROP_EXCLUSIONS),

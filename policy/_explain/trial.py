@@ -54,6 +54,9 @@ class Trial:
 
 def _finished(trial: Trial, task: Task) -> Task:
     now = trial.facts.now
+    for job in task.dispatches:
+        if job.runs_from_queue:
+            task = tasks.give_up(task, job.id, now=now).unwrap()
     for job in task.unsettled:
         task = tasks.settle(task, job.id, trial.settled_as, now=now).unwrap()
     for enrollment in task.active_enrollments:
@@ -68,7 +71,9 @@ def _recounted(trial: Trial, changed: Mapping[str, Task]) -> Trial:
         if found := standing(task):
             rows.append((name, task.repository, found is Standing.INTEGRATION))
     dependencies = {name: changed.get(name, task) for name, task in facts.dependencies.items()}
-    return evolve(trial, facts=evolve(facts, snapshot=Snapshot.of(rows), dependencies=dependencies))
+    snapshot = Snapshot.of(rows)
+    lanes = {lane: [name for name in names if name in snapshot] for lane, names in facts.lanes.items()}
+    return evolve(trial, facts=evolve(facts, snapshot=snapshot, dependencies=dependencies, lanes=lanes))
 
 
 def _apply(trial: Trial, step: Remedy) -> Result[Trial, Any]:

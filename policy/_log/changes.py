@@ -5,8 +5,21 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from .._config import Config, differences
-from .._readiness import Reading
-from .._tasks import Allowance, Delivery, Dispatch, Hold, Move, Phase, Task, Verdict, holding, is_closed
+from .._readiness import Breaker, Reading
+from .._tasks import (
+    Allowance,
+    Attendance,
+    Delivery,
+    Dispatch,
+    Hold,
+    JobOutcome,
+    Move,
+    Phase,
+    Task,
+    Verdict,
+    holding,
+    is_closed,
+)
 from .._time import since_epoch
 from .._update import Update
 from .._wire import to_wire
@@ -15,8 +28,8 @@ from .event import Event, EventKind
 K = EventKind
 
 # The fields of a task that have no event of their own. The second sort is told only where nothing else happened.
-_SETTINGS = ("link",)
-_SIDE_EFFECTS = ("repository", "plan")
+_SETTINGS = ("link", "priority", "lane", "brief")
+_SIDE_EFFECTS = ("repository", "plan", "setbacks", "obstacle")
 
 
 class News(NamedTuple):
@@ -46,6 +59,8 @@ def news_of(update: Update[object], now: datetime) -> list[News]:
             return [News(K.ALLOWED, _fields(granted, but="task"), task=task)]
         case Update(task, Allowance() as granted, None):
             return [News(K.REVOKED, _fields(granted, but="task"), task=task)]
+        case Update(kind, Breaker() | None as before, Breaker() | None as after):
+            return _of_breaker(kind, before, after)
         case Update(_, Hold() | None as before, Hold() | None as after):
             return list(_of_holds([before] if before else [], [after] if after else [], now))
     raise TypeError(f"There is no event for {update!r}.")
@@ -69,6 +84,8 @@ def _of_task(before: Task, after: Task, now: datetime) -> list[News]:
     found += _of_life(Task(after.name) if reopened else before, after)
     if before.holds != after.holds:
         found += _of_holds(before.holds, after.holds, now)
+    if after.obstacle and after.obstacle != before.obstacle:
+        found.append(News(K.OBSTRUCTED, {"reason": after.obstacle}))
     settings = _SETTINGS if found else (*_SETTINGS, *_SIDE_EFFECTS)
     if changed := {name: getattr(after, name) for name in settings if getattr(after, name) != getattr(before, name)}:
         found.append(News(K.UPDATED, changed))
@@ -111,11 +128,32 @@ def _of_job(was: Dispatch | None, job: Dispatch) -> Iterator[News]:
     if job.status is not (was.status if was else Delivery.RESERVED):
         kind = K.LAUNCHED if job.status is Delivery.SENDING else K.SETTLED
         yield News(kind, {"status": job.status, "worker": job.worker}, job.at, job.id)
-    if job.report and not (was and was.report):
-        detail = {"role": job.role, "outcome": "succeeded", "verdict": job.report.verdict}
-        yield News(K.JOB_ENDED, detail, job.report.at, job.id)
-    if job.lost_at and not (was and was.lost_at):
-        yield News(K.JOB_ENDED, {"role": job.role, "outcome": "lost"}, job.lost_at, job.id)
+    if job.attendance:
+        yield from _of_requests(was.attendance if was else None, job.attendance, job.id)
+    verdict = {"verdict": job.report.verdict} if job.report else {}
+    if job.end and not (was and was.end):
+        yield News(K.JOB_ENDED, {"role": job.role, **_fields(job.end), **verdict}, job.end.at, job.id)
+    elif job.report and not (was and was.report) and job.attendance:
+        yield News(K.REPORTED, verdict, job.report.at, job.id)
+    elif job.report and not (was and was.report):
+        yield News(K.JOB_ENDED, {"role": job.role, "outcome": JobOutcome.SUCCEEDED, **verdict}, job.report.at, job.id)
+    elif job.lost_at and not (was and was.lost_at):
+        yield News(K.JOB_ENDED, {"role": job.role, "outcome": JobOutcome.LOST}, job.lost_at, job.id)
+
+
+def _of_requests(was: Attendance | None, now: Attendance, dispatch: str) -> Iterator[News]:
+    if now.cancelling and not (was and was.cancelling):
+        yield News(K.CANCELLED, {}, dispatch=dispatch)
+    if now.handed_in and now.handed_in != (was.handed_in if was else None):
+        yield News(K.REPORTED, {"verdict": now.handed_in.verdict}, now.handed_in.at, dispatch)
+
+
+def _of_breaker(kind: str, before: Breaker | None, after: Breaker | None) -> list[News]:
+    """The failures that lead up to it, and its trials, are told by their own jobs."""
+    was, now = (each.paused_at if each else None for each in (before, after))
+    if after is not None and now is not None and now != was:
+        return [News(K.BREAKER_OPENED, {"worker_kind": kind, "failed_trials": after.failed_trials})]
+    return [News(K.BREAKER_CLOSED, {"worker_kind": kind})] if was is not None and now is None else []
 
 
 def _of_enrollments(before: Task, after: Task) -> Iterator[News]:

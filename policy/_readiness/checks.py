@@ -1,6 +1,6 @@
 """The one ordered table of checks. The view, `start` and `launch` all take the first row that applies."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from enum import StrEnum, auto
 from typing import NamedTuple
@@ -15,10 +15,12 @@ from .._tasks import (
     accepted_head,
     earlier_roles,
     outcome,
+    phase_roles,
     prerequisites,
 )
+from .backoff import next_attempt_at, next_trial_at
 from .executor import ExecutorState, identities
-from .facts import Case, checkout_to_read
+from .facts import Case, checkout_to_read, failing_kinds
 from .workers import headroom, is_exhausted, roster
 
 
@@ -47,9 +49,13 @@ class Reason(StrEnum):
     PREREQUISITE_DELIVERY_UNCONFIRMED = auto()
     PREREQUISITE_CHANGED = auto()
     PREPARATION_UNVERIFIED = auto()
+    LANE_BUSY = auto()
     RECORDED_PLAN_INVALID = auto()
     QUOTA_EXHAUSTED = auto()
     WORKER_SELECTION_FAILED = auto()
+    EARLIER_JOB_RUNNING = auto()
+    WORKER_KIND_FAILING = auto()
+    RETRY_DELAY = auto()
     MEASUREMENT_REQUIRED = auto()
     QUOTA_UNMEASURED = auto()
     EXECUTOR_HEALTH_UNVERIFIED = auto()
@@ -93,8 +99,35 @@ def ownerless_enrollments(case: Case) -> list[str]:
     return [enrollment for enrollment, job in jobs if not job or job.status is Delivery.NOT_SENT]
 
 
-def eligible_kinds(case: Case) -> list[str]:
-    return [kind for kind in case.headroom if kind not in case.task.inputs.exclude_kinds]
+def lane_holders(case: Case) -> Sequence[str]:
+    """A task that is in flight goes on, even if it was put into a busy lane since."""
+    task = case.task
+    if task.lane is None or task.name in case.facts.snapshot:
+        return ()
+    return case.facts.lanes.get((str(task.repository), task.lane), ())
+
+
+def earlier_jobs_running(case: Case) -> list[str]:
+    """A command under `start` may report, and still go on."""
+    beside = [role for role in phase_roles(case.task) if role != case.role]
+    return [
+        job.id
+        for job in case.task.dispatches
+        if (attended := job.attended) and attended.lease and attended.lease not in case.facts.free_leases
+        if job.fix_round != case.fix_round or job.role not in beside
+    ]
+
+
+def _next_attempt(case: Case) -> datetime | None:
+    """While that lies ahead."""
+    setback = case.task.setback(case.role)
+    return due if setback and case.facts.now < (due := next_attempt_at(setback, case.settings)) else None
+
+
+def _next_trial(case: Case) -> datetime | None:
+    breakers = [case.facts.breakers[kind] for kind in failing_kinds(case.facts) if kind in case.eligible]
+    ends = [end for each in breakers if (end := next_trial_at(each, case.settings)) and case.facts.now < end]
+    return min(ends, default=None)
 
 
 def exhausting(case: Case, kind: str) -> list[str]:
@@ -137,7 +170,7 @@ def _preparation_unverified(case: Case) -> bool:
 def _quota_exhausted(case: Case) -> bool:
     if case.planned_kind is not None:
         return is_exhausted(case.headroom.get(case.planned_kind))
-    return case.kind is None and bool(eligible_kinds(case))
+    return case.kind is None and bool(case.eligible)
 
 
 T, F, U = True, False, None
@@ -167,9 +200,13 @@ CHECKS = (
     Check(R.PREREQUISITE_CHANGED, F, F, lambda c: c.changed(prerequisites(c.task))),
     Check(R.PREPARATION_UNVERIFIED, U, U, _preparation_unverified),
     Check(None, T, F, lambda c: c.capacity is not None and not c.capacity.allowed),
+    Check(R.LANE_BUSY, T, F, lane_holders),
     Check(R.RECORDED_PLAN_INVALID, T, F, lambda c: c.planned_kind and c.planned_kind not in c.headroom),
     Check(R.QUOTA_EXHAUSTED, T, F, _quota_exhausted),
-    Check(R.WORKER_SELECTION_FAILED, T, F, lambda c: not eligible_kinds(c)),
+    Check(R.WORKER_SELECTION_FAILED, T, F, lambda c: not c.eligible),
+    Check(R.EARLIER_JOB_RUNNING, T, F, lambda c: c.queued and earlier_jobs_running(c)),
+    Check(R.WORKER_KIND_FAILING, T, F, lambda c: c.queued and c.kind in failing_kinds(c.facts)),
+    Check(R.RETRY_DELAY, T, F, lambda c: c.queued and _next_attempt(c)),
     Check(R.MEASUREMENT_REQUIRED, T, U, lambda c: all(left is None for left in c.headroom.values())),
     Check(R.QUOTA_UNMEASURED, T, U, lambda c: c.kind and c.headroom.get(c.kind) is None),
     Check(R.EXECUTOR_HEALTH_UNVERIFIED, T, U, lambda c: c.executor is not ExecutorState.LIVE),
@@ -186,9 +223,13 @@ PROBED = frozenset(
     }
 )
 
+QUEUE_ONLY = frozenset({R.EARLIER_JOB_RUNNING, R.WORKER_KIND_FAILING, R.RETRY_DELAY})
+
 # When time alone ends a reason, if it does.
 _ENDS: Mapping[Reason | None, Callable[[Case], datetime | None]] = {
     R.OPERATOR_HOLD: lambda c: _latest([hold.until for hold in c.holds]),
+    R.WORKER_KIND_FAILING: _next_trial,
+    R.RETRY_DELAY: _next_attempt,
 }
 
 
@@ -197,7 +238,11 @@ def _latest(times: list[datetime | None]) -> datetime | None:
 
 
 def applying(case: Case) -> Iterator[Check]:
-    return (check for check in CHECKS if (case.probed or check.reason not in PROBED) and check.applies(case))
+    """Where nothing outside the store was looked at, what was last met there stands in."""
+    if case.probed:
+        return (check for check in CHECKS if check.applies(case))
+    met = case.task.obstacle
+    return (check for check in CHECKS if (check.reason == met if check.reason in PROBED else check.applies(case)))
 
 
 def obstacles(case: Case) -> Iterator[Check]:
@@ -206,5 +251,8 @@ def obstacles(case: Case) -> Iterator[Check]:
 
 def retry_at(case: Case) -> datetime | None:
     """When the first obstacle ends, if time alone will end it."""
-    first = next(obstacles(case), None)
-    return _ENDS[first.reason](case) if first and first.reason in _ENDS else None
+    return next((ends_at(first, case) for first in obstacles(case)), None)
+
+
+def ends_at(check: Check, case: Case) -> datetime | None:
+    return _ENDS[check.reason](case) if check.reason in _ENDS else None

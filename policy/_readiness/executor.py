@@ -7,6 +7,7 @@ from enum import StrEnum
 from attrs import field, frozen
 from returns.result import Result
 
+from .._leases import ProcessId
 from .._names import checked, label_problem
 from .._refusal import Refusal, refuse, shown
 from .._tasks import DEFAULT_EXECUTOR, Binding
@@ -37,20 +38,6 @@ class Liveness(StrEnum):
     RUNNING = "running"
     SUSPENDED = "suspended"
     GONE = "gone"
-
-
-@frozen
-class ProcessId:
-    """One process, told apart from any other that has its id.
-
-    Attributes:
-        space: Names the system in which `pid` means something.
-        started: When it began, which tells it from a later process with that `pid`.
-    """
-
-    space: str
-    pid: int
-    started: float
 
 
 @frozen(kw_only=True)
@@ -172,6 +159,13 @@ def innermost_executor(executors: Mapping[str, Probe]) -> str:
     """Of those around the caller, the one that began last. Unless one is named, a task belongs to it."""
     around = [probe.record for probe in executors.values() if encloses_caller(probe)]
     return max(around, key=lambda record: record.process.started).name if around else DEFAULT_EXECUTOR
+
+
+def callers_executor(executors: Mapping[str, Probe], session: Session | None) -> str:
+    """The one whose tasks the queue gives to the caller."""
+    in_pane = [name for name, probe in executors.items() if session and probe.record.binding == session.binding]
+    innermost = innermost_executor(executors)
+    return min(in_pane) if in_pane and innermost not in in_pane else innermost
 
 
 def identities(executors: Mapping[str, Probe], session: Session | None) -> set[Binding]:

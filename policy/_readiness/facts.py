@@ -1,12 +1,12 @@
 """One task, its facts and the job in question, with what the checks derive from them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 
 from attrs import Factory, field, frozen
 
 from .._capacity import Decision, Snapshot, decide_capacity
-from .._config import Config
+from .._config import Config, QueueSettings
 from .._tasks import (
     Allowance,
     Binding,
@@ -18,14 +18,16 @@ from .._tasks import (
     Task,
     holding,
     holds_on,
+    is_closed,
     phase,
     phase_roles,
     prerequisites,
     with_allowance,
 )
 from .._time import require_zone
+from .backoff import Breaker, is_paused
 from .executor import ExecutorState, Probe, Session, executor_state
-from .workers import Headroom, Reading, best_kind, headroom, roster
+from .workers import Headroom, Reading, best_kind, headroom, is_exhausted, roster
 
 
 @frozen
@@ -56,6 +58,9 @@ class Facts:
         hold: A hold on all tasks.
         holds: Further holds, on all tasks or on those of one repository.
         allowances: The capacity exceptions that are in no configuration, by task.
+        lanes: The tasks in flight that have a lane, by its repository and name.
+        breakers: The worker kinds whose last jobs have failed, by kind.
+        free_leases: The leases of attended jobs that nobody holds any longer.
         generation: The generation that the caller expects the task to have.
         executors: What was seen of each executor, by name.
         session: None outside a Herdr pane.
@@ -72,9 +77,24 @@ class Facts:
     hold: Hold | None = None
     holds: Sequence[Hold] = ()
     allowances: Mapping[str, Allowance] = Factory(dict)
+    lanes: Mapping[tuple[str, str], Sequence[str]] = Factory(dict)
+    breakers: Mapping[str, Breaker] = Factory(dict)
+    free_leases: Collection[str] = frozenset()
     generation: int | None = None
     executors: Mapping[str, Probe] = Factory(dict)
     session: Session | None = None
+
+
+_DEFAULT_SETTINGS = QueueSettings()
+
+
+def queue_settings(config: Config | None) -> QueueSettings:
+    return (config.task_queue if config else None) or _DEFAULT_SETTINGS
+
+
+def failing_kinds(facts: Facts) -> list[str]:
+    settings = queue_settings(facts.in_force or facts.config)
+    return [kind for kind, each in facts.breakers.items() if is_paused(each, settings, facts.free_leases, facts.now)]
 
 
 def shared_holds(facts: Facts, repository: str | None) -> list[Hold]:
@@ -111,6 +131,13 @@ class Case:
     binding: Binding | None
     # False where no file and no checkout was looked at, as in `status`.
     probed: bool
+    # Whether the queue asks. A `start` is an explicit request, and heeds neither delay nor breaker.
+    queued: bool
+    eligible: Sequence[str]
+
+    @property
+    def settings(self) -> QueueSettings:
+        return queue_settings(self.facts.in_force or self.facts.config)
 
     @property
     def holds(self) -> list[Hold]:
@@ -129,6 +156,12 @@ class Case:
         return any(self.facts.digests.get(file.path) is None for file in files)
 
 
+def open_roles(task: Task) -> list[str]:
+    """The roles of its phase that have no job, in order."""
+    roles = [role for role in phase_roles(task) if not task.job(role, task.round)]
+    return [] if roles and is_closed(task) else roles
+
+
 def case_of(
     task: Task,
     facts: Facts,
@@ -136,27 +169,49 @@ def case_of(
     launching: Dispatch | None = None,
     *,
     probed: bool = True,
+    queued: bool = False,
+    kinds: Collection[str] | None = None,
 ) -> Case:
-    """For the job being launched; else for the role and round `asked`; else for the phase's next role."""
+    """For the job being launched; else for the role and round `asked`; else for the phase's next role.
+
+    With `kinds` it plans only among those, or among all if there are none, and drops a plan that cannot go now.
+    """
     current = phase(task)
     role: str | None
     planned: str | None
     if launching:
         role, fix_round, planned = launching.role, launching.fix_round, launching.kind
     else:
-        roles, fix_round = ([asked[0]], asked[1]) if asked else (list(phase_roles(task)), task.round)
-        open_roles = (each for each in roles if current is not Phase.COMPLETE and not task.job(each, fix_round))
-        role = next(open_roles, None)
+        role, fix_round = asked or (next(iter(open_roles(task)), None), task.round)
+        if asked and (current is Phase.COMPLETE or task.job(*asked)):
+            role = None
         planned = next((each.kind for each in task.plan if (each.role, each.fix_round) == (role, fix_round)), None)
 
-    capacity = capacity_of(task, facts, facts.snapshot, facts.config)
     room = {} if facts.config is None else headroom(roster(facts.config), facts.quota, facts.now)
-    kind = planned or best_kind(room, task.inputs.exclude_kinds)
+    eligible = [kind for kind in room if kind not in task.inputs.exclude_kinds and (not kinds or kind in kinds)]
+    usable = [kind for kind in eligible if not is_exhausted(room[kind])]
+    barred = failing_kinds(facts) if queued and facts.breakers else ()
+    free = [kind for kind in usable if kind not in barred]
+    if kinds is not None and planned not in free:
+        planned = None
     probe = facts.executors.get(task.inputs.executor)
-    binding = task.inputs.binding or (probe.record.first_binding if probe else None)
-    state = executor_state(probe, facts.now)
     return Case(
-        task, facts, current, role, fix_round, launching, capacity, room, planned, kind, probe, state, binding, probed
+        task=task,
+        facts=facts,
+        phase=current,
+        role=role,
+        fix_round=fix_round,
+        launching=launching,
+        capacity=capacity_of(task, facts, facts.snapshot, facts.config),
+        headroom=room,
+        planned_kind=planned,
+        kind=planned or best_kind(room, free or usable),
+        probe=probe,
+        executor=executor_state(probe, facts.now),
+        binding=task.inputs.binding or (probe.record.first_binding if probe else None),
+        probed=probed,
+        queued=queued,
+        eligible=eligible,
     )
 
 

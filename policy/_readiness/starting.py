@@ -23,14 +23,14 @@ from .._tasks import (
     next_time,
     phase,
     phase_roles,
+    revision_of,
     settle,
     standing,
-    starting_under,
     with_dispatch,
 )
 from .checks import goes_ahead, retry_at
 from .facts import Case, Facts, case_of
-from .item import judge
+from .item import Item, judge
 from .workers import best_kind, check_worker, is_independent
 
 
@@ -69,32 +69,41 @@ def start(
         The task to save and the `Step`, which is true if the job was reserved. Or a refusal: "duplicate_dispatch",
         "wrong_caller", "role_refused", "task_not_started", or that of a malformed role or round.
     """
-    if task.dispatch(dispatch):
-        return refuse("duplicate_dispatch", f"{shown(task.name)} has a dispatch {shown(dispatch)}; use a new id.")
     if replan:
         task = evolve(task, plan=())
+    return _asked(task, role, fix_round).bind(
+        lambda asked: reserve(case_of(task, facts, asked), dispatch, revision, whole_phase=asked is None)
+    )
 
-    def reserve(asked: tuple[str, int] | None) -> Result[tuple[Task, Step], Refusal]:
-        case = case_of(task, facts, asked)
-        item = judge(case)
-        capacity = case.capacity if item.ready else None
-        if item.wrong_caller:
-            return refuse(
-                "wrong_caller",
-                f"{shown(task.name)} belongs to the executor {shown(task.inputs.executor)}, and this process is not "
-                "that executor. Start it from there, or move it to another executor.",
-            )
-        if not item:
-            causes = {"capacity": capacity, "dependencies": item.dependencies, "retry_at": retry_at(case)}
-            return Success((task, _refused(task, item.reason, job_out=case.role is None, **causes)))
-        plan = _plan(case, dispatch, whole_phase=asked is None)
-        planned = next(each for each in plan if (each.role, each.fix_round) == (case.role, case.fix_round))
-        at = next_time(task, facts.now)
-        job = Dispatch(dispatch, planned.role, planned.fix_round, Delivery.RESERVED, at, planned.kind, planned.alias)
-        started = evolve(starting_under(task, revision), dispatches=(*task.dispatches, job), plan=plan, last_at=at)
-        return Success((started, _prepared(started, job, capacity=capacity)))
 
-    return _asked(task, role, fix_round).bind(reserve)
+def reserve(
+    case: Case, dispatch: str, revision: int, *, whole_phase: bool = True
+) -> Result[tuple[Task, Step], Refusal]:
+    task, item = case.task, judge(case)
+    if task.dispatch(dispatch):
+        return refuse("duplicate_dispatch", f"{shown(task.name)} has a dispatch {shown(dispatch)}; use a new id.")
+    if item.wrong_caller:
+        return refuse(
+            "wrong_caller",
+            f"{shown(task.name)} belongs to the executor {shown(task.inputs.executor)}, and this process is not "
+            "that executor. Start it from there, or move it to another executor.",
+        )
+    if not item:
+        return Success((task, waiting_step(case, item)))
+    plan = _plan(case, dispatch, whole_phase=whole_phase)
+    planned = next(each for each in plan if (each.role, each.fix_round) == (case.role, case.fix_round))
+    at = next_time(task, case.facts.now)
+    job = Dispatch(dispatch, planned.role, planned.fix_round, Delivery.RESERVED, at, planned.kind, planned.alias)
+    jobs = (*task.dispatches, job)
+    started = evolve(
+        task, started_under=revision_of(task, revision), dispatches=jobs, plan=plan, obstacle=None, last_at=at
+    )
+    return Success((started, _prepared(started, job, capacity=case.capacity)))
+
+
+def waiting_step(case: Case, item: Item) -> Step:
+    causes = {"capacity": case.capacity if item.ready else None, "dependencies": item.dependencies}
+    return _refused(case.task, item.reason, job_out=case.role is None, retry_at=retry_at(case), **causes)
 
 
 def launch(task: Task, facts: Facts, dispatch: str, *, worker: str | None = None) -> Result[tuple[Task, Step], Refusal]:
@@ -140,10 +149,11 @@ def _asked(task: Task, role: str | None, fix_round: int) -> Result[tuple[str, in
 
 def _plan(case: Case, dispatch: str, *, whole_phase: bool) -> tuple[PlannedJob, ...]:
     """The recorded plan, with a kind and a fresh alias for each role that has none."""
-    task, fix_round = case.task, case.fix_round
-    planned = {each.role for each in task.plan if each.fix_round == fix_round}
-    kind = best_kind(case.headroom, task.inputs.exclude_kinds) or str(case.kind)
-    return task.plan + tuple(
+    task, fix_round, own = case.task, case.fix_round, (case.role, case.fix_round)
+    kept = tuple(each for each in task.plan if case.planned_kind or (each.role, each.fix_round) != own)
+    planned = {each.role for each in kept if each.fix_round == fix_round}
+    kind = (case.planned_kind and best_kind(case.headroom, case.eligible)) or str(case.kind)
+    return kept + tuple(
         PlannedJob(role, fix_round, kind, f"{role_of(role)}-{dispatch.removeprefix('d-')}")
         for role in (phase_roles(task) if whole_phase else [str(case.role)])
         if role not in planned and not task.job(role, fix_round)

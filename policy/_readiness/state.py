@@ -5,11 +5,25 @@ from enum import StrEnum, auto
 from typing import NamedTuple
 
 from .._capacity import Snapshot, Standing
-from .._tasks import Dispatch, Outcome, Phase, Task, awaited, is_closed, outcome, reachable, standing
+from .._tasks import (
+    NOTHING_TO_LAND,
+    Dispatch,
+    Outcome,
+    Phase,
+    Task,
+    awaited,
+    is_closed,
+    is_lost,
+    is_overdue,
+    outcome,
+    reachable,
+    standing,
+    unended_jobs,
+)
 from .._time import age_seconds
-from .checks import Reason, obstacles, unfinished_dependencies
+from .checks import Reason, lane_holders, obstacles, unfinished_dependencies
 from .executor import SILENCE_SECONDS_MAX, ExecutorState
-from .facts import Case, Facts, capacity_of
+from .facts import Case, Facts, capacity_of, failing_kinds
 
 _DEAD = frozenset({ExecutorState.STOPPED, ExecutorState.PROCESS_LOST, ExecutorState.LEASE_FREE})
 
@@ -37,10 +51,14 @@ class State(StrEnum):
 class StuckReason(StrEnum):
     """Why a task needs a person, where no `Reason` of the checks says it."""
 
+    WORKER_LOST = auto()
+    WORKER_OVERDUE = auto()
     EXECUTOR_LOST = auto()
     DEPENDENCY_CYCLE = auto()
     DEPENDENCY_ABANDONED = auto()
     DEPENDENCY_NEEDS_SLOT = auto()
+    DEPENDENCY_NEEDS_LANE = auto()
+    NOTHING_TO_LAND = auto()
 
 
 class Situation(NamedTuple):
@@ -55,6 +73,7 @@ class Look(NamedTuple):
     """`awaited` are the unfinished dependencies, if they are in the way of a job."""
 
     case: Case
+    out: Sequence[Dispatch]
     awaited: Sequence[str]
     cycles: Collection[str]
 
@@ -69,7 +88,7 @@ def situation(case: Case, cycles: Collection[str] = ()) -> Situation:
     # Work that was only recorded is done elsewhere.
     has_job = case.role is not None and (bool(task.admissions) or not in_flight)
     reasons = [check.reason_in(case) for check in obstacles(case)] if has_job and not out else []
-    look = Look(case, unfinished_dependencies(case) if reasons else (), cycles)
+    look = Look(case, out, unfinished_dependencies(case) if reasons else (), cycles)
     for reason, applies in NEEDS_A_PERSON.items():
         if found := applies(look) if applies else reason in reasons:
             return Situation(State.STUCK, str(reason), tuple(found) if isinstance(found, list) else ())
@@ -81,7 +100,7 @@ def situation(case: Case, cycles: Collection[str] = ()) -> Situation:
 
 
 def is_stalled(cases: Sequence[Case], found: Mapping[str, Situation]) -> bool:
-    """Whether tasks wait, and only stuck ones are in their way. A task that is held does not count as waiting."""
+    """Whether tasks wait, and only stuck ones or an open breaker are in their way. A held task does not count."""
     halted = {name for name, each in found.items() if each.state is State.STUCK}
     admitted = (case for case in cases if case.task.admissions and not case.holds)
     waiting = [case for case in admitted if found[case.task.name].state is State.WAITING]
@@ -104,7 +123,8 @@ def is_stalled(cases: Sequence[Case], found: Mapping[str, Situation]) -> bool:
 
 
 def _is_halted(case: Case, halted: Collection[str], snapshot: Snapshot) -> bool:
-    if any(name in halted for name in unfinished_dependencies(case)):
+    ahead = (*unfinished_dependencies(case), *lane_holders(case))
+    if any(name in halted for name in ahead) or case.kind in failing_kinds(case.facts):
         return True
     is_new = case.task.name not in case.facts.snapshot
     capacity = capacity_of(case.task, case.facts, snapshot, case.facts.config) if is_new else None
@@ -113,11 +133,13 @@ def _is_halted(case: Case, halted: Collection[str], snapshot: Snapshot) -> bool:
 
 def jobs_out(task: Task) -> list[Dispatch]:
     """Closing a task ends the jobs that it was sent, unless a worker is still enrolled for one."""
-    out = [job for job in task.dispatches if job.is_out]
+    # With a profile, a command that has exited may have only sent its job on: the phase awaits the report.
+    unreported = unended_jobs(task) if task.inputs.profile else ()
+    out = [job for job in task.dispatches if job.is_out or job in unreported]
     if not out or not is_closed(task):
         return out
     enrolled = {enrollment.dispatch for enrollment in task.active_enrollments}
-    return [job for job in out if not job.is_settled or job.id in enrolled]
+    return [job for job in out if not job.is_settled or job.runs_from_queue or job.id in enrolled]
 
 
 def _orphaned_jobs(look: Look) -> list[str]:
@@ -127,7 +149,7 @@ def _orphaned_jobs(look: Look) -> list[str]:
         return []
     last = case.probe.record
     silence = 0 if last.stopped else SILENCE_SECONDS_MAX
-    return [job.id for job in case.task.unsettled if age_seconds(last.beat_at, job.at) <= silence]
+    return [job.id for job in case.task.unsettled if not job.attended and age_seconds(last.beat_at, job.at) <= silence]
 
 
 def _cyclic_dependencies(look: Look) -> list[str]:
@@ -152,6 +174,14 @@ def _dependencies_without_room(look: Look) -> list[str]:
     ]
 
 
+def _dependencies_in_lane(look: Look) -> list[str]:
+    task, facts = look.case.task, look.case.facts
+    if not look.awaited or task.lane is None or task.name not in facts.snapshot:
+        return []
+    ahead = unstarted_dependencies(task, facts)
+    return [each.name for each in ahead if (each.repository, each.lane) == (task.repository, task.lane)]
+
+
 def unstarted_dependencies(task: Task, facts: Facts) -> list[Task]:
     """The open tasks that it comes after, however indirectly, and that are not in flight."""
     known = facts.dependencies
@@ -165,10 +195,14 @@ def unstarted_dependencies(task: Task, facts: Facts) -> list[Task]:
 # Each has what finds it, or None if it is the check of that name, in the way of the task's next job.
 NEEDS_A_PERSON: Mapping[str, Callable[[Look], list[str] | bool] | None] = {
     Reason.TASK_EXCEPTION: lambda look: look.case.phase is Phase.EXCEPTION,
+    StuckReason.WORKER_LOST: lambda look: [job.id for job in look.out if is_lost(job, look.case.facts.free_leases)],
+    StuckReason.WORKER_OVERDUE: lambda look: [job.id for job in look.out if is_overdue(job, look.case.facts.now)],
     StuckReason.EXECUTOR_LOST: _orphaned_jobs,
     StuckReason.DEPENDENCY_CYCLE: _cyclic_dependencies,
     StuckReason.DEPENDENCY_ABANDONED: _abandoned_dependencies,
     StuckReason.DEPENDENCY_NEEDS_SLOT: _dependencies_without_room,
+    StuckReason.DEPENDENCY_NEEDS_LANE: _dependencies_in_lane,
+    StuckReason.NOTHING_TO_LAND: lambda look: look.case.task.obstacle == NOTHING_TO_LAND and not look.out,
     Reason.POLICY_CHANGED: None,
     Reason.BINDING_CHANGED: None,
     Reason.CONTRACT_CHANGED: None,

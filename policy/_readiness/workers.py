@@ -1,7 +1,7 @@
 """Which kind of worker takes a job, and who may judge whose work."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
 from attrs import field, frozen
@@ -67,9 +67,9 @@ def is_exhausted(remaining: float | None) -> bool:
     return remaining is not None and remaining <= 0
 
 
-def best_kind(room: Headroom, excluded: Collection[str]) -> str | None:
-    """The most measured headroom, then the unmeasured, in roster order."""
-    usable = [name for name, remaining in room.items() if name not in excluded and not is_exhausted(remaining)]
+def best_kind(room: Headroom, among: Iterable[str]) -> str | None:
+    """The most measured headroom, then the unmeasured, in roster order. Never one that is exhausted."""
+    usable = (name for name in among if not is_exhausted(room[name]))
     return max(usable, key=lambda name: room[name] or 0, default=None)
 
 

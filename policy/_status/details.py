@@ -1,53 +1,31 @@
 """One task's whole story."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from attrs import frozen
 
 from .._log import Event
 from .._readiness import Case, Situation, State, retry_at, shared_holds
-from .._tasks import Claim, Delivery, Dispatch, Inputs, Link, Outcome, Phase, Task, Verdict, outcome, summarize
+from .._tasks import Claim, Inputs, Link, Outcome, Phase, Task, Verdict, outcome, summarize
 from .._wire import Versioned
+from .jobs import JobDetails, job_details
 from .tasks import GrantedException, HoldStatus, age_of, granted_exceptions, hold_statuses
 
 
 @frozen(kw_only=True)
-class JobDetails:
-    """One job of a task.
-
-    Attributes:
-        dispatch: Its id.
-        role: What it is for.
-        fix_round: Its round; 0 is the first.
-        worker_kind: The kind of worker that was planned for it.
-        worker: Its worker's alias or identity.
-        status: How far its dispatch has got.
-        reserved_at: When it was reserved.
-        ended_at: When it was reported or given up.
-        verdict: What its report concludes.
-    """
-
-    dispatch: str
-    role: str
-    fix_round: int
-    worker_kind: str
-    worker: str
-    status: Delivery
-    reserved_at: datetime
-    ended_at: datetime | None
-    verdict: Verdict | None
-
-
-@frozen(kw_only=True)
 class ReportDetails:
-    """A report on a task: of the job `dispatch` with its `verdict`, or of the specialist for `domain`."""
+    """A report on a task: of the job `dispatch` with its `verdict`, or of the specialist for `domain`.
+
+    One with no `path` is kept in the store; the latest of those have their `text`.
+    """
 
     path: str | None
     sha256: str
     dispatch: str | None = None
     verdict: Verdict | None = None
     domain: str | None = None
+    text: str | None = None
 
 
 @frozen
@@ -77,6 +55,9 @@ class TaskDetails(Versioned):
         age_seconds: Since its start, or else since it became known.
         claims: What keeps it in flight.
         inputs: What it was admitted with.
+        priority: Higher goes first.
+        lane: Tasks of one repository and lane are in flight one at a time.
+        brief: What it is about.
         link: The branch or pull request that `sync` follows.
         dependencies: The tasks that it comes after.
         dependants: The tasks that come after it.
@@ -100,6 +81,9 @@ class TaskDetails(Versioned):
     age_seconds: float
     claims: tuple[Claim, ...]
     inputs: Inputs
+    priority: int
+    lane: str | None
+    brief: str | None
     link: Link | None
     dependencies: tuple[Dependency, ...]
     dependants: tuple[str, ...]
@@ -111,8 +95,14 @@ class TaskDetails(Versioned):
 
 
 def task_details(
-    case: Case, found: Situation, commands: Sequence[str], dependants: Sequence[str], events: Sequence[Event]
+    case: Case,
+    found: Situation,
+    commands: Sequence[str],
+    dependants: Sequence[str],
+    events: Sequence[Event],
+    texts: Mapping[str, str],
 ) -> TaskDetails:
+    """`texts` has its brief and its latest reports, by digest."""
     task, facts, now = case.task, case.facts, case.facts.now
     jobs = [job for life in task.lives for job in life.dispatches]
     known = facts.dependencies
@@ -131,6 +121,9 @@ def task_details(
         age_seconds=age_of(task, now),
         claims=summarize(task).claims,
         inputs=task.inputs,
+        priority=task.priority,
+        lane=task.lane,
+        brief=texts.get(task.brief or ""),
         link=task.link,
         dependencies=tuple(
             Dependency(name, name in known, outcome(known.get(name, Task(name)))) for name in task.inputs.after
@@ -141,10 +134,16 @@ def task_details(
             *hold_statuses(None, shared_holds(facts, task.repository), now),
         ),
         capacity_exceptions=tuple(each for each in granted_exceptions(limits, facts) if each.task == task.name),
-        jobs=tuple(map(_job, jobs)),
+        jobs=tuple(job_details(job, facts) for job in jobs),
         reports=(
             *(
-                ReportDetails(path=report.file.path, sha256=report.file.sha256, dispatch=job.id, verdict=report.verdict)
+                ReportDetails(
+                    path=report.file.path or None,
+                    sha256=report.file.sha256,
+                    dispatch=job.id,
+                    verdict=report.verdict,
+                    text=texts.get(report.file.sha256),
+                )
                 for job in jobs
                 if (report := job.report)
             ),
@@ -154,18 +153,4 @@ def task_details(
             ),
         ),
         events=tuple(events),
-    )
-
-
-def _job(job: Dispatch) -> JobDetails:
-    return JobDetails(
-        dispatch=job.id,
-        role=job.role,
-        fix_round=job.fix_round,
-        worker_kind=job.kind,
-        worker=job.worker,
-        status=job.status,
-        reserved_at=job.at,
-        ended_at=job.report.at if job.report else job.lost_at,
-        verdict=job.report.verdict if job.report else None,
     )

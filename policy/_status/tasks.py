@@ -8,9 +8,23 @@ from itertools import islice
 from attrs import field, frozen
 
 from .._capacity import ANY_REPOSITORY, Backpressure, Counts, Decision, Limit, decide_capacity
-from .._readiness import Case, ExecutorState, Facts, Situation, State, executor_state, is_stalled, situation
+from .._queue import QueuedJob
+from .._readiness import (
+    Case,
+    ExecutorState,
+    Facts,
+    Situation,
+    State,
+    executor_state,
+    is_stalled,
+    jobs_out,
+    next_trial_at,
+    queue_settings,
+    situation,
+)
 from .._tasks import Claim, Hold, Link, Phase, Task, holding, in_cycles, started_at, summarize
 from .._time import age_seconds, parse_instant
+from .jobs import JobDetails, job_details
 
 OPEN_STATES = (State.STUCK, State.RUNNING, State.LANDING, State.WAITING)
 
@@ -34,7 +48,7 @@ class RepositoryUsage:
 
 @frozen
 class TaskHolder:
-    """A task in flight. Its `claims` say why it counts, and `age_seconds` is that of the oldest."""
+    """A task in flight. Its `claims` say why it counts, and `age_seconds` is that of the oldest. `jobs` are out."""
 
     task: str
     repository: str | None
@@ -45,6 +59,7 @@ class TaskHolder:
     link: Link | None
     state: State
     reason: str | None
+    jobs: tuple[JobDetails, ...]
 
 
 @frozen
@@ -94,6 +109,15 @@ class ExecutorStatus:
 
 
 @frozen
+class OpenBreaker:
+    """A worker kind that the queue has paused, since its jobs fail. After `next_trial_at` it gets one job."""
+
+    worker_kind: str
+    failed_trials: int
+    next_trial_at: datetime
+
+
+@frozen
 class GrantedException:
     """A capacity exception. Its `source` is `configuration` or `allow`, and it is `active` until its time."""
 
@@ -116,9 +140,11 @@ class TaskStatus:
         holds: Every hold in force on open tasks.
         states: How many open tasks are in each state.
         attention: The stuck tasks, oldest first.
-        stalled: Whether tasks wait, and only stuck ones are in their way.
+        stalled: Whether tasks wait, and only stuck ones or an open breaker are in their way.
         executors: Every executor, dead ones too.
         exceptions: The capacity exceptions, of both sources.
+        queue: The front of the queue.
+        breakers: The worker kinds that are paused.
     """
 
     rationale: str | None
@@ -133,9 +159,13 @@ class TaskStatus:
     stalled: bool
     executors: tuple[ExecutorStatus, ...]
     exceptions: tuple[GrantedException, ...]
+    queue: tuple[QueuedJob, ...]
+    breakers: tuple[OpenBreaker, ...]
 
 
-def task_status(cases: Sequence[Case], facts: Facts, unstarted_max: int | None) -> TaskStatus:
+def task_status(
+    cases: Sequence[Case], facts: Facts, queue: Sequence[QueuedJob], unstarted_max: int | None
+) -> TaskStatus:
     """`cases` are those of all open tasks, by name. `facts` are the ones that they share, under the newest limits."""
     now, snapshot, limits = facts.now, facts.snapshot, facts.config.backpressure if facts.config else None
     cycles = in_cycles({case.task.name: case.task for case in cases})
@@ -143,7 +173,7 @@ def task_status(cases: Sequence[Case], facts: Facts, unstarted_max: int | None) 
     in_flight = [case.task for case in cases if case.task.name in snapshot]
     unstarted = (case for case in cases if case.task.name not in snapshot and case.task.admissions)
     repositories = {task.repository for task in in_flight} | set(limits.repositories if limits else ())
-    holders = [_holder(task, found[task.name], now) for task in in_flight]
+    holders = [_holder(task, found[task.name], facts) for task in in_flight]
     stuck = [
         StuckTask(task.name, str(found[task.name].reason), task.repository, age_of(task, now))
         for task in (case.task for case in cases)
@@ -172,6 +202,17 @@ def task_status(cases: Sequence[Case], facts: Facts, unstarted_max: int | None) 
             for name, probe in sorted(facts.executors.items())
         ),
         exceptions=tuple(granted_exceptions(limits, facts)),
+        queue=tuple(queue),
+        breakers=open_breakers(facts),
+    )
+
+
+def open_breakers(facts: Facts) -> tuple[OpenBreaker, ...]:
+    settings = queue_settings(facts.in_force or facts.config)
+    return tuple(
+        OpenBreaker(kind, each.failed_trials, due)
+        for kind, each in sorted(facts.breakers.items())
+        if (due := next_trial_at(each, settings))
     )
 
 
@@ -195,12 +236,11 @@ def age_of(task: Task, now: datetime) -> float:
     return age_seconds(started_at(task) or known_at or now, now)
 
 
-def _holder(task: Task, found: Situation, now: datetime) -> TaskHolder:
-    summary = summarize(task)
+def _holder(task: Task, found: Situation, facts: Facts) -> TaskHolder:
+    summary, now = summarize(task), facts.now
     age = age_seconds(min((claim.since for claim in summary.claims if claim.since), default=now), now)
-    return TaskHolder(
-        task.name, task.repository, summary.phase, summary.integration, age, summary.claims, task.link, *found[:2]
-    )
+    about = (task.name, task.repository, summary.phase, summary.integration, age, summary.claims, task.link)
+    return TaskHolder(*about, found.state, found.reason, tuple(job_details(job, facts) for job in jobs_out(task)))
 
 
 def _unstarted(case: Case, found: Situation) -> UnstartedTask:

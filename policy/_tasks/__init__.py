@@ -1,23 +1,29 @@
 """A task as a value, and its transitions."""
 
-from .admission import admit, admit_to_start, close, link, place, register
+from .admission import BRIEF_BYTES_MAX, admit, admit_to_start, arrange, close, link, place, register
+from .attending import (
+    DEFER_STATUS, JobState, attend, cancel, conclude, deadline_of, is_lost, is_overdue, job_state, must_stop,
+    note_spawn, outcome_of_command, outcome_of_orphan,
+)
 from .audit import Audit, handles, task_problems
 from .controls import (
     Allowance, Until, check_hold_name, hold, holding, holds_on, new_allowance, new_hold, resume, with_allowance,
     with_hold, without_hold,
 )
 from .dependencies import awaited, check_no_cycle, in_cycles, reachable
-from .inputs import DEFAULT_EXECUTOR, Binding, BoundFile, Checkout, Inputs, Profile, ProfileName, recaptured, requested
-from .jobs import check_job, conclude, confirm, enroll, find_dispatch, give_up, record, resolve, settle, with_dispatch
+from .inputs import (
+    DEFAULT_EXECUTOR, Binding, BoundFile, Checkout, Inputs, Profile, ProfileName, recaptured, requested, stored_text,
+)
+from .jobs import check_job, confirm, drop, enroll, find_dispatch, give_up, record, resolve, settle, with_dispatch
 from .phases import TRANSITIONS, PhaseEnd, accepted_head, earlier_roles, phase_roles, prerequisites, unended_jobs
-from .progress import bind_evidence, escalate, needs_head, readback, report, retry
-from .pull_requests import Finding, Followed, Found, PullRequest, Sync, Watch, follow_up, match, watch
+from .progress import bind_evidence, escalate, needs_head, readback, report, retry, with_setback
+from .pull_requests import NOTHING_TO_LAND, Finding, Followed, Found, PullRequest, Sync, Watch, follow_up, match, watch
 from .step import Step, StepStatus
 from .summary import (
     Cause, Claim, TaskSummary, is_closed, markers, outcome, phase, records, revision_of, standing, started_at,
-    starting_under, summarize,
+    summarize,
 )
 from .task import (
-    Delivery, Dispatch, Hold, Link, Move, Outcome, OutcomeName, Phase, PlannedJob, ReadbackPhase, Settlement, Task,
-    Verdict, VerdictName, next_time,
+    Admission, Attendance, CloseOn, Delivery, Dispatch, Hold, JobEnd, JobOutcome, Link, Move, Outcome, OutcomeName,
+    Phase, PlannedJob, ReadbackPhase, Setback, Settlement, Task, Verdict, VerdictName, next_time,
 )

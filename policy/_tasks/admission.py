@@ -5,7 +5,7 @@ from datetime import datetime
 from attrs import evolve
 from returns.result import Result, Success
 
-from .._names import branch_problem, repository_name, task_name
+from .._names import branch_problem, name_problem, repository_name, task_name
 from .._refusal import Refusal, refuse, shown
 from .inputs import Inputs, input_problems, same_request
 from .phases import advance, move
@@ -98,6 +98,9 @@ def _reopened(task: Task, placed: Task, admission: Admission) -> Task:
         admissions=(admission,),
         hold=task.hold,
         named_holds=task.named_holds,
+        priority=task.priority,
+        lane=task.lane,
+        brief=task.brief,
         last_at=admission.at,
         earlier=earlier,
     )
@@ -106,7 +109,9 @@ def _reopened(task: Task, placed: Task, admission: Admission) -> Task:
 def _renewed(task: Task, admission: Admission) -> Task:
     """An open task keeps its progress. Its plan goes, since the exclusions may have changed."""
     evidence = tuple(each for each in task.evidence if each.domain in admission.inputs.specialists)
-    renewed = evolve(task, admissions=(*task.admissions, admission), plan=(), evidence=evidence, last_at=admission.at)
+    renewed = evolve(
+        task, admissions=(*task.admissions, admission), plan=(), evidence=evidence, obstacle=None, last_at=admission.at
+    )
     if task.moves:
         renewed = move(renewed, task.stage, admission.at, code=task.exception)
     return advance(renewed, admission.at)
@@ -158,10 +163,14 @@ def _against_readmission(task: Task) -> str | None:
     # A reopened task must pass capacity, which it would not if a worker still held its slot.
     if is_closed(task) and task.active_enrollments:
         return f"its enrollment {task.active_enrollments[0].id} is active. Resolve that first."
+    if running := [job.id for job in task.dispatches if job.runs_from_queue]:
+        return f"its job {running[0]} still runs. Let it end, or cancel it."
     return None
 
 
 NUMBER_MAX = 2**63 - 1
+PRIORITY_MAX = 1_000_000_000
+BRIEF_BYTES_MAX = 64 * 1024
 
 
 def link(task: Task, *, branch: str | None = None, pull_request: int | None = None) -> Result[Task, Refusal]:
@@ -174,3 +183,32 @@ def link(task: Task, *, branch: str | None = None, pull_request: int | None = No
         return refuse("invalid_pull_request", f"A pull request is a number from 1, not {shown(pull_request)}.")
     had = task.link if task.link and branch in (None, task.link.branch) else Link(branch)
     return Success(evolve(task, link=Link(had.branch, pull_request or had.pull_request)))
+
+
+def arrange(
+    task: Task, *, priority: int | None = None, lane: str | None = None, brief: str | None = None
+) -> Result[Task, Refusal]:
+    """Set a task's priority, lane or brief, at any time. What is not given stays as it was.
+
+    Args:
+        task: The task.
+        priority: Higher goes first; 0 is the default.
+        lane: Tasks of one repository and lane are in flight one at a time. "" takes it out of its lane.
+        brief: A key to the text that says what the task is about, wherever you keep that. "" drops it.
+
+    Returns:
+        The task, or a refusal: `invalid_priority` or `invalid_lane`.
+    """
+    if priority is not None and (type(priority) is not int or abs(priority) > PRIORITY_MAX):
+        words = f"A priority is a whole number from -{PRIORITY_MAX:,} to {PRIORITY_MAX:,}, not {shown(priority)}."
+        return refuse("invalid_priority", words)
+    if lane not in (None, "") and (problem := name_problem(lane)):
+        return refuse("invalid_lane", f"The lane {shown(lane)} {problem}.")
+    return Success(
+        evolve(
+            task,
+            priority=task.priority if priority is None else priority,
+            lane=task.lane if lane is None else lane or None,
+            brief=task.brief if brief is None else brief or None,
+        )
+    )

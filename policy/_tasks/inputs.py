@@ -1,5 +1,6 @@
 """What admission captures. A check whose input was not given does not apply."""
 
+import hashlib
 from collections.abc import Iterable, Iterator, Mapping
 from enum import StrEnum
 from typing import Any, Literal
@@ -102,6 +103,11 @@ class Inputs:
 
 
 NO_INPUTS = Inputs()
+
+
+def stored_text(text: str) -> BoundFile:
+    """A text that the store keeps is bound by its digest alone, and so counts from any host."""
+    return BoundFile("", hashlib.sha256(text.encode()).hexdigest())
 
 
 def check_profile(name: str) -> Result[Profile, Refusal]:

@@ -8,10 +8,10 @@ from returns.result import Result, Success
 
 from .._names import checked, role_problem
 from .._refusal import Refusal, refuse, shown
-from .admission import close, place
+from .admission import place
 from .phases import advance
-from .summary import is_closed, starting_under
-from .task import Delivery, Dispatch, Enrollment, Settlement, Task, Work, next_time
+from .summary import starting_under
+from .task import Delivery, Dispatch, Enrollment, JobEnd, JobOutcome, Settlement, Task, Work, next_time
 
 FIX_ROUND_MAX = 1_000_000
 
@@ -76,16 +76,6 @@ def confirm(task: Task, dispatch: str, *, now: datetime) -> Result[Task, Refusal
     )
 
 
-def conclude(task: Task, dispatch: str, *, failed: bool, close_on: str | None, now: datetime) -> Result[Task, Refusal]:
-    """The command that did a job has exited. It has no say over a task that was closed, or reopened, meanwhile."""
-    if (job := task.dispatch(dispatch)) is None or job not in task.dispatches:
-        return Success(task)
-    ended = give_up(task, dispatch, now=now) if failed and job.report is None else Success(task)
-    if not is_closed(task) and (close_on == "exit" or (close_on == "failure" and failed)):
-        return ended.bind(lambda task: close(task, outcome="abandoned" if failed else "merged", now=now))
-    return ended
-
-
 def give_up(task: Task, dispatch: str, *, now: datetime) -> Result[Task, Refusal]:
     """Drop a job whose worker died, so that it can be started again. It may have run, so the task keeps its slot.
 
@@ -98,18 +88,25 @@ def give_up(task: Task, dispatch: str, *, now: datetime) -> Result[Task, Refusal
         The task, or a refusal: `unknown_dispatch` or `already_reported`.
     """
 
-    def drop(job: Dispatch) -> Result[Task, Refusal]:
-        if job.report is not None:
+    def lose(job: Dispatch) -> Result[Task, Refusal]:
+        if job.report is not None and not job.attended:
             return refuse("already_reported", f"The job {job.id} has ended with its report, so it is not lost.")
         if job.is_dropped or job not in task.dispatches:
             return Success(task)
-        at = next_time(task, now)
-        # Its alias went to the dead worker, so the next one is planned afresh.
-        plan = tuple(each for each in task.plan if (each.role, each.fix_round) != (job.role, job.fix_round))
-        lost = with_dispatch(evolve(task, plan=plan, last_at=at), evolve(job, status=Delivery.APPLIED, lost_at=at))
-        return Success(_dropped(lost, job, now))
+        if job.attended:
+            job = evolve(job, end=JobEnd(JobOutcome.LOST, next_time(task, now)))
+        return Success(with_dispatch(task, job) if job.report else drop(task, job, now))
 
-    return find_dispatch(task, dispatch).bind(drop)
+    return find_dispatch(task, dispatch).bind(lose)
+
+
+def drop(task: Task, job: Dispatch, now: datetime) -> Task:
+    """The job was sent, and may be reserved again."""
+    at = next_time(task, now)
+    # Its alias went to its worker, so the next one is planned afresh.
+    plan = tuple(each for each in task.plan if (each.role, each.fix_round) != (job.role, job.fix_round))
+    lost = with_dispatch(evolve(task, plan=plan, last_at=at), evolve(job, status=Delivery.APPLIED, lost_at=at))
+    return _dropped(lost, job, now)
 
 
 def _dropped(task: Task, job: Dispatch, now: datetime) -> Task:

@@ -64,7 +64,8 @@ def prerequisites(task: Task) -> list[BoundFile]:
     return [evidence.file for evidence in task.evidence] + [
         job.report.file
         for job in task.dispatches
-        if job.report and (job.fix_round == task.round or (correcting and _blocks(job, task.round - 1)))
+        if job.report and job.report.file.path
+        if (job.fix_round == task.round or (correcting and _blocks(job, task.round - 1)))
     ]
 
 
@@ -88,7 +89,7 @@ def move(task: Task, phase: Phase, now: datetime, *, next_round: bool = False, c
     at = next_time(task, now)
     entered = Move(phase, task.round + next_round, task.generation or 0, at, code)
     plan = tuple(each for each in task.plan if each.fix_round >= entered.round)
-    return evolve(task, moves=(*task.moves, entered), plan=plan, last_at=at)
+    return evolve(task, moves=(*task.moves, entered), plan=plan, obstacle=None, last_at=at)
 
 
 def unended_jobs(task: Task) -> list[Dispatch]:
@@ -100,7 +101,8 @@ def is_blocked(task: Task) -> bool:
 
 
 def _blocks(job: Dispatch, fix_round: int) -> bool:
-    return job.fix_round == fix_round and job.report is not None and job.report.verdict is Verdict.BLOCKING
+    blocking = job.report is not None and job.report.verdict is Verdict.BLOCKING
+    return blocking and job.fix_round == fix_round and not job.is_dropped
 
 
 def _decided(task: Task) -> PhaseEnd | None:

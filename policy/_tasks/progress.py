@@ -20,6 +20,7 @@ from .task import (
     Readback,
     ReadbackPhase,
     Report,
+    Setback,
     Task,
     Verdict,
     VerdictName,
@@ -41,6 +42,8 @@ def report(
     task: Task, dispatch: str, file: BoundFile, *, verdict: VerdictName, now: datetime, head: str | None = None
 ) -> Result[Task, Refusal]:
     """End a job and its enrollment with a report. A task with a profile then moves on, once its phase is decided.
+
+    For a job from the queue whose command still runs, the report is kept, and takes effect when that ends.
 
     Args:
         task: The task.
@@ -64,17 +67,28 @@ def report(
             return refuse("already_reported", f"The job {job.id} has ended with another report, which is final.")
         if job.is_dropped or job not in task.dispatches:
             return refuse("late_report", f"The job {job.id} was given up or not sent, so its report is not taken.")
+        at = next_time(task, now)
+        if (attended := job.attended) and attended.queued:
+            if (had := attended.handed_in) and (had.file, had.verdict) == (file, verdict):
+                return Success(task)
+            kept = evolve(attended, handed_in=Report(file, Verdict(verdict), at))
+            return Success(with_dispatch(evolve(task, last_at=at), evolve(job, attendance=kept)))
         if head is None and needs_head(task, dispatch, verdict):
             return refuse(
                 "head_unverified",
                 f"A pass accepts the head of the checkout {task.inputs.checkout and task.inputs.checkout.path}, which "
                 "git cannot read from here. It must be the top of a working tree with a commit, on this host.",
             )
-        at = next_time(task, now)
         ended = evolve(job, status=Delivery.APPLIED, report=Report(file, Verdict(verdict), at, head))
-        return Success(advance(end_enrollments(with_dispatch(evolve(task, last_at=at), ended), job.id, now), now))
+        reported = with_dispatch(with_setback(evolve(task, last_at=at), job.role, None), ended)
+        return Success(advance(end_enrollments(reported, job.id, now), now))
 
     return find_dispatch(task, dispatch).bind(end)
+
+
+def with_setback(task: Task, role: str, setback: Setback | None) -> Task:
+    others = tuple(each for each in task.setbacks if each.role != role)
+    return evolve(task, setbacks=others if setback is None else (*others, setback))
 
 
 def bind_evidence(task: Task, domain: str, file: BoundFile) -> Result[Task, Refusal]:
@@ -92,7 +106,7 @@ def bind_evidence(task: Task, domain: str, file: BoundFile) -> Result[Task, Refu
         declared = ", ".join(task.inputs.specialists) or "none"
         return refuse("unknown_domain", f"{shown(task.name)} has no specialist {shown(domain)}; it has {declared}.")
     bound = {each.domain: each for each in task.evidence} | {domain: Evidence(domain, file)}
-    return Success(evolve(task, evidence=tuple(bound.values())))
+    return Success(evolve(task, evidence=tuple(bound.values()), obstacle=None))
 
 
 def readback(task: Task, phase: ReadbackPhase, *, evidence: str, now: datetime) -> Result[Task, Refusal]:
@@ -149,6 +163,7 @@ def retry(task: Task, *, now: datetime, new_round: bool = False) -> Result[Task,
     Returns:
         The task, or a refusal: `wrong_phase`, or `job_out` if a job of this round has not ended.
     """
+    task = evolve(task, setbacks=())
     if new_round:
         return _new_round(task, now)
     if (current := phase_of(task)) is not Phase.EXCEPTION:

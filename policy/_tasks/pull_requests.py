@@ -5,16 +5,20 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from attrs import frozen
+from attrs import evolve, frozen
 
-from .._time import since_epoch
+from .._time import age_seconds, since_epoch
 from .admission import close
 from .jobs import record
+from .phases import phase_roles
 from .summary import Claim, is_closed, started_at, summarize
 from .task import Link, Task
 
 # An open request is review work done elsewhere: it counts as integration, and is no job or phase of the task.
 REVIEW_ROLE = "reviewer#pull-request"
+
+NOTHING_TO_LAND = "nothing_to_land"
+LANDING_SECONDS = 15 * 60
 
 
 @frozen(kw_only=True)
@@ -138,6 +142,10 @@ def follow_up(task: Task, watched: Watch, finding: Finding, *, now: datetime) ->
         after = close(task, outcome="merged" if finding.found is Found.MERGED else "abandoned", now=now).unwrap()
     elif finding.found is Found.OPEN and not any(work.role == REVIEW_ROLE for work in task.work):
         after = record(task, role=REVIEW_ROLE, now=now).unwrap()
+    if finding.found is Found.NONE and _should_have_landed(task, now):
+        after = evolve(task, obstacle=NOTHING_TO_LAND)
+    elif finding.pull_requests and task.obstacle == NOTHING_TO_LAND:
+        after = evolve(after, obstacle=None)
     return after, Followed(
         task.name,
         watched.repository,
@@ -148,6 +156,15 @@ def follow_up(task: Task, watched: Watch, finding: Finding, *, now: datetime) ->
         after != task,
         summarize(after).claims,
     )
+
+
+def _should_have_landed(task: Task, now: datetime) -> bool:
+    """Whether its last job was from the queue, and passed long enough ago."""
+    last = task.dispatches[-1] if task.dispatches else None
+    if not (last and last.end and last.attendance and last.attendance.queued) or last.is_dropped:
+        return False
+    done = all((job := task.job(role, task.round)) and not job.is_out for role in phase_roles(task))
+    return done and age_seconds(last.end.at, now) >= LANDING_SECONDS
 
 
 def _is_own(watched: Watch, request: PullRequest) -> bool:

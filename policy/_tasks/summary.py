@@ -22,7 +22,7 @@ def records(task: Task) -> TaskRecords:
         dispatches=[DispatchRecord(job.id, job.role, job.status, fix_round=job.fix_round) for job in task.dispatches],
         closures=[closure.at for closure in task.closures],
         progress=ProgressRecord(task.stage, round=task.round) if task.moves else None,
-        enrolled=bool(task.active_enrollments),
+        enrolled=bool(task.active_enrollments) or any(job.runs_from_queue for job in task.dispatches),
     )
 
 
@@ -59,11 +59,12 @@ def starting_under(task: Task, in_force: int) -> Task:
 
 
 class Cause(StrEnum):
-    """Why a task is in flight: it is not closed, a dispatch is unsettled, or a worker is enrolled."""
+    """Why a task is in flight: it is not closed, a dispatch is unsettled, a worker is enrolled, or a job runs."""
 
     NOT_CLOSED = "not_closed"
     UNSETTLED_DISPATCH = "unsettled_dispatch"
     ACTIVE_ENROLLMENT = "active_enrollment"
+    RUNNING_JOB = "running_job"
 
 
 @frozen
@@ -98,6 +99,7 @@ class TaskSummary(Versioned):
         integration: Whether it also counts as in integration.
         claims: What keeps it in flight.
         link: The branch or pull request that `sync` follows.
+        running: The jobs that wipgate runs for it, and whose end is not recorded.
     """
 
     task: str
@@ -110,6 +112,7 @@ class TaskSummary(Versioned):
     integration: bool
     claims: tuple[Claim, ...]
     link: Link | None = field(default=None, metadata=OPTIONAL)
+    running: tuple[str, ...] = field(default=(), metadata=OPTIONAL)
 
 
 def summarize(task: Task) -> TaskSummary:
@@ -126,6 +129,7 @@ def summarize(task: Task) -> TaskSummary:
         found is Standing.INTEGRATION,
         tuple(_claims(task)),
         task.link,
+        tuple(job.id for job in task.dispatches if job.attended),
     )
 
 
@@ -139,7 +143,10 @@ def started_at(task: Task) -> datetime | None:
 def _claims(task: Task) -> Iterator[Claim]:
     if not is_closed(task) and (since := started_at(task)):
         yield Claim(Cause.NOT_CLOSED, None, None, since)
-    for job in task.unsettled:
-        yield Claim(Cause.UNSETTLED_DISPATCH, job.id, job.status, job.at)
+    for job in task.dispatches:
+        if job.runs_from_queue:
+            yield Claim(Cause.RUNNING_JOB, job.id, None, job.at)
+        elif not job.is_settled:
+            yield Claim(Cause.UNSETTLED_DISPATCH, job.id, job.status, job.at)
     for enrollment in task.active_enrollments:
         yield Claim(Cause.ACTIVE_ENROLLMENT, enrollment.id, None, enrollment.at)

@@ -6,6 +6,7 @@ from typing import Literal
 
 from attrs import evolve, field, frozen
 
+from .._leases import ProcessId
 from .._time import require_zone
 from .._wire import OPTIONAL
 from .inputs import NO_INPUTS, BoundFile, Inputs
@@ -51,10 +52,22 @@ class Verdict(StrEnum):
     BLOCKING = "blocking"
 
 
+class JobOutcome(StrEnum):
+    """How a job ended. A `deferred` one asked to be tried later, and a `lost` one's process died without a word."""
+
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    TIMED_OUT = "timed_out"
+    CANCELLED = "cancelled"
+    DEFERRED = "deferred"
+    LOST = "lost"
+
+
 # What a caller may pass for each: the member, or its text.
 OutcomeName = Outcome | Literal["merged", "abandoned"]
 VerdictName = Verdict | Literal["pass", "blocking"]
 Settlement = Delivery | Literal["applied", "not_sent", "sent_but_not_started"]
+CloseOn = Literal["failure", "exit"]
 ReadbackPhase = Phase | Literal["merge", "publish", "cleanup"]
 
 
@@ -89,6 +102,8 @@ class PlannedJob:
 
 @frozen
 class Report:
+    """One whose file has no path is kept in the store, under its digest."""
+
     file: BoundFile
     verdict: Verdict
     at: datetime
@@ -126,6 +141,45 @@ class Hold:
     repository: str | None = field(default=None, kw_only=True, metadata=OPTIONAL)
 
 
+@frozen(kw_only=True)
+class Attendance:
+    """How wipgate itself runs a job. `wrapper` is the process that holds its lease and records its end.
+
+    `lease` is None where the store can give none. `handed_in` is a report that takes effect when the command ends.
+    """
+
+    lease: str | None
+    wrapper: ProcessId
+    queued: bool = field(default=False, metadata=OPTIONAL)
+    close_on: str | None = field(default=None, metadata=OPTIONAL)
+    command: ProcessId | None = field(default=None, metadata=OPTIONAL)
+    folder: str | None = field(default=None, metadata=OPTIONAL)
+    log: str | None = field(default=None, metadata=OPTIONAL)
+    cancelling: bool = field(default=False, metadata=OPTIONAL)
+    handed_in: Report | None = field(default=None, metadata=OPTIONAL)
+
+
+@frozen
+class JobEnd:
+    """`problem` says in words how it failed."""
+
+    outcome: JobOutcome
+    at: datetime
+    exit_status: int | None = field(default=None, metadata=OPTIONAL)
+    problem: str | None = field(default=None, metadata=OPTIONAL)
+
+
+@frozen(kw_only=True)
+class Setback:
+    """What one role has met since its last success: the attempts used, and the `delays`, which deferrals raise too."""
+
+    role: str
+    failures: int
+    delays: int
+    at: datetime
+    deferred_since: datetime | None = field(default=None, metadata=OPTIONAL)
+
+
 @frozen
 class Dispatch:
     """One job, dated by its reservation. Once applied it is also the task's assignment.
@@ -141,7 +195,20 @@ class Dispatch:
     kind: str
     worker: str
     report: Report | None = field(default=None, metadata=OPTIONAL)
+    # When it was dropped though it had been sent, for whatever cause.
     lost_at: datetime | None = field(default=None, metadata=OPTIONAL)
+    deadline: datetime | None = field(default=None, metadata=OPTIONAL)
+    attendance: Attendance | None = field(default=None, metadata=OPTIONAL)
+    end: JobEnd | None = field(default=None, metadata=OPTIONAL)
+
+    @property
+    def attended(self) -> Attendance | None:
+        """Its attendance, until an end is recorded."""
+        return self.attendance if self.end is None and self.status is not Delivery.NOT_SENT else None
+
+    @property
+    def runs_from_queue(self) -> bool:
+        return (attended := self.attended) is not None and attended.queued
 
     @property
     def is_pending(self) -> bool:
@@ -153,7 +220,7 @@ class Dispatch:
 
     @property
     def is_out(self) -> bool:
-        return self.report is None and not self.is_dropped
+        return self.attended is not None or (self.end is None and self.report is None and not self.is_dropped)
 
     @property
     def is_dropped(self) -> bool:
@@ -235,6 +302,15 @@ class Task:
     # What a closed task was, each time before it was admitted again.
     earlier: "tuple[Task, ...]" = field(default=(), kw_only=True, metadata=OPTIONAL)
     link: Link | None = field(default=None, kw_only=True, metadata=OPTIONAL)
+    priority: int = field(default=0, kw_only=True, metadata=OPTIONAL)
+    lane: str | None = field(default=None, kw_only=True, metadata=OPTIONAL)
+    # The digest under which the store keeps its text.
+    brief: str | None = field(default=None, kw_only=True, metadata=OPTIONAL)
+    # It orders the tasks that were admitted in the same instant.
+    arrival: int = field(default=0, kw_only=True, metadata=OPTIONAL)
+    setbacks: tuple[Setback, ...] = field(default=(), kw_only=True, metadata=OPTIONAL)
+    # The reason that the queue or `sync` last met outside the store, for the views that look only inside.
+    obstacle: str | None = field(default=None, kw_only=True, metadata=OPTIONAL)
 
     @property
     def generation(self) -> int | None:
@@ -279,6 +355,9 @@ class Task:
         """Each role and round is reserved once, unless its job is dropped."""
         jobs = (job for job in self.dispatches if job.role == role and job.fix_round == fix_round)
         return next((job for job in jobs if not job.is_dropped), None)
+
+    def setback(self, role: str | None) -> Setback | None:
+        return next((each for each in self.setbacks if each.role == role), None)
 
     def dispatch(self, id: str) -> Dispatch | None:
         return next((job for life in self.lives for job in life.dispatches if job.id == id), None)

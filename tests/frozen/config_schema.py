@@ -89,6 +89,7 @@ FRESHNESS = {
     "redo": listed(matching(f"^{PART}/{PART}$") | NO_GIT),
     "sla": TEXT | {"description": "A span such as 90m, 48h or 7d."},
 }
+DELAY = {"type": "number", "minimum": 0, "maximum": 86_400}
 TWO_TARGETS = {"type": "object", "properties": {"mirror": TEXT, "api_base": TEXT}, "required": ["mirror", "api_base"]}
 
 SECTIONS = {
@@ -100,6 +101,9 @@ SECTIONS = {
     "builds": by_name(LABEL, DEFINITION) | {"patternProperties": {f"^({'|'.join(EXECUTOR_KEYS)})$": LEFTOVER}},
     "freshness": record({}, all_unset(FRESHNESS)) | {"not": TWO_TARGETS},
     "freshness_receipts_path": PATH,
+    "task_queue": record(
+        {}, {"max_attempts": COUNT, "retry_seconds": DELAY, "breaker_tasks": COUNT, "breaker_seconds": DELAY}
+    ),
 }
 CONFIG = record({}, SECTIONS, shared=True) | {
     "dependentSchemas": {

@@ -8,6 +8,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import tempfile
 from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -76,6 +77,7 @@ def _telling(store):
         for module in package.modules():
             if vars(module).get("open_store") is open_store:
                 stack.enter_context(mock.patch.object(module, "open_store", lambda where, _: open_store(where, clock)))
+        stack.enter_context(mock.patch.object(tempfile, "tempdir", os.getcwd()))
         story.tell(store, clock, lambda *words: main(["--store", store, *words]))
         yield
 

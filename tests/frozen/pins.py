@@ -24,7 +24,7 @@ NOT_CONSTRUCTED = {
     *("TaskExplanation", "TaskSummary", "WayOut", "Config", "Limit", "FreshnessStatus", "Link", "WorkerKind"),
 }
 # A new class that users build or open is named here, until its pins are recorded.
-DESCRIBED_BY_NAME = set()
+DESCRIBED_BY_NAME = {"policy.queue.Selection"}
 # Of these classes, only the first argument and these members are public.
 PARTLY_PUBLIC = {"Task": ("name", "repository", "generation", "inputs", "hold")}
 PROTOCOLS = {"__bool__", "__contains__", "__enter__", "__exit__", "__aenter__", "__aexit__"}

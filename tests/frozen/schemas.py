@@ -15,6 +15,7 @@ from wipgate.policy.explain import RunExplanation, TaskExplanation
 from wipgate.policy.freshness import Fire, Outcome
 from wipgate.policy.history import Advice, Replay
 from wipgate.policy.log import Event, Events
+from wipgate.policy.queue import QueueOrder
 from wipgate.policy.readiness import Page, Reading
 from wipgate.policy.status import HoldStatus, TaskDetails
 from wipgate.policy.tasks import Step, TaskSummary
@@ -50,18 +51,20 @@ PRINTED_BY = {
     "serve": ["serve"],
     "show": ["show"],
     "status": ["status"],
-    "step": ["start", "progression-run", "launch"],
+    "step": ["start", "progression-run", "launch", "next"],
     "sync": ["sync"],
     "task": [
         *("admit", "close", "escalate", "evidence", "readback", "record", "register", "report", "resolve", "retry"),
         "settle",
     ],
+    "work": ["work"],
 }
 _ABOUT = {
     "config": "A configuration file. wipgate configure checks more than a schema can say.",
     "error": "What any command prints under --json when it fails, and /status.json with the status 503.",
     "event": "One line of what wipgate log --follow prints under --json.",
     "fire-log": "One line of the log of fires, which lies beside the receipts.",
+    "queue": "What wipgate next --dry-run prints under --json.",
     "receipt": "One line of the receipt file.",
     "status": "What wipgate status prints under --json, and wipgate serve at /status.json.",
 }
@@ -257,6 +260,8 @@ def generate():
         "step": Step,
         "sync": returned_by(Gate.sync),
         "task": TaskSummary,
+        "queue": QueueOrder,
+        "work": Keys(V1 | {"idleness": package.named("Idleness") | None, "outcomes": dict[str, int]}),
     }
     return {name: _document(name, subject) for name, subject in subjects.items()}
 

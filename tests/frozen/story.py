@@ -29,6 +29,7 @@ SECTIONS = {
         "review": {"buildCommand": "./review.sh", "trigger": {"onPullRequestTarget": True}},
     },
     "freshness_receipts_path": "receipts.jsonl",
+    "task_queue": {"max_attempts": 2, "retry_seconds": 3600, "breaker_tasks": 2, "breaker_seconds": 0.5},
 }
 JOB = {
     "limit": 6,
@@ -113,6 +114,7 @@ def _tasks(gate, wipgate):
     gate.give_up(job("stuck"))
     gate.escalate("stuck", code="needs_a_person")
 
+    _queue(gate, wipgate)
     gate.configure(CONFIGS[1])
     job("working", repository=WEB, worker="agent-7")
     review = job("working", role="reviewer#api", fix_round=1)
@@ -133,6 +135,36 @@ def _tasks(gate, wipgate):
     gate.hold(reason="A deploy.", repository="acme/docs", name="deploy", until=timedelta(hours=1))
     gate.allow("urgent", until=timedelta(hours=1), reason="An outage.")
     gate.hold(reason="The night's freeze.")
+
+
+def _queue(gate, wipgate):
+    """Each task is alone in a repository, so that the queue takes no other."""
+
+    def admit(task, **inputs):
+        gate.admit(task, repository=f"queue/{task}", **inputs)
+        return {"repositories": [f"queue/{task}"], "kinds": ["steady"]}
+
+    admit("worked", priority=5, lane="docs", brief="Mend the login.")
+    report = """echo '{"verdict": "pass", "report": "Fine."}' > "$WIPGATE_RESULT" """
+    options = ["--repo", "queue/worked", "--max-seconds", "3600", "--close-on", "exit", "--logs", "logs"]
+    wipgate("work", "--until-idle", *options, "--", "sh", "-c", report)
+    with gate.job(**admit("cancelled")) as job:
+        gate.report(job.dispatch, text="Half done.", verdict="pass")
+        gate.cancel(job.dispatch)
+    with gate.job(**admit("deferred")) as job:
+        job.defer()
+    for task in ("failed", "outage", "trial"):
+        with suppress(OSError), gate.job(**admit(task)):
+            raise OSError("The login has expired.")
+    with suppress(OSError), gate.job(**admit("once") | {"kinds": ["swift"]}):
+        raise OSError("The disk is full.")
+    Path("rules.md").write_text("As it was.")
+    changed = admit("changed", policies=["rules.md"]) | {"kinds": ["swift"]}
+    Path("rules.md").write_text("As it is.")
+    gate.next(**changed)
+    for task in ("cancelled", "failed", "outage", "trial"):
+        gate.close_task(task, outcome="abandoned")
+    wipgate("start", "named", "--repo", "queue/named", "--close-on", "failure", "--", "sh", "-c", "exit 3")
 
 
 def _runs(pools, wipgate):

@@ -11,6 +11,7 @@ import pytest
 
 from wipgate.adapters import Gate, Pools
 from wipgate.policy import from_wire, to_wire
+from wipgate.policy.queue import Breaker
 from wipgate.policy.tasks import Task
 
 from frozen import kept, package, story
@@ -20,7 +21,12 @@ from support.postgres import schema_of
 every_format = pytest.mark.parametrize("release", kept.FORMATS, ids=lambda folder: folder.name)
 NEWEST = kept.FORMATS[-1]
 # The hold without a name has none, and a task's own holds are on no repository.
-NEVER_SET = {Task: {".hold.name", ".hold.repository", ".named_holds.repository"}}
+# A report that is handed in has no file, and gets its head when the job ends. A trial is out only while its job runs.
+HANDED_IN = ".dispatches.attendance.handed_in"
+NEVER_SET = {
+    Task: {".hold.name", ".hold.repository", ".named_holds.repository", f"{HANDED_IN}.head", f"{HANDED_IN}.file.host"},
+    Breaker: {".trial"},
+}
 
 
 @pytest.fixture(params=kept.KINDS)
@@ -140,6 +146,8 @@ def test_every_field_of_a_record_occurs_in_the_newest_store(tmp_path, monkeypatc
             package.named("ExecutorRecord"): "record FROM notes",
             package.named("Reading"): "record FROM notes",
             package.named("Hold"): "record FROM notes",
+            package.named("Allowance"): "record FROM notes",
+            Breaker: "record FROM notes",
             package.named("Subject"): "subject FROM runs",
         }.items():
             stored = {path for (text,) in connection.execute(f"SELECT {query}") for path in paths(json.loads(text))}

@@ -68,6 +68,10 @@ TOUR = """
 0 sync --forge-base {pulls}
 0 close old --outcome merged
 0 start u --repo acme/api -- true
+0 admit q-1 --repo acme/q
+0 next --repo acme/q -- true
+3 next --repo acme/q
+0 work --until-idle --repo acme/q -- true
 0 run --pool ci --repo acme/api -- true
 5 run --pool ci --repo acme/api -- sh -c "exit 5"
 124 run --pool ci --repo acme/api --max-seconds 0.01 -- sleep 60

@@ -177,7 +177,7 @@ def status_of(tasks, backpressure=None, holds=(), unstarted_max=None):
     snapshot = Snapshot.from_records(map(records, tasks))
     facts = Facts(now=NOW, snapshot=snapshot, config=Config(backpressure=backpressure), holds=holds)
     cases = [case_of(each, facts, probed=False) for each in sorted(tasks, key=lambda each: each.name)]
-    return task_status(cases, facts, unstarted_max)
+    return task_status(cases, facts, (), unstarted_max)
 
 
 def test_the_tasks_are_counted_by_repository_with_the_unknown_one_last():
@@ -211,12 +211,13 @@ def test_the_oldest_holder_comes_first_with_what_keeps_it_in_flight():
         "link": {"branch": "fix", "pull_request": None},
         "state": "landing",
         "reason": None,
+        "jobs": [],
     }
 
 
 def test_a_holder_that_nothing_keeps_in_flight_is_shown_with_no_age():
     facts = Facts(now=NOW, snapshot=Snapshot.of([("a", None, False)]), config=Config())
-    (shown,) = task_status([case_of(Task("a"), facts, probed=False)], facts, None).holders
+    (shown,) = task_status([case_of(Task("a"), facts, probed=False)], facts, (), None).holders
     assert (shown.claims, shown.age_seconds) == ((), 0)
 
 
@@ -274,6 +275,8 @@ def test_the_status_of_an_empty_store():
             "stalled": False,
             "executors": [],
             "exceptions": [],
+            "queue": [],
+            "breakers": [],
         },
         "freshness": None,
     }

@@ -4,8 +4,20 @@ import pytest
 from attrs import evolve
 from returns.result import Success
 
-from wipgate.policy._tasks.jobs import conclude, confirm
-from wipgate.policy._tasks.task import Closure, Delivery, Enrollment, Outcome, PlannedJob, Work
+from wipgate.policy._leases import ProcessId
+from wipgate.policy._tasks.attending import conclude
+from wipgate.policy._tasks.jobs import confirm
+from wipgate.policy._tasks.task import (
+    Attendance,
+    Closure,
+    Delivery,
+    Enrollment,
+    JobEnd,
+    JobOutcome,
+    Outcome,
+    PlannedJob,
+    Work,
+)
 from wipgate.policy.tasks import Inputs, Profile, Task, enroll, give_up, record, resolve, settle
 
 from support import NOW
@@ -92,23 +104,28 @@ def test_a_reported_job_is_not_lost():
     )
 
 
-LOST = task(job(lost_at=NOW), last_at=NOW)
-ABANDONED = evolve(LOST, closures=(Closure(Outcome.ABANDONED, tick(1)),), last_at=tick(1))
+def run_by_command(before, close_on):
+    attendance = Attendance(lease="j-1", wrapper=ProcessId("here", 1, 0.0), close_on=close_on)
+    return evolve(before, dispatches=tuple(evolve(each, attendance=attendance) for each in before.dispatches))
 
 
 @pytest.mark.parametrize(
-    ("failed", "close_on", "after"),
+    ("status", "close_on", "closed"),
     [
-        (False, None, task(job())),
-        (False, "failure", task(job())),
-        (False, "exit", task(job(), closures=(Closure(Outcome.MERGED, NOW),), last_at=NOW)),
-        (True, None, LOST),
-        (True, "failure", ABANDONED),
-        (True, "exit", ABANDONED),
+        (0, None, None),
+        (0, "failure", None),
+        (0, "exit", "merged"),
+        (3, None, None),
+        (3, "failure", "abandoned"),
+        (3, "exit", "abandoned"),
     ],
 )
-def test_a_failed_command_loses_its_job_and_close_on_decides_about_the_task(failed, close_on, after):
-    assert conclude(task(job()), ID, failed=failed, close_on=close_on, now=NOW) == Success(after)
+def test_a_failed_command_loses_its_job_and_close_on_decides_about_the_task(status, close_on, closed):
+    how = JobOutcome.FAILED if status else JobOutcome.SUCCEEDED
+    after = conclude(run_by_command(task(job()), close_on), ID, how, status, now=NOW).unwrap()
+    (done,) = after.dispatches
+    assert (done.end, done.lost_at) == (JobEnd(how, NOW, status), tick(1) if status else None)
+    assert after.closures == ((Closure(Outcome(closed), tick(2 if status else 1)),) if closed else ())
 
 
 @pytest.mark.parametrize(
@@ -117,7 +134,10 @@ def test_a_failed_command_loses_its_job_and_close_on_decides_about_the_task(fail
     ids=["reported", "closed", "reopened", "no such job"],
 )
 def test_a_failed_command_undoes_nothing_that_happened_meanwhile(before, close_on):
-    assert conclude(before, ID, failed=True, close_on=close_on, now=NOW) == Success(before)
+    before = run_by_command(before, close_on)
+    after = conclude(before, ID, JobOutcome.FAILED, 1, now=NOW).unwrap()
+    unended = tuple(evolve(each, end=None) for each in after.dispatches)
+    assert evolve(after, dispatches=unended, last_at=before.last_at) == before
 
 
 def test_work_from_elsewhere_starts_a_task_under_the_revision_in_force_and_it_keeps_that():

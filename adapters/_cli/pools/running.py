@@ -1,7 +1,6 @@
 """The commands of the pools."""
 
 import signal
-import sys
 from typing import Any, NoReturn
 
 import click
@@ -12,9 +11,9 @@ from ..._pools.command import run_in_slot
 from ..._pools.slot import Slot
 from ..._system.child import dying_of_interrupt, handling, require_program
 from .. import exits
-from ..opening import open_pools
+from ..opening import open_gate, open_pools
 from ..options import command, forge_options, pull_request, seconds
-from ..output import emit_json, show, wants_json, warn
+from ..output import command_stdout, emit_json, show, wants_json, warn
 
 
 @command(runs=True)
@@ -69,8 +68,7 @@ def run(
             head=request["head"],
             seconds_max=max_seconds,
             fresh_workspace=fresh_workspace,
-            # Under --json, standard output is the wire form's alone.
-            stdout=sys.stderr.fileno() if wants_json() else None,
+            stdout=command_stdout(),
             statuses=statuses,
             warn=warn,
         )
@@ -86,12 +84,20 @@ def run(
 
 
 @command()
-@click.argument("run")
+@click.argument("run", metavar="ID")
 def cancel(run: str) -> None:
-    """End a run, or take it out of its queue."""
-    done = open_pools().cancel(run)
-    news = f"has ended ({done.outcome})" if done.outcome else "is asked to end"
-    show(done, lambda _: f"{done.run}: {news}")
+    """End a job or a run, with all that it started; or take a run out of its queue.
+
+    ID is a job's dispatch, such as d-6b2e34, or a run, such as r-12.
+    """
+    outcome: str | None
+    if run.startswith("d-"):
+        outcome = open_gate().cancel(run)
+    else:
+        done = open_pools().cancel(run)
+        run, outcome = done.run, done.outcome
+    news = f"has ended ({outcome})" if outcome else "is asked to end"
+    show({"schema_version": 1, "run": run, "outcome": outcome}, lambda _: f"{run}: {news}")
 
 
 def _slot(

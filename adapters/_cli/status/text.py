@@ -12,6 +12,7 @@ from wipgate.policy._status import (
     FreshnessStatus,
     GrantedException,
     Level,
+    OpenBreaker,
     PoolStatus,
     QueuedRun,
     RepositoryUsage,
@@ -26,17 +27,18 @@ from wipgate.policy._status import (
 )
 from wipgate.policy._time import age_seconds
 
-from ..._gate.status import UNSTARTED_SHOWN
+from ..._gate.status import ROWS_MAX
 from ..._messages.pools import describe_fill, describe_pool, describe_progress, describe_subject, describe_wait
 from ..._messages.reasons import meaning_of
 from ..._messages.tasks import dead_executors, describe_claim, describe_hold, describe_obstacle, hold_scope
-from ..._messages.text import duration, plural
+from ..._messages.text import duration, moment, plural
 from ..output import Cell, say, table
 
 T = TypeVar("T")
 
 ROWS_SHOWN = 10
 CLAIMS_SHOWN = 3
+FRONT_SHOWN = 5
 UNKNOWN = "(unknown)"
 _STYLES = {Level.WARNING: "yellow", Level.CRITICAL: "bold red"}
 
@@ -64,14 +66,17 @@ def _show_attention(tasks: TaskStatus, rows: int | None) -> None:
             style="bold",
         )
         _section(["stuck", "repository", "age", "why"], tasks.attention, _stuck_row, rows)
+    _section(["paused worker kind", "failed trials", "next trial"], tasks.breakers, _breaker_row, rows)
     _section(["executor", "state", "last seen"], dead, _executor_row, rows)
-    if tasks.stalled or tasks.attention or dead:
+    if tasks.stalled or tasks.attention or tasks.breakers or dead:
         say()
 
 
 def _show_tasks(tasks: TaskStatus, now: datetime, rows: int | None) -> None:
     if counted := [f"{count:,} {state}" for state, count in tasks.states.items() if count]:
         say(f"Open tasks: {', '.join(counted)}.")
+    if tasks.queue:
+        say(f"Next in the queue: {', '.join(job.task for job in tasks.queue[:FRONT_SHOWN])}.")
     for hold in tasks.holds[:rows]:
         say(f"Held for {duration(hold.age_seconds)}: {hold_scope(hold)} ({describe_hold(hold)})", style="bold")
     _more(len(tasks.holds) - len(tasks.holds[:rows]))
@@ -82,7 +87,7 @@ def _show_tasks(tasks: TaskStatus, now: datetime, rows: int | None) -> None:
         ["in flight", "repository", "state", "age", "counts because"], tasks.holders, partial(_holder_row, now), rows
     )
     # Tasks that were never admitted are counted, and have no row.
-    is_cut = rows is not None and len(tasks.unstarted) == UNSTARTED_SHOWN
+    is_cut = rows is not None and len(tasks.unstarted) == ROWS_MAX
     total = tasks.unstarted_total if is_cut else len(tasks.unstarted)
     _section(["not started", "repository", "state", "age", "why"], tasks.unstarted, _unstarted_row, rows, total)
     if unadmitted := tasks.unstarted_total - total:
@@ -140,6 +145,10 @@ def _more(count: int, where: str = "--all") -> None:
 def _stuck_row(task: StuckTask) -> list[Cell]:
     why = f"{task.reason}: {meaning_of(task.reason)}"
     return [task.task, task.repository or UNKNOWN, duration(task.age_seconds), (why, "red")]
+
+
+def _breaker_row(breaker: OpenBreaker) -> list[Cell]:
+    return [(breaker.worker_kind, "red"), str(breaker.failed_trials), moment(breaker.next_trial_at)]
 
 
 def _executor_row(executor: ExecutorStatus) -> list[Cell]:

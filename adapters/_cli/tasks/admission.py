@@ -4,14 +4,15 @@ from typing import Any
 
 import click
 
-from wipgate.policy._tasks import OutcomeName, Settlement, TaskSummary
+from wipgate.policy._tasks import BRIEF_BYTES_MAX, OutcomeName, Settlement, TaskSummary
 
 from ..._messages.tasks import describe_claim, freeing_command
 from ..opening import open_gate
-from ..options import command, fix_round_option, link_options, repository_option, task_argument
+from ..options import command, fix_round_option, link_options, read_input, repository_option, task_argument
 from ..output import say, show
 
 _LISTS = {"policy": "policies", "after": "after", "specialist": "specialists", "exclude-kind": "exclude_kinds"}
+_TEXTS = ("lane", "brief")
 
 
 def show_task(summary: TaskSummary, news: str) -> None:
@@ -20,6 +21,8 @@ def show_task(summary: TaskSummary, news: str) -> None:
         say(f"{summary.task}: {news}; {'still ' if summary.outcome and summary.in_flight else ''}{place}")
         for claim in summary.claims if summary.outcome else ():
             say(f"  {describe_claim(claim)}; free it with: {freeing_command(summary.task, claim)}")
+        for id in set(summary.running).difference(claim.id for claim in summary.claims) if summary.outcome else ():
+            say(f"  job {id} has not ended; end it with: wipgate cancel {id}")
 
     show(summary, as_text)
 
@@ -27,6 +30,9 @@ def show_task(summary: TaskSummary, news: str) -> None:
 @command()
 @task_argument
 @repository_option
+@click.option("--brief", metavar="TEXT|@FILE", help="What the task is about, for its workers. @- reads standard input.")
+@click.option("--priority", type=int, metavar="N", help="Higher goes first in the queue; 0 by default.")
+@click.option("--lane", metavar="NAME", help="Tasks of one repository and lane are in flight one at a time.")
 @click.option("--again", is_flag=True, help="Admit it anew, as its next generation. This reopens a closed task.")
 @click.option(
     "--profile",
@@ -53,16 +59,22 @@ def show_task(summary: TaskSummary, news: str) -> None:
 )
 @click.option("--executor", metavar="NAME", help="Who starts it; by default the one that you run under, or default.")
 @click.option(
-    "--without", multiple=True, type=click.Choice(list(_LISTS)), help="With --again: drop its inputs of this sort."
+    "--without",
+    multiple=True,
+    type=click.Choice([*_LISTS, *_TEXTS]),
+    help="Drop its lane or brief; with --again, its inputs of this sort.",
 )
 @link_options
 def admit(task: str, without: tuple[str, ...], **request: Any) -> None:
     """Make a task known and capture its inputs, without taking a slot.
 
     With --again its files are captured anew, and an option that is not given stays as it was.
-    --branch and --pull-request may be given at any time, without --again.
+    --brief, --priority, --lane, --branch and --pull-request may be given at any time, without --again.
     """
-    dropped = {_LISTS[option] for option in without}
+    if (brief := request["brief"]) and brief.startswith("@"):
+        request["brief"] = read_input(brief[1:], BRIEF_BYTES_MAX)
+    request |= {option: request[option] or "" for option in without if option in _TEXTS}
+    dropped = {_LISTS.get(option) for option in without}
     given = {name: value for name, value in request.items() if value != () or name in dropped}
     summary = open_gate().admit(task, **given)
     closed = f", and closed as {summary.outcome}" if summary.outcome else ""

@@ -46,12 +46,17 @@ def hold(
 
 @command()
 @_hold_options
-def resume(task: str | None, repository: str | None, name: str | None) -> None:
+@click.option("--kind", help="In place of a hold: let this worker kind, which failures have paused, take jobs again.")
+def resume(task: str | None, repository: str | None, name: str | None, kind: str | None) -> None:
     """Lift one hold, and name those that still apply.
 
     It lifts the hold that was put on with the same TASK or --repo, and the same --name.
     """
     gate = open_gate()
+    if kind is not None:
+        gate.resume(task, repository=repository, name=name, kind=kind)
+        show({"schema_version": 1, "task": None, "held": False, "holds": gate.holds()}, lambda _: f"{kind}: takes jobs")
+        return
     scope = (task, repository and repository.lower(), name)
     lifted = [
         each for each in gate.holds(task, repository=repository) if (each.task, each.repository, each.name) == scope

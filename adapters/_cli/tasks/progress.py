@@ -2,10 +2,11 @@
 
 import click
 
+from wipgate.policy._queue import REPORT_BYTES_MAX
 from wipgate.policy._tasks import ReadbackPhase, TaskSummary, VerdictName
 
 from ..opening import open_gate
-from ..options import command, task_argument
+from ..options import command, read_input, task_argument
 from .admission import show_task
 
 
@@ -22,12 +23,15 @@ def _show_phase(summary: TaskSummary, news: str) -> None:
 def report(dispatch: str, file: str | None, verdict: VerdictName | None, lost: bool) -> None:
     """End a job with its report, or give it up.
 
-    The report is bound by its path and bytes, so keep it as it is, outside the checkout.
+    The report is bound by its path and bytes, so keep it as it is, outside the checkout. With - as FILE it is
+    read from standard input, and the store keeps it.
     """
     if lost and file is None and verdict is None:
         _show_phase(open_gate().give_up(dispatch), f"{dispatch} is given up")
     elif not lost and file is not None and verdict is not None:
-        _show_phase(open_gate().report(dispatch, file, verdict=verdict), f"{dispatch} reported {verdict}")
+        text = read_input(file, REPORT_BYTES_MAX) if file == "-" else None
+        summary = open_gate().report(dispatch, None if file == "-" else file, verdict=verdict, text=text)
+        _show_phase(summary, f"{dispatch} reported {verdict}")
     else:
         raise click.UsageError("Give either FILE and --verdict, or --lost")
 

@@ -1,15 +1,18 @@
 """The commands that reserve and launch jobs."""
 
-import sys
-from typing import Any, cast
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
+from wipgate.policy import to_wire
 from wipgate.policy._readiness import check_worker
-from wipgate.policy._tasks import Step
+from wipgate.policy._tasks import Attendance, CloseOn, JobOutcome, Link, Step
 
 from ..._errors import MustWait, NothingToStart, accepted
-from ..._gate.command import run_job
+from ..._gate import starting
 from ..._gate.gate import Gate
 from ..._messages.tasks import describe_step
 from ..._store.protocol import Store
@@ -21,12 +24,16 @@ from ..options import (
     fix_round_option,
     generation_option,
     link_options,
+    max_seconds_option,
     repository_option,
-    seconds,
     stacked,
     task_argument,
+    waiting_options,
 )
-from ..output import say, show, wants_json, warn
+from ..output import command_stdout, emit_json, say, show, wants_json, warn
+
+if TYPE_CHECKING:
+    from ..._gate.command import Ran
 
 _start_options = stacked(
     task_argument,
@@ -36,8 +43,8 @@ _start_options = stacked(
     fix_round_option,
     generation_option,
     click.option("--replan", is_flag=True, help="Discard the recorded plan, and choose the worker kind anew."),
-    click.option("--wait", is_flag=True, help="Block until the job can be reserved."),
-    click.option("--timeout", type=seconds, metavar="SECONDS", help="Wait at most this long."),
+    waiting_options,
+    max_seconds_option,
 )
 _worker_option = click.option("--worker", metavar="IDENTITY", help="Who does the job; by default its alias.")
 
@@ -55,9 +62,7 @@ def _exit_status(step: Step) -> int:
 )
 @_worker_option
 @dying_of_interrupt()
-def start(
-    command: list[str], close_on: str | None, worker: str | None, wait: bool, timeout: float | None, **request: Any
-) -> int:
+def start(command: list[str], close_on: CloseOn | None, worker: str | None, **request: Any) -> int:
     """Start a task if there is room, and run a command for it.
 
     Exits 0 only if this call reserved a job, 75 if the task must wait, and 3 if that job is out already or the task
@@ -66,20 +71,48 @@ def start(
     """
     if (close_on or worker is not None) and not command:
         raise click.UsageError(f"{'--close-on' if close_on else '--worker'} needs a command after --")
-    if worker is not None:
-        accepted(check_worker(worker))
-    if command:
-        require_program(command)
+    accepted(check_worker(worker))
     store = open_named_store()
-    gate = Gate(store)
-    step = gate.start(**request)
-    if step.must_wait and (wait or timeout is not None):
+    if not command:
+        return hand_over(Gate(store), _reserve(store, None, **request))
+    from ..._gate.attending import Attendant
+    from ..._gate.command import run_named
+
+    require_program(command)
+    with closing(Attendant(store, queued=False, close_on=close_on)) as attendant:
+        if not (step := _reserve(store, attendant.attend, **request)):
+            return hand_over(Gate(store), step)
+        run = partial(run_named, worker=worker, seconds_max=request["max_seconds"], stdout=command_stdout())
+        ran = run(store, step, attendant, command, on_sent=announcing(step))
+    if isinstance(ran, Step):
+        return hand_over(Gate(store), ran)
+    if ran.outcome is not JobOutcome.SUCCEEDED and ran.task.outcome is None:
+        how = f"exited {ran.exit_status}" if ran.outcome is JobOutcome.FAILED else f"was ended ({ran.outcome})"
+        warn(f"{step.task}: the command {how}. The task keeps its slot: start it again, or close it.")
+    return exit_status_of(ran)
+
+
+def _reserve(
+    store: Store,
+    attend: Callable[[], Attendance] | None,
+    *,
+    task: str,
+    repository: str | None,
+    generation: int | None,
+    branch: str | None,
+    pull_request: int | None,
+    max_seconds: float | None,
+    wait: bool,
+    timeout: float | None,
+    **job: Any,
+) -> Step:
+    attempt = partial(
+        starting.start, store, task, repository, generation, Link(branch, pull_request), max_seconds, attend, **job
+    )
+    if (step := attempt()).must_wait and (wait or timeout is not None):
         warn(describe_step(step))
-        step = gate.start(**request, wait=True, timeout=timeout)
-    if step and command:
-        return _run(store, step, command, close_on, worker)
-    _hand_over(gate, step)
-    return _exit_status(step)
+        return starting.keep_trying(store, attempt, timeout)
+    return step
 
 
 @command("progression-run", always_json=True)
@@ -88,8 +121,8 @@ def progression_run(**request: Any) -> int:
     """The same as start --json, but it exits 0 on a wait too."""
     gate = open_gate()
     step = gate.start(**request)
-    _hand_over(gate, step)
-    return exits.DONE if step.must_wait else _exit_status(step)
+    status = hand_over(gate, step)
+    return exits.DONE if step.must_wait else status
 
 
 @command()
@@ -108,7 +141,8 @@ def launch(dispatch: str, worker: str | None) -> int:
     return _exit_status(step)
 
 
-def _hand_over(gate: Gate, step: Step) -> None:
+def hand_over(gate: Gate, step: Step) -> int:
+    """Print the answer, and give the exit status for it."""
     try:
         show(step, lambda _: step.dispatch if step else say(describe_step(step), err=True))
     except OSError:
@@ -116,23 +150,17 @@ def _hand_over(gate: Gate, step: Step) -> None:
         if step.dispatch:
             gate.settle(step.dispatch, "not_sent")
         raise
+    return _exit_status(step)
 
 
-def _run(store: Store, step: Step, command: list[str], close_on: str | None, worker: str | None) -> int:
-    # Under --json, standard output is the wire form's alone.
-    stdout = sys.stderr.fileno() if wants_json() else None
-    launched, status, task = run_job(
-        store,
-        step,
-        command,
-        worker=worker,
-        close_on=close_on,
-        stdout=stdout,
-        on_sent=lambda: show(step, lambda _: None),
-    )
-    if status is None:
-        show(launched, lambda _: say(describe_step(launched), err=True))
-        return _exit_status(launched)
-    if status and task and task.outcome is None:
-        warn(f"{step.task}: the command exited {status}. The task keeps its slot: start it again, or close it.")
-    return status
+def announcing(step: Step) -> Callable[[], None]:
+    """Prints the step under --json, from whichever thread."""
+    return partial(emit_json, to_wire(step)) if wants_json() else lambda: None
+
+
+def exit_status_of(ran: "Ran") -> int:
+    if ran.interrupted:
+        raise KeyboardInterrupt
+    if ran.outcome is JobOutcome.TIMED_OUT:
+        return exits.TIMED_OUT
+    return ran.exit_status if ran.outcome is JobOutcome.SUCCEEDED else ran.exit_status or exits.FAILED

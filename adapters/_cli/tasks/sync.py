@@ -5,21 +5,11 @@ import click
 from wipgate.policy._tasks import Followed, Found, Sync
 
 from ..._gate.gate import SYNC_SECONDS
-from ..._messages.tasks import describe_claim, freeing_command
+from ..._messages.tasks import describe_claim, describe_followed, freeing_command
 from .. import exits
 from ..opening import open_gate
 from ..options import command, forge_options, seconds
 from ..output import say, show
-
-_FOUND = {
-    Found.NONE: "no pull request from {branch} yet",
-    Found.DRAFT: "#{number} is a draft",
-    Found.OPEN: "#{number} is open",
-    Found.MERGED: "#{number} was merged",
-    Found.CLOSED: "#{number} was closed unmerged",
-    Found.OUTDATED: "changed while the forge was read, so left as it is",
-}
-_CHANGES = {Found.OPEN: "put in integration", Found.MERGED: "closed as merged", Found.CLOSED: "closed as abandoned"}
 
 
 @command()
@@ -54,8 +44,6 @@ def _as_text(result: Sync) -> None:
 
 
 def _tell(each: Followed, dry_run: bool) -> None:
-    found = _FOUND[each.found].format(branch=each.link.branch, number=next(iter(each.pull_requests), None))
-    change = f"; {'would be ' if dry_run else ''}{_CHANGES[each.found]}" if each.changed else ""
-    say(f"{each.task}: {found}{change}")
+    say(describe_followed(each, dry_run=dry_run))
     for claim in each.claims if each.found in (Found.MERGED, Found.CLOSED) else ():
         say(f"  still in flight: {describe_claim(claim)}; free it with: {freeing_command(each.task, claim)}")

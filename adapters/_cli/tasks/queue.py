@@ -1,0 +1,171 @@
+"""The commands of the queue: `next` takes one job, and `work` keeps taking them."""
+
+import os
+import sys
+from contextlib import closing, suppress
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+
+import click
+
+from wipgate.policy._queue import Idleness, QueueOrder, Selection
+from wipgate.policy._tasks import CloseOn
+
+from ..._errors import InputError
+from ..._gate.attending import Attendant
+from ..._gate.command import Stopper, run_queued
+from ..._gate.gate import Gate
+from ..._gate.queueing import Taker
+from ..._messages.reasons import meaning_of
+from ..._messages.tasks import describe_step
+from ..._store.location import open_store
+from ..._system.child import dying_of_interrupt, require_program
+from ..._work.lines import describe_end, describe_news
+from .. import exits
+from ..opening import open_named_store, store_location
+from ..options import command, forge_options, max_seconds_option, seconds, stacked, waiting_options
+from ..output import command_stdout, say, show, table, wants_json, warn
+from .starting import announcing, exit_status_of, hand_over
+
+JOBS_MAX = 1000
+
+_EXITS = {Idleness.TROUBLED: exits.FAILED, Idleness.WAITING: exits.MUST_WAIT}
+
+_queue_options = stacked(
+    click.option("--repo", "repositories", multiple=True, metavar="OWNER/NAME", help="Only its tasks. Repeatable."),
+    click.option("--role", "roles", multiple=True, metavar="ROLE", help="Only jobs of this role. Repeatable."),
+    click.option("--kind", "kinds", multiple=True, metavar="KIND", help="Plan only on this worker kind. Repeatable."),
+    max_seconds_option,
+    click.option(
+        "--close-on",
+        type=click.Choice(["failure", "exit"]),
+        help="Close a task as abandoned when its attempts are used up; with exit, also as merged when its job passes.",
+    ),
+)
+
+
+@command("next", runs=True)
+@_queue_options
+@waiting_options
+@click.option("--dry-run", is_flag=True, help="List the queue in order, and write nothing.")
+@dying_of_interrupt()
+def next_job(
+    command: list[str],
+    max_seconds: float | None,
+    close_on: CloseOn | None,
+    wait: bool,
+    timeout: float | None,
+    dry_run: bool,
+    **filters: Any,
+) -> int:
+    """Start the next job of the queue, and run a command for it.
+
+    Tasks in flight go first, then new ones by priority, with a fair share for each repository. Exits 75 if every job
+    must wait, and 3 if there is none. Without COMMAND it prints the dispatch's id; with one, it exits as COMMAND does.
+    """
+    if close_on and not command:
+        raise click.UsageError("--close-on needs a command after --")
+    store = open_named_store()
+    if dry_run:
+        show(order := Gate(store).queue(**filters), _show_order)
+        can_start = any(job.reason is None for job in order.jobs)
+        return exits.DONE if can_start else exits.MUST_WAIT if order.jobs else exits.NOTHING_TO_START
+    if command:
+        command[0] = require_program(command)
+    with closing(Attendant(store, queued=True, close_on=close_on)) as attendant:
+        taker = Taker(store, Selection(**filters), max_seconds, attendant if command else None)
+        if not (step := taker.take(wait=False, timeout=None)) and (wait or timeout is not None):
+            warn(describe_step(step))
+            step = taker.take(wait=True, timeout=timeout)
+        if not (step and command):
+            status = hand_over(Gate(store), step)
+            if step and not wants_json():
+                warn(describe_step(step))
+            return status
+        run = partial(run_queued, seconds_max=max_seconds, stdout=command_stdout(), stopper=Stopper())
+        ran = run(store, taker.assignment, attendant, command, on_sent=announcing(step))
+    if ran.outcome != "succeeded":
+        warn(describe_end(step, ran))
+    return exit_status_of(ran)
+
+
+@command(runs=True)
+@click.option("--jobs", type=click.IntRange(1, JOBS_MAX), default=1, metavar="N", help="How many run at a time.")
+@_queue_options
+@click.option("--until-idle", is_flag=True, help="End when no job runs and none is about to.")
+@click.option("--logs", metavar="DIR", help="Keep each job's output in a file there.")
+@forge_options
+@click.option("--sync-seconds", type=seconds, default=30, metavar="SECONDS", help="How often to sync with the forge.")
+def work(
+    command: list[str],
+    jobs: int,
+    max_seconds: float | None,
+    close_on: CloseOn | None,
+    until_idle: bool,
+    logs: str | None,
+    forge_base: str | None,
+    token_file: str | None,
+    sync_seconds: float,
+    **filters: Any,
+) -> int:
+    """Run a command for each job of the queue, a few at a time.
+
+    A job that fails is tried again. Jobs outlive this process, so it can be killed and started again at any time. The
+    first Ctrl-C or SIGTERM lets them finish, and the second stops them. With --until-idle it exits 1 if a task is
+    stuck or a worker kind is paused, 75 if a task still waits, and else 0.
+    """
+    from ..._work.companions import keep_counting, syncing
+    from ..._work.loop import Companion, Work
+    from ..._work.wrapper import Plan
+
+    if not command:
+        raise click.UsageError("Give the command that does a job after --")
+    if forge_base is None and token_file is not None:
+        raise click.UsageError("--token-file needs --forge-base")
+    command[0] = require_program(command)
+    companions: list[Companion] = [] if forge_base is None else [syncing(forge_base, token_file, sync_seconds)]
+    if sys.stdout.isatty() and not wants_json():
+        companions.append(keep_counting)
+    # A bad name is refused here, and not by each wrapper.
+    open_named_store()
+    plan = Plan(command, Selection(**filters), max_seconds, close_on, _folder(logs), command_stdout(), until_idle)
+    done = Work(partial(open_store, store_location(), None), plan, jobs, companions, _tell).run()
+    counts = ", ".join(f"{count:,} {outcome}" for outcome, count in sorted(done.outcomes.items())) or "no job"
+    why = {Idleness.TROUBLED: " Something needs a person: see wipgate status.", Idleness.WAITING: " Tasks still wait."}
+    wire = {"schema_version": 1, "idleness": done.idleness, "outcomes": dict(done.outcomes)}
+    show(wire, lambda _: f"Done: {counts}.{why.get(done.idleness, '') if done.idleness else ''}")
+    return _EXITS.get(done.idleness, exits.DONE) if done.idleness else exits.DONE
+
+
+def _folder(logs: str | None) -> str | None:
+    if logs is None:
+        return None
+    try:
+        os.makedirs(logs, mode=0o700, exist_ok=True)
+    except (OSError, ValueError) as error:
+        raise InputError("invalid_file", f"The folder {logs!r} for the logs cannot be made: {error}.") from error
+    return os.path.abspath(logs)
+
+
+def _tell(news: object) -> None:
+    # The jobs go on, whether or not anyone reads this.
+    with suppress(OSError):
+        say(f"{datetime.now(UTC).astimezone():%H:%M:%S} {describe_news(news)}", err=wants_json())
+
+
+def _show_order(order: QueueOrder) -> None:
+    if not order.jobs:
+        say("No task has a job to start.")
+        return
+    rows = (
+        [job.task, job.repository, job.role, "in flight" if job.in_flight else str(job.priority), _why(job.reason)]
+        for job in order.jobs
+    )
+    table(["task", "repository", "role", "priority", "waits for"], rows)
+    if order.total > len(order.jobs):
+        say(f"and {order.total - len(order.jobs):,} more")
+
+
+def _why(reason: str | None) -> str:
+    return f"{reason}: {meaning_of(reason)}" if reason else "nothing"

@@ -1,0 +1,153 @@
+"""Attending a job: its lease, what its worker is told, and the record of its end."""
+
+import os
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple, TypeVar
+
+from wipgate.policy import _queue as rules
+from wipgate.policy._queue import REPORT_BYTES_MAX, Ending
+from wipgate.policy._readiness import Breaker, queue_settings
+from wipgate.policy._tasks import Attendance, CloseOn, Delivery, Dispatch, Step, Task, must_stop
+from wipgate.policy._update import Update
+
+from .._errors import InputError, StoreError
+from .._files.text import read_prose
+from .._store import notes, revisions, tasks, texts
+from .._store.protocol import CANNOT_LEASE, OUTCOME_UNKNOWN, UNREACHABLE, Store, Transaction
+from .._system.leases import Lease
+from .._system.processes import this_process
+from .lookup import known_task, owner_of
+from .writing import save
+
+T = TypeVar("T")
+
+RETRY_SECONDS = 0.2
+RETRY_SECONDS_MAX = 5.0
+# A store with one of these is away, not broken.
+AWAY = (UNREACHABLE, OUTCOME_UNKNOWN, "store_busy")
+HOPELESS = ("store_too_new", "store_needs_migration", CANNOT_LEASE, "unknown_dispatch")
+
+
+class Attendant:
+    """This process as the wrapper of one job at a time. With `runs_command` false, the job is the caller's own code."""
+
+    def __init__(
+        self,
+        store: Store,
+        *,
+        queued: bool,
+        close_on: CloseOn | None,
+        runs_command: bool = True,
+        logs: str | None = None,
+    ) -> None:
+        if close_on not in (None, "failure", "exit"):
+            raise ValueError(f"close_on must be 'failure' or 'exit', not {close_on!r}.")
+        self._store, self.queued, self._close_on, self._logs = store, queued, close_on, logs
+        self._has_folder = queued and runs_command
+        self.status = Delivery.SENDING if runs_command else Delivery.APPLIED
+        self.lease: Lease | None = None
+        self.name = ""
+
+    def attend(self, dispatch: str = "") -> Attendance:
+        """Within the write that reserves the job, so that it is never without its lease."""
+        self.close()
+        self.name = f"j-{os.urandom(10).hex()}"
+        try:
+            self.lease = self._store.lease(self.name)
+        except StoreError as error:
+            # A named start ran without a lease before there were any. The queue cannot do without.
+            if self.queued or error.code != CANNOT_LEASE:
+                raise
+        return Attendance(
+            lease=self.name if self.lease else None,
+            wrapper=this_process(),
+            queued=self.queued,
+            close_on=self._close_on,
+            folder=os.path.join(tempfile.gettempdir(), f"wipgate-{self.name}") if self._has_folder else None,
+            log=self._logs and os.path.join(self._logs, f"{dispatch}.log"),
+        )
+
+    def close(self) -> None:
+        """Let go of the job's lease. Unless its end is recorded, the job is lost."""
+        lease, self.lease = self.lease, None
+        if lease is not None:
+            lease.release()
+
+
+class Assignment(NamedTuple):
+    """A job from the queue, with all that its worker needs of the store. `reports` are the stored ones, by digest."""
+
+    step: Step
+    task: Task
+    job: Dispatch
+    brief: str
+    reports: dict[str, str]
+
+    @property
+    def attempt(self) -> int:
+        return rules.attempt_of(self.task, self.job.role)
+
+    def feedback(self) -> str:
+        blocking, failure = rules.feedback_for(self.task, self.job)
+        parts = [f"## The {job.role}'s blocking report\n\n{self._text(job).strip()}\n" for job in blocking]
+        if failure is not None:
+            status = "" if failure.exit_status is None else f", with exit status {failure.exit_status}"
+            words = f"Its outcome was {failure.outcome}{status}. {failure.problem or ''}"
+            parts.append(f"## The last attempt\n\n{words.strip()}\n")
+        return "\n".join(parts)
+
+    def _text(self, job: Dispatch) -> str:
+        assert job.report is not None
+        try:
+            file = job.report.file
+            return read_prose(file.path, REPORT_BYTES_MAX) if file.path else self.reports[file.sha256]
+        except InputError as error:
+            return str(error)
+
+
+def assignment_of(transaction: Transaction, task: Task, step: Step) -> Assignment:
+    job = task.dispatches[-1]
+    files = [each.report.file for each in rules.feedback_for(task, job)[0] if each.report]
+    reports = {file.sha256: texts.read(transaction, file.sha256) for file in files if not file.path}
+    return Assignment(step, task, job, texts.read(transaction, task.brief), reports)
+
+
+def is_cancelled(store: Store, dispatch: str) -> bool:
+    """A store that fails for a while is no cause to end a job."""
+    with suppress(StoreError, InputError), store.read() as transaction:
+        task = owner_of(transaction, dispatch, "dispatch")
+        return (job := task.dispatch(dispatch)) is not None and must_stop(task, job)
+    return False
+
+
+def record_end(store: Store, dispatch: str, ending: Ending) -> Task:
+    """Of a job from the queue. A repeat changes nothing."""
+    with store.write(reading=[tasks.by_handle(dispatch), notes.ALL, revisions.NEWEST]) as transaction:
+        task, now = owner_of(transaction, dispatch, "dispatch"), transaction.now()
+        if (job := task.dispatch(dispatch)) is None or job not in task.dispatches:
+            return task
+        breaker = notes.Notes(transaction).all(Breaker).get(job.kind)
+        ended = rules.end_job(task, job, ending, breaker, queue_settings(revisions.find_in_force(transaction)), now)
+        texts.put(transaction, ending.result.report or "")
+        save(store, transaction, Update(task.name, task, ended.task))
+        save(store, transaction, Update(job.kind, breaker, ended.breaker))
+        for attempt in ended.refunds:
+            other = known_task(transaction, attempt.task)
+            save(store, transaction, Update(other.name, other, rules.refund(other, attempt.role, now)))
+    return ended.task
+
+
+def insisting(call: Callable[[], T], *, whatever_fails: bool = False) -> T:
+    """A job's end is worth waiting for the store, however long it is away."""
+    pause = RETRY_SECONDS
+    while True:
+        try:
+            return call()
+        except (StoreError, InputError) as error:
+            if error.code in HOPELESS or not (whatever_fails or error.code in AWAY):
+                raise
+        time.sleep(pause)
+        pause = min(2 * pause, RETRY_SECONDS_MAX)

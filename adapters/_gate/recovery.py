@@ -1,0 +1,79 @@
+"""Jobs whose wrapper has died. A free lease proves no death, so their processes are ended and seen to be gone."""
+
+import shutil
+from collections.abc import Iterable
+
+from returns.result import Result
+
+from wipgate.policy import Refusal
+from wipgate.policy import _tasks as rules
+from wipgate.policy._queue import Ending, instant
+from wipgate.policy._readiness import Liveness
+from wipgate.policy._refusal import refuse
+from wipgate.policy._tasks import JobOutcome, Task, TaskSummary
+
+from .._store import queue
+from .._store.protocol import Store, Transaction
+from .attending import record_end
+from .lookup import owner_of
+from .writing import Context, change_owner
+
+
+def suspects(transaction: Transaction) -> set[str]:
+    """The jobs from the queue whose lease is free, or whose command should have been ended."""
+    now, jobs = instant(transaction.now()), queue.attended(transaction)
+    return {
+        job.dispatch for job in jobs if job.queued and (job.due <= now or transaction.is_leased(job.lease) is False)
+    }
+
+
+def recover_all(store: Store, dispatches: Iterable[str]) -> None:
+    for dispatch in sorted(dispatches):
+        recover(store, dispatch)
+
+
+def recover(store: Store, dispatch: str) -> None:
+    """It does nothing while the wrapper lives, or on another host."""
+    from .._system.processes import end_all, liveness
+
+    with store.read() as transaction:
+        task, now = owner_of(transaction, dispatch, "dispatch"), transaction.now()
+        if (job := task.dispatch(dispatch)) is None or (attended := job.attended) is None or attended.lease is None:
+            return
+        is_free = transaction.is_leased(attended.lease) is False
+    if liveness(attended.wrapper) is not Liveness.GONE or not end_all(
+        attended.command or attended.wrapper, attended.lease
+    ):
+        return
+    outcome = rules.outcome_of_orphan(task, job, now, lease_is_free=is_free)
+    if attended.queued:
+        record_end(store, dispatch, Ending(outcome, problem="The process that watched it died."))
+    else:
+        change_owner(store, dispatch, lambda known, at: rules.conclude(known, dispatch, outcome, None, now=at.now))
+    with store.write(durable=False) as transaction:
+        transaction.forget_lease(attended.lease)
+    if attended.folder:
+        shutil.rmtree(attended.folder, ignore_errors=True)
+
+
+def cancel(store: Store, dispatch: str | None) -> JobOutcome | None:
+    id = str(dispatch)
+    change_owner(store, dispatch, lambda task, _: rules.cancel(task, id))
+    recover(store, id)
+    with store.read() as transaction:
+        job, now = owner_of(transaction, id, "dispatch").dispatch(id), transaction.now()
+    return rules.job_state(job, (), now)[1] if job else None
+
+
+def give_up(store: Store, dispatch: str | None) -> TaskSummary:
+    id = str(dispatch)
+
+    def rule(task: Task, at: Context) -> Result[Task, Refusal]:
+        if (job := task.dispatch(id)) and (attended := job.attended) and attended.lease:
+            if at.transaction.is_leased(attended.lease) is False:
+                at.transaction.forget_lease(attended.lease)
+            elif attended.queued:
+                return refuse("job_running", f"The job {id} holds its lease, so it is not lost. Cancel it instead.")
+        return rules.give_up(task, id, now=at.now)
+
+    return change_owner(store, dispatch, rule)

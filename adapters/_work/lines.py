@@ -1,0 +1,39 @@
+"""What `work` prints as it goes."""
+
+from wipgate.policy._tasks import Followed, JobOutcome, Phase, Step
+
+from .._gate.command import Ran
+from .._messages.tasks import describe_followed
+from .._messages.text import duration
+from .companions import Counts, SyncFailed
+from .loop import Died
+from .wrapper import Ended, Order, Started, Trouble
+
+
+def describe_news(news: object) -> str:
+    match news:
+        case Started(step, attempt):
+            return f"{step.task}: {step.role} started as {step.dispatch}{f', attempt {attempt}' if attempt > 1 else ''}"
+        case Ended(step, ran, seconds):
+            return describe_end(step, ran, f" after {duration(seconds)}")
+        case Died(Started(step)):
+            return f"{step.task}: the wrapper of {step.dispatch} has died"
+        case Trouble(error):
+            return "the store answers again" if error is None else f"{error} Trying on."
+        case Followed():
+            return describe_followed(news, dry_run=False)
+        case SyncFailed(problem):
+            return f"sync: {problem}"
+        case Counts(states):
+            return ", ".join(f"{count:,} {state}" for state, count in states.items())
+        case Order.DRAIN:
+            return "starting no further job, and letting those that run finish; a second signal stops them"
+    return "stopping the jobs that run"
+
+
+def describe_end(step: Step, ran: Ran, after: str = "") -> str:
+    status = f" (exit {ran.exit_status})" if ran.outcome is JobOutcome.FAILED and ran.exit_status else ""
+    task = ran.task
+    fate = f"; closed as {task.outcome}" if task.outcome else "; escalated" if task.phase is Phase.EXCEPTION else ""
+    problem = f". {ran.problem}" if ran.problem else ""
+    return f"{step.task}: {step.role} {ran.outcome.replace('_', ' ')}{status}{after}{fate}{problem}"

@@ -1,0 +1,184 @@
+"""A wrapper: it takes a job when it is told to, runs it and records its end, whatever becomes of `work`."""
+
+import signal
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from enum import Enum, auto
+from functools import partial
+from multiprocessing.connection import Connection
+from typing import NamedTuple
+
+from wipgate.policy._queue import Idleness, Selection
+from wipgate.policy._tasks import CloseOn, Step
+
+from .._errors import StoreError, WipgateError
+from .._gate.attending import HOPELESS, Attendant
+from .._gate.command import Ran, Stopper, run_queued
+from .._gate.queueing import Taker, read_idleness
+from .._store.protocol import LOOK_AGAIN_SECONDS, Store
+from .._system.background import in_background
+
+# A wrapper ends after so many jobs, so that nothing can pile up in it.
+JOBS_MAX = 1000
+# One that is idle for so long gives up its connections.
+IDLE_SECONDS = 30
+
+
+class Plan(NamedTuple):
+    command: Sequence[str]
+    selection: Selection
+    seconds_max: float | None
+    close_on: CloseOn | None
+    logs: str | None
+    stdout: int | None
+    until_idle: bool
+
+
+class Order(Enum):
+    """From `work`. When its end of the pipe closes, that is DRAIN."""
+
+    # Look for a job, or look again at once.
+    LOOK = auto()
+    # Take no further job, and end.
+    DRAIN = auto()
+    # Also stop the job that runs.
+    STOP = auto()
+
+
+class Started(NamedTuple):
+    step: Step
+    attempt: int
+
+
+class Ended(NamedTuple):
+    """With `last`, its wrapper ends too."""
+
+    step: Step
+    ran: Ran
+    seconds: float
+    last: bool
+
+
+class Trouble(NamedTuple):
+    """Something that time may mend. None says that it has."""
+
+    error: WipgateError | None
+
+
+# An error ends `work`. Idleness is sent only under `until_idle`.
+Message = Started | Ended | Trouble | Idleness | WipgateError
+
+
+class Wrapper:
+    def __init__(self, store: Store, plan: Plan, pipe: Connection, *, store_is_known: bool) -> None:
+        self._store, self._plan, self._pipe, self._store_is_known = store, plan, pipe, store_is_known
+        self._attendant = Attendant(store, queued=True, close_on=plan.close_on, logs=plan.logs)
+        self._taker = Taker(store, plan.selection, plan.seconds_max, self._attendant)
+        self._stopper, self._told, self._draining = Stopper(), threading.Event(), False
+        self._idleness = Idleness.BUSY
+        self._trouble: str | None = None
+
+    def run(self) -> None:
+        for each in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+            signal.signal(each, lambda *_: setattr(self, "_draining", True))
+        in_background(self._listen, "wipgate-orders")
+        try:
+            for number in range(1, JOBS_MAX + 1):
+                self._await_order()
+                if (step := self._look()) is None:
+                    return
+                with closing(self._attendant):
+                    self._do(step, last=number == JOBS_MAX)
+        except OSError as error:
+            self._send(WipgateError("system_error", f"The system refused: {error}."))
+        except WipgateError as error:
+            self._send(Trouble(error) if error.code == "job_not_ended" else error)
+
+    def _listen(self) -> None:
+        order = None
+        while order is not Order.STOP:
+            try:
+                order = self._pipe.recv()
+            except (EOFError, OSError):
+                break
+            self._draining |= order is not Order.LOOK
+            self._stopper.requested |= order is Order.STOP
+            self._wake()
+        self._draining = True
+        self._wake()
+
+    def _wake(self) -> None:
+        self._told.set()
+        self._stopper.ring()
+
+    def _await_order(self) -> None:
+        since = time.monotonic()
+        while not self._draining and not self._told.wait(LOOK_AGAIN_SECONDS):
+            if time.monotonic() > since + IDLE_SECONDS:
+                self._store.close()
+
+    def _look(self) -> Step | None:
+        """None once it is to end."""
+        look: Callable[[], Step | None] = self._taker.attempt
+        while not self._draining:
+            if step := self._patiently(look):
+                return step
+            look = self._wait_for_job
+        return None
+
+    def _wait_for_job(self) -> Step | None:
+        # Listen first and then look, so that no change falls between the two.
+        with closing(self._store.listen()) as bell:
+            self._stopper.bell = bell
+            while not self._draining:
+                if step := self._taker.attempt():
+                    return step
+                self._recovered()
+                if not (self._plan.until_idle and self._has_become_idle()):
+                    bell.wait(self._taker.sleep_seconds)
+        return None
+
+    def _has_become_idle(self) -> bool:
+        """A job may have ended, or been lost, since the last attempt. So only what is found twice is told."""
+        last, self._idleness = self._idleness, read_idleness(self._store, self._plan.selection)
+        if self._idleness is last is not Idleness.BUSY:
+            self._send(self._idleness)
+        return self._idleness not in (last, Idleness.BUSY)
+
+    def _patiently(self, call: Callable[[], Step | None]) -> Step | None:
+        """A store that was there once, or is a server, may come back."""
+        try:
+            step = call()
+        except WipgateError as error:
+            away = isinstance(error, StoreError) or (error.code == "not_configured" and self._store_is_known)
+            if not away or error.code in HOPELESS:
+                raise
+            if error.code != self._trouble:
+                self._trouble = error.code
+                self._send(Trouble(error))
+            self._told.clear()
+            self._told.wait(LOOK_AGAIN_SECONDS)
+            return None
+        self._recovered()
+        return step
+
+    def _recovered(self) -> None:
+        if self._trouble or not self._store_is_known:
+            self._send(Trouble(None))
+        self._trouble, self._store_is_known = None, True
+
+    def _do(self, step: Step, *, last: bool) -> None:
+        plan, assignment, began = self._plan, self._taker.assignment, time.monotonic()
+        self._idleness = Idleness.BUSY
+        self._send(Started(step, assignment.attempt))
+        run = partial(run_queued, seconds_max=plan.seconds_max, stdout=plan.stdout, stopper=self._stopper)
+        ran = run(self._store, assignment, self._attendant, plan.command)
+        self._draining |= ran.told_to_end
+        self._told.clear()
+        self._send(Ended(step, ran, time.monotonic() - began, last or self._draining))
+
+    def _send(self, message: Message) -> None:
+        with suppress(OSError):
+            self._pipe.send(message)
