@@ -50,7 +50,7 @@ def test_the_lowest_fresh_reading_of_an_account_holds_for_its_kinds(readings, me
     ],
 )
 def test_the_most_measured_headroom_is_preferred_then_the_unmeasured_in_roster_order(room, excluded, kind):
-    assert best_kind(room, excluded) == kind
+    assert best_kind(room, [name for name in room if name not in excluded]) == kind
 
 
 @pytest.mark.parametrize("kind", ["new", "old", "default"])

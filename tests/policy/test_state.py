@@ -39,7 +39,7 @@ def state(first, *others, **known):
 
 def status(*tasks, most=None, **known):
     seen = world(*tasks, **known)
-    return task_status([case_of(each, seen, probed=False) for each in tasks], seen, most)
+    return task_status([case_of(each, seen, probed=False) for each in tasks], seen, (), most)
 
 
 def after(*names, name="t", **fields):
@@ -187,7 +187,7 @@ def test_the_status_lists_executors_and_both_kinds_of_exception():
 
 def details(first, *others, **known):
     case = case_of(first, world(first, *others, **known))
-    return task_details(case, situation(case), ["a command"], ["later"], [])
+    return task_details(case, situation(case), ["a command"], ["later"], [], {})
 
 
 def test_the_details_have_the_jobs_and_reports_of_every_life():

@@ -67,7 +67,7 @@ class Yard:
 
     def cancel(self, run):
         self.pools.cancel(run.ticket.id)
-        if run.holds:
+        if run.holds and run.ticket.started:
             run.cancelling = True
         else:
             run.outcome = run.outcome or "cancelled"
