@@ -10,7 +10,7 @@ import pytest
 
 from wipgate.adapters import Gate
 from wipgate.policy import CapacityReason
-from wipgate.policy._readiness.checks import CHECKS, goes_ahead
+from wipgate.policy._readiness.checks import CHECKS, QUEUE_ONLY, goes_ahead
 from wipgate.policy._readiness.state import NEEDS_A_PERSON
 
 from support import WIPGATE, limits, run
@@ -284,6 +284,21 @@ def executor_left_a_launch(f, t):
         f.gate.launch(f.gate.start(t, repository="acme/api").dispatch)
 
 
+@moves(waiting("lane_busy"), FREE)
+def lane_taken(f, t):
+    f.admit(f"{t} 1", lane="docs")
+    f.work(f"{t} 1")
+    f.admit(t, lane="docs")
+
+
+@moves(stuck("dependency_needs_lane"), waiting("dependency_unfinished"))
+def dependency_in_its_lane(f, t):
+    f.admit(t, lane="docs", profile="full")
+    f.work(t)
+    f.admit(f"{t} 1", lane="docs")
+    f.admit(t, lane="docs", profile="full", after=[f"{t} 1"], again=True)
+
+
 def situation(gate, task):
     found = gate.show(task)
     return found.state, found.reason
@@ -337,6 +352,8 @@ def test_every_reason_that_show_can_give_has_a_scenario():
     }
     # Only a caller's own `generation` is out of date, and damage has a test of its own.
     apart = {"generation_changed", "configuration_unreadable"}
+    # These need a job from the queue, or a forge, and are tested with those.
+    apart |= {*QUEUE_ONLY, "worker_lost", "worker_overdue", "nothing_to_land"}
     covered = {reason for _, (_, reason), _ in [*MOVED.values(), *TOLD.values()]}
     assert {*obstacles, *limited, *NEEDS_A_PERSON} - covered == told_by_the_state | apart
 

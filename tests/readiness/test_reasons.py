@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from wipgate.policy import to_wire
+from wipgate.policy._readiness.checks import QUEUE_ONLY
 from wipgate.policy.readiness import Reason
 
 from support.factory import commit, verdict
@@ -213,8 +214,16 @@ def preparation_ready(f, _):
     f.quota(quick=5)
 
 
+@gives(True, False)
+def lane_busy(f, _):
+    f.admit("first", lane="docs")
+    f.send("first")
+    f.admit(lane="docs")
+
+
 def test_every_reason_has_a_scenario():
-    assert set(Reason) <= SCENARIOS.keys()
+    """The view answers for `start`, which is not held up by what holds up the queue."""
+    assert set(Reason) - SCENARIOS.keys() == QUEUE_ONLY
 
 
 @pytest.mark.parametrize("reason", SCENARIOS)
