@@ -1,17 +1,14 @@
-"""The factory's worker: `worker.py ROLE TASK REPORT`, run in the task's checkout. A coding agent would take its place.
+"""The factory's worker, which `wipgate work` runs in the task's checkout. A coding agent would take its place.
 
-It writes its report, whose first line is the verdict.
+It reads its brief and feedback from the job's folder, and writes its result there. It never opens the store.
 """
 
 import ast
+import json
 import os
 import subprocess
 import sys
-import time
 from pathlib import Path
-
-THINKING_SECONDS = 0.1
-CARELESS_AT = "web-1"
 
 MODULE = '''"""The greeting of {task}."""
 
@@ -29,8 +26,15 @@ def git(folder: Path, *arguments: str) -> str:
     return subprocess.check_output(command, cwd=folder, env=environment, text=True).strip()
 
 
+def told(name: str) -> str:
+    return Path(os.environ["WIPGATE_JOB_DIR"], name).read_text()
+
+
 def develop(module: Path) -> tuple[bool, str]:
-    slips = module.stem == CARELESS_AT and not module.exists()
+    brief, feedback = told("brief"), told("feedback")
+    if brief == "Crash always." or (brief == "Crash once." and not feedback):
+        sys.exit(1)
+    slips = brief == "Slip once." and "Hlelo" not in feedback
     module.write_text(MODULE.format(task=module.stem, greeting="Hlelo" if slips else "Hello"))
     git(Path.cwd(), "add", module.name)
     return True, git(Path.cwd(), "commit", "--allow-empty", "--message", f"Do {module.stem}")
@@ -54,8 +58,7 @@ def release(module: Path) -> tuple[bool, str]:
 
 
 if __name__ == "__main__":
-    role, task, report = sys.argv[1:]
-    time.sleep(THINKING_SECONDS)
-    work = {"developer": develop, "reviewer": review, "tester": test, "release": release}[role]
-    passed, findings = work(Path(f"{task}.py"))
-    Path(report).write_text(f"{'pass' if passed else 'blocking'}\n{findings}\n")
+    work = {"developer": develop, "reviewer": review, "tester": test, "release": release}[os.environ["WIPGATE_ROLE"]]
+    passed, findings = work(Path(f"{os.environ['WIPGATE_TASK']}.py"))
+    result = {"verdict": "pass" if passed else "blocking", "report": findings}
+    Path(os.environ["WIPGATE_RESULT"]).write_text(json.dumps(result))

@@ -1,63 +1,89 @@
 import os
 import re
-import shutil
+import signal
 from itertools import accumulate
 from pathlib import Path
+from subprocess import PIPE, Popen
 
 import pytest
 
 from wipgate.adapters import Gate
 
 from support import PYTHON, ROOT, WIPGATE, run
+from support.pools import until
+from support.programs import require
 
 pytestmark = pytest.mark.sqlite_only
 
 EXAMPLES = ROOT / "examples"
+UNIT = EXAMPLES / "wipgate.service"
 
 
 def most_at_once(lines, begins, ends):
     return max(accumulate(bool(re.search(begins, line)) - line.endswith(ends) for line in lines))
 
 
-def test_the_factory_merges_every_task_and_stays_within_its_limits(tmp_path):
+def test_the_factory_merges_all_but_its_hopeless_task_and_stays_within_its_limits(tmp_path):
     ran = run(PYTHON, "-W", "error", EXAMPLES / "factory.py", cwd=tmp_path)
-    lines = ran.out.splitlines()
+    # Each task's first start, and its merge.
+    turns = list(dict.fromkeys(re.findall(r"\S+: (?:developer started|merged)", ran.out)))
+    order = turns.index
+
+    def story(task):
+        return re.findall(rf"(?m) {task}: (\w+ (?:succeeded|failed))", ran.out)
 
     assert (ran.status, ran.err) == (0, "")
-    assert ran.out.count("release started") == sum(line.endswith("merged") for line in lines) == 9
-    assert re.search(r"(?m)^api-3 +waits: global_in_flight_limit, behind \S+, \S+, \S+$", ran.out)
-    for prefix, scope, limit in [("", "all", 4), ("api-", "acme/api", 1), ("docs-", "acme/docs", 2)]:
-        own = [line for line in lines if line.startswith(prefix)]
-        assert most_at_once(own, r"developer started on \w+$", "merged") == limit
-        assert re.search(rf"^{scope} +{limit} / {limit} ", ran.out, re.MULTILINE)
+    assert ran.out.count(": merged") == 8
+    assert most_at_once(turns, "started", "merged") == 4
+    for repository in ("api-", "web-", "docs-"):
+        assert most_at_once([turn for turn in turns if turn.startswith(repository)], "started", "merged") <= 2
 
-    assert re.findall(r"(?m)^(\S+) +(\w+) blocks", ran.out) == [("web-1", "tester")]
-    assert re.findall(r"(?m)^web-1 +(\w+) started.*round 1$", ran.out) == ["developer", "reviewer", "tester", "release"]
+    assert order("api-3: developer started") < order("api-1: developer started")
+    for first, second in [("api-2", "web-2"), ("api-3", "web-3"), ("docs-1", "docs-2")]:
+        assert order(f"{first}: merged") < order(f"{second}: developer started")
 
-    before, after = ran.out.split("swift   is out of quota")
-    assert (before.count("on swift"), before.count("on steady"), after.count("on swift")) == (5, 0, 0)
-    assert "replanning" in after
+    assert story("api-2") == ["developer failed", "developer succeeded", "reviewer succeeded", "release succeeded"]
+    assert story("web-1").count("developer succeeded") == 2
+    assert story("docs-3") == ["developer failed"] * 3
+    assert re.search(r"(?m)^STUCK .*\ndocs-3 .*\n\n", ran.out)
 
 
-@pytest.mark.parametrize(
-    ("greeting", "developers"),
-    [('"Goodbye', 6), ('__import__("os")._exit(1), "', 1)],
-    ids=["never passes", "kills its tester"],
-)
-def test_the_factory_abandons_hopeless_work(tmp_path, greeting, developers):
-    copy = shutil.copytree(EXAMPLES, tmp_path / "examples")
-    for file, old, new in [
-        ("worker.py", '"{greeting}', greeting),
-        ("worker.py", "SECONDS = 0.1", "SECONDS = 0"),
-        ("factory.py", "EACH = 3", "EACH = 1"),
-        ("factory.py", ' "acme/docs", "acme/web"', ""),
-    ]:
-        (copy / file).write_text((copy / file).read_text().replace(old, new))
+def test_systemd_accepts_the_unit(tmp_path):
+    (programs := tmp_path / "factory" / ".venv" / "bin").mkdir(parents=True)
+    (programs / "wipgate").symlink_to(WIPGATE)
+    (unit := tmp_path / UNIT.name).write_text(UNIT.read_text().replace("%h", str(tmp_path)))
 
-    ran = run(PYTHON, copy / "factory.py")
+    ran = run(require("systemd-analyze"), "verify", "--man=no", unit)
 
-    assert (ran.status, ran.out.count("abandoned"), ran.out.count("merged")) == (0, 1, 0)
-    assert ran.out.count("developer started") == developers
+    assert (ran.status, ran.err) == (0, "")
+
+
+def test_the_restart_of_the_unit_spares_a_job_and_its_stop_waits_for_one(store, gate, tmp_path):
+    unit = dict(re.findall(r"(?m)^(\w+)=(.*)$", UNIT.read_text()))
+    command = [WIPGATE, *unit["ExecStart"].split()[1:]]
+    (agent := tmp_path / "agent.sh").write_text('#!/bin/sh\nread -r go < "$WIPGATE_TASK"\n')
+    agent.chmod(0o755)
+    gate.configure({"schema_version": 9})
+
+    def work_on(task):
+        os.mkfifo(tmp_path / task)
+        gate.admit(task, repository="acme/api")
+        work = Popen(command, cwd=tmp_path, env=os.environ | {"WIPGATE_STORE": str(store)}, stdout=PIPE, text=True)
+        assert f"{task}: developer started" in work.stdout.readline()
+        return work
+
+    assert unit["KillMode"] == "process"
+    with work_on("before") as old:
+        old.send_signal(signal.Signals[unit["RestartKillSignal"]])
+    with work_on("after") as new:
+        new.terminate()
+        assert "letting those that run finish" in new.stdout.readline()
+        for task in ("before", "after"):
+            (tmp_path / task).write_text("go\n")
+        assert new.wait() == 0
+
+    until(lambda: gate.show("before").state != "running")
+    assert [[job.outcome for job in gate.show(task).jobs] for task in ("before", "after")] == [["succeeded"]] * 2
 
 
 def test_the_shell_foreman_lands_five_tasks_at_most_two_at_a_time():

@@ -13,6 +13,9 @@ backpressure:
 worker_kinds:
   - {name: swift, window_group: team-plan}  # kinds in one group share an account's quota
   - {name: steady}
+task_queue:
+  max_attempts: 4
+  retry_seconds: 30
 pools:
   deploy: {global: 2, per_repository: 1}
 freshness:
