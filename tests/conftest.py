@@ -8,6 +8,7 @@ from wipgate.adapters import Gate
 from wipgate.adapters._cli.main import main
 
 from support import Clock, Ran
+from support.foremen import desk  # noqa: F401
 from support.gitea import gitea  # noqa: F401
 from support.postgres import postgres, proxy  # noqa: F401
 from support.servers import serve  # noqa: F401

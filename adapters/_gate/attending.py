@@ -13,7 +13,7 @@ from wipgate.policy._readiness import Breaker, queue_settings
 from wipgate.policy._tasks import Attendance, CloseOn, Delivery, Dispatch, Step, Task, must_stop
 from wipgate.policy._update import Update
 
-from .._errors import InputError, StoreError
+from .._errors import InputError, StoreError, WipgateError
 from .._files.text import read_prose
 from .._store import notes, revisions, tasks, texts
 from .._store.protocol import CANNOT_LEASE, OUTCOME_UNKNOWN, UNREACHABLE, Store, Transaction
@@ -140,7 +140,12 @@ def record_end(store: Store, dispatch: str, ending: Ending) -> Task:
     return ended.task
 
 
-def insisting(call: Callable[[], T], *, whatever_fails: bool = False) -> T:
+def insisting(
+    call: Callable[[], T],
+    *,
+    whatever_fails: bool = False,
+    rest: Callable[[WipgateError, float], None] = lambda _, seconds: time.sleep(seconds),
+) -> T:
     """A job's end is worth waiting for the store, however long it is away."""
     pause = RETRY_SECONDS
     while True:
@@ -149,5 +154,5 @@ def insisting(call: Callable[[], T], *, whatever_fails: bool = False) -> T:
         except (StoreError, InputError) as error:
             if error.code in HOPELESS or not (whatever_fails or error.code in AWAY):
                 raise
-        time.sleep(pause)
+            rest(error, pause)
         pause = min(2 * pause, RETRY_SECONDS_MAX)

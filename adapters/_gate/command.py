@@ -1,11 +1,14 @@
 """A job that is done by running a command: one that was asked for by name, or one from the queue."""
 
 import os
+import signal
 import subprocess
+import time
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from functools import partial
-from typing import NamedTuple, Unpack
+from typing import BinaryIO, NamedTuple, Unpack
 
 from wipgate.policy import _tasks as rules
 from wipgate.policy._leases import ProcessId
@@ -14,7 +17,7 @@ from wipgate.policy._tasks import JobOutcome, Step, TaskSummary, summarize
 
 from .._errors import WipgateError
 from .._store.protocol import LOOK_AGAIN_SECONDS, Store
-from .._system.child import Child, Spawning, forwarding_signals
+from .._system.child import Child, Spawning, forwarding_signals, handling
 from .._system.doorbell import Doorbell
 from .._system.watch import Watched, watch_command
 from . import starting
@@ -74,7 +77,9 @@ def run_named(
         status, outcome = watched.status, rules.outcome_of_command(watched.stop, watched.status, queued=False)
         conclude = partial(rules.conclude, dispatch=dispatch, ended=outcome, exit_status=status)
         try:
-            task = insisting(lambda: change_owner(store, dispatch, lambda task, at: conclude(task, now=at.now)))
+            task = insisting(
+                lambda: change_owner(store, dispatch, lambda task, at: conclude(task, now=at.now)), rest=_rest
+            )
         except WipgateError as error:
             raise type(error)(
                 error.code, f"The command exited {status}, which could not be recorded. {error}"
@@ -96,13 +101,12 @@ def run_queued(
     """It passes signals on, so only the main thread may call it."""
     task, job = assignment.task, assignment.job
     assert job.attendance is not None
-    with ExitStack() as stack:
-        child = stack.enter_context(forwarding_signals())
+    with forwarding_signals() as child, ExitStack() as stack:
         try:
             folder = stack.enter_context(
                 job_folder(str(job.attendance.folder), assignment.brief, assignment.feedback())
             )
-            log = stack.enter_context(open(job.attendance.log, "ab")).fileno() if job.attendance.log else None
+            log = stack.enter_context(_open_log(job.attendance.log)).fileno() if job.attendance.log else None
         except OSError:
             _not_sent(store, job.id)
             raise
@@ -127,10 +131,26 @@ def run_queued(
         outcome = rules.outcome_of_command(watched.stop, watched.status, queued=True, told_to_end=child.told_to_end)
         head = read_head(store, task, job.id, "pass") if outcome is JobOutcome.SUCCEEDED else None
         ending = ending_of(outcome, watched.status, read_result(folder), head)
-        ended = insisting(partial(record_end, store, job.id, ending), whatever_fails=True)
+        # Once the end is recorded, nobody would clear away the folder after this process's death.
+        stack.close()
+        ended = insisting(partial(record_end, store, job.id, ending), whatever_fails=True, rest=_rest)
     end = (ended.dispatch(job.id) or job).end
     outcome, problem = (end.outcome, end.problem) if end else (outcome, None)
     return Ran(outcome, watched.status, summarize(ended), problem, child.interrupted, child.told_to_end)
+
+
+def _open_log(path: str) -> BinaryIO:
+    # Old logs may have been cleared away with their folder.
+    os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+    return open(path, "ab")
+
+
+def _rest(error: WipgateError, seconds: float) -> None:
+    """With no command left to pass a signal on to, it ends this wait for the store, and the job is lost."""
+    with handling((signal.SIGINT, signal.SIGTERM), signal.SIG_DFL):
+        with suppress(OSError):
+            warnings.warn(f"The end of a job cannot be recorded yet. {error} Trying on.", stacklevel=1)
+        time.sleep(seconds)
 
 
 def _variables(step: Step) -> dict[str, str | None]:
@@ -188,5 +208,6 @@ def _watch(
 
 def _not_sent(store: Store, dispatch: str) -> None:
     insisting(
-        lambda: change_owner(store, dispatch, lambda task, at: rules.settle(task, dispatch, "not_sent", now=at.now))
+        lambda: change_owner(store, dispatch, lambda task, at: rules.settle(task, dispatch, "not_sent", now=at.now)),
+        rest=_rest,
     )

@@ -1,5 +1,6 @@
 """A job's private folder: all that its command needs, so that it needs no store."""
 
+import errno
 import os
 import shutil
 import stat
@@ -51,4 +52,9 @@ def read_result(folder: Path) -> Result[JobResult, Refusal]:
 
 
 def _open_itself(name: str, flags: int) -> int:
-    return os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK)
+    try:
+        return os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK)
+    except OSError as error:
+        if error.errno == errno.ELOOP:
+            raise Malformed("is a link, and no regular file") from error
+        raise

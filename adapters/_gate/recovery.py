@@ -45,6 +45,8 @@ def recover(store: Store, dispatch: str) -> None:
         attended.command or attended.wrapper, attended.lease
     ):
         return
+    if attended.folder:
+        shutil.rmtree(attended.folder, ignore_errors=True)
     outcome = rules.outcome_of_orphan(task, job, now, lease_is_free=is_free)
     if attended.queued:
         record_end(store, dispatch, Ending(outcome, problem="The process that watched it died."))
@@ -52,8 +54,6 @@ def recover(store: Store, dispatch: str) -> None:
         change_owner(store, dispatch, lambda known, at: rules.conclude(known, dispatch, outcome, None, now=at.now))
     with store.write(durable=False) as transaction:
         transaction.forget_lease(attended.lease)
-    if attended.folder:
-        shutil.rmtree(attended.folder, ignore_errors=True)
 
 
 def cancel(store: Store, dispatch: str | None) -> JobOutcome | None:

@@ -132,7 +132,7 @@ def forwarding_signals() -> Iterator[Child]:
 
 
 @contextmanager
-def handling(numbers: Sequence[int], handler: Callable[[int, object], object]) -> Iterator[None]:
+def handling(numbers: Sequence[int], handler: Callable[[int, object], object] | signal.Handlers) -> Iterator[None]:
     # An ignored signal stays ignored, for the command too, as under nohup.
     before = {each: signal.signal(each, handler) for each in numbers if signal.getsignal(each) is not signal.SIG_IGN}
     try:

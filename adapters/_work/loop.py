@@ -13,6 +13,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from enum import Enum, auto
+from functools import partial
 from multiprocessing.connection import Connection, Pipe, wait
 from typing import NamedTuple, NoReturn
 
@@ -23,14 +24,16 @@ from wipgate.policy._queue import Idleness
 from .._errors import WipgateError
 from .._store.protocol import Store
 from .._system.child import handling
-from .wrapper import Ended, Order, Plan, Started, Trouble, Wrapper
+from .wrapper import Cleared, Ended, Order, Plan, Started, Trouble, Wrapper, clear_away
 
 _STOPPING = (signal.SIGINT, signal.SIGTERM)
 # A child that dies by itself is replaced no sooner, so that a fault cannot make this loop spin.
 RESPAWN_SECONDS = 0.2
 
+# What a child does.
+Program = Callable[[Store, Connection], None]
 # Runs beside the jobs until its pipe closes. It sends what is to be shown, and None after each pass.
-Companion = Callable[[Store, Connection], None]
+Companion = Program
 
 
 class Role(Enum):
@@ -46,8 +49,8 @@ class Child:
     pid: int
     pipe: Connection
     role: Role
+    program: Program
     job: Started | None = None
-    companion: Companion | None = None
 
 
 class Died(NamedTuple):
@@ -109,7 +112,8 @@ class Work:
         rest = self._resting_until - time.monotonic()
         if not ending and rest <= 0:
             self._staff()
-        elif ending and all(child.role is Role.COMPANION for child in self._children):
+        elif ending and (self._signals > 2 or all(child.role is Role.COMPANION for child in self._children)):
+            # After a third signal, wrappers that wait for the store do so by themselves.
             return False
         ready = wait([self._alarm, *(child.pipe for child in self._children)], rest if rest > 0 else None)
         if self._alarm in ready:
@@ -128,7 +132,7 @@ class Work:
         while self._absent:
             self._fork(Role.COMPANION, self._absent.pop())
         if not self._having(Role.LOOKING) and len(self._having(Role.RUNNING)) < self._jobs:
-            lookout = next(iter(self._having(Role.IDLE)), None) or self._fork(Role.IDLE, None)
+            lookout = next(iter(self._having(Role.IDLE)), None) or self._fork(Role.IDLE, self._wrap)
             lookout.role = Role.LOOKING
             self._order_all(Order.LOOK, Role.LOOKING)
 
@@ -140,6 +144,10 @@ class Work:
                 child.role, child.job = Role.ENDING if message.last else Role.IDLE, None
                 self._outcomes[message.ran.outcome] += 1
                 self._look_again()
+            case Cleared():
+                child.role, child.job = Role.ENDING, None
+                self._look_again()
+                return
             case Idleness():
                 if not self._having(Role.RUNNING) and not self._unheard:
                     self._idleness = message
@@ -153,7 +161,7 @@ class Work:
                 self._error, child.job = self._error or message, None
                 return
             case None:
-                self._unheard -= {child.companion}
+                self._unheard -= {child.program}
                 self._look_again()
                 return
         self._tell(message)
@@ -161,7 +169,7 @@ class Work:
     def _look_again(self) -> None:
         """The lookout may have found nothing to do before this loop could take its word for it."""
         if self._plan.until_idle and not self._having(Role.RUNNING):
-            self._order_all(Order.LOOK, Role.LOOKING)
+            self._order_all(Order.LOOK_AGAIN, Role.LOOKING)
 
     def _bury(self, child: Child) -> None:
         self._children.remove(child)
@@ -169,40 +177,38 @@ class Work:
         os.waitpid(child.pid, 0)
         if child.role is not Role.ENDING:
             self._resting_until = time.monotonic() + RESPAWN_SECONDS
-        if child.companion:
-            self._absent.append(child.companion)
+        if child.role is Role.COMPANION:
+            self._absent.append(child.program)
         if child.job:
             self._tell(Died(child.job))
-            self._order_all(Order.LOOK, Role.LOOKING)
+            # The job counts as running until its processes are gone.
+            self._fork(Role.RUNNING, partial(clear_away, child.job)).job = child.job
 
-    def _fork(self, role: Role, companion: Companion | None) -> Child:
+    def _wrap(self, store: Store, pipe: Connection) -> None:
+        Wrapper(store, self._plan, pipe, store_is_known=self._store_is_known).run()
+
+    def _fork(self, role: Role, program: Program) -> Child:
         ours, theirs = Pipe()
         # Until it has a session and handlers of its own, a signal that is meant for us would reach it too.
         before = signal.pthread_sigmask(signal.SIG_BLOCK, _STOPPING)
         try:
             if (pid := os.fork()) == 0:
-                self._become(companion, theirs, [ours, *(child.pipe for child in self._children)], before)
+                self._become(program, theirs, [ours, *(child.pipe for child in self._children)], before)
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, before)
         theirs.close()
-        self._children.append(child := Child(pid, ours, role, companion=companion))
+        self._children.append(child := Child(pid, ours, role, program))
         return child
 
-    def _become(
-        self, companion: Companion | None, pipe: Connection, others: list[Connection], mask: set[int]
-    ) -> NoReturn:
+    def _become(self, program: Program, pipe: Connection, others: list[Connection], mask: set[int]) -> NoReturn:
         try:
             os.setsid()
             signal.set_wakeup_fd(-1)
             for each in others:
                 each.close()
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-            with closing(self._open_store()) as store:
-                if companion:
-                    with suppress(BrokenPipeError, ConnectionResetError):
-                        companion(store, pipe)
-                else:
-                    Wrapper(store, self._plan, pipe, store_is_known=self._store_is_known).run()
+            with closing(self._open_store()) as store, suppress(BrokenPipeError, ConnectionResetError):
+                program(store, pipe)
         except BaseException:
             traceback.print_exc()
             sys.stderr.flush()

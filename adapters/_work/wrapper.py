@@ -14,9 +14,10 @@ from wipgate.policy._queue import Idleness, Selection
 from wipgate.policy._tasks import CloseOn, Step
 
 from .._errors import StoreError, WipgateError
-from .._gate.attending import HOPELESS, Attendant
+from .._gate.attending import AWAY, HOPELESS, Attendant, insisting
 from .._gate.command import Ran, Stopper, run_queued
 from .._gate.queueing import Taker, read_idleness
+from .._gate.recovery import recover
 from .._store.protocol import LOOK_AGAIN_SECONDS, Store
 from .._system.background import in_background
 
@@ -39,8 +40,10 @@ class Plan(NamedTuple):
 class Order(Enum):
     """From `work`. When its end of the pipe closes, that is DRAIN."""
 
-    # Look for a job, or look again at once.
+    # Look for one job.
     LOOK = auto()
+    # If it still looks, look again at once. This may come late, so it is no leave to take a further job.
+    LOOK_AGAIN = auto()
     # Take no further job, and end.
     DRAIN = auto()
     # Also stop the job that runs.
@@ -67,8 +70,23 @@ class Trouble(NamedTuple):
     error: WipgateError | None
 
 
+class Cleared(NamedTuple):
+    """What could be done about this job, whose wrapper has died, is done."""
+
+    job: Started
+
+
 # An error ends `work`. Idleness is sent only under `until_idle`.
 Message = Started | Ended | Trouble | Idleness | WipgateError
+
+
+def clear_away(job: Started, store: Store, pipe: Connection) -> None:
+    """Its command may still run and hold the lease, but nobody would hear of its end."""
+    try:
+        with suppress(WipgateError):
+            insisting(partial(recover, store, str(job.step.dispatch)))
+    finally:
+        pipe.send(Cleared(job))
 
 
 class Wrapper:
@@ -103,13 +121,12 @@ class Wrapper:
                 order = self._pipe.recv()
             except (EOFError, OSError):
                 break
-            self._draining |= order is not Order.LOOK
+            self._draining |= order in (Order.DRAIN, Order.STOP)
             self._stopper.requested |= order is Order.STOP
-            self._wake()
+            if order is not Order.LOOK_AGAIN:
+                self._told.set()
+            self._stopper.ring()
         self._draining = True
-        self._wake()
-
-    def _wake(self) -> None:
         self._told.set()
         self._stopper.ring()
 
@@ -148,12 +165,12 @@ class Wrapper:
         return self._idleness not in (last, Idleness.BUSY)
 
     def _patiently(self, call: Callable[[], Step | None]) -> Step | None:
-        """A store that was there once, or is a server, may come back."""
+        """A store that is away may come back. So may one with any other fault, if it has worked before."""
         try:
             step = call()
         except WipgateError as error:
-            away = isinstance(error, StoreError) or (error.code == "not_configured" and self._store_is_known)
-            if not away or error.code in HOPELESS:
+            is_fault = isinstance(error, StoreError) or error.code == "not_configured"
+            if error.code in HOPELESS or not (error.code in AWAY or (is_fault and self._store_is_known)):
                 raise
             if error.code != self._trouble:
                 self._trouble = error.code
