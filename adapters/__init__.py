@@ -9,6 +9,7 @@ if os.name != "posix":
     raise ImportError("wipgate.adapters needs Linux or macOS. The rules in wipgate.policy run anywhere.")
 
 __all__ = [
+    "AsyncGate",
     "Cancellation",
     "Gate",
     "InputError",
@@ -23,6 +24,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from ._errors import InputError, MustWait, NothingToStart, StoreError, WipgateError
+    from ._gate.async_gate import AsyncGate
     from ._gate.gate import Gate
     from ._gate.jobs import Job
     from ._pools.grants import Cancellation
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
     from ._pools.slot import Slot
 else:
     _HOMES = dict.fromkeys(__all__, "._errors") | {
+        "AsyncGate": "._gate.async_gate",
         "Cancellation": "._pools.grants",
         "Gate": "._gate.gate",
         "Job": "._gate.jobs",

@@ -6,8 +6,9 @@ from hypothesis import HealthCheck, settings
 
 from wipgate.adapters import Gate
 from wipgate.adapters._cli.main import main
+from wipgate.adapters.testing import Clock
 
-from support import Clock, Ran
+from support import NOW, Ran
 from support.foremen import desk  # noqa: F401
 from support.gitea import gitea  # noqa: F401
 from support.postgres import postgres, proxy  # noqa: F401
@@ -64,7 +65,7 @@ def store(request, tmp_path, monkeypatch):
 
 @pytest.fixture
 def clock():
-    return Clock()
+    return Clock(NOW)
 
 
 @pytest.fixture

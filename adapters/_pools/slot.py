@@ -75,7 +75,7 @@ class Slot:
             raise StoreError("slot_lost", f"The run {self.id} lost its slot, so another may have run beside it.")
 
     async def __aenter__(self) -> Self:
-        from .threads import in_order, in_own_thread
+        from .._system.threads import in_order, in_own_thread
 
         def join() -> None:
             self._held = self._join()
@@ -95,7 +95,7 @@ class Slot:
 
     @noting_statement
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        from .threads import in_order
+        from .._system.threads import in_order
 
         await in_order(lambda: self.__exit__(kind))
 

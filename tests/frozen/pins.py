@@ -24,7 +24,7 @@ NOT_CONSTRUCTED = {
     *("TaskExplanation", "TaskSummary", "WayOut", "Config", "Limit", "FreshnessStatus", "Link", "WorkerKind"),
 }
 # A new class that users build or open is named here, until its pins are recorded.
-DESCRIBED_BY_NAME = {"policy.queue.Selection"}
+DESCRIBED_BY_NAME = {"adapters.AsyncGate", "adapters.testing.Clock", "policy.queue.Selection"}
 # Of these classes, only the first argument and these members are public.
 PARTLY_PUBLIC = {"Task": ("name", "repository", "generation", "inputs", "hold")}
 PROTOCOLS = {"__bool__", "__contains__", "__enter__", "__exit__", "__aenter__", "__aexit__"}
@@ -103,7 +103,10 @@ def python():
         yield from signature(path, subject)
         returned = package.hints(getattr(subject, "__func__", subject))["return"]
         if inspect.isgeneratorfunction(getattr(subject, "__wrapped__", None)):
-            yield from value(f"{path}().__enter__()", typing.get_args(returned)[0])
+            enter = "__aenter__" if subject.__qualname__.startswith("Async") else "__enter__"
+            yield from value(f"{path}().{enter}()", typing.get_args(returned)[0])
+        elif inspect.iscoroutinefunction(subject):
+            yield from value(f"await {path}()", returned)
         else:
             yield from value(f"{path}()", returned)
 

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 
 from wipgate.adapters import Gate, InputError, NothingToStart
+from wipgate.adapters.testing import Clock
 
-from support import Clock, limits
+from support import limits
 from support.naive import naive_decision
 from support.winding import check_winding_down
 

@@ -10,10 +10,11 @@ import yaml
 from wipgate.adapters import Gate, Pools
 from wipgate.adapters._messages.history import figure
 from wipgate.adapters.history import from_store
+from wipgate.adapters.testing import Clock
 from wipgate.policy._history import bands
 from wipgate.policy.history import advise
 
-from support import PYTHON, ROOT, WIPGATE, Clock, limits, run
+from support import PYTHON, ROOT, WIPGATE, limits, run
 from support.commits import Commits
 
 GUIDE = (ROOT / "docs" / "limits.md").read_text()

@@ -9,11 +9,12 @@ import pytest
 from wipgate.adapters import Gate, InputError, MustWait, Pools
 from wipgate.adapters._store.location import open_store
 from wipgate.adapters.history import from_store
+from wipgate.adapters.testing import Clock
 from wipgate.policy import parse_config
 from wipgate.policy._pools.outcomes import RunOutcome
 from wipgate.policy.history import replay
 
-from support import Clock, limits
+from support import limits
 
 BEGAN = datetime(2024, 3, 1, tzinfo=UTC)
 REPOSITORIES = ["acme/api", "acme/web"]

@@ -5,21 +5,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from wipgate.adapters import testing
 from wipgate.policy import Decision, Snapshot, decide_capacity, from_wire, parse_config, to_wire
 
 from support import NOW, limits
 from support.naive import naive_decision, shown_names
 
 REPOSITORIES = ["acme/api", "acme/web", "acme/ops"]
-tasks = st.sampled_from([*"abcdefg", "Z", "é" * 170, "é" * 171, "x" * 1022, "x" * 1023, "\U0001f600" * 86])
+TASKS = [*"abcdefg", "Z", "é" * 170, "é" * 171, "x" * 1022, "x" * 1023, "\U0001f600" * 86]
+tasks = st.sampled_from(TASKS)
 repositories = st.sampled_from(REPOSITORIES)
-flights = st.dictionaries(tasks, st.tuples(st.none() | repositories, st.booleans()))
-thresholds = st.tuples(st.integers(1, 6), st.integers(1, 4))
-configs = st.builds(
-    lambda overall, listed: limits(*overall, repositories=listed),
-    thresholds,
-    st.dictionaries(st.sampled_from([*REPOSITORIES, "*"]), thresholds),
+flights = testing.snapshots(tasks=TASKS, repositories=REPOSITORIES).map(
+    lambda snapshot: {task: tuple(facts) for task, *facts in to_wire(snapshot)}
 )
+configs = testing.limits(repositories=REPOSITORIES).map(to_wire)
 
 
 def snapshot_of(in_flight):

@@ -9,8 +9,9 @@ from wipgate.adapters import Gate, Pools, StoreError, WipgateError
 from wipgate.adapters._store import copy
 from wipgate.adapters._store.location import open_store
 from wipgate.adapters._store.schema import LAYOUT
+from wipgate.adapters.testing import Clock
 
-from support import NOW, Clock, limits
+from support import NOW, limits
 from support.factory import Factory
 from support.pools import Wrappers, states, until
 from support.postgres import PASSWORD

@@ -4,8 +4,7 @@ import random
 from collections import Counter, deque
 
 from wipgate.adapters import WipgateError
-
-from support import Clock
+from wipgate.adapters.testing import Clock
 
 REPOSITORIES = ("acme/api", "acme/web", "acme/docs")
 

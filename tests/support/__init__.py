@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import sysconfig
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,19 +26,6 @@ def limits(in_flight=3, integration=2, *, repositories=None, exceptions=(), **se
         "rationale": "For a test.",
     }
     return {"schema_version": 9, "backpressure": backpressure, **sections}
-
-
-class Clock:
-    """A clock that moves only when told to."""
-
-    def __init__(self, now=NOW):
-        self.now = now
-
-    def __call__(self):
-        return self.now
-
-    def advance(self, **span):
-        self.now += timedelta(**span)
 
 
 class Ran(NamedTuple):

@@ -8,8 +8,9 @@ import pytest
 from wipgate.adapters import Gate
 from wipgate.adapters._forge.http import Http
 from wipgate.adapters._forge.pulls import all_pull_requests
+from wipgate.adapters.testing import Clock
 
-from support import Clock, limits
+from support import limits
 
 BRANCHES = ["draft", "open", "merged", "agent/deleted", "closed", "twice", "twice", "forked", "fork-gone"]
 

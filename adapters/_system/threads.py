@@ -7,11 +7,14 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from threading import Thread
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 async def in_order(call: Callable[[], None]) -> None:
     """Short calls take turns on one thread, so that runs arrive in the order in which they were awaited."""
-    await _finish(_short_calls(os.getpid()).submit(call), lambda: None)
+    await finish(_short_calls(os.getpid()).submit(call))
 
 
 async def in_own_thread(call: Callable[[], None], *, on_cancel: Callable[[], None]) -> None:
@@ -26,7 +29,7 @@ async def in_own_thread(call: Callable[[], None], *, on_cancel: Callable[[], Non
             done.set_exception(error)
 
     Thread(target=run, name="wipgate-wait", daemon=True).start()
-    await _finish(done, on_cancel)
+    await finish(done, on_cancel)
 
 
 @cache
@@ -34,10 +37,10 @@ def _short_calls(_process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(1, "wipgate-pools")
 
 
-async def _finish(call: Future[None], on_cancel: Callable[[], None]) -> None:
+async def finish(call: Future[T], on_cancel: Callable[[], object] = lambda: None) -> T:
     future = asyncio.wrap_future(call)
     try:
-        await asyncio.shield(future)
+        return await asyncio.shield(future)
     except asyncio.CancelledError:
         on_cancel()
         while not future.done():

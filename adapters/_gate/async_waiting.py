@@ -1,0 +1,176 @@
+"""Waiting for a job on an event loop. All waiters of a gate share one bell, and a few threads for their looks."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable, Collection, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
+from contextvars import copy_context
+from functools import partial
+from threading import Event
+from typing import NamedTuple, TypeVar
+from weakref import WeakValueDictionary
+
+from wipgate.policy._tasks import Step
+from wipgate.policy._time import check_timeout
+
+from .._errors import StoreError
+from .._store.protocol import LOOK_AGAIN_SECONDS, UNREACHABLE, Store
+from .._store.retry import retrying
+from .._system.background import deadline_after, in_background
+from .._system.doorbell import Doorbell
+from .._system.threads import finish
+
+T = TypeVar("T")
+
+# On PostgreSQL each thread that is busy has a connection.
+THREADS_MAX = 8
+# However many wait, the other threads stay free for the call that will make room.
+LOOKS_MAX = 2
+
+
+class Threads:
+    """Where a gate's blocking calls run."""
+
+    def __init__(self) -> None:
+        self._pool = ThreadPoolExecutor(THREADS_MAX, "wipgate-call")
+
+    def submit(self, call: Callable[[], T]) -> Future[T]:
+        return self._pool.submit(copy_context().run, call)
+
+    async def close(self, then: Callable[[], None]) -> None:
+        """A later call gets new threads, as a `Gate` that was closed connects again."""
+        used, self._pool = self._pool, ThreadPoolExecutor(THREADS_MAX, "wipgate-call")
+
+        def close() -> None:
+            used.shutdown()
+            then()
+
+        with ThreadPoolExecutor(1, "wipgate-close") as last:
+            await finish(last.submit(close))
+
+
+class Request(NamedTuple):
+    """How one caller asks for a job.
+
+    Attributes:
+        line: The same for all who would get the same answer.
+        attempt: Asks once, and may reserve.
+        undo: Gives back the dispatch that an attempt has reserved.
+        pause: For how many seconds an answer may stand unless the store changes; None if it is final.
+    """
+
+    line: str
+    attempt: Callable[[], Step]
+    undo: Callable[[str], object]
+    pause: Callable[[Step], float | None]
+
+
+class Waiters:
+    def __init__(self, store: Store, threads: Threads) -> None:
+        self._store, self._threads = store, threads
+        self._looks = asyncio.Semaphore(LOOKS_MAX)
+        self._lines = WeakValueDictionary[str, asyncio.Lock]()
+        self._alarms: set[asyncio.Event] = set()
+        self._listener: _Listener | None = None
+
+    async def reserve(self, request: Request, *, wait: bool, timeout: float | None) -> Step:
+        check_timeout(timeout)
+        if not wait and timeout is None:
+            return await self._attempt(request)
+        deadline = deadline_after(timeout)
+        # A server that is away from the first is more likely a wrong address than an outage.
+        if request.pause(step := await self._look(request, (), deadline)) is None:
+            return step
+        with self._alarm() as alarm:
+            async with self._first_in(request.line, deadline):
+                while True:
+                    alarm.clear()
+                    step = await self._look(request, (UNREACHABLE,), deadline)
+                    if (pause := request.pause(step)) is None or (left := deadline - time.monotonic()) <= 0:
+                        return step
+                    with suppress(TimeoutError):
+                        async with asyncio.timeout(min(left, pause)):
+                            await alarm.wait()
+
+    def join(self) -> None:
+        """Block until the bell is closed, unless someone still waits."""
+        if self._listener and not self._alarms:
+            self._listener.thread.join()
+
+    async def _look(self, request: Request, outlasting: Collection[str], deadline: float) -> Step:
+        cancelled = Event()
+        patient = partial(retrying, request.attempt, outlasting, deadline, unless=cancelled.is_set)
+        async with self._looks:
+            return await self._attempt(request._replace(attempt=patient), cancelled.set)
+
+    async def _attempt(self, request: Request, on_cancel: Callable[[], None] = lambda: None) -> Step:
+        """A transaction cannot be stopped, so a cancelled caller sees it out, and gives back what it reserved."""
+        call = self._threads.submit(request.attempt)
+
+        def stop() -> None:
+            call.cancel()
+            on_cancel()
+
+        try:
+            return await finish(call, stop)
+        except asyncio.CancelledError:
+            if not call.cancelled() and call.exception() is None and (step := call.result()):
+                await finish(self._threads.submit(partial(request.undo, str(step.dispatch))))
+            raise
+
+    @asynccontextmanager
+    async def _first_in(self, line: str, deadline: float) -> AsyncIterator[None]:
+        """Only the first of a line looks, so a change costs one look. One whose time is over gets a last look."""
+        turn, is_first = self._lines.setdefault(line, asyncio.Lock()), False
+        try:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(deadline - time.monotonic()):
+                    is_first = await turn.acquire()
+            yield
+        finally:
+            if is_first:
+                turn.release()
+
+    @contextmanager
+    def _alarm(self) -> Iterator[asyncio.Event]:
+        """An event that each change of the store sets."""
+        if self._listener is None or not self._alarms:
+            ring = partial(asyncio.get_running_loop().call_soon_threadsafe, self._ring)
+            self._listener = _Listener(self._store, ring, after=self._listener)
+        self._alarms.add(alarm := asyncio.Event())
+        try:
+            yield alarm
+        finally:
+            self._alarms.remove(alarm)
+            if not self._alarms:
+                self._listener.stop()
+
+    def _ring(self) -> None:
+        for alarm in self._alarms:
+            alarm.set()
+
+
+class _Listener:
+    """The one thread that blocks on the store's bell."""
+
+    def __init__(self, store: Store, ring: Callable[[], object], *, after: "_Listener | None") -> None:
+        self._bell: Doorbell | None = None
+        self._stopped = False
+        self.thread = in_background(partial(self._listen, store, ring, after), "wipgate-bell")
+
+    def stop(self) -> None:
+        self._stopped = True
+        if self._bell:
+            self._bell.ring()
+
+    def _listen(self, store: Store, ring: Callable[[], object], earlier: "_Listener | None") -> None:
+        if earlier:
+            earlier.thread.join()
+        # With no bell the waiters still look again by themselves. A loop that is closed has none left.
+        with suppress(StoreError, RuntimeError), closing(store.listen()) as self._bell:
+            # For a change that came before the bell was there.
+            ring()
+            while not self._stopped:
+                if self._bell.wait(LOOK_AGAIN_SECONDS):
+                    ring()
