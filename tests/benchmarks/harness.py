@@ -6,6 +6,7 @@ import sqlite3
 import subprocess
 import time
 from contextlib import closing, contextmanager
+from functools import partial
 from statistics import median
 from typing import NamedTuple
 
@@ -53,6 +54,22 @@ def interleaved(*calls, rounds, batch=1):
             taken.append((time.perf_counter() - began) / batch)
         turns.reverse()
     return samples
+
+
+def timed_in_turns(*sources, rounds):
+    """As `interleaved`, for iterators that time a part of their own work. As many first rounds warm them up."""
+    samples = [[] for _ in sources]
+    interleaved(*(partial(next, source) for source in sources), rounds=rounds)
+    turns = zip(sources, samples, strict=True)
+    interleaved(
+        *(lambda source=source, taken=taken: taken.append(next(source)) for source, taken in turns), rounds=rounds
+    )
+    return samples
+
+
+def sized(count):
+    """`BENCHMARK_SCALE=0.1` gives a quick trial on a tenth of the size."""
+    return round(count * float(os.environ.get("BENCHMARK_SCALE", 1)))
 
 
 def ten_times(call):

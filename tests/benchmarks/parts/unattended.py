@@ -1,0 +1,152 @@
+"""The queue: what `next` costs as the backlog grows, and what `work` adds to its commands."""
+
+import itertools
+import os
+import subprocess
+import time
+from contextlib import closing, contextmanager
+from functools import partial
+
+from attrs import evolve
+from harness import absolute, interleaved, relative, sized, sqlite_floor, timed_in_turns, with_bytecode
+
+from wipgate.adapters import Gate
+from wipgate.adapters._store import tasks
+from wipgate.adapters._store.location import open_store
+
+from support import WIPGATE, limits
+
+ROUNDS = 150
+JOBS = 8
+# It says that it runs, and ends when it is told to.
+AGENT = ["sh", "-c", 'echo "$WIPGATE_TASK" > "$0/spawned"; read line < "$0/end"']
+
+
+def bench_next(folder):
+    count = sized(100_000)
+    with (
+        backlog(folder / "few", 100, repositories=10) as few,
+        backlog(folder / "named", 100, repositories=10) as named,
+        backlog(folder / "many", count, repositories=200) as many,
+    ):
+        names = itertools.chain((f"waiting-{n}" for n in range(100)), (f"refill-{n}" for n in itertools.count()))
+        turns = taking(few, few.next), taking(named, lambda: named.start(next(names))), taking(many, many.next)
+        small, start, large = timed_in_turns(*turns, rounds=ROUNDS)
+    yield relative(f"`next`, {count:,} tasks waiting in 200 repositories", large, "100 in 10", small, at_most=3)
+    yield relative("`next`, 100 waiting", small, "`start` of a named task", start, at_most=2)
+
+
+def bench_blocked(folder):
+    count = sized(10_000)
+    with (
+        backlog(folder / "clear", 100, repositories=10) as clear,
+        backlog(folder / "held", 100, repositories=10) as held,
+        backlog(folder / "dependent", 100, repositories=10) as dependent,
+    ):
+        held.admit("ahead", repository=repository(0), priority=9)
+        held.hold("ahead", reason="not yet")
+        dependent.admit("first", repository=repository(0))
+        dependent.hold("first", reason="not yet")
+        dependent.admit("ahead", repository=repository(0), priority=9, after=["first"])
+        for name in ("held", "dependent"):
+            spread(folder / name, "ahead", count - 1, repositories=10)
+        floor, *both = timed_in_turns(*(taking(gate, gate.next) for gate in (clear, held, dependent)), rounds=ROUNDS)
+    for sort, samples in zip(("held", "dependent"), both, strict=True):
+        yield relative(f"`next`, behind {count:,} {sort} tasks", samples, "behind none", floor, at_most=5)
+
+
+def bench_spawn(folder):
+    with working(folder / "end", room=100) as (_, spawned, end):
+        after_end = [until_spawn(end, spawned) for _ in range(50)]
+    with working(folder / "close", room=1) as (gate, spawned, end):
+        after_close = []
+        for number in range(50):
+            end()
+            after_close.append(until_spawn(partial(gate.close_task, f"waiting-{number}", outcome="merged"), spawned))
+    yield absolute("From a job's end to the next spawn under `work`", after_end, at_most=0.02)
+    yield absolute("From a `close` to the next spawn", after_close, at_most=0.02)
+
+
+def bench_work(folder):
+    count, stores = sized(2000), [folder / f"store-{number}" for number in range(3)]
+    for store in stores:
+        backlog(store, count, repositories=10).close()
+    run = partial(subprocess.run, env=with_bytecode(folder), stdout=subprocess.DEVNULL, check=True)
+    command = [WIPGATE, "work", "--jobs", str(JOBS), "--close-on", "exit", "--until-idle", "--store"]
+    unused = iter(stores)
+    backlog(folder / "warm", 1, repositories=1).close()
+    run([*command, folder / "warm", "--", "true"])
+    with sqlite_floor(folder, 4 * count) as write:
+
+        def parallel_and_writes():
+            run(["parallel", "--will-cite", f"-j{JOBS}", "--joblog", folder / "joblog", "true"], input=b"job\n" * count)
+            write()
+
+        floor, work = interleaved(
+            parallel_and_writes, lambda: run([*command, next(unused), "--", "true"]), rounds=len(stores)
+        )
+    for store in stores:
+        with Gate.open(store) as gate:
+            assert gate.ready().pagination.total == 0
+    what = f"{count:,} jobs of `true` through `work --jobs {JOBS}`"
+    yield relative(what, work, "GNU `parallel`, and four durable transactions a job", floor, at_most=2)
+
+
+def repository(number):
+    return f"acme/service-{number}"
+
+
+def backlog(store, count, *, repositories, room=100):
+    gate = Gate.open(store)
+    gate.configure(limits(room, room, repositories={"*": (room, room)}))
+    gate.admit("waiting-0", repository=repository(0))
+    spread(store, "waiting-0", count - 1, repositories=repositories)
+    return gate
+
+
+def spread(store, name, copies, *, repositories):
+    """Copies of a task that has not started, numbered from 1 and dealt out to the repositories in turn."""
+    with closing(open_store(store, None)) as opened, opened.write() as transaction:
+        task, stem = tasks.find(transaction, name), name.removesuffix("-0")
+        for number in range(1, copies + 1):
+            place = {"repository": repository(number % repositories), "arrival": task.arrival + number}
+            tasks.put(transaction, None, evolve(task, name=f"{stem}-{number}", **place))
+
+
+def taking(gate, take):
+    """For ever: time one reservation, then close its task and admit another, so that the backlog keeps its size."""
+    for number in itertools.count():
+        began = time.perf_counter()
+        step = take()
+        yield time.perf_counter() - began
+        gate.settle(step.dispatch, "applied")
+        closed = gate.close_task(step.task, outcome="merged")
+        gate.admit(f"refill-{number}", repository=closed.repository)
+
+
+@contextmanager
+def working(folder, *, room):
+    """A `work` whose first job runs. It gives a gate, a call that awaits a spawn, and one that ends the job."""
+    folder.mkdir()
+    for name in ("spawned", "end"):
+        os.mkfifo(folder / name)
+    command = [WIPGATE, "work", "--store", folder / "store", "--", *AGENT, folder]
+    spawned, end = (folder / "spawned").read_text, partial((folder / "end").write_text, "\n")
+    with (
+        backlog(folder / "store", 51, repositories=1, room=room) as gate,
+        subprocess.Popen(command, stdout=subprocess.DEVNULL, env=with_bytecode(folder.parent)) as work,
+    ):
+        try:
+            spawned()
+            yield gate, spawned, end
+            end()
+        finally:
+            work.terminate()
+
+
+def until_spawn(cause, spawned):
+    time.sleep(0.1)  # So that `work` has gone to sleep.
+    began = time.perf_counter()
+    cause()
+    spawned()
+    return time.perf_counter() - began
