@@ -53,7 +53,7 @@ def _check_tasks(transaction: Transaction, revisions: list[int]) -> tuple[int, l
 
 
 def _check_notes(transaction: Transaction) -> list[str]:
-    for cls in notes.KINDS:
+    for cls in notes.classes():
         notes.Notes(transaction).all(cls)
     return []
 

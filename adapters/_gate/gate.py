@@ -45,6 +45,7 @@ if TYPE_CHECKING:
         audit,
         capturing,
         controls,
+        deciding,
         jobs,
         queueing,
         recovery,
@@ -61,7 +62,8 @@ else:
     )
     attending, jobs, queueing, recovery = lazy_modules(__package__, "attending jobs queueing recovery")
     audit, capturing, controls, starting = lazy_modules(__package__, "audit capturing controls starting")
-    status, story, supervision, sync, views = lazy_modules(__package__, "status story supervision sync views")
+    status, story, supervision, sync = lazy_modules(__package__, "status story supervision sync")
+    deciding, views = lazy_modules(__package__, "deciding views")
 
 SYNC_SECONDS = 60.0
 
@@ -208,7 +210,7 @@ class Gate(StoreClient):
         Returns:
             The decision, which is true if the task may start.
         """
-        return views.read_decision(self._store, task, repository, now)
+        return deciding.read_decision(self._store, task, repository, now)
 
     def ready(
         self,

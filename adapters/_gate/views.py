@@ -4,35 +4,18 @@ from datetime import datetime
 
 from attrs import evolve
 
-from wipgate.policy import Decision, decide_capacity
 from wipgate.policy._explain import TaskExplanation, explain_task
 from wipgate.policy._readiness import Page, assess, build_page, check_window, native_proof
 from wipgate.policy._refusal import shown
-from wipgate.policy._tasks import Allowance, Task, markers, place, retry, revision_of, standing, with_allowance
+from wipgate.policy._tasks import Task, markers, retry
 
 from .._errors import InputError, accepted
 from .._probes.inputs import Probes
-from .._store import notes, revisions, tasks
+from .._store import tasks
 from .._store.protocol import Store, Transaction
 from .capturing import task_to_start
 from .facts import Stored
-from .lookup import in_force, known_task, stored_task, unknown_task
-
-
-def read_decision(store: Store, name: str, repository: str | None, now: datetime | None) -> Decision:
-    with store.read() as transaction:
-        revision = in_force(store, transaction)
-        task = accepted(place(stored_task(transaction, name) or Task(name), repository))
-        if task.repository is None and not standing(task):
-            raise unknown_task(name)
-        limits = revisions.load(transaction, revision_of(task, revision)).backpressure
-        return decide_capacity(
-            tasks.snapshot(transaction),
-            with_allowance(limits, notes.Notes(transaction).all(Allowance).get(name)),
-            task=name,
-            repository=task.repository,
-            now=now or transaction.now(),
-        )
+from .lookup import in_force, known_task
 
 
 def read_page(

@@ -2,19 +2,25 @@
 
 from collections.abc import Callable
 from datetime import datetime
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from returns.result import Result
 
 from wipgate.policy import Config, Refusal
-from wipgate.policy._log import news_of
 from wipgate.policy._tasks import Task, TaskSummary, must_stop, summarize
 from wipgate.policy._update import Update
 
 from .._errors import accepted
-from .._store import events, notes, revisions, tasks
+from .._lazy import lazy_modules
+from .._store import notes, revisions, tasks
 from .._store.protocol import OneTask, Store, Transaction
 from .lookup import in_force, known_task, owner_of, owner_query, stored_task, task_query
+
+# `Gate` imports this module, and a command that only reads has no use for the log's rules.
+if TYPE_CHECKING:
+    from .._store import events
+else:
+    (events,) = lazy_modules("wipgate.adapters._store", "events")
 
 
 class Context(NamedTuple):
@@ -43,8 +49,7 @@ def save(store: Store, transaction: Transaction, update: Update[object]) -> None
             notes.remove(transaction, name, type(before))
         case Update(name, _, after):
             notes.put(transaction, name, after)
-    if news := news_of(update, transaction.now()):
-        events.append(transaction, news, store.actor.label())
+    events.tell(transaction, update, store.actor)
 
 
 def _tell_wrappers(transaction: Transaction, before: Task | None, after: Task) -> None:

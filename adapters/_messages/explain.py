@@ -22,8 +22,9 @@ from wipgate.policy._readiness import Reason
 from wipgate.policy._tasks import Cause
 
 from .commands import allow_command, resume_command
+from .decision import describe_condition, describe_decision
 from .reasons import DELIVERIES, REASONS, next_step, task_argument
-from .tasks import describe_condition, describe_decision, freeing_command
+from .tasks import freeing_command
 from .text import duration, first_few, moment, plural
 
 NAMES_SHOWN = 8

@@ -1,11 +1,12 @@
 from typing import TYPE_CHECKING
 
-from wipgate.policy import BlockingTasks, CapacityReason, Decision
+from wipgate.policy import BlockingTasks
 from wipgate.policy._readiness import ExecutorState
 from wipgate.policy._tasks import Cause, Claim, Followed, Found, Step
 
+from .decision import describe_decision
 from .reasons import DELIVERIES, OUTCOMES, REASONS, meaning_of, next_step, task_argument
-from .text import moment, plural, with_more
+from .text import moment, with_more
 
 if TYPE_CHECKING:
     from wipgate.policy._status import ExecutorStatus, HoldStatus, TaskStatus, UnstartedTask
@@ -32,33 +33,6 @@ def describe_followed(each: Followed, *, dry_run: bool) -> str:
     found = _FOUND[each.found].format(branch=each.link.branch, number=next(iter(each.pull_requests), None))
     change = f"; {'would be ' if dry_run else ''}{_CHANGES[each.found]}" if each.changed else ""
     return f"{each.task}: {found}{change}"
-
-
-def describe_condition(condition: CapacityReason, decision: Decision) -> str:
-    if condition is CapacityReason.REPOSITORY_SCOPE_UNVERIFIED:
-        return f"{plural(decision.counts.unverified_repositories or 0, 'task')} in flight with no known repository"
-    overall = condition.startswith("global")
-    counts = decision.counts.global_ if overall else decision.counts.repository
-    limit = decision.limits.global_ if overall else decision.limits.repository
-    measure = "integration" if "integration" in condition else "in_flight"
-    place = "in integration" if measure == "integration" else "in flight"
-    scope = "overall" if overall else "in this repository"
-    return f"{getattr(counts, measure)} of {getattr(limit, measure)} {place} {scope}"
-
-
-def describe_decision(decision: Decision) -> str:
-    if decision.reason is CapacityReason.DRAIN_EXISTING_TASK:
-        return "it is in flight, and started tasks always go on"
-    if not decision.conditions:
-        return "there is room" if decision.limits.global_ else "no limits are declared"
-    blocking = decision.blocking_tasks
-    holders = [*blocking.items, *([f"{blocking.omitted:,} more"] if blocking.omitted else [])]
-    parts = [", ".join(describe_condition(each, decision) for each in decision.conditions)]
-    parts.append(f"held by {', '.join(holders)}")
-    if exception := decision.exception:
-        state = "holds until" if exception.active else "expired at"
-        parts.append(f"its capacity exception {state} {exception.until} ({exception.reason})")
-    return "; ".join(parts)
 
 
 def describe_step(step: Step) -> str:

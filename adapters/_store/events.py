@@ -5,9 +5,11 @@ from datetime import UTC, datetime, timedelta
 
 from attrs import evolve
 
-from wipgate.policy._log import Event, News
+from wipgate.policy._log import Event, News, news_of
 from wipgate.policy._time import require_zone, since_epoch
+from wipgate.policy._update import Update
 
+from .actor import Actor
 from .protocol import Transaction
 from .records import decode, encode
 
@@ -16,6 +18,11 @@ _FIRST, _LAST = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UT
 
 _APPEND = """INSERT INTO events (number, at, task, repository, record)
     VALUES ((SELECT coalesce(max(number), 0) + 1 FROM events), ?, ?, ?, ?)"""
+
+
+def tell(transaction: Transaction, update: Update[object], actor: Actor) -> None:
+    if news := news_of(update, transaction.now()):
+        append(transaction, news, actor.label())
 
 
 def append(transaction: Transaction, news: Iterable[News], actor: str) -> None:

@@ -2,10 +2,21 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from wipgate.policy._queue import FOR_EVER, entry_of, held_until, instant, last_starts, priorities
-from wipgate.policy._tasks import Dispatch, Outcome, Task, awaited, handles, is_closed, must_stop, outcome, standing
+from wipgate.policy._tasks import (
+    Dispatch,
+    Outcome,
+    Task,
+    awaited,
+    handles,
+    is_closed,
+    markers,
+    must_stop,
+    outcome,
+    standing,
+)
 
 from .protocol import Transaction
 from .schema import LAYOUT, insertion
@@ -63,28 +74,62 @@ def derive(tasks: Iterable[Task]) -> dict[str, set[Row]]:
     return rows | {"repositories": set(starts.items())}
 
 
-def update(transaction: Transaction, before: Task, after: Task, find: Find) -> None:
+class Marks(NamedTuple):
+    """All that the indexes take from one record. `columns` are its repository, standing and openness in `tasks`."""
+
+    columns: Row
+    rows: Mapping[str, list[Row]]
+    starts: Mapping[str, int]
+    merged: bool
+    queued: list[Row]
+    edges: list[Row]
+
+
+_UNKNOWN = Marks((), {table: [] for table in _OWN_ROWS}, {}, False, [], [])
+# The task that one write saves is mostly the one that the next replaces.
+_last_marked: tuple[Task | None, Marks] = (None, _UNKNOWN)
+
+
+def marks_of(task: Task | None) -> Marks:
+    global _last_marked
+    if task is None:
+        return _UNKNOWN
+    last, marks = _last_marked
+    if task is not last:
+        counted, is_open = markers(task)
+        marks = Marks(
+            (task.repository, int(counted), int(is_open)),
+            {table: rows_of(task) for table, rows_of in _OWN_ROWS.items()},
+            last_starts([task]),
+            outcome(task) is Outcome.MERGED,
+            _queued(task, task.priority) if is_open else [],
+            _edges(task, task.priority),
+        )
+        _last_marked = task, marks
+    return marks
+
+
+def update(transaction: Transaction, was: Marks, now: Marks, after: Task, find: Find) -> None:
     """Keep them as `derive` would give them. The write has its turn, so no other changes the rows of other tasks."""
-    for table, rows_of in _OWN_ROWS.items():
-        _replace(transaction, table, rows_of(before), rows_of(after))
-    for name, at in last_starts([after]).items() - last_starts([before]).items():
+    for table in _OWN_ROWS:
+        _replace(transaction, table, was.rows[table], now.rows[table])
+    for name, at in now.starts.items() - was.starts.items():
         transaction.execute(
             "INSERT INTO repositories (name, last_start) VALUES (?, ?) ON CONFLICT (name) "
             "DO UPDATE SET last_start = excluded.last_start WHERE excluded.last_start > repositories.last_start",
             (name, at),
         )
-    if change := (outcome(before) is Outcome.MERGED) - (outcome(after) is Outcome.MERGED):
+    if change := was.merged - now.merged:
         waiting = "SELECT task FROM dependencies WHERE after = ?"
         transaction.execute(f"UPDATE queue SET unmet = unmet + ? WHERE task IN ({waiting})", (change, after.name))
-    was, now = _queued(before, before.priority), _queued(after, after.priority)
-    if (was, before.inputs.after) != (now, after.inputs.after):
-        _replace(transaction, "queue", was, [])
-        for row in now and _queued(after, _priority(transaction, after), partial(_count_unmet, after, find)):
+    if (was.queued, was.edges) != (now.queued, now.edges):
+        _replace(transaction, "queue", was.queued, [])
+        for row in now.queued and _queued(after, _priority(transaction, after), partial(_count_unmet, after, find)):
             transaction.execute(insertion("queue"), row)
-    if (edges := _edges(before, before.priority)) != _edges(after, after.priority):
-        _replace(transaction, "dependencies", edges, [])
+    if was.edges != now.edges:
+        _replace(transaction, "dependencies", was.edges, [])
         _replace(transaction, "dependencies", [], _edges(after, _priority(transaction, after)))
-        _hand_on(transaction, {*before.inputs.after, *after.inputs.after}, find)
+        _hand_on(transaction, {name for _, name, _ in was.edges + now.edges}, find)
 
 
 def _replace(transaction: Transaction, table: str, old: list[Row], new: list[Row]) -> None:

@@ -1,8 +1,7 @@
 """The tables. A task's record is its wire form; all else about it is an index, which `check` recomputes."""
 
+from functools import cache
 from typing import NamedTuple
-
-from wipgate.policy._queue import FOR_EVER, NEW
 
 FORMAT_1 = (
     "CREATE TABLE revisions (number BIGINT PRIMARY KEY, selected_at TEXT NOT NULL, document TEXT NOT NULL)",
@@ -21,8 +20,9 @@ FORMAT_1 = (
     "CREATE INDEX runs_unfinished ON runs (pool, number) WHERE ended_at IS NULL",
 )
 # Of the rows of the queue. A query must repeat them word for word, or it cannot use their indexes.
-STARTED, UNSTARTED = f"stage < {NEW}", f"stage = {NEW}"
-CLEAR = f"unmet = 0 AND held_until < {FOR_EVER}"
+# The numbers are the queue's `NEW` and `FOR_EVER`. They are part of the format, so they do not follow a change there.
+STARTED, UNSTARTED = "stage < 4", "stage = 4"
+CLEAR = f"unmet = 0 AND held_until < {2**62}"
 
 # Format 2 only adds tables, so that each can be worked out for a reader of format 1.
 FORMAT_2 = {
@@ -101,6 +101,7 @@ def tables_of(version: int) -> tuple[str, ...]:
     return FORMAT_1 if version == 1 else TABLES
 
 
+@cache
 def insertion(table: str) -> str:
     columns = LAYOUT[table].columns
     return f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"

@@ -2,15 +2,21 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from wipgate.policy import Snapshot
 from wipgate.policy._capacity import Standing
-from wipgate.policy._tasks import Task, markers
+from wipgate.policy._tasks import Task
 
-from . import indexes
+from .._lazy import lazy_modules
 from .protocol import Query, Transaction
 from .records import damaged, decode, encode
+
+# Only a write needs it, and it brings all the rules of the queue with it.
+if TYPE_CHECKING:
+    from . import indexes
+else:
+    (indexes,) = lazy_modules(__package__, "indexes")
 
 BATCH = 500
 
@@ -48,16 +54,19 @@ def read(name: str, record: str) -> Task:
 
 
 def put(transaction: Transaction, before: Task | None, after: Task) -> None:
-    standing, is_open = markers(after)
     record = encode(after)
     _last_saved.clear()
     _last_saved[after.name, record] = after
-    row = (after.repository, int(standing), int(is_open), record, after.name)
+    was, now = indexes.marks_of(before), indexes.marks_of(after)
+    row = (*now.columns, record, after.name)
     if before is None:
         transaction.execute("INSERT INTO tasks (repository, standing, open, record, name) VALUES (?, ?, ?, ?, ?)", row)
+    elif was.columns == now.columns:
+        # To set a column, even to what it is, rewrites a page of each index that has it.
+        transaction.execute("UPDATE tasks SET record = ? WHERE name = ?", (record, after.name))
     else:
         transaction.execute("UPDATE tasks SET repository = ?, standing = ?, open = ?, record = ? WHERE name = ?", row)
-    indexes.update(transaction, before or Task(after.name), after, partial(find, transaction))
+    indexes.update(transaction, was, now, after, partial(find, transaction))
 
 
 def snapshot(transaction: Transaction) -> Snapshot:

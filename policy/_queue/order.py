@@ -14,7 +14,7 @@ from .._readiness import open_roles
 from .._tasks import Phase, Task, awaited, is_closed, reachable, standing, started_at
 from .._time import since_epoch
 
-# Times are whole microseconds, so that a store can index them.
+# Times are whole microseconds, so that a store can index them. Its indexes spell out `FOR_EVER` and `NEW`.
 NEVER_STARTED = -(2**62)
 FOR_EVER = 2**62
 
@@ -44,7 +44,7 @@ class Share(NamedTuple):
 
 
 def instant(time: datetime) -> int:
-    return since_epoch(time) // timedelta(microseconds=1)
+    return since_epoch(time) // timedelta.resolution
 
 
 def entry_of(task: Task, priority: int) -> Entry | None:

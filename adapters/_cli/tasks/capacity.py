@@ -6,7 +6,7 @@ from wipgate.policy import Decision, decide_capacity
 from wipgate.policy._names import repository_name, task_name
 
 from ..._errors import accepted
-from ..._messages.tasks import describe_decision
+from ..._messages.decision import describe_decision
 from .. import exits
 from ..opening import open_gate
 from ..options import command, now_option, repository_option, task_argument

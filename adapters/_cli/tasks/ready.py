@@ -7,8 +7,9 @@ import click
 
 from wipgate.policy._readiness import LIMIT_DEFAULT, LIMIT_MAX, Item, Page
 
+from ..._messages.decision import describe_decision
 from ..._messages.reasons import REASONS, next_step
-from ..._messages.tasks import describe_decision, describe_dependencies
+from ..._messages.tasks import describe_dependencies
 from ..._messages.text import plural
 from ..opening import open_gate
 from ..options import command, generation_option, now_option, stacked
