@@ -19,12 +19,14 @@ from .._gate.command import Ran, Stopper, run_queued
 from .._gate.queueing import Taker, read_idleness
 from .._gate.recovery import recover
 from .._store.protocol import LOOK_AGAIN_SECONDS, Store
-from .._system.background import in_background
+from .._system.background import deadline_after, in_background
 
 # A wrapper ends after so many jobs, so that nothing can pile up in it.
 JOBS_MAX = 1000
 # One that is idle for so long gives up its connections.
 IDLE_SECONDS = 30
+# So long must trouble on a shared store last, before it ends the work.
+DOUBT_SECONDS = 3
 
 
 class Plan(NamedTuple):
@@ -95,7 +97,7 @@ class Wrapper:
         self._attendant = Attendant(store, queued=True, close_on=plan.close_on, logs=plan.logs)
         self._taker = Taker(store, plan.selection, plan.seconds_max, self._attendant)
         self._stopper, self._told, self._draining = Stopper(), threading.Event(), False
-        self._idleness = Idleness.BUSY
+        self._idleness, self._believed_at = Idleness.BUSY, 0.0
         self._trouble: str | None = None
 
     def run(self) -> None:
@@ -160,7 +162,11 @@ class Wrapper:
     def _has_become_idle(self) -> bool:
         """A job may have ended, or been lost, since the last attempt. So only what is found twice is told."""
         last, self._idleness = self._idleness, read_idleness(self._store, self._plan.selection)
-        if self._idleness is last is not Idleness.BUSY:
+        if self._idleness is not last:
+            # After a server's restart a job looks lost, until its wrapper has taken the lease again.
+            is_doubtful = self._store.shared and self._idleness is Idleness.TROUBLED
+            self._believed_at = deadline_after(DOUBT_SECONDS if is_doubtful else 0)
+        elif last is not Idleness.BUSY and time.monotonic() >= self._believed_at:
             self._send(self._idleness)
         return self._idleness not in (last, Idleness.BUSY)
 
@@ -175,6 +181,7 @@ class Wrapper:
             if error.code != self._trouble:
                 self._trouble = error.code
                 self._send(Trouble(error))
+            self._idleness = Idleness.BUSY
             self._told.clear()
             self._told.wait(LOOK_AGAIN_SECONDS)
             return None

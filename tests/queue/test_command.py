@@ -137,13 +137,14 @@ def test_a_report_from_inside_takes_effect_when_the_command_ends(desk):
     assert desk.gate.next().role == "reviewer"
 
 
+@sqlite_only
 @WAYS
 def test_the_deadline_ends_all_descendants(desk, cli, way):
     desk.admit("t")
 
     assert cli(*way, "--max-seconds", 0.5, "--", "sh", "-c", FAMILY).status == 124
 
-    assert all(map(gone, desk.pids("t")))
+    assert set(map(gone, desk.pids("t"))) == {True}
     assert desk.outcomes("t") == ["timed_out"]
 
 

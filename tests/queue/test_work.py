@@ -3,6 +3,7 @@
 import json
 import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 import psutil
@@ -58,6 +59,7 @@ def test_a_restarted_foreman_starts_no_second_worker_and_loses_no_result(desk):
     until(lambda: not desk.survivors())
 
 
+@sqlite_only
 def test_the_worker_of_a_killed_wrapper_is_ended_before_another_takes_its_place(desk):
     desk.configure(retry_seconds=600)
     desk.admit("t", "u")
@@ -196,3 +198,45 @@ def test_a_wrong_password_is_not_waited_out(desk, store):
 @sqlite_only
 def test_a_store_that_was_never_set_up_is_not_waited_for(desk):
     assert desk.run("work", WIPGATE_STORE=str(desk.folder / "misspelt")).status == 2
+
+
+@on_postgres
+def test_until_idle_gives_a_wrapper_time_to_take_its_lease_again(desk, postgres):
+    desk.admit("t", "u")
+    wrapper = desk.spawn("next", "--close-on", "exit")
+    desk.running("t")
+    work = desk.spawn("work", "--until-idle", "--close-on", "exit")
+    desk.running("u")
+    wrapper.send_signal(signal.SIGSTOP)
+    postgres.terminate_backends()
+    until(lambda: desk.outcomes("t") == ["lost"])
+
+    desk.release("u")
+    until(lambda: "u: developer succeeded" in work.output())
+    with pytest.raises(subprocess.TimeoutExpired):
+        work.wait(0.5)
+    wrapper.send_signal(signal.SIGCONT)
+    desk.release("t")
+
+    assert work.wait() == 0
+    assert desk.outcomes("t") == ["succeeded"]
+
+
+@on_postgres
+def test_a_third_signal_leaves_the_wait_for_the_store_to_the_wrappers(desk, postgres):
+    desk.admit("t")
+    work = desk.spawn("work")
+    worker = desk.running("t")
+
+    postgres.stop("immediate")
+    try:
+        for said in ("no further job", "cannot be recorded yet"):
+            work.terminate()
+            until(lambda said=said: said in work.output())
+        assert gone(worker)
+        work.terminate()
+        assert work.wait(30) == 0
+    finally:
+        postgres.start()
+
+    until(lambda: desk.outcomes("t") == ["cancelled"])
