@@ -6,7 +6,7 @@ from typing import NamedTuple
 from wipgate.policy._queue import Entry, instant
 
 from .protocol import Query, Transaction
-from .schema import CLEAR, STARTED, UNSTARTED
+from .schema import CLEAR, STARTED, UNSTARTED, UNSTARTED_AND_CLEAR
 
 BATCH = 50
 
@@ -14,9 +14,10 @@ ATTENDED: Query = ("SELECT lease, dispatch, task, queued, due FROM attended", ()
 
 _ENTRY = "stage, urgency, since, arrival, task, repository"
 _ORDER = "urgency, since, arrival, task"
-_NOW = f"{CLEAR} AND held_until <= ?"
+_NOW = "held_until <= ?"
 _LANE_IS_FREE = """(lane IS NULL
     OR NOT EXISTS (SELECT 1 FROM lanes WHERE lanes.repository = queue.repository AND lanes.lane = queue.lane))"""
+_CAN_START = f"{UNSTARTED_AND_CLEAR} AND {_NOW} AND {_LANE_IS_FREE}"
 
 
 class AttendedJob(NamedTuple):
@@ -41,8 +42,8 @@ class Reader:
     def __init__(self, transaction: Transaction, executor: str, *, narrow: bool) -> None:
         self._transaction = transaction
         self._values = (executor, instant(transaction.now())) if narrow else (executor,)
-        self._started = f"executor = ? AND {STARTED}" + f" AND {_NOW}" * narrow
-        self._new = f"executor = ? AND {UNSTARTED}" + f" AND {_NOW} AND {_LANE_IS_FREE}" * narrow
+        self._started = f"executor = ? AND {STARTED}" + f" AND {CLEAR} AND {_NOW}" * narrow
+        self._new = f"executor = ? AND {_CAN_START if narrow else UNSTARTED}"
 
     def started(self) -> Iterator[Entry]:
         return self._pages(self._started, self._values, f"stage, {_ORDER}", None)

@@ -21,8 +21,10 @@ FORMAT_1 = (
 )
 # Of the rows of the queue. A query must repeat them word for word, or it cannot use their indexes.
 # The numbers are the queue's `NEW` and `FOR_EVER`. They are part of the format, so they do not follow a change there.
-STARTED, UNSTARTED = "stage < 4", "stage = 4"
+STARTED, UNSTARTED = "stage < 4", "stage >= 4"
 CLEAR = f"unmet = 0 AND held_until < {2**62}"
+# Not `UNSTARTED`, though it means the same: SQLite would take that one's index, and walk past every held task.
+UNSTARTED_AND_CLEAR = f"stage = 4 AND {CLEAR}"
 
 # Format 2 only adds tables, so that each can be worked out for a reader of format 1.
 FORMAT_2 = {
@@ -58,8 +60,9 @@ FORMAT_2 = {
         )""",
         f"CREATE INDEX queue_started ON queue (executor, stage, urgency, since, arrival, task) WHERE {STARTED}",
         f"CREATE INDEX queue_new ON queue (executor, repository, urgency, since, arrival, task) WHERE {UNSTARTED}",
-        f"""CREATE INDEX queue_clear ON queue (executor, repository, urgency, since, arrival, task, held_until, lane)
-            WHERE {UNSTARTED} AND {CLEAR}""",
+        f"""CREATE INDEX queue_clear ON queue (
+            executor, repository, urgency, since, arrival, task, held_until, lane, stage, unmet
+        ) WHERE {UNSTARTED_AND_CLEAR}""",
     ),
     "repositories": ("CREATE TABLE repositories (name TEXT PRIMARY KEY, last_start BIGINT NOT NULL)",),
 }

@@ -4,14 +4,34 @@ import subprocess
 
 from wipgate.adapters import Gate
 from wipgate.adapters._store import schema
+from wipgate.adapters._store.sqlite.connection import Connection
 from wipgate.policy._queue import FOR_EVER, NEW
 
 from support import PYTHON, limits
 
 
 def test_the_indexes_of_the_queue_have_the_numbers_of_its_rule():
-    assert (f"stage < {NEW}", f"stage = {NEW}") == (schema.STARTED, schema.UNSTARTED)
+    assert f"stage < {NEW}" == schema.STARTED
+    assert f"stage >= {NEW}" == schema.UNSTARTED
+    assert schema.UNSTARTED_AND_CLEAR.startswith(f"stage = {NEW} ")
     assert schema.CLEAR.endswith(f" < {FOR_EVER}")
+
+
+def test_next_does_not_walk_past_held_tasks(tmp_path, monkeypatch):
+    query, plans = Connection.query, []
+
+    def explaining(connection, sql, parameters=()):
+        if "FROM queue" in sql:
+            plans.extend(row[-1] for row in query(connection, f"EXPLAIN QUERY PLAN {sql}", parameters))
+        return query(connection, sql, parameters)
+
+    with Gate.open(tmp_path) as gate:
+        gate.configure(limits())
+        gate.admit("fix", repository="acme/api")
+        monkeypatch.setattr(Connection, "query", explaining)
+        assert gate.next()
+    assert any("COVERING INDEX queue_clear" in plan for plan in plans)
+    assert not any("queue_new" in plan or "SCAN queue" in plan for plan in plans)
 
 
 def test_capacity_imports_the_rules_of_no_other_part(tmp_path):
