@@ -12,10 +12,9 @@ from wipgate.policy._pools import CommitStatus, RunOutcome, final_status, later_
 
 from .._errors import WipgateError, accepted
 from .._system.background import in_background
-from .client import PAGE
-from .http import Http, HttpError
+from .http import HttpError
+from .kinds import open_forge
 from .replies import structured
-from .token import read_token
 
 POST_SECONDS = 10.0
 
@@ -32,9 +31,10 @@ class CommitStatuses:
         self, base: str, token_file: str | None, repository: str, head: str, context: str, warn: Callable[[str], None]
     ) -> None:
         self._context = accepted(checked("context", context, label_problem(context)))
-        self._path = f"/api/v1/repos/{quote(repository)}/statuses/{quote(head, safe='')}"
         self._warn = warn
-        self._http = Http(base, token=read_token(token_file))
+        self._forge = open_forge(base, token_file)
+        self._http = self._forge.http
+        self._path = f"{self._forge.api}/repos/{quote(repository)}/statuses/{quote(head, safe='')}"
         self._begun: tuple[str, Thread] | None = None
         self._pending_id: int | None = None
 
@@ -62,7 +62,7 @@ class CommitStatuses:
         if self._pending_id is None:
             return None
         try:
-            rows = self._http.pages(f"{self._path}?{PAGE}", deadline=time.monotonic() + POST_SECONDS)
+            rows = self._http.pages(f"{self._path}?{self._forge.page}", deadline=time.monotonic() + POST_SECONDS)
             posted = [each for each in (structured(row, _Posted) for row in rows) if each.context == self._context]
         except WipgateError as error:
             self._warn(f"warning: the result may replace that of a later run. {error}")

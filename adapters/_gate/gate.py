@@ -707,8 +707,11 @@ class Gate(StoreClient):
         Returns:
             What was found for each task. It is false if a request could not be read, or a branch matched twice.
         """
+        from .._forge.kinds import open_forge
+
         check_timeout(timeout)
-        return sync.sync(self._store, forge_base, token_file, dry_run=dry_run, timeout=timeout)
+        with open_forge(forge_base, token_file) as server:
+            return sync.sync(self._store, server, dry_run=dry_run, timeout=timeout)
 
     def status(self, *, now: datetime | None = None, all_tasks: bool = False) -> "_status.Status":
         """Counts against limits, every open task's state, and what needs a person.

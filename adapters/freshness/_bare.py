@@ -26,7 +26,7 @@ def fetch(bare: Path, forge: Forge, repository: str, commit: str, deadline: floa
     for pattern in _LITTER:
         for path in bare.glob(pattern):
             path.unlink(missing_ok=True)
-    url = f"{forge.http.base}/{repository}.git"
+    url = f"{forge.base}/{repository}.git"
     # git would take the header along to wherever a redirect leads. The whole URL outranks any setting of the user's.
     settings = {
         "http.followRedirects": "false",
@@ -35,9 +35,9 @@ def fetch(bare: Path, forge: Forge, repository: str, commit: str, deadline: floa
         "credential.helper": "",
         "core.askPass": "true",
     }
-    if forge.token:
-        settings[f"http.{forge.http.base}/.extraHeader"] = f"Authorization: token {forge.token}"
-    variables = git_variables(forge.http.base)
+    if authorization := forge.git_authorization():
+        settings[f"http.{forge.base}/.extraHeader"] = f"Authorization: {authorization}"
+    variables = git_variables(forge.base)
     options = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"]
     _git(bare, ["fetch", *options, url, f"+{commit}:{REF}"], deadline, settings, variables, redacted=forge.redacted)
     return _git(bare, ["rev-parse", "--verify", f"{REF}^{{commit}}"], deadline)

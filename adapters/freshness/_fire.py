@@ -47,6 +47,7 @@ from wipgate.policy._freshness import (
 from .._errors import WipgateError, accepted
 from .._files.config import Source
 from .._forge.client import Forge
+from .._forge.kinds import open_forge
 from .._store.location import Location
 from ._hub import Hub
 from ._journal import Journal
@@ -132,7 +133,7 @@ def fire(options: Freshness, spell: Spelling, progress: Progress = lambda *_: No
 @contextmanager
 def opened(options: Freshness) -> Iterator[tuple[Forge, Target]]:
     with (
-        closing(Forge(str(options.forge_base), options.token_file)) as forge,
+        closing(open_forge(str(options.forge_base), options.token_file)) as forge,
         closing(open_target(options, forge)) as target,
     ):
         yield forge, target

@@ -11,7 +11,7 @@ from wipgate.policy._freshness import NOT_PRIMARY, Answer, Candidate, Identity, 
 
 from .._errors import WipgateError
 from .._files.paths import absolute
-from .._forge.client import Forge, Head, repository_path
+from .._forge.client import Forge, Head, checked_repository
 from .._system.capture import capture
 from .._system.child import environment, require_program
 from .._system.locks import locked
@@ -49,7 +49,7 @@ class Mirror:
         return {}
 
     def reconcile(self, repository: str, head: Head, fire_id: str, deadline: float) -> Answer:
-        repository_path(repository)
+        checked_repository(repository)
         # No forge has such an owner, and its folder could be taken for the marker or for a checkout's .git.
         if repository.startswith("."):
             raise WipgateError("invalid_repository", f"The owner of {repository} must not begin with a dot.")

@@ -10,11 +10,10 @@ from wipgate.policy._time import check_timeout, require_zone
 
 from .._errors import InputError, WipgateError, accepted
 from .._files.paths import File
-from .._forge.token import read_token
 from ._rows import Row, history_of
 
 if TYPE_CHECKING:
-    from .._forge.http import Http
+    from .._forge.client import Forge
 
 
 def from_forge(
@@ -39,7 +38,7 @@ def from_forge(
         WipgateError: A repository cannot be read to its end. A part of it would understate the pressure.
         ValueError: `since` has no time zone, or `timeout` is invalid.
     """
-    from .._forge.http import Http
+    from .._forge.kinds import open_forge
 
     check_timeout(timeout)
     if since is not None:
@@ -48,11 +47,11 @@ def from_forge(
     if not (names := list(dict.fromkeys(accepted(repository_name(name)) for name in given))):
         raise InputError("repository_required", "Name the repositories whose pull requests to read.")
     deadline = time.monotonic() + timeout
-    with Http(forge_base, token=read_token(token_file)) as http:
-        found = {name: list(_rows(http, name, since, deadline)) for name in names}
+    with open_forge(forge_base, token_file) as server:
+        found = {name: list(_rows(server, name, since, deadline)) for name in names}
     return history_of(
         [row for rows in found.values() for row in rows],
-        source=f"the pull requests of {', '.join(names)} at {http.base}",
+        source=f"the pull requests of {', '.join(names)} at {server.base}",
         until=datetime.now(UTC),
         sees_integration=False,
         blind_spots=[*FORGE_BLIND_SPOTS, *(f"{name} shows no pull request." for name in names if not found[name])],
@@ -60,11 +59,10 @@ def from_forge(
     )
 
 
-def _rows(http: "Http", repository: str, since: datetime | None, deadline: float) -> Iterator[Row]:
+def _rows(server: "Forge", repository: str, since: datetime | None, deadline: float) -> Iterator[Row]:
     from .._forge.http import HttpError
-    from .._forge.pulls import all_pull_requests
 
-    requests, seen = all_pull_requests(http, repository, deadline=deadline), set()
+    requests, seen = server.pull_requests(repository, deadline).all(), set()
     for position in count(1):
         try:
             request = next(requests, None)

@@ -23,13 +23,16 @@ LANDING_SECONDS = 15 * 60
 
 @frozen(kw_only=True)
 class PullRequest:
-    """`closed_at` is None while it is open. `branch` is its head, if it has one."""
+    """`closed_at` is None while it is open. `branch` is its head. What the server does not say is None."""
 
     number: int
     branch: str | None
+    base: str | None
     fork: bool
-    draft: bool
+    draft: bool | None
+    title: str
     created_at: datetime
+    updated_at: datetime
     merged_at: datetime | None
     closed_at: datetime | None
 
@@ -179,4 +182,4 @@ def _state(request: PullRequest) -> Found:
         return Found.MERGED
     if request.closed_at is not None:
         return Found.CLOSED
-    return Found.DRAFT if request.draft else Found.OPEN
+    return Found.DRAFT if request.draft or request.title.lower().startswith(("wip:", "[wip]")) else Found.OPEN

@@ -3,7 +3,7 @@
 import pytest
 
 from wipgate.adapters import WipgateError
-from wipgate.adapters._forge.pulls import _pull_request
+from wipgate.adapters._forge.gitea import read_pull_request
 
 SIDE = {"ref": "work", "repo_id": 1}
 ROW = {"number": 1, "state": "open", "title": "Work", "merged": False, "head": SIDE, "base": SIDE}
@@ -28,10 +28,10 @@ ROW |= {"created_at": "2024-03-01T00:00:00Z"}
 )
 def test_a_bad_field_is_named(row, cause):
     with pytest.raises(WipgateError) as caught:
-        _pull_request(row)
+        read_pull_request(row)
     assert str(caught.value) == f"The forge's reply is not what its API gives: {cause}."
 
 
 def test_a_field_that_the_row_does_not_need_may_hold_anything():
     placeholders = {"merged_at": "", "closed_at": 0, "draft": "no", "head": SIDE | {"label": 0}}
-    assert _pull_request(ROW | placeholders) == _pull_request(ROW)
+    assert read_pull_request(ROW | placeholders) == read_pull_request(ROW)

@@ -166,7 +166,16 @@ def test_a_remote_names_its_repository_and_a_folder_does_not(url, name):
 
 def test_a_pull_request_runs_from_its_opening_to_its_closing():
     request = PullRequest(
-        number=7, branch="topic", fork=False, draft=False, created_at=at(1), merged_at=None, closed_at=at(9)
+        number=7,
+        branch="topic",
+        fork=False,
+        draft=False,
+        base="main",
+        title="Work",
+        created_at=at(1),
+        updated_at=at(9),
+        merged_at=None,
+        closed_at=at(9),
     )
     assert span_of_pull_request("acme/api", request) == branch("acme/api#7", 1, 9)
 

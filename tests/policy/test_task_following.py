@@ -25,7 +25,18 @@ LINK = Link("topic")
 LINKED = task(job(), link=LINK, started_under=2)
 WATCH = Watch("t", 0, "acme/api", LINK, BEFORE)
 IN_FLIGHT = (Claim(Cause.NOT_CLOSED, None, None, BEFORE),)
-OPEN = PullRequest(number=7, branch="topic", fork=False, draft=False, created_at=BEFORE, merged_at=None, closed_at=None)
+OPEN = PullRequest(
+    number=7,
+    branch="topic",
+    fork=False,
+    draft=False,
+    base="main",
+    title="Work",
+    created_at=BEFORE,
+    updated_at=BEFORE,
+    merged_at=None,
+    closed_at=None,
+)
 
 
 @pytest.mark.parametrize(

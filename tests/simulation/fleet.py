@@ -46,7 +46,7 @@ class Fleet:
     @contextmanager
     def standing_in(self):
         with (
-            patch.multiple(_fire, Forge=lambda *_: self, open_target=lambda *_: self, _now=self.world.clock),
+            patch.multiple(_fire, open_forge=lambda *_: self, open_target=lambda *_: self, _now=self.world.clock),
             patch.dict("os.environ", {_fire.REVISION_VARIABLE: "simulation"}),
             warnings.catch_warnings(),
         ):

@@ -6,8 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from wipgate.adapters import Gate
-from wipgate.adapters._forge.http import Http
-from wipgate.adapters._forge.pulls import all_pull_requests
+from wipgate.adapters._forge.kinds import open_forge
 from wipgate.adapters.testing import Clock
 
 from support import limits
@@ -124,8 +123,8 @@ def test_what_cannot_be_read_stays_counted_and_stops_nothing_else(cli, gitea, ea
 
 
 def test_the_whole_history_can_be_listed(gitea, forge):
-    with Http(gitea.url, token=forge[1].read_text()) as http:
-        found = list(all_pull_requests(http, forge[0], deadline=time.monotonic() + 60))
+    with open_forge(gitea.url, forge[1]) as server:
+        found = list(server.pull_requests(forge[0], time.monotonic() + 60).all())
     assert [(each.number, each.branch) for each in found] == list(enumerate(BRANCHES, 1))
     for fact, numbers in {"draft": [1], "fork": [8, 9], "merged_at": [3, 4], "closed_at": [3, 4, 5, 6, 9]}.items():
         assert [each.number for each in found if getattr(each, fact)] == numbers
