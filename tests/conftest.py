@@ -13,6 +13,7 @@ from support.foremen import desk  # noqa: F401
 from support.gitea import gitea  # noqa: F401
 from support.postgres import postgres, proxy  # noqa: F401
 from support.servers import serve  # noqa: F401
+from support.shift import shift  # noqa: F401
 from support.skips import pytest_make_collect_report, pytest_runtest_makereport  # noqa: F401
 
 settings.register_profile(

@@ -9,7 +9,7 @@ from wipgate.policy._leases import Stop
 from wipgate.policy._queue import Ending, JobResult, parse_result
 from wipgate.policy._tasks import DEFER_STATUS, JobOutcome, Link, Step, VerdictName, outcome_of_command
 
-from .._errors import accepted
+from .._errors import InputError, accepted
 from .._store.protocol import Store
 from .._system.background import deadline_after
 from .._system.marks import marking_all
@@ -55,7 +55,7 @@ class Job:
         self.attempt, self.brief, self.feedback = assignment.attempt, assignment.brief, assignment.feedback()
         self.checkout = task.inputs.checkout.path if task.inputs.checkout else None
         self._store, self._task, self._deadline = store, task, deadline_after(seconds_max)
-        self._result, self._deferred = JobResult(), False
+        self._result, self._deferred, self._ended = JobResult(), False, False
 
     @property
     def cancelled(self) -> bool:
@@ -79,8 +79,10 @@ class Job:
             pull_request: The number of its pull request, likewise.
 
         Raises:
-            InputError: `invalid_result`.
+            InputError: `invalid_result`, or `late_report` after the block.
         """
+        if self._ended:
+            raise InputError("late_report", f"The job {self.dispatch} has ended. Report it inside its block.")
         said = {"verdict": verdict, "report": text, "branch": branch, "pull_request": pull_request}
         self._result = accepted(parse_result(said))
 
@@ -89,12 +91,18 @@ class Job:
         self._deferred = True
 
     def _end(self, error: BaseException | None) -> None:
-        problem = f"{type(error).__name__}: {error}"[:PROBLEM_LETTERS_MAX] if isinstance(error, Exception) else None
+        self._ended = True
+        problem = _problem(error) if isinstance(error, Exception) else None
         stop = Stop.DEADLINE if time.monotonic() >= self._deadline else Stop.CANCEL if self.cancelled else None
-        status = 1 if error else DEFER_STATUS if self._deferred else 0
+        status = 1 if error is not None else DEFER_STATUS if self._deferred else 0
         outcome = outcome_of_command(stop, status, queued=True, told_to_end=not isinstance(error, Exception | None))
         head = read_head(self._store, self._task, self.dispatch, "pass") if outcome is JobOutcome.SUCCEEDED else None
         insisting(partial(record_end, self._store, self.dispatch, Ending(outcome, None, problem, self._result, head)))
+
+
+def _problem(error: Exception) -> str:
+    """A file's name in it may be no valid Unicode, and the next attempt's feedback must be."""
+    return f"{type(error).__name__}: {error}"[:PROBLEM_LETTERS_MAX].encode(errors="backslashreplace").decode()
 
 
 @contextmanager

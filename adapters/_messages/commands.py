@@ -166,7 +166,6 @@ _BY_REASON: Mapping[str | None, Callable[[Case, Collection[str]], Commands]] = {
     Reason.LANE_BUSY: lambda c, _: [command("admit", c.task.name, without="lane")],
     Reason.EARLIER_JOB_RUNNING: lambda c, _: [command("cancel", id) for id in rules.earlier_jobs_running(c)],
     Reason.WORKER_KIND_FAILING: lambda c, _: [command("resume", kind=c.kind)],
-    Reason.RETRY_DELAY: lambda c, _: [command("start", c.task.name)],
     StuckReason.WORKER_LOST: _drop_jobs,
     StuckReason.WORKER_OVERDUE: _drop_jobs,
     StuckReason.NOTHING_TO_LAND: lambda c, _: [command("close", c.task.name, outcome="abandoned")],

@@ -21,7 +21,7 @@ from wipgate.policy._pools import PoolReason
 from wipgate.policy._readiness import Reason
 from wipgate.policy._tasks import Cause
 
-from .commands import allow_command, resume_command
+from .commands import allow_command, command, resume_command
 from .decision import describe_condition, describe_decision
 from .reasons import DELIVERIES, REASONS, next_step, task_argument
 from .tasks import freeing_command
@@ -36,6 +36,7 @@ _STEPS = {
     Action.RESUME_ALL: ("lift the hold on all tasks", "wipgate resume"),
     Action.SETTLE: ("record what became of {subject}", f"wipgate settle {{argument}} {DELIVERIES}"),
     Action.SETTLE_NOT_SENT: ("if {subject} never went out, record that", "wipgate settle {argument} not_sent"),
+    Action.GIVE_UP: ("see that the worker of {subject} is gone, then give it up", "wipgate report --lost {argument}"),
     Action.RESOLVE: ("end the enrollment {subject}", "wipgate resolve {argument}"),
     Action.ADMIT_AGAIN: ("accept its inputs as they are now", "wipgate admit --again {argument}"),
     Action.DROP_EXCLUSIONS: ("drop its exclusions", "wipgate admit --again --without exclude-kind {argument}"),
@@ -123,6 +124,8 @@ def _obstacle(each: Obstacle, found: TaskExplanation) -> tuple[str, str]:
     elif each.reason == Reason.DEPENDENCY_UNFINISHED and each.detail:
         meaning = REASONS[each.reason].meaning
         step = f"wipgate show {task_argument(found.task)} has the command that reopens what was abandoned"
+    elif each.reason == Reason.WORKER_KIND_FAILING:
+        meaning, step = REASONS[each.reason].meaning, f"mend the cause, then {command('resume', kind=each.subjects)}"
     elif each.reason == WRONG_CALLER:
         meaning, step = "it belongs to an executor that this process is not", "start it from there"
     elif each.reason not in REASONS and found.capacity is not None:
@@ -162,7 +165,7 @@ def _step(step: Remedy, task: str) -> Iterator[str]:
         yield f"merge {subject}, which it comes after{age}"
     else:
         yield f"finish {subject}{age}"
-    yield from (f"  $ {command}" for command in _commands(step, task))
+    yield from (f"  $ {each}" for each in _commands(step, task))
     if step.exception:
         yield f"or, with no edit of a file: {allow_command(task)}"
 

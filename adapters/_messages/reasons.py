@@ -59,7 +59,7 @@ REASONS = {
     "worker_kind_failing": Words(
         "its worker kind is paused, since its jobs fail", "mend the cause, then wipgate resume --kind KIND"
     ),
-    "retry_delay": Words("its last attempt failed or was deferred", "let the delay pass, or wipgate start {task}"),
+    "retry_delay": Words("its last attempt failed or was deferred", "none: the queue tries it again after the delay"),
     "measurement_required": Words("no quota reading is fresh", "wipgate quota KIND --remaining N"),
     "quota_unmeasured": Words("its worker kind has no fresh quota reading", "wipgate quota KIND --remaining N"),
     "executor_health_unverified": Words("its executor is not live", "run the foreman under wipgate supervise"),

@@ -8,8 +8,9 @@ from wipgate.policy import to_wire
 from wipgate.policy._log import Event
 from wipgate.policy._readiness import State
 from wipgate.policy._status import JobDetails, TaskDetails
-from wipgate.policy._tasks import Delivery
+from wipgate.policy._tasks import Delivery, JobState
 
+from .commands import command
 from .reasons import DELIVERIES, meaning_of, next_step
 from .tasks import describe_claim, describe_hold, hold_scope
 from .text import duration, first_few, moment
@@ -54,6 +55,8 @@ def _advice(found: TaskDetails) -> Iterator[str]:
     """In words, where no command can be pasted."""
     if found.reason:
         yield next_step(found.reason, found.task, found.phase)
+    elif running := [job.dispatch for job in found.jobs if job.state is JobState.RUNNING]:
+        yield from (f"let {id} end, or stop it: {command('cancel', id)}" for id in running)
     elif found.state is State.RUNNING:
         if any(claim.status for claim in found.claims):
             yield f"once you know whether a job reached its worker: wipgate settle DISPATCH {DELIVERIES}"

@@ -42,6 +42,7 @@ class Action(StrEnum):
     ADD_EXCEPTION = auto()
     REPLAN = auto()
     START_FROM_EXECUTOR = auto()
+    GIVE_UP = auto()
 
 
 class Place(StrEnum):

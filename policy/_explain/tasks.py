@@ -7,7 +7,7 @@ from attrs import evolve
 
 from .._config import Config
 from .._readiness import Facts, Reason, assess, exhausting, judge
-from .._tasks import Delivery, Task, is_closed
+from .._tasks import Delivery, JobState, Task, is_closed, is_lost, job_state
 from .answers import WRONG_CALLER, Action, Answer, Obstacle, Remedy, TaskExplanation, WayOut
 from .capacity import finishing, ways_past_capacity
 from .obstacles import findings, queue_notes
@@ -113,7 +113,19 @@ def _lift(trial: Trial, hold: Obstacle) -> list[Remedy]:
 
 def _settle(trial: Trial, obstacle: Obstacle) -> list[Remedy]:
     """If the phase has no other job to give, only one that never went out can be started."""
-    return _for_each(Action.SETTLE if trial.case.role else Action.SETTLE_NOT_SENT, trial, obstacle)
+    action = Action.SETTLE if trial.case.role else Action.SETTLE_NOT_SENT
+    return _give_up(trial, obstacle) or _for_each(action, trial, obstacle)
+
+
+def _give_up(trial: Trial, obstacle: Obstacle) -> list[Remedy]:
+    """Only a job that is lost, or that went out unattended and is overdue. Any other may be at work."""
+    free, now = trial.facts.free_leases, trial.facts.now
+    return [
+        Remedy(Action.GIVE_UP, job.id)
+        for job in trial.task.dispatches
+        if job.id in obstacle.subjects and job.status is not Delivery.RESERVED
+        if is_lost(job, free) or job_state(job, free, now)[0] is JobState.OVERDUE
+    ]
 
 
 def _merge(trial: Trial, obstacle: Obstacle) -> list[Remedy]:
@@ -140,6 +152,7 @@ _REMEDIES: Mapping[str, Callable[[Trial, Obstacle], list[Remedy]]] = {
     Reason.ENROLLMENT_OWNER_UNVERIFIED: partial(_for_each, Action.RESOLVE),
     Reason.TASK_EXCEPTION: partial(_once, Action.RETRY),
     Reason.PENDING_INTENT: _settle,
+    Reason.CURRENT_JOBS_REQUIRE_OBSERVATION: _give_up,
     Reason.SPECIALIST_EVIDENCE_REQUIRED: partial(_for_each, Action.BIND_EVIDENCE),
     Reason.DEPENDENCY_UNFINISHED: _merge,
     Reason.CURRENT_HEAD_CHANGED: partial(_once, Action.NEW_ROUND),

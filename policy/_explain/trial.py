@@ -98,6 +98,8 @@ def _apply(trial: Trial, step: Remedy) -> Result[Trial, Any]:
             return tasks.settle(task, subject, trial.settled_as, now=now).map(become)
         case Action.SETTLE_NOT_SENT:
             return tasks.settle(task, subject, Delivery.NOT_SENT, now=now).map(become)
+        case Action.GIVE_UP:
+            return tasks.give_up(task, subject, now=now).map(become)
         case Action.RESOLVE:
             return tasks.resolve(task, subject, now=now).map(become)
         case Action.ADMIT_AGAIN | Action.DROP_EXCLUSIONS:

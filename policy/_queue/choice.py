@@ -10,7 +10,7 @@ from returns.result import Result, Success
 
 from .._capacity import CapacityReason, Snapshot
 from .._config import Config
-from .._names import checked, repository_name, role_problem, several
+from .._names import checked, repository_name, several
 from .._readiness import (
     PROBED,
     Case,
@@ -26,7 +26,7 @@ from .._readiness import (
     waiting_step,
 )
 from .._refusal import Refusal, failure
-from .._tasks import DEFAULT_EXECUTOR, Admission, Phase, Step, StepStatus, Task
+from .._tasks import DEFAULT_EXECUTOR, ROLES, Admission, Phase, Profile, Step, StepStatus, Task
 from .._time import parse_instant
 from .._wire import Versioned
 from .order import NEW, in_order, instant, last_starts
@@ -135,12 +135,18 @@ def check_selection(selection: Selection, configs: Callable[[], Iterable[Config]
     """A mistyped filter would wait for ever. `configs` gives the revisions, newest first."""
     checks = [
         *map(repository_name, selection.repositories),
-        *(checked("role", role, role_problem(role)) for role in selection.roles),
+        *(checked("role", role, _role_problem(role)) for role in selection.roles),
         *(check_kind(kind, configs()) for kind in selection.kinds),
     ]
     if refused := [check for check in checks if not is_successful(check)]:
         return failure(refused[0].failure())
     return Success(evolve(selection, repositories=[name.lower() for name in selection.repositories]))
+
+
+def _role_problem(role: str) -> str | None:
+    """The queue has jobs only of the roles that a phase names."""
+    known = list(chain.from_iterable(ROLES[Profile.FULL].values()))
+    return None if role in known else f"must be one of {', '.join(known)}"
 
 
 def has_room_for_new(repository: str, facts: Facts, selection: Selection) -> bool:
@@ -240,6 +246,8 @@ def front(
     limit: int | None,
 ) -> QueueOrder:
     """`jobs` gives a task's jobs of the selection. Only as many tasks are judged as the front needs."""
+    if limit is not None and (type(limit) is not int or limit < 0):
+        raise ValueError(f"limit must be a whole number from 0, not {limit!r}.")
     known = {task.name: task for task in tasks}
     listed: list[QueuedJob] = []
     going: set[str] = set()

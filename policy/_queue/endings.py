@@ -26,6 +26,7 @@ WORKER_BLOCKED = "worker_blocked"
 CANCELLED = "cancelled"
 
 FAILURES = frozenset({JobOutcome.FAILED, JobOutcome.TIMED_OUT, JobOutcome.LOST})
+_NO_ATTEMPT = frozenset({JobOutcome.DEFERRED, JobOutcome.CANCELLED})
 
 
 @frozen
@@ -66,16 +67,20 @@ def end_job(
     is_trial = breaker is not None and breaker.trial == attended.lease
     if breaker is not None and is_trial:
         breaker = evolve(breaker, trial=None)
-    if ending.outcome is JobOutcome.SUCCEEDED:
+    if has_worked := ending.outcome is JobOutcome.SUCCEEDED:
         verdict = _verdict(attended, ending)
         if (problem := _against_success(task, job, verdict, ending.head)) is None:
             return Ended(_succeeded(task, job, attended, ending, verdict or Verdict.PASS, now), None)
-        # The worker ran, so this says nothing against its kind.
-        task = _dropped(task, job, evolve(ending, outcome=JobOutcome.FAILED, problem=problem), now)
-        return Ended(_use_attempt(task, job, settings, now), breaker)
+        ending = evolve(ending, outcome=JobOutcome.FAILED, problem=problem)
     task = _dropped(task, job, ending, now)
+    # Also one that failed before it heard of its cancellation must not be tried again.
+    if attended.cancelling:
+        return Ended(_escalated(task, CANCELLED, now), breaker)
     if ending.outcome is JobOutcome.CANCELLED:
-        return Ended(_escalated(task, CANCELLED, now) if attended.cancelling else task, breaker)
+        return Ended(task, breaker)
+    if has_worked:
+        # This failure says nothing against its kind.
+        return Ended(_use_attempt(task, job, settings, now), breaker)
     if ending.outcome is JobOutcome.DEFERRED:
         return Ended(_deferred(task, job, now), evolve(breaker, paused_at=now) if breaker and is_trial else breaker)
     if breaker is not None and breaker.paused_at is not None:
@@ -93,7 +98,8 @@ def refund(task: Task, role: str, now: datetime) -> Task:
         return task
     less = evolve(setback, failures=setback.failures - 1, delays=setback.delays - 1)
     refunded = tasks.with_setback(task, role, less if less.delays else None)
-    if task.exception != ATTEMPT_LIMIT:
+    # The limit may have been reached by the role beside it.
+    if task.exception != ATTEMPT_LIMIT or any(each.failures > less.failures for each in refunded.setbacks):
         return refunded
     return evolve(tasks.retry(refunded, now=now).unwrap(), setbacks=refunded.setbacks)
 
@@ -116,7 +122,7 @@ def feedback_for(task: Task, job: Dispatch) -> tuple[list[Dispatch], JobEnd | No
         if each.fix_round == job.fix_round - 1 or (each.fix_round == job.fix_round and each.is_dropped)
     ]
     same = (each for each in reversed(task.dispatches) if (each.role, each.fix_round) == (job.role, job.fix_round))
-    last = next((each.end for each in same if each.end), None)
+    last = next((each.end for each in same if each.end and each.end.outcome not in _NO_ATTEMPT), None)
     return blocking, last if last and last.outcome in FAILURES else None
 
 

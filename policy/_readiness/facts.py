@@ -192,7 +192,7 @@ def case_of(
     usable = [kind for kind in eligible if not is_exhausted(room[kind])]
     barred = failing_kinds(facts) if queued and facts.breakers else ()
     free = [kind for kind in usable if kind not in barred]
-    if kinds is not None and planned not in free:
+    if planned not in free and (kinds is not None or (free and planned in barred)):
         planned = None
     probe = facts.executors.get(task.inputs.executor)
     return Case(

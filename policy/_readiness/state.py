@@ -21,7 +21,7 @@ from .._tasks import (
     unended_jobs,
 )
 from .._time import age_seconds
-from .checks import Reason, lane_holders, obstacles, unfinished_dependencies
+from .checks import Reason, earlier_jobs_running, lane_holders, obstacles, unfinished_dependencies
 from .executor import SILENCE_SECONDS_MAX, ExecutorState
 from .facts import Case, Facts, capacity_of, failing_kinds
 
@@ -84,7 +84,8 @@ def situation(case: Case, cycles: Collection[str] = ()) -> Situation:
     in_flight = task.name in case.facts.snapshot
     if case.phase is Phase.COMPLETE and not in_flight:
         return Situation(State(str(outcome(task))))
-    out = jobs_out(task)
+    # One that has reported has done its part, and nobody will record its end if its wrapper has died.
+    out = [job for job in jobs_out(task) if not (job.report and is_lost(job, case.facts.free_leases))]
     # Work that was only recorded is done elsewhere.
     has_job = case.role is not None and (bool(task.admissions) or not in_flight)
     reasons = [check.reason_in(case) for check in obstacles(case)] if has_job and not out else []
@@ -93,7 +94,8 @@ def situation(case: Case, cycles: Collection[str] = ()) -> Situation:
         if found := applies(look) if applies else reason in reasons:
             return Situation(State.STUCK, str(reason), tuple(found) if isinstance(found, list) else ())
     if out:
-        return Situation(State.RUNNING)
+        is_behind = has_job and earlier_jobs_running(case)
+        return Situation(State.RUNNING, str(Reason.EARLIER_JOB_RUNNING) if is_behind else None)
     if in_flight and not has_job:
         return Situation(State.LANDING)
     return Situation(State.WAITING, reasons[0] if reasons else None)
@@ -140,6 +142,10 @@ def jobs_out(task: Task) -> list[Dispatch]:
         return out
     enrolled = {enrollment.dispatch for enrollment in task.active_enrollments}
     return [job for job in out if not job.is_settled or job.runs_from_queue or job.id in enrolled]
+
+
+def _lost_jobs(look: Look) -> list[str]:
+    return [job.id for job in look.out if is_lost(job, look.case.facts.free_leases)]
 
 
 def _orphaned_jobs(look: Look) -> list[str]:
@@ -195,7 +201,7 @@ def unstarted_dependencies(task: Task, facts: Facts) -> list[Task]:
 # Each has what finds it, or None if it is the check of that name, in the way of the task's next job.
 NEEDS_A_PERSON: Mapping[str, Callable[[Look], list[str] | bool] | None] = {
     Reason.TASK_EXCEPTION: lambda look: look.case.phase is Phase.EXCEPTION,
-    StuckReason.WORKER_LOST: lambda look: [job.id for job in look.out if is_lost(job, look.case.facts.free_leases)],
+    StuckReason.WORKER_LOST: _lost_jobs,
     StuckReason.WORKER_OVERDUE: lambda look: [job.id for job in look.out if is_overdue(job, look.case.facts.now)],
     StuckReason.EXECUTOR_LOST: _orphaned_jobs,
     StuckReason.DEPENDENCY_CYCLE: _cyclic_dependencies,

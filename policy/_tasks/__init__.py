@@ -15,7 +15,7 @@ from .inputs import (
     DEFAULT_EXECUTOR, Binding, BoundFile, Checkout, Inputs, Profile, ProfileName, recaptured, requested, stored_text,
 )
 from .jobs import check_job, confirm, drop, enroll, find_dispatch, give_up, record, resolve, settle, with_dispatch
-from .phases import TRANSITIONS, PhaseEnd, accepted_head, earlier_roles, phase_roles, prerequisites, unended_jobs
+from .phases import ROLES, TRANSITIONS, PhaseEnd, accepted_head, earlier_roles, phase_roles, prerequisites, unended_jobs
 from .progress import bind_evidence, escalate, needs_head, readback, report, retry, with_setback
 from .pull_requests import NOTHING_TO_LAND, Finding, Followed, Found, PullRequest, Sync, Watch, follow_up, match, watch
 from .step import Step, StepStatus

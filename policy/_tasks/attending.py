@@ -51,7 +51,7 @@ def job_state(job: Dispatch, free_leases: Collection[str], now: datetime) -> tup
 
 
 def is_lost(job: Dispatch, free_leases: Collection[str]) -> bool:
-    return (attended := job.attended) is not None and attended.lease in free_leases and job.report is None
+    return (attended := job.attended) is not None and attended.lease in free_leases
 
 
 def is_overdue(job: Dispatch, now: datetime) -> bool:

@@ -89,7 +89,9 @@ def move(task: Task, phase: Phase, now: datetime, *, next_round: bool = False, c
     at = next_time(task, now)
     entered = Move(phase, task.round + next_round, task.generation or 0, at, code)
     plan = tuple(each for each in task.plan if each.fix_round >= entered.round)
-    return evolve(task, moves=(*task.moves, entered), plan=plan, obstacle=None, last_at=at)
+    # The jobs of a new round are new, and have all their attempts.
+    setbacks = () if next_round else task.setbacks
+    return evolve(task, moves=(*task.moves, entered), plan=plan, setbacks=setbacks, obstacle=None, last_at=at)
 
 
 def unended_jobs(task: Task) -> list[Dispatch]:

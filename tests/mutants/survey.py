@@ -20,7 +20,20 @@ ROOT = Path(__file__).resolve().parents[2]
 POLICY = ROOT / "policy"
 
 # The tests of these folders count, but for each one that starts or signals a process, or uses a socket.
-FOLDERS = ["policy", "cli", "explain", "export", "files", "freshness", "gate", "history", "pools", "readiness", "web"]
+FOLDERS = [
+    "policy",
+    "cli",
+    "explain",
+    "export",
+    "files",
+    "freshness",
+    "gate",
+    "history",
+    "pools",
+    "queue",
+    "readiness",
+    "web",
+]
 OUTSIDE = {"subprocess.Popen", "os.fork", "os.posix_spawn", "os.exec", "os.killpg", "socket.bind", "socket.connect"}
 
 

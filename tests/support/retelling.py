@@ -9,7 +9,7 @@ AFRESH = {"phase": "implement", "round": 0, "exception": None, "outcome": None}
 
 
 def retold(events, now):
-    task, jobs, holds = AFRESH | {"generation": None}, {}, {}
+    task, jobs, holds = AFRESH | {"generation": None, "priority": 0, "lane": None}, {}, {}
     for event in events:
         detail = event.detail
         match event.kind:
@@ -24,11 +24,19 @@ def retold(events, now):
             case "reserved":
                 assert event.dispatch not in jobs, f"{event.dispatch} is reserved twice"
                 job = {key: detail[key] for key in ("role", "fix_round", "worker_kind", "worker")}
-                jobs[event.dispatch] = job | {"status": "reserved", "verdict": None, "lost": False}
+                jobs[event.dispatch] = job | {"status": "reserved", "verdict": None, "end": None, "cancelled": False}
             case "launched" | "settled":
                 jobs[event.dispatch] |= {"status": detail["status"], "worker": detail["worker"]}
             case "job_ended":
-                jobs[event.dispatch] |= {"verdict": detail.get("verdict"), "lost": detail["outcome"] == "lost"}
+                # A command may have exited before its job is reported or given up.
+                end = jobs[event.dispatch]["end"] or (detail["outcome"], detail.get("exit_status"))
+                jobs[event.dispatch] |= {"verdict": detail.get("verdict"), "end": end}
+            case "reported":
+                jobs[event.dispatch]["verdict"] = detail["verdict"]
+            case "cancelled":
+                jobs[event.dispatch]["cancelled"] = True
+            case "updated":
+                task |= {key: detail[key] for key in ("priority", "lane") if key in detail}
             case "held":
                 holds[detail["name"]] = detail["reason"], detail["until"]
             case "resumed":
@@ -44,8 +52,9 @@ def recorded(task, now):
             "worker_kind": job.kind,
             "worker": job.worker,
             "status": job.status,
-            "verdict": job.report and job.report.verdict,
-            "lost": job.lost_at is not None,
+            "verdict": (report := job.report or (job.attended and job.attended.handed_in)) and report.verdict,
+            "end": _end(job),
+            "cancelled": bool(job.attendance and job.attendance.cancelling),
         }
         for life in task.lives
         for job in life.dispatches
@@ -57,9 +66,19 @@ def recorded(task, now):
         "exception": task.exception,
         "outcome": summary.outcome,
         "generation": task.generation,
+        "priority": task.priority,
+        "lane": task.lane,
         "jobs": jobs,
         "holds": _at(now, {hold.name: (hold.reason, to_wire(hold).get("until")) for hold in task.holds}),
     }
+
+
+def _end(job):
+    if job.end:
+        return job.end.outcome, job.end.exit_status
+    if job.attended:
+        return None
+    return ("succeeded", None) if job.report else ("lost", None) if job.lost_at else None
 
 
 def _at(now, holds):

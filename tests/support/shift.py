@@ -1,0 +1,87 @@
+"""A factory that takes its jobs from the queue in this process, on a clock that moves only when told to."""
+
+import shlex
+from contextlib import suppress
+
+import pytest
+
+from wipgate.adapters import Gate
+from wipgate.adapters._store import tasks
+
+from support import limits
+from support.retelling import recorded, retold
+
+
+class WorkerError(Exception):
+    pass
+
+
+class Shift:
+    def __init__(self, gate, clock):
+        self.gate, self.clock = gate, clock
+        self.configure()
+
+    def configure(self, in_flight=50, kinds=("quick",), **settings):
+        roster = [{"name": name} for name in kinds]
+        self.gate.configure(limits(in_flight, in_flight, worker_kinds=roster, task_queue=settings), allow_removal=True)
+
+    def admit(self, *names, repository="acme/api", **inputs):
+        for name in names:
+            self.gate.admit(name, repository=repository, **inputs)
+
+    def do(self, verdict=None, text=None, **request):
+        """Do the next job, and return it."""
+        with self.gate.job(**request) as job:
+            job.report(verdict=verdict, text=text)
+        return job
+
+    def fail(self, **request):
+        with suppress(WorkerError), self.gate.job(**request) as job:
+            raise WorkerError("Please log in.")
+        return job
+
+    def defer(self, **request):
+        with self.gate.job(**request) as job:
+            job.defer()
+        return job
+
+    def delay(self):
+        """Let the time pass that the first job must wait, and return its seconds."""
+        step = self.gate.next()
+        assert not step
+        span = step.retry_at - self.clock.now
+        self.clock.now = step.retry_at
+        return span.total_seconds()
+
+    def order(self, **request):
+        return [job.task for job in self.gate.queue(**request).jobs]
+
+    def state(self, task):
+        found = self.gate.show(task)
+        return found.state, found.exception or found.reason
+
+    def records(self):
+        with self.gate._store.read() as transaction:
+            names = [name for (name,) in transaction.query("SELECT name FROM tasks")]
+            return [tasks.find(transaction, name) for name in names]
+
+    def audit(self):
+        """The indexes agree with the records, and the log retells them."""
+        assert self.gate.check()
+        for task in self.records():
+            assert retold(self.gate.events(task.name, limit=1000), self.clock.now) == recorded(task, self.clock.now)
+
+
+@pytest.fixture
+def shift(store, clock):
+    """Whatever a test does with it is audited afterwards."""
+    with Gate.open(store, clock=clock) as gate:
+        yield (shift := Shift(gate, clock))
+        shift.audit()
+
+
+def paste(cli, commands):
+    assert commands
+    for command in commands:
+        ran = cli(*shlex.split(command)[1:])
+        assert ran.status == 0, ran.err
