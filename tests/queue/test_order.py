@@ -224,3 +224,10 @@ def test_a_callers_own_mistakes(shift):
     with pytest.raises(ValueError, match="limit"):
         shift.gate.queue(limit=-1)
     assert shift.gate.show("t").jobs == ()
+
+
+@on_sqlite
+def test_the_front_of_the_queue_counts_the_rest(shift):
+    shift.admit(*"abc")
+    front = shift.gate.queue(limit=2)
+    assert ([job.task for job in front.jobs], front.total) == (["a", "b"], 3)
