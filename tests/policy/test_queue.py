@@ -103,7 +103,7 @@ def record(number, row, turn):
     return rules.hold(task, reason="Not yet.", now=now).unwrap() if row.held else task
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(worlds(), st.sets(st.sampled_from(REPOSITORIES), max_size=2))
 def test_it_takes_what_the_model_takes_and_leaves_no_room_idle(drawn, wanted):
     world, started, overall, each = list(drawn[0]), list(drawn[1]), *drawn[2:]

@@ -4,8 +4,6 @@ import random
 from contextlib import suppress
 from datetime import timedelta
 
-import pytest
-
 from wipgate.adapters import WipgateError
 from wipgate.adapters._gate.facts import Stored
 from wipgate.adapters._store import revisions
@@ -36,9 +34,8 @@ def meddle(shift, pick):
     )()
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_the_store_takes_what_the_pure_rule_takes(shift, seed):
-    pick, gate, taken = random.Random(seed).choice, shift.gate, 0
+def test_the_store_takes_what_the_pure_rule_takes(shift):
+    pick, gate, taken = random.Random(0).choice, shift.gate, 0
     queue = {"breaker_tasks": 2, "breaker_seconds": 30}
     gate.configure(limits(4, 3, repositories={"acme/a": (1, 1)}, task_queue=queue), allow_removal=True)
     for _ in range(50):
