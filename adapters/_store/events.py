@@ -21,6 +21,7 @@ _APPEND = """INSERT INTO events (number, at, task, repository, record)
 
 
 def tell(transaction: Transaction, update: Update[object], actor: Actor) -> None:
+    """Append the events of this change, if it has any."""
     if news := news_of(update, transaction.now()):
         append(transaction, news, actor.label())
 

@@ -132,7 +132,8 @@ def _triple(wire: object) -> tuple[str, str | None, bool]:
 
 
 def _fits(name: str) -> bool:
-    return len(json.dumps(name)) <= NAME_JSON_BYTES_MAX
+    # No character takes more than 12 bytes, so a short name need not be encoded.
+    return 12 * len(name) + 2 <= NAME_JSON_BYTES_MAX or len(json.dumps(name)) <= NAME_JSON_BYTES_MAX
 
 
 def _first(names: Iterable[str]) -> tuple[str, ...]:

@@ -1,6 +1,5 @@
 """What admission captures. A check whose input was not given does not apply."""
 
-import hashlib
 from collections.abc import Iterable, Iterator, Mapping
 from enum import StrEnum
 from typing import Any, Literal
@@ -107,6 +106,8 @@ NO_INPUTS = Inputs()
 
 def stored_text(text: str) -> BoundFile:
     """A text that the store keeps is bound by its digest alone, and so counts from any host."""
+    import hashlib  # It loads OpenSSL, which few commands need.
+
     return BoundFile("", hashlib.sha256(text.encode()).hexdigest())
 
 

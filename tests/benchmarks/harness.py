@@ -57,14 +57,14 @@ def interleaved(*calls, rounds, batch=1):
 
 
 def timed_in_turns(*sources, rounds):
-    """As `interleaved`, for iterators that time a part of their own work. As many first rounds warm them up."""
+    """As `interleaved`, for iterators that time a part of their own work. As many rounds first warm them up."""
     samples = [[] for _ in sources]
-    interleaved(*(partial(next, source) for source in sources), rounds=rounds)
-    turns = zip(sources, samples, strict=True)
-    interleaved(
-        *(lambda source=source, taken=taken: taken.append(next(source)) for source, taken in turns), rounds=rounds
-    )
-    return samples
+
+    def take(source, taken):
+        taken.append(next(source))
+
+    interleaved(*(partial(take, *each) for each in zip(sources, samples, strict=True)), rounds=2 * rounds)
+    return [taken[rounds:] for taken in samples]
 
 
 def sized(count):

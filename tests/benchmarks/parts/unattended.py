@@ -5,6 +5,7 @@ import os
 import subprocess
 import time
 from contextlib import closing, contextmanager
+from datetime import timedelta
 from functools import partial
 
 from attrs import evolve
@@ -41,18 +42,21 @@ def bench_blocked(folder):
     with (
         backlog(folder / "clear", 100, repositories=10) as clear,
         backlog(folder / "held", 100, repositories=10) as held,
+        backlog(folder / "timed", 100, repositories=10) as timed,
         backlog(folder / "dependent", 100, repositories=10) as dependent,
     ):
-        held.admit("ahead", repository=repository(0), priority=9)
-        held.hold("ahead", reason="not yet")
+        for gate, until in ((held, None), (timed, timedelta(days=1))):
+            gate.admit("ahead", repository=repository(0), priority=9)
+            gate.hold("ahead", reason="not yet", until=until)
         dependent.admit("first", repository=repository(0))
         dependent.hold("first", reason="not yet")
         dependent.admit("ahead", repository=repository(0), priority=9, after=["first"])
-        for name in ("held", "dependent"):
+        for name in ("held", "timed", "dependent"):
             spread(folder / name, "ahead", count - 1, repositories=10)
-        floor, *both = timed_in_turns(*(taking(gate, gate.next) for gate in (clear, held, dependent)), rounds=ROUNDS)
-    for sort, samples in zip(("held", "dependent"), both, strict=True):
-        yield relative(f"`next`, behind {count:,} {sort} tasks", samples, "behind none", floor, at_most=5)
+        turns = [taking(gate, gate.next) for gate in (clear, held, timed, dependent)]
+        floor, *behind = timed_in_turns(*turns, rounds=ROUNDS)
+    for sort, samples in zip(("held tasks", "tasks held for a day", "dependent tasks"), behind, strict=True):
+        yield relative(f"`next`, behind {count:,} {sort}", samples, "behind none", floor, at_most=5)
 
 
 def bench_spawn(folder):
@@ -119,6 +123,7 @@ def taking(gate, take):
         began = time.perf_counter()
         step = take()
         yield time.perf_counter() - began
+        assert not step.task.startswith("ahead")
         gate.settle(step.dispatch, "applied")
         closed = gate.close_task(step.task, outcome="merged")
         gate.admit(f"refill-{number}", repository=closed.repository)
