@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from datetime import datetime
-from functools import partial
+from functools import cache, partial
 from itertools import chain
 
 from attrs import evolve
@@ -190,15 +190,23 @@ class _View:
         shares = {head.repository: rules.share_of(head.repository, facts.snapshot, at) for head, at in heads}
         self.last_start = max((at for _, at in heads), default=self.last_start)
 
+        @cache
+        def is_full(repository: str) -> bool:
+            return narrow and rules.is_full(repository, facts)
+
         def line(head: Entry) -> Iterator[Entry]:
             yield head
+            if is_full(head.repository):
+                return
             if not narrow or rules.has_room_for_new(head.repository, facts, self._selection):
                 yield from reader.behind(head)
 
         lines = [line(head) for head, _ in heads]
-        if narrow and heads:
-            lines += [iter([each]) for each in reader.named(rules.excepted(facts)) if each.repository in shares]
-        yield from rules.fairly(lines, shares)
+        excepted = rules.excepted(facts) if narrow and heads else set()
+        lines += [iter([each]) for each in reader.named(excepted) if each.repository in shares]
+        for entry in rules.fairly(lines, shares):
+            if entry.task in excepted or not is_full(entry.repository):
+                yield entry
 
 
 def callers_selection(transaction: Transaction, stored: Stored, selection: Selection, probes: Probes) -> Selection:

@@ -1,8 +1,8 @@
 """Which job goes next, and what its end means for its task and its worker kind."""
 
 from .choice import (
-    QueuedJob, QueueOrder, Selection, can_go, check_selection, excepted, first_to_go, front, has_room_for_new, is_trial,
-    jobs_of, no_start, outside_obstacle, queue_order, take_next, takes_new_tasks,
+    QueuedJob, QueueOrder, Selection, can_go, check_selection, excepted, first_to_go, front, has_room_for_new, is_full,
+    is_trial, jobs_of, no_start, outside_obstacle, queue_order, take_next, takes_new_tasks,
 )
 from .endings import Ending, attempt_of, begin_trial, end_job, ending_of, feedback_for, refund
 from .idleness import Idleness, has_running_job, idleness

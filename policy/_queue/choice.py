@@ -8,7 +8,7 @@ from attrs import evolve, field, frozen
 from returns.pipeline import is_successful
 from returns.result import Result, Success
 
-from .._capacity import CapacityReason, Snapshot
+from .._capacity import CapacityReason, Snapshot, decide_capacity
 from .._config import Config
 from .._names import checked, repository_name, several
 from .._readiness import (
@@ -147,6 +147,12 @@ def _role_problem(role: str) -> str | None:
     """The queue has jobs only of the roles that a phase names."""
     known = list(chain.from_iterable(ROLES[Profile.FULL].values()))
     return None if role in known else f"must be one of {', '.join(known)}"
+
+
+def is_full(repository: str, facts: Facts) -> bool:
+    """Whether capacity alone keeps out its new tasks, but for those with an exception. That is far quicker to tell."""
+    limits = facts.config.backpressure if facts.config else None
+    return not decide_capacity(facts.snapshot, limits, task="", repository=repository, now=facts.now)
 
 
 def has_room_for_new(repository: str, facts: Facts, selection: Selection) -> bool:

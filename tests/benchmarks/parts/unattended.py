@@ -37,6 +37,18 @@ def bench_next(folder):
     yield relative("`next`, 100 waiting", small, "`start` of a named task", start, at_most=2)
 
 
+def bench_full(folder):
+    with (
+        backlog(folder / "few", 100, repositories=10, room=1) as few,
+        backlog(folder / "many", 2000, repositories=200, room=1) as many,
+    ):
+        for gate in (few, many):
+            assert gate.next()
+            assert gate.next().must_wait
+        floor, work = interleaved(few.next, many.next, rounds=ROUNDS)
+    yield relative("`next` at a full gate, 2,000 waiting in 200 repositories", work, "100 in 10", floor, at_most=None)
+
+
 def bench_blocked(folder):
     count = sized(10_000)
     with (
