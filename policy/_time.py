@@ -3,6 +3,9 @@
 import re
 from datetime import UTC, datetime, timedelta
 
+# Later than any instant. The store's indexes spell it out.
+FOR_EVER = 2**62
+
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # What `fromisoformat` takes beyond this varies with Python's version, and some of it is misread, such as 18:30.5.
 _PLAIN = re.compile(r"\d{4}-\d\d-\d\dT(?!24)\d\d:\d\d:[0-5]\d(?:\.\d+)?(?:Z|[+-]\d\d:[0-5]\d)", re.ASCII)
@@ -59,6 +62,15 @@ def check_timeout(seconds: float | None, name: str = "timeout") -> None:
 def since_epoch(time: datetime) -> timedelta:
     """A key that orders instants. Datetimes of one zone compare by wall clock, which repeats an hour each autumn."""
     return time - _EPOCH
+
+
+def instant(time: datetime) -> int:
+    """In microseconds, for a store to index."""
+    return since_epoch(time) // timedelta.resolution
+
+
+def time_of(microseconds: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=microseconds)
 
 
 def is_fresh(at: datetime, now: datetime, seconds: float) -> bool:

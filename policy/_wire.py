@@ -5,8 +5,10 @@ default, and one with `UNWRITTEN` always. A class may put its fields into an env
 again with `_unwrap`; one with a form of its own has `_write` and `_read`.
 """
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
+from decimal import Decimal
 from enum import StrEnum
 from typing import Any, TypeVar, get_args, get_origin
 
@@ -15,6 +17,7 @@ from cattrs import Converter, override
 from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn
 from returns.result import Result, Success
 
+from ._amounts import money_text
 from ._refusal import Refusal, refuse, shown
 from ._time import parse_instant
 
@@ -94,6 +97,12 @@ def _instant(wire: object, _: type) -> datetime:
     return time
 
 
+def _money(wire: object, _: type) -> Decimal:
+    if not isinstance(wire, str) or not re.fullmatch(r"[0-9]{1,30}(\.[0-9]{1,30})?", wire):
+        raise ValueError(f"expected money as text, not {shown(wire)}")
+    return Decimal(wire)
+
+
 def _make_converter() -> Converter:
     converter = Converter(detailed_validation=False, unstruct_collection_overrides={tuple: list})
     converter.register_unstructure_hook_factory(attrs.has, _unstructure_hook)
@@ -102,6 +111,11 @@ def _make_converter() -> Converter:
     converter.register_unstructure_hook(StrEnum, str)
     converter.register_unstructure_hook(datetime, datetime.isoformat)
     converter.register_structure_hook(datetime, _instant)
+    converter.register_unstructure_hook(Decimal, money_text)
+    converter.register_structure_hook(Decimal, _money)
+    converter.register_structure_hook(
+        Decimal | int, lambda wire, _: wire if type(wire) is int else _money(wire, Decimal)
+    )
     for scalar in (str, int, float, bool):
         converter.register_structure_hook(scalar, _scalar)
     return converter

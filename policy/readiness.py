@@ -1,5 +1,6 @@
 """Which tasks could take a worker now. The view and a start run the same checks."""
 
+from ._budgets import BudgetUse, Ledger, ledger_of
 from ._leases import ProcessId
 from ._readiness import (
     ExecutorRecord, ExecutorState, Facts, Item, Liveness, NativeProof, Page, PageCounts, Pagination, Probe, ProofReason,
@@ -7,7 +8,7 @@ from ._readiness import (
 )
 
 __all__ = [
-    "ExecutorRecord", "ExecutorState", "Facts", "Item", "Liveness", "NativeProof", "Page", "PageCounts", "Pagination",
-    "Probe", "ProcessId", "ProofReason", "Reading", "Reason", "Session", "State", "Worktree", "assess", "build_page",
-    "launch", "start",
+    "BudgetUse", "ExecutorRecord", "ExecutorState", "Facts", "Item", "Ledger", "Liveness", "NativeProof", "Page",
+    "PageCounts", "Pagination", "Probe", "ProcessId", "ProofReason", "Reading", "Reason", "Session", "State",
+    "Worktree", "assess", "build_page", "launch", "ledger_of", "start",
 ]

@@ -7,12 +7,12 @@ from ._tasks import (
     Allowance, Audit, Binding, BoundFile, Cause, Checkout, Claim, Delivery, Followed, Found, Hold, Inputs, JobOutcome,
     JobState, Link, Outcome, Phase, Profile, Step, StepStatus, Sync, Task, TaskSummary, Verdict, admit, arrange,
     bind_evidence, close, enroll, escalate, give_up, hold, readback, record, records, register, report, resolve, resume,
-    retry, settle, summarize,
+    retry, settle, spend, summarize,
 )
 
 __all__ = [
     "Allowance", "Audit", "Binding", "BoundFile", "Cause", "Checkout", "Claim", "Delivery", "Followed", "Found", "Hold",
     "Inputs", "JobOutcome", "JobState", "Link", "Outcome", "Phase", "Profile", "Step", "StepStatus", "Sync", "Task",
     "TaskSummary", "Verdict", "admit", "arrange", "bind_evidence", "close", "enroll", "escalate", "give_up", "hold",
-    "readback", "record", "records", "register", "report", "resolve", "resume", "retry", "settle", "summarize",
+    "readback", "record", "records", "register", "report", "resolve", "resume", "retry", "settle", "spend", "summarize",
 ]

@@ -48,6 +48,7 @@ COMMANDS = {
         "resume": "tasks.controls",
         "allow": "tasks.controls",
         "quota": "tasks.controls",
+        "spend": "tasks.controls",
         "supervise": "tasks.controls",
     },
     "Pools": {

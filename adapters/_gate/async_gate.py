@@ -168,6 +168,7 @@ class AsyncGate:
     launch = _coroutine(Gate.launch)
     queue = _coroutine(Gate.queue)
     quota = _coroutine(Gate.quota)
+    spend = _coroutine(Gate.spend)
     readback = _coroutine(Gate.readback)
     ready = _coroutine(Gate.ready)
     record = _coroutine(Gate.record)

@@ -5,11 +5,12 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import datetime
 from typing import NamedTuple, TypeVar
 
 from wipgate.policy import _queue as rules
 from wipgate.policy._queue import REPORT_BYTES_MAX, Ending
-from wipgate.policy._readiness import Breaker, queue_settings
+from wipgate.policy._readiness import Breaker, Reading, queue_settings, spent_quota
 from wipgate.policy._tasks import Attendance, CloseOn, Delivery, Dispatch, Step, Task, must_stop
 from wipgate.policy._update import Update
 
@@ -131,6 +132,8 @@ def record_end(store: Store, dispatch: str, ending: Ending) -> Task:
             return task
         breaker = notes.Notes(transaction).all(Breaker).get(job.kind)
         ended = rules.end_job(task, job, ending, breaker, queue_settings(revisions.find_in_force(transaction)), now)
+        if ending.result.quota_spent and job.attended:
+            note_spent_quota(store, transaction, job.kind, ending.result.quota_until)
         texts.put(transaction, ending.result.report or "")
         save(store, transaction, Update(task.name, task, ended.task))
         save(store, transaction, Update(job.kind, breaker, ended.breaker))
@@ -138,6 +141,12 @@ def record_end(store: Store, dispatch: str, ending: Ending) -> Task:
             other = known_task(transaction, attempt.task)
             save(store, transaction, Update(other.name, other, rules.refund(other, attempt.role, now)))
     return ended.task
+
+
+def note_spent_quota(store: Store, transaction: Transaction, kind: str, reset: datetime | None) -> None:
+    known = notes.Notes(transaction).all(Reading).get(kind)
+    pause = queue_settings(revisions.find_in_force(transaction)).breaker_seconds
+    save(store, transaction, Update(kind, known, spent_quota(kind, reset, known, pause, transaction.now())))
 
 
 def insisting(

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 
+from wipgate.policy import Config
+from wipgate.policy._budgets import Charge, budgets_of, charges_of
 from wipgate.policy._tasks import Audit, Task, task_problems
 
 from .._errors import StoreError
-from .._store import events, indexes, notes, queue, revisions, runs, tasks
+from .._store import charges, events, indexes, notes, queue, revisions, runs, tasks
 from .._store.protocol import Store, Transaction
 from .._store.schema import LAYOUT
 
@@ -18,7 +20,7 @@ def audit(store: Store) -> Audit:
         numbers = revisions.numbers(transaction)
         unreadable = [number for number in numbers if revisions.find(transaction, number) is None]
         problems += [f"configuration revision {number}: it cannot be read" for number in unreadable]
-        count, found = _check_tasks(transaction, numbers)
+        count, found = _check_tasks(transaction, numbers, revisions.find_in_force(transaction))
         problems += found
         for check in (_check_notes, _check_runs, _check_log):
             try:
@@ -28,8 +30,9 @@ def audit(store: Store) -> Audit:
     return Audit(count, tuple(problems))
 
 
-def _check_tasks(transaction: Transaction, revisions: list[int]) -> tuple[int, list[str]]:
+def _check_tasks(transaction: Transaction, revisions: list[int], config: Config | None) -> tuple[int, list[str]]:
     found: dict[str, list[str]] = {}
+    budgets, charged = budgets_of(config), set[Charge]()
 
     def readable() -> Iterator[Task]:
         for name, repository, standing, is_open, record in tasks.all_rows(transaction):
@@ -38,6 +41,7 @@ def _check_tasks(transaction: Transaction, revisions: list[int]) -> tuple[int, l
             except StoreError:
                 found[name] = [_UNREADABLE]
             else:
+                charged.update(charges_of(task) if budgets else ())
                 found[name] = list(task_problems(task, (name, repository, standing, bool(is_open)), revisions))
 
     derived = indexes.derive(readable())
@@ -49,6 +53,10 @@ def _check_tasks(transaction: Transaction, revisions: list[int]) -> tuple[int, l
             if _UNREADABLE not in found.setdefault(name, []):
                 found[name].append(f"its rows in the index {table} differ from its history")
     problems = [f"task {name!r}: {problem}" for name, of_task in found.items() for problem in of_task]
+    try:
+        problems += charges.problems(transaction, budgets, charged)
+    except StoreError as error:
+        problems.append(str(error))
     return count, problems + [f"repository {name}: its last start is not noted" for name in late]
 
 

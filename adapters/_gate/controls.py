@@ -1,15 +1,16 @@
-"""What an operator sets: the configuration, holds, capacity exceptions and quota."""
+"""What an operator sets: the configuration, holds, capacity exceptions, quota and spending."""
 
 from collections.abc import Sequence
 from datetime import timedelta
 
 from wipgate.policy import Config
 from wipgate.policy import _tasks as rules
+from wipgate.policy._amounts import Money
 from wipgate.policy._config import Revision, revise
 from wipgate.policy._names import repository_name, task_name
 from wipgate.policy._readiness import Breaker, Reading, check_kind, new_reading
 from wipgate.policy._status import HoldStatus, hold_statuses
-from wipgate.policy._tasks import Allowance, Hold, Until
+from wipgate.policy._tasks import Allowance, Hold, TaskSummary, Until
 from wipgate.policy._update import Update
 
 from .._errors import InputError, accepted
@@ -18,7 +19,7 @@ from .._pools.grants import apply_limits
 from .._store import notes, revisions
 from .._store.protocol import Store, Transaction
 from .lookup import in_force, known_task
-from .writing import change_known, save
+from .writing import change_known, change_owner, save
 
 # An expired capacity exception is still shown for this long.
 EXPIRED_SHOWN = timedelta(days=7)
@@ -134,11 +135,17 @@ def revoke(store: Store, task: str) -> Allowance | None:
     return granted
 
 
-def note_quota(store: Store, kind: str, remaining: float) -> Reading:
+def note_quota(store: Store, kind: str, remaining: float, until: Until | None) -> Reading:
     with store.write() as transaction:
         in_force(store, transaction)
         # A started task may still run under an earlier roster.
         accepted(check_kind(kind, revisions.newest_first(transaction)))
-        reading = accepted(new_reading(kind, remaining, transaction.now()))
+        reading = accepted(new_reading(kind, remaining, transaction.now(), until))
         save(store, transaction, Update(kind, notes.Notes(transaction).all(Reading).get(kind), reading))
     return reading
+
+
+def note_spending(store: Store, dispatch: str | None, cost: Money | None, tokens: int | None) -> TaskSummary:
+    if cost is None and tokens is None:
+        raise InputError("invalid_spending", "Give a cost, a number of tokens, or both.")
+    return change_owner(store, dispatch, lambda task, _: rules.spend(task, str(dispatch), cost=cost, tokens=tokens))

@@ -6,12 +6,13 @@ from datetime import datetime
 from attrs import evolve
 
 from wipgate.policy import Config
+from wipgate.policy._budgets import budgets_of
 from wipgate.policy._readiness import Breaker, Case, Facts, Reading, case_of
 from wipgate.policy._tasks import Allowance, Hold, Task, awaited, revision_of
 
 from .._probes.executors import probe_executors
 from .._probes.inputs import Probes
-from .._store import indexes, notes, queue, revisions, tasks
+from .._store import charges, indexes, notes, queue, revisions, tasks
 from .._store.protocol import Store, Transaction
 
 FACT_QUERIES = (notes.ALL, tasks.SNAPSHOT, revisions.NEWEST)
@@ -20,16 +21,19 @@ FACT_QUERIES = (notes.ALL, tasks.SNAPSHOT, revisions.NEWEST)
 class Stored:
     """The store's side of the facts. `shared` has those of every task, and `load` adds what some tasks need."""
 
-    def __init__(self, transaction: Transaction, in_force: int, now: datetime | None) -> None:
+    def __init__(self, transaction: Transaction, in_force: int, now: datetime | None, *, relief: bool = False) -> None:
         self._transaction, self._in_force = transaction, in_force
         self._known: dict[str, Task] = {}
         self._configs: dict[int, Config | None] = {in_force: revisions.find_in_force(transaction)}
         self._lanes: dict[tuple[str, str], list[str]] = {}
         self._free_leases: set[str] = set()
         noted = notes.Notes(transaction)
+        # Read after the notes, so that nothing noted lies in its future.
+        now, budgets = now or transaction.now(), budgets_of(self._configs[in_force])
+        self._charges = charges.Reader(transaction, budgets, now, relief=relief) if budgets else None
         self.shared = Facts(
-            # Read after the notes, so that nothing noted lies in its future.
-            now=now or transaction.now(),
+            now=now,
+            ledger=self._charges.ledger if self._charges else None,
             snapshot=tasks.snapshot(transaction),
             config=self._configs[in_force],
             in_force=self._configs[in_force],
@@ -48,6 +52,7 @@ class Stored:
         """Their configurations, lanes, leases and dependencies; with `indirect`, also those of open dependencies."""
         pending = list(about)
         self._known |= {task.name: task for task in pending}
+        self.load_budgets({task.repository for task in pending})
         for task in pending:
             if (number := self._revision(task)) not in self._configs:
                 self._configs[number] = revisions.find(self._transaction, number)
@@ -59,6 +64,11 @@ class Stored:
                     self._known[name] = dependency
                     pending += [dependency] if indirect and awaited(dependency) else []
         return self
+
+    def load_budgets(self, repositories: Iterable[str | None]) -> None:
+        if self._charges:
+            for repository in repositories:
+                self._charges.load(repository)
 
     def confirm(self, store: Store) -> None:
         """After a read. A job that has ended since its snapshot has let go of its lease, and was not lost."""

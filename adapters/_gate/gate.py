@@ -10,6 +10,7 @@ from attrs import evolve
 
 from wipgate.policy import Config, Decision
 from wipgate.policy import _tasks as rules
+from wipgate.policy._amounts import Money
 from wipgate.policy._config import Revision
 from wipgate.policy._tasks import (
     Allowance,
@@ -609,17 +610,32 @@ class Gate(StoreClient):
         """Take back the capacity exception that `allow` gave a task, and return it. A task that has started goes on."""
         return controls.revoke(self._store, task)
 
-    def quota(self, kind: str, *, remaining: float) -> "_readiness.Reading":
+    def quota(self, kind: str, *, remaining: float, until: datetime | timedelta | None = None) -> "_readiness.Reading":
         """Record how much quota a worker kind was seen to have left. The reading is fresh for 15 minutes.
 
         Args:
             kind: A kind in the roster.
             remaining: In any unit. Zero or less is exhausted.
+            until: When an exhausted quota comes back. Its whole `window_group` waits until then, or for a new reading
+                of the same kind.
 
         Raises:
-            InputError: `unknown_kind` or `invalid_quota`.
+            InputError: `unknown_kind`, `invalid_quota` or `invalid_time`.
         """
-        return controls.note_quota(self._store, kind, remaining)
+        return controls.note_quota(self._store, kind, remaining, until)
+
+    def spend(self, dispatch: str | None, *, cost: Money | None = None, tokens: int | None = None) -> TaskSummary:
+        """Set what a job has used so far, in all, for the budgets to count. A repeat changes nothing.
+
+        Args:
+            dispatch: The job's id. It may have ended.
+            cost: In the one currency of your budgets: a `Decimal`, text such as "2.50", or a number.
+            tokens: Input, output and cache writes, without cache reads.
+
+        Raises:
+            InputError: `unknown_dispatch`, `invalid_spending`, or `dispatch_final` if the job was never sent.
+        """
+        return controls.note_spending(self._store, dispatch, cost, tokens)
 
     @holding
     def supervise(self, name: str = "default") -> Iterator[None]:

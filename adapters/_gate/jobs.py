@@ -3,11 +3,16 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from functools import partial
 
+from attrs import evolve
+
+from wipgate.policy._amounts import Money
 from wipgate.policy._leases import Stop
 from wipgate.policy._queue import Ending, JobResult, parse_result
 from wipgate.policy._tasks import DEFER_STATUS, JobOutcome, Link, Step, VerdictName, outcome_of_command
+from wipgate.policy._time import require_zone
 
 from .._errors import InputError, accepted
 from .._store.protocol import Store
@@ -15,6 +20,7 @@ from .._system.background import deadline_after
 from .._system.marks import marking_all
 from .attending import Assignment, Attendant, insisting, is_cancelled, record_end
 from .capturing import read_head
+from .controls import note_spending
 
 PROBLEM_LETTERS_MAX = 500
 
@@ -56,6 +62,7 @@ class Job:
         self.checkout = task.inputs.checkout.path if task.inputs.checkout else None
         self._store, self._task, self._deadline = store, task, deadline_after(seconds_max)
         self._result, self._deferred, self._ended = JobResult(), False, False
+        self._quota_until: datetime | None = None
 
     @property
     def cancelled(self) -> bool:
@@ -86,9 +93,17 @@ class Job:
         said = {"verdict": verdict, "report": text, "branch": branch, "pull_request": pull_request}
         self._result = accepted(parse_result(said))
 
-    def defer(self) -> None:
-        """Ask for the job to be tried later. When the block ends it backs off, and uses no attempt."""
-        self._deferred = True
+    def defer(self, *, quota_until: datetime | None = None) -> None:
+        """Ask for the job to be tried later. When the block ends it backs off, and uses no attempt.
+
+        Args:
+            quota_until: The worker's quota is used up until then, so no job of its `window_group` starts sooner.
+        """
+        self._deferred, self._quota_until = True, quota_until and require_zone(quota_until)
+
+    def spend(self, *, cost: Money | None = None, tokens: int | None = None) -> None:
+        """Set what the job has used so far, at once. The arguments are those of `Gate.spend`."""
+        note_spending(self._store, self.dispatch, cost, tokens)
 
     def _end(self, error: BaseException | None) -> None:
         self._ended = True
@@ -97,7 +112,8 @@ class Job:
         status = 1 if error is not None else DEFER_STATUS if self._deferred else 0
         outcome = outcome_of_command(stop, status, queued=True, told_to_end=not isinstance(error, Exception | None))
         head = read_head(self._store, self._task, self.dispatch, "pass") if outcome is JobOutcome.SUCCEEDED else None
-        insisting(partial(record_end, self._store, self.dispatch, Ending(outcome, None, problem, self._result, head)))
+        result = evolve(self._result, quota_spent=self._quota_until is not None, quota_until=self._quota_until)
+        insisting(partial(record_end, self._store, self.dispatch, Ending(outcome, None, problem, result, head)))
 
 
 def _problem(error: Exception) -> str:

@@ -198,6 +198,7 @@ class _View:
             yield head
             if is_full(head.repository):
                 return
+            self._stored.load_budgets([head.repository])
             if not narrow or rules.has_room_for_new(head.repository, facts, self._selection):
                 yield from reader.behind(head)
 

@@ -7,10 +7,11 @@ from returns.result import Result
 
 from wipgate.policy import Refusal
 from wipgate.policy import _tasks as rules
-from wipgate.policy._queue import Ending, instant
+from wipgate.policy._queue import Ending
 from wipgate.policy._readiness import Liveness
 from wipgate.policy._refusal import refuse
 from wipgate.policy._tasks import JobOutcome, Task, TaskSummary
+from wipgate.policy._time import instant
 
 from .._store import queue
 from .._store.protocol import Store, Transaction

@@ -4,13 +4,14 @@ import os
 from datetime import UTC, datetime
 
 from wipgate.policy import Config, Snapshot
+from wipgate.policy._budgets import budgets_of
 from wipgate.policy._pools import pool_limits
 from wipgate.policy._queue import Selection, front, jobs_of
-from wipgate.policy._readiness import Facts
+from wipgate.policy._readiness import Facts, books_of
 from wipgate.policy._status import FreshnessStatus, Status, finished_runs, pool_statuses, task_status, tiles
 
 from .._errors import InputError, not_configured
-from .._store import queue, revisions, runs, tasks
+from .._store import charges, queue, revisions, runs, tasks
 from .._store.protocol import Store
 from ..freshness._receipts_path import receipts_path
 from .facts import Stored
@@ -42,7 +43,12 @@ def _of_store(store: Store, now: datetime | None, rows_max: int | None) -> Statu
         # The dead stay in the table until the next write to their pool.
         living = runs.taking_part(transaction, unfinished)
         open_tasks = tasks.all_open(transaction)
-        stored, starts = Stored(transaction, revision, now).load(open_tasks), queue.last_starts(transaction)
+        stored = Stored(transaction, revision, now, relief=True).load(open_tasks)
+        starts, charged = (
+            queue.last_starts(transaction),
+            charges.repositories(transaction, budgets_of(config), stored.shared.now),
+        )
+        stored.load_budgets([None, *charged])
     stored.confirm(store)
     now = stored.shared.now
     pools = pool_statuses(pool_limits(config), living, now)
@@ -56,8 +62,17 @@ def _of_store(store: Store, now: datetime | None, rows_max: int | None) -> Statu
         rows_max,
     )
     of_tasks = task_status([stored.case(task) for task in open_tasks], stored.shared, order.jobs, rows_max)
-    freshness = _freshness(config, now)
-    return Status(now, revision, tiles(pools, of_tasks.global_), pools, finished_runs(recent), of_tasks, freshness)
+    freshness, budgets = _freshness(config, now), tuple(books_of(stored.shared).all(charged))
+    return Status(
+        now,
+        revision,
+        tiles(pools, of_tasks.global_),
+        pools,
+        finished_runs(recent),
+        of_tasks,
+        freshness,
+        budgets=budgets,
+    )
 
 
 def _freshness(config: Config, now: datetime) -> FreshnessStatus | None:

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, NamedTuple
 from returns.result import Result
 
 from wipgate.policy import Config, Refusal
+from wipgate.policy._budgets import budgets_of
 from wipgate.policy._tasks import Task, TaskSummary, must_stop, summarize
 from wipgate.policy._update import Update
 
 from .._errors import accepted
 from .._lazy import lazy_modules
-from .._store import notes, revisions, tasks
+from .._store import charges, notes, revisions, tasks
 from .._store.protocol import OneTask, Store, Transaction
 from .lookup import in_force, known_task, owner_of, owner_query, stored_task, task_query
 
@@ -41,10 +42,16 @@ def save(store: Store, transaction: Transaction, update: Update[object]) -> None
     transaction.take_turn()
     match update:
         case Update(_, Task() | None as before, Task() as after):
+            budgets = budgets_of(revisions.find_in_force(transaction))
             tasks.put(transaction, before, after)
+            if budgets:
+                charges.update(transaction, budgets, before, after)
             _tell_wrappers(transaction, before, after)
-        case Update(number, _, Config() as config):
+        case Update(number, Config() | None as replaced, Config() as config):
             revisions.add(transaction, int(number), config)
+            if budgets_of(replaced) != budgets_of(config):
+                history = (tasks.read(name, record) for name, *_, record in tasks.all_rows(transaction))
+                charges.restart(transaction, budgets_of(replaced), budgets_of(config), history)
         case Update(name, before, None):
             notes.remove(transaction, name, type(before))
         case Update(name, _, after):
@@ -80,7 +87,7 @@ def change_or_add(store: Store, name: str, rule: Rule) -> TaskSummary:
 def _change(
     store: Store, only: OneTask, find: Callable[[Transaction], Task | None], rule: Rule, *, new_name: str = ""
 ) -> TaskSummary:
-    with store.write(reading=[revisions.IN_FORCE], only=only) as transaction:
+    with store.write(reading=[revisions.IN_FORCE, revisions.NEWEST], only=only) as transaction:
         revision = in_force(store, transaction)
         before = find(transaction)
         after = accepted(rule(before or Task(new_name), Context(transaction.now(), revision, transaction)))

@@ -142,7 +142,13 @@ def _refill(case: Case, subjects: object) -> Commands:
     eligible = case.eligible
     if not eligible or not all(rules.is_exhausted(case.headroom[kind]) for kind in eligible):
         return _replan(case, subjects)
-    return [command("quota", kind, remaining="1") for kind in rules.exhausting(case, case.planned_kind or eligible[0])]
+    readings = rules.exhausting(case, case.planned_kind or eligible[0])
+    # Nobody should record quota that is known not to be there.
+    return (
+        []
+        if any(each.until for each in readings)
+        else [command("quota", each.kind, remaining="1") for each in readings]
+    )
 
 
 _BY_REASON: Mapping[str | None, Callable[[Case, Collection[str]], Commands]] = {

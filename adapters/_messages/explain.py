@@ -21,6 +21,7 @@ from wipgate.policy._pools import PoolReason
 from wipgate.policy._readiness import Reason
 from wipgate.policy._tasks import Cause
 
+from .budgets import describe_shortage
 from .commands import allow_command, command, resume_command
 from .decision import describe_condition, describe_decision
 from .reasons import DELIVERIES, REASONS, next_step, task_argument
@@ -44,13 +45,19 @@ _STEPS = {
     Action.NEW_ROUND: ("send it back to implement", "wipgate retry --new-round {argument}"),
     Action.BIND_EVIDENCE: ("bind the report on {subject}", "wipgate evidence {task} {quoted} FILE"),
     Action.RECORD_QUOTA: ("record quota above zero for {subject}", "wipgate quota --remaining N {argument}"),
+    Action.FINISH_JOB: ("let the job {subject} finish, or end it", "wipgate cancel {argument}"),
     Action.FINISH_RUN: ("let {subject} finish{age}, or end it", "wipgate cancel {argument}"),
     Action.CANCEL_RUN: ("take {subject} out of the queue{age}", "wipgate cancel {argument}"),
     Action.REPLAN: ("start it with a new plan", "wipgate start --replan {argument}"),
     Action.START_FROM_EXECUTOR: ("start it from inside the executor {subject}", "wipgate start {task}"),
 }
 _AGES = {Action.FINISH_RUN: "running", Action.CANCEL_RUN: "waiting"}
-_TITLES = {Action.RAISE_LIMITS: "raise limits", Action.ADD_EXCEPTION: "add a capacity exception"}
+_TITLES = {
+    Action.WAIT: "wait",
+    Action.RAISE_BUDGET: "raise a budget",
+    Action.RAISE_LIMITS: "raise limits",
+    Action.ADD_EXCEPTION: "add a capacity exception",
+}
 _ENDINGS = {Action.FINISH_TASK: "finish {}", Action.FINISH_RUN: "finish {}", Action.CANCEL_RUN: "cancel {}"}
 _NOUNS = {Action.FINISH_TASK: "task", Action.FINISH_RUN: "run", Action.CANCEL_RUN: "waiting run"}
 _PLACES = {Place.RUNNING: "it is running", Place.ABSENT: "it has ended, or has lost its process"}
@@ -114,7 +121,9 @@ def _wait(each: Obstacle) -> str:
 
 
 def _obstacle(each: Obstacle, found: TaskExplanation) -> tuple[str, str]:
-    details = "; ".join(filter(None, [_names(each.subjects), each.detail]))
+    more = [describe_shortage(each.budget)] if each.budget else []
+    more += [f"until {moment(each.retry_at)}"] if each.retry_at else []
+    details = "; ".join(filter(None, [_names(each.subjects), each.detail, *more]))
     step = next_step(each.reason, found.task, found.phase)
     if each.reason == Reason.OPERATOR_HOLD:
         whose = f"the tasks of {each.hold.repository}" if each.hold and each.hold.repository else "all tasks"
@@ -155,6 +164,11 @@ def _step(step: Remedy, task: str) -> Iterator[str]:
         yield f"lift the hold ({step.hold.reason})"
     elif step.action in _STEPS:
         yield _STEPS[step.action][0].format(subject=subject, age=age)
+    elif step.until:
+        yield f"wait until {moment(step.until)}"
+    elif step.budget:
+        yield f"put this in place of task_budgets[{subject}]"
+        yield f"  {json.dumps(dict(step.budget), ensure_ascii=False)}"
     elif step.settings:
         yield "set these in the configuration"
         yield from (f"  {_setting(each)}" for each in step.settings)
@@ -177,7 +191,7 @@ def _commands(step: Remedy, task: str) -> list[str]:
     if step.action in _STEPS:
         typed = {"argument": task_argument(subject), "quoted": shlex.quote(subject), "task": task_argument(task)}
         return [_STEPS[step.action][1].format(**typed)]
-    if step.settings or step.exception:
+    if step.settings or step.exception or step.budget:
         return [CONFIGURE]
     return [
         f"wipgate close --outcome merged {task_argument(subject)}"

@@ -51,7 +51,15 @@ REASONS = {
     ),
     "lane_busy": Words("another task of its repository and lane is in flight", "finish that task first"),
     "recorded_plan_invalid": Words("its planned worker kind is no longer configured", "wipgate start --replan {task}"),
-    "quota_exhausted": Words("its worker kind has no quota left", "record new quota, or wipgate start --replan {task}"),
+    "quota_exhausted": Words(
+        "its worker kind has no quota left", "wait for it, record new quota, or wipgate start --replan {task}"
+    ),
+    "task_budget_exhausted": Words("it has used up its own budget", "raise that in task_budgets, or close the task"),
+    "budget_exhausted": Words("a budget has no room for its estimate", "wait, or raise it in task_budgets"),
+    "start_rate_limit": Words(
+        "as many tasks have started lately as a budget allows", "wait, or raise it in task_budgets"
+    ),
+    "job_limit": Words("as many jobs are out as a budget allows", "let one end; wipgate explain {task} names them"),
     "worker_selection_failed": Words(
         "its exclusions leave no worker kind", "wipgate admit --again --without exclude-kind {task}"
     ),

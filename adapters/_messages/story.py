@@ -10,10 +10,11 @@ from wipgate.policy._readiness import State
 from wipgate.policy._status import JobDetails, TaskDetails
 from wipgate.policy._tasks import Delivery, JobState
 
+from .budgets import figure
 from .commands import command
 from .reasons import DELIVERIES, meaning_of, next_step
 from .tasks import describe_claim, describe_hold, hold_scope
-from .text import duration, first_few, moment
+from .text import duration, first_few, moment, plural
 
 EVENTS_SHOWN = 20
 NAMES_SHOWN = 10
@@ -83,6 +84,8 @@ def _facts(found: TaskDetails) -> Iterator[str]:
 def _job(job: JobDetails) -> Iterator[str]:
     who = f"{job.role}{f', round {job.fix_round}' if job.fix_round else ''}, on {job.worker_kind}"
     how = [job.outcome or job.state, job.verdict, job.exit_status and f"exit {job.exit_status}"]
+    how += [] if job.cost is None else [f"cost {figure(job.cost)}"]
+    how += [] if job.tokens is None else [plural(job.tokens, "token")]
     how += [job.status] if job.status is not Delivery.APPLIED else []
     times = f"from {moment(job.reserved_at)}" + (f" to {moment(job.ended_at)}" if job.ended_at else "")
     due = f", due {moment(job.deadline)}" if job.deadline and not job.outcome else ""

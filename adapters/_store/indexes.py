@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
-from wipgate.policy._queue import FOR_EVER, entry_of, held_until, instant, last_starts, priorities
+from wipgate.policy._queue import entry_of, held_until, last_starts, priorities
 from wipgate.policy._tasks import (
     Dispatch,
     Outcome,
@@ -17,6 +17,7 @@ from wipgate.policy._tasks import (
     outcome,
     standing,
 )
+from wipgate.policy._time import FOR_EVER, instant
 
 from .protocol import Transaction
 from .schema import LAYOUT, insertion

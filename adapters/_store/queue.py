@@ -3,7 +3,8 @@
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from wipgate.policy._queue import Entry, instant
+from wipgate.policy._queue import Entry
+from wipgate.policy._time import instant
 
 from .protocol import Query, Transaction
 from .schema import CLEAR, STARTED, UNSTARTED, UNSTARTED_AND_CLEAR

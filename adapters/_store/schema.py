@@ -65,6 +65,20 @@ FORMAT_2 = {
         ) WHERE {UNSTARTED_AND_CLEAR}""",
     ),
     "repositories": ("CREATE TABLE repositories (name TEXT PRIMARY KEY, last_start BIGINT NOT NULL)",),
+    "charges": (
+        """CREATE TABLE charges (
+            id TEXT PRIMARY KEY, task TEXT NOT NULL, repository TEXT, role TEXT NOT NULL, kind TEXT,
+            until BIGINT NOT NULL, is_start INTEGER NOT NULL, is_out INTEGER NOT NULL, lease TEXT, cost TEXT,
+            tokens BIGINT, final INTEGER NOT NULL
+        )""",
+        "CREATE INDEX charges_by_end ON charges (is_out, until, id)",
+    ),
+    "tallies": (
+        """CREATE TABLE tallies (
+            scope TEXT NOT NULL, budget TEXT NOT NULL, since BIGINT NOT NULL, total TEXT NOT NULL,
+            PRIMARY KEY (scope, budget)
+        )""",
+    ),
 }
 NEW_TABLES = tuple(statement for statements in FORMAT_2.values() for statement in statements)
 TABLES = FORMAT_1 + NEW_TABLES
@@ -97,6 +111,10 @@ LAYOUT = {
         ["task", "stage", "urgency", "since", "arrival", "repository", "executor", "lane", "held_until", "unmet"]
     ),
     "repositories": Layout(["name", "last_start"]),
+    "charges": Layout(
+        ["id", "task", "repository", "role", "kind", "until", "is_start", "is_out", "lease", "cost", "tokens", "final"]
+    ),
+    "tallies": Layout(["scope", "budget", "since", "total"], 2),
 }
 
 

@@ -1,12 +1,14 @@
 """The status as Prometheus gauges. A limit that is not declared has no sample."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import SupportsFloat
 
 from prometheus_client import generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from wipgate.policy._budgets import BudgetUse
 from wipgate.policy._pools import PoolReason
 from wipgate.policy._status import FreshnessStatus, PoolStatus, Status, TaskStatus
 
@@ -24,6 +26,7 @@ class _Gauges(Collector):
         yield _gauge("revision", "The configuration in force; 0 is none.", [], [([], self._status.revision)])
         yield from _of_pools(self._status.pools)
         yield from _of_tasks(self._status.tasks)
+        yield from _of_budgets(self._status.budgets)
         if self._status.freshness:
             yield from _of_freshness(self._status.freshness)
 
@@ -74,6 +77,19 @@ def _of_tasks(tasks: TaskStatus) -> Iterator[GaugeMetricFamily]:
         (([each.worker_kind], 1) for each in tasks.breakers),
     )
     yield _gauge("tasks_unstarted", "Open tasks that hold no slot.", [], [([], tasks.unstarted_total)])
+
+
+def _of_budgets(budgets: Sequence[BudgetUse]) -> Iterator[GaugeMetricFamily]:
+    def samples(value: Callable[[BudgetUse], SupportsFloat | None]) -> Samples:
+        for each in budgets:
+            if (number := value(each)) is not None:
+                about = (each.measure, each.per, each.repository, each.role, each.worker_kind)
+                yield [str(each.entry), *(str(part or "") for part in about)], float(number)
+
+    labels = ["entry", "measure", "per", "repository", "role", "kind"]
+    yield _gauge("budget_amount", "What a budget allows.", labels, samples(lambda each: each.amount))
+    yield _gauge("budget_used", "What is charged to it, estimates included.", labels, samples(lambda each: each.used))
+    yield _gauge("budget_has_room", "1 if one more job fits.", labels, samples(lambda each: each.has_room))
 
 
 def _of_freshness(freshness: FreshnessStatus) -> Iterator[GaugeMetricFamily]:

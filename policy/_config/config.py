@@ -1,6 +1,6 @@
 """The whole configuration: its sections, from a document and back to one."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from attrs import asdict, field, frozen
@@ -9,6 +9,7 @@ from returns.result import Failure, Result, Success
 from .._capacity import Backpressure
 from .._refusal import failure, shown
 from .backpressure import read_backpressure, write_backpressure
+from .budgets import Budget, read_budgets, write_budgets
 from .builds import Build, builds_notes, read_builds, write_builds
 from .freshness import Freshness, read_freshness, read_path, write_freshness
 from .node import Fault, Node, meant
@@ -17,6 +18,7 @@ from .queue import QueueSettings, read_queue
 from .roster import WorkerKind, read_roster, roster_notes, write_roster
 
 CONFIG_VERSION = 9
+DEFAULT_ROSTER = (WorkerKind("default"),)
 
 
 @frozen(kw_only=True)
@@ -31,6 +33,8 @@ class Config:
         builds: The build definitions, by name.
         freshness: The job that keeps derived data fresh.
         freshness_receipts_path: Where that job's receipts are.
+        task_queue: How often the queue tries a job.
+        task_budgets: The limits on starts, jobs, cost and tokens.
     """
 
     backpressure: Backpressure | None = None
@@ -41,6 +45,7 @@ class Config:
     freshness: Freshness | None = None
     freshness_receipts_path: str | None = None
     task_queue: QueueSettings | None = None
+    task_budgets: tuple[Budget, ...] | None = None
 
     def _write(self) -> dict[str, Any]:
         return to_document(self)
@@ -67,6 +72,7 @@ SECTIONS: Mapping[str, _Section] = {
     "freshness": _Section(read_freshness, write_freshness),
     "freshness_receipts_path": _Section(read_path, str),
     "task_queue": _Section(read_queue, asdict),
+    "task_budgets": _Section(read_budgets, write_budgets),
 }
 
 
@@ -133,6 +139,10 @@ def _refuse_misplaced(root: Node) -> None:
 
 def _no_mapping(document: object) -> Result[Any, tuple[Fault, ...]]:
     return failure((Fault("", f"must be a mapping of sections, not {shown(document)}"),))
+
+
+def roster_of(config: Config) -> Sequence[WorkerKind]:
+    return config.worker_kinds or DEFAULT_ROSTER
 
 
 def declared(config: Config) -> dict[str, Any]:

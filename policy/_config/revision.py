@@ -8,7 +8,8 @@ from returns.result import Result, Success
 
 from .._refusal import Refusal, refuse
 from .._wire import Versioned
-from .config import Config, declared, to_document
+from .budgets import kind_problems
+from .config import Config, declared, roster_of, to_document
 from .node import child_path
 
 
@@ -50,6 +51,9 @@ def combine(sources: Sequence[tuple[str, Config]]) -> Result[Config, Refusal]:
 def revise(number: int, current: Config | None, new: Config, *, allow_removal: bool) -> Result[Revision, Refusal]:
     """The revision that follows `number`, which is 0 in a new store. The same configuration again is no revision."""
     limits_tasks = new.backpressure is not None
+    # The roster may be in another file, so this cannot be told from one document.
+    if problem := next(kind_problems(new.task_budgets or (), [kind.name for kind in roster_of(new)]), None):
+        return refuse("unknown_kind", problem)
     if current == new:
         return Success(Revision(number, (), limits_tasks))
     current = current or Config()

@@ -1,10 +1,13 @@
 """What an explanation is made of."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from enum import StrEnum, auto
+from typing import Any
 
 from attrs import field, frozen
 
+from .._budgets import BudgetUse
 from .._capacity import Decision
 from .._tasks import Claim, Hold, Phase
 from .._wire import OPTIONAL, UNWRITTEN, Versioned
@@ -34,6 +37,9 @@ class Action(StrEnum):
     NEW_ROUND = auto()
     BIND_EVIDENCE = auto()
     RECORD_QUOTA = auto()
+    WAIT = auto()
+    FINISH_JOB = auto()
+    RAISE_BUDGET = auto()
     MERGE_DEPENDENCY = auto()
     FINISH_TASK = auto()
     FINISH_RUN = auto()
@@ -63,6 +69,8 @@ class Obstacle:
         detail: More words, such as the reason of a hold.
         count: What has reached `limit`, if the obstacle is a limit.
         hold: The hold, if the obstacle is one that has a name, an end or a repository.
+        budget: The budget, if the obstacle is one.
+        retry_at: When it ends, if it is a budget or a quota and time alone will end it.
     """
 
     reason: str
@@ -71,6 +79,8 @@ class Obstacle:
     count: int | None = field(default=None, kw_only=True, metadata=OPTIONAL)
     limit: int | None = field(default=None, kw_only=True, metadata=OPTIONAL)
     hold: Hold | None = field(default=None, kw_only=True, metadata=OPTIONAL)
+    budget: BudgetUse | None = field(default=None, kw_only=True, metadata=OPTIONAL)
+    retry_at: datetime | None = field(default=None, kw_only=True, metadata=OPTIONAL)
 
 
 @frozen
@@ -94,6 +104,8 @@ class Remedy:
         settings: The limits to raise.
         exception: A capacity exception, as an entry for `backpressure.exceptions`.
         hold: The hold to lift, if it has a name, an end or a repository.
+        until: The time to wait for.
+        budget: The entry of `task_budgets` to put at the place `subject`, counted from 0.
     """
 
     action: Action
@@ -103,6 +115,8 @@ class Remedy:
     settings: tuple[Setting, ...] = field(default=(), kw_only=True, metadata=OPTIONAL)
     exception: Mapping[str, str] | None = field(default=None, kw_only=True, hash=False, metadata=OPTIONAL)
     hold: Hold | None = field(default=None, kw_only=True, metadata=OPTIONAL)
+    until: datetime | None = field(default=None, kw_only=True, metadata=OPTIONAL)
+    budget: Mapping[str, Any] | None = field(default=None, kw_only=True, hash=False, metadata=OPTIONAL)
 
 
 @frozen

@@ -6,6 +6,7 @@ from attrs import evolve
 
 from .._capacity import CapacityReason, Decision
 from .._readiness import (
+    OF_BUDGETS,
     QUEUE_ONLY,
     Case,
     Reason,
@@ -15,11 +16,14 @@ from .._readiness import (
     checkout_to_read,
     earlier_jobs_running,
     ends_at,
+    exhausting,
     goes_ahead,
     is_wrong_caller,
     lane_holders,
     missing_evidence,
     ownerless_enrollments,
+    quota_back_at,
+    short_of,
     situation,
     unfinished_dependencies,
     unknown_dependencies,
@@ -89,7 +93,6 @@ _SUBJECTS: Mapping[Reason | None, Callable[[Case], Iterable[str | None]]] = {
     R.EARLIER_JOB_RUNNING: earlier_jobs_running,
     R.WORKER_KIND_FAILING: lambda c: [c.kind],
     R.RECORDED_PLAN_INVALID: lambda c: [c.planned_kind],
-    R.QUOTA_EXHAUSTED: lambda c: [c.planned_kind] if c.planned_kind else c.eligible,
     R.WORKER_SELECTION_FAILED: lambda c: c.task.inputs.exclude_kinds,
     R.QUOTA_UNMEASURED: lambda c: [c.kind],
     R.EXECUTOR_HEALTH_UNVERIFIED: lambda c: [c.task.inputs.executor],
@@ -167,6 +170,14 @@ def _of_row(reason: Reason | None, case: Case) -> Iterator[Obstacle]:
                 detail=hold.reason,
                 hold=hold if hold.name or hold.repository or hold.until else None,
             )
+    elif reason in OF_BUDGETS:
+        for use in short_of(case, reason):
+            jobs = tuple(each.id for each in use._jobs) if reason is R.JOB_LIMIT else ()
+            yield Obstacle(str(reason), jobs, budget=use, retry_at=use.relief_at)
+    elif reason is R.QUOTA_EXHAUSTED:
+        kinds = [case.planned_kind] if case.planned_kind else case.eligible
+        is_known = all(each.until for kind in kinds for each in exhausting(case, kind))
+        yield Obstacle(str(reason), tuple(kinds), retry_at=quota_back_at(case) if is_known else None)
     elif reason is None and case.capacity is not None:
         for condition in case.capacity.conditions:
             if condition in LIMITS:

@@ -5,8 +5,9 @@ from functools import partial
 
 from attrs import evolve
 
-from .._config import Config
-from .._readiness import Facts, Reason, assess, exhausting, judge
+from .._budgets import least_amount
+from .._config import Config, Measure, write_budget
+from .._readiness import OF_BUDGETS, Facts, Reason, assess, books_of, exhausting, judge
 from .._tasks import Delivery, JobState, Task, is_closed, is_lost, job_state
 from .answers import WRONG_CALLER, Action, Answer, Obstacle, Remedy, TaskExplanation, WayOut
 from .capacity import finishing, ways_past_capacity
@@ -140,8 +141,28 @@ def _replace_reports(trial: Trial, obstacle: Obstacle) -> list[Remedy]:
 
 
 def _refill(trial: Trial, obstacle: Obstacle) -> list[Remedy]:
-    kinds = min((exhausting(trial.case, kind) for kind in obstacle.subjects), key=len)
-    return [Remedy(Action.RECORD_QUOTA, kind) for kind in kinds]
+    if obstacle.retry_at:
+        return [Remedy(Action.WAIT, until=obstacle.retry_at)]
+    readings = min((exhausting(trial.case, kind) for kind in obstacle.subjects), key=len)
+    return [Remedy(Action.RECORD_QUOTA, kind) for kind in dict.fromkeys(each.kind for each in readings)]
+
+
+def _make_room(trial: Trial, obstacle: Obstacle) -> list[Remedy]:
+    """A budget is raised only where neither time nor the end of a job is sure to help."""
+    if (use := obstacle.budget) is None or (amount := least_amount(use)) is None:
+        return []
+    if use.measure is Measure.JOBS:
+        return [_ending(trial, job.task, job.id) for job in use._jobs[int(use.amount) - 1 :]]
+    if use.relief_at:
+        return [Remedy(Action.WAIT, until=use.relief_at)]
+    raised = evolve(books_of(trial.facts).budgets[use.entry], amount=amount)
+    return [Remedy(Action.RAISE_BUDGET, str(use.entry), budget=write_budget(raised))]
+
+
+def _ending(trial: Trial, task: str, dispatch: str) -> Remedy:
+    job = (trial.task if task == trial.task.name else trial.other(task)).dispatch(dispatch)
+    runs = job is None or job_state(job, trial.facts.free_leases, trial.facts.now)[0] is JobState.RUNNING
+    return Remedy(Action.FINISH_JOB if runs else Action.GIVE_UP, dispatch)
 
 
 _REMEDIES: Mapping[str, Callable[[Trial, Obstacle], list[Remedy]]] = {
@@ -161,5 +182,6 @@ _REMEDIES: Mapping[str, Callable[[Trial, Obstacle], list[Remedy]]] = {
     Reason.RECORDED_PLAN_INVALID: partial(_once, Action.REPLAN),
     Reason.QUOTA_EXHAUSTED: _refill,
     Reason.WORKER_SELECTION_FAILED: partial(_once, Action.DROP_EXCLUSIONS),
+    **dict.fromkeys(OF_BUDGETS, _make_room),
     WRONG_CALLER: partial(_for_each, Action.START_FROM_EXECUTOR),
 }

@@ -7,6 +7,7 @@ from attrs import evolve, frozen
 from returns.result import Result, Success
 
 from .. import _tasks as tasks
+from .._budgets import without_job
 from .._capacity import Snapshot, Standing
 from .._config import Config, parse_config, to_document
 from .._readiness import Case, Facts, Reading, case_of, shared_holds
@@ -98,8 +99,11 @@ def _apply(trial: Trial, step: Remedy) -> Result[Trial, Any]:
             return tasks.settle(task, subject, trial.settled_as, now=now).map(become)
         case Action.SETTLE_NOT_SENT:
             return tasks.settle(task, subject, Delivery.NOT_SENT, now=now).map(become)
-        case Action.GIVE_UP:
-            return tasks.give_up(task, subject, now=now).map(become)
+        case Action.GIVE_UP | Action.FINISH_JOB:
+            relieved = evolve(facts, ledger=facts.ledger and without_job(facts.ledger, subject, now))
+            is_own = step.action is Action.GIVE_UP and task.dispatch(subject)
+            ended = tasks.give_up(task, subject, now=now) if is_own else Success(task)
+            return ended.map(lambda changed: evolve(trial, task=changed, facts=relieved))
         case Action.RESOLVE:
             return tasks.resolve(task, subject, now=now).map(become)
         case Action.ADMIT_AGAIN | Action.DROP_EXCLUSIONS:
@@ -114,6 +118,12 @@ def _apply(trial: Trial, step: Remedy) -> Result[Trial, Any]:
             return tasks.bind_evidence(task, subject, _REPORT).map(lambda bound: evolve(trial, task=bound, facts=read))
         case Action.RECORD_QUOTA:
             return knowing(quota=[*(each for each in facts.quota if each.kind != subject), Reading(subject, 1, now)])
+        case Action.WAIT:
+            return knowing(now=max(now, step.until or now))
+        case Action.RAISE_BUDGET:
+            document = to_document(facts.in_force or facts.config or Config())
+            document["task_budgets"][int(subject)] = step.budget
+            return parse_config(document).bind(lambda config: knowing(in_force=config))
         case Action.REPLAN:
             return Success(become(evolve(task, plan=())))
         case Action.START_FROM_EXECUTOR:

@@ -82,6 +82,9 @@ def _of_task(before: Task, after: Task, now: datetime) -> list[News]:
     reopened = len(after.earlier) > len(before.earlier)
     found = [_afresh(after)] if reopened else []
     found += _of_life(Task(after.name) if reopened else before, after)
+    for old, new in zip(before.earlier, after.earlier, strict=False):
+        if old is not new:
+            found += (news for jobs in zip(old.dispatches, new.dispatches, strict=True) for news in _of_spending(*jobs))
     if before.holds != after.holds:
         found += _of_holds(before.holds, after.holds, now)
     if after.obstacle and after.obstacle != before.obstacle:
@@ -130,6 +133,7 @@ def _of_job(was: Dispatch | None, job: Dispatch) -> Iterator[News]:
         yield News(kind, {"status": job.status, "worker": job.worker}, job.at, job.id)
     if job.attendance:
         yield from _of_requests(was.attendance if was else None, job.attendance, job.id)
+    yield from _of_spending(was, job)
     verdict = {"verdict": job.report.verdict} if job.report else {}
     if job.end and not (was and was.end):
         yield News(K.JOB_ENDED, {"role": job.role, **_fields(job.end), **verdict}, job.end.at, job.id)
@@ -139,6 +143,11 @@ def _of_job(was: Dispatch | None, job: Dispatch) -> Iterator[News]:
         yield News(K.JOB_ENDED, {"role": job.role, "outcome": JobOutcome.SUCCEEDED, **verdict}, job.report.at, job.id)
     elif job.lost_at and not (was and was.lost_at):
         yield News(K.JOB_ENDED, {"role": job.role, "outcome": JobOutcome.LOST}, job.lost_at, job.id)
+
+
+def _of_spending(was: Dispatch | None, job: Dispatch) -> Iterator[News]:
+    if (job.cost, job.tokens) != ((was.cost, was.tokens) if was else (None, None)):
+        yield News(K.SPENT, {"cost": job.cost, "tokens": job.tokens}, dispatch=job.id)
 
 
 def _of_requests(was: Attendance | None, now: Attendance, dispatch: str) -> Iterator[News]:

@@ -24,6 +24,7 @@ class EventKind(StrEnum):
     LAUNCHED = auto()
     SETTLED = auto()
     REPORTED = auto()
+    SPENT = auto()
     JOB_ENDED = auto()
     RECORDED = auto()
     ENROLLED = auto()

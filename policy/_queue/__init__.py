@@ -7,7 +7,6 @@ from .choice import (
 from .endings import Ending, attempt_of, begin_trial, end_job, ending_of, feedback_for, refund
 from .idleness import Idleness, has_running_job, idleness
 from .order import (
-    FOR_EVER, NEVER_STARTED, NEW, Entry, after_start, entry_of, fairly, held_until, instant, last_starts, priorities,
-    share_of,
+    NEVER_STARTED, NEW, Entry, after_start, entry_of, fairly, held_until, last_starts, priorities, share_of,
 )
 from .result import REPORT_BYTES_MAX, JobResult, parse_result, text_problem

@@ -12,6 +12,7 @@ from .._capacity import CapacityReason, Snapshot, decide_capacity
 from .._config import Config
 from .._names import checked, repository_name, several
 from .._readiness import (
+    OF_BUDGETS,
     PROBED,
     Case,
     Facts,
@@ -27,9 +28,9 @@ from .._readiness import (
 )
 from .._refusal import Refusal, failure
 from .._tasks import DEFAULT_EXECUTOR, ROLES, Admission, Phase, Profile, Step, StepStatus, Task
-from .._time import parse_instant
+from .._time import instant, parse_instant
 from .._wire import Versioned
-from .order import NEW, in_order, instant, last_starts
+from .order import NEW, in_order, last_starts
 
 QUEUE_EMPTY = "queue_empty"
 NO_JOB = Step(
@@ -43,7 +44,7 @@ NO_JOB = Step(
     reason=QUEUE_EMPTY,
 )
 # A job that waits only for these takes its repository's turn in the end.
-_FOR_ROOM = frozenset({None, *CapacityReason, Reason.QUOTA_EXHAUSTED, Reason.WORKER_KIND_FAILING})
+_FOR_ROOM = frozenset({None, *CapacityReason, *OF_BUDGETS, Reason.QUOTA_EXHAUSTED, Reason.WORKER_KIND_FAILING})
 
 
 def _names(names: Iterable[str]) -> tuple[str, ...]:

@@ -60,9 +60,12 @@ def ending_of(outcome: JobOutcome, exit_status: int, result: Result[JobResult, R
 def end_job(
     task: Task, job: Dispatch, ending: Ending, breaker: Breaker | None, settings: QueueSettings, now: datetime
 ) -> Ended:
-    """A job that has ended already, as one that was given up, has no say."""
-    if (attended := job.attended) is None:
+    """A job that has ended already, as one that was given up, has no say but in what it has cost."""
+    task = tasks.spend(task, job.id, cost=ending.result.cost, tokens=ending.result.tokens).value_or(task)
+    if (attended := (job := task.dispatch(job.id) or job).attended) is None:
         return Ended(task, breaker)
+    if ending.result.quota_spent and ending.outcome in FAILURES:
+        ending = evolve(ending, outcome=JobOutcome.DEFERRED, problem="Its worker's quota is used up.")
     task = tasks.link(task, branch=ending.result.branch, pull_request=ending.result.pull_request).unwrap()
     is_trial = breaker is not None and breaker.trial == attended.lease
     if breaker is not None and is_trial:
@@ -82,7 +85,9 @@ def end_job(
         # This failure says nothing against its kind.
         return Ended(_use_attempt(task, job, settings, now), breaker)
     if ending.outcome is JobOutcome.DEFERRED:
-        return Ended(_deferred(task, job, now), evolve(breaker, paused_at=now) if breaker and is_trial else breaker)
+        # A spent quota pauses the whole kind, for days perhaps, so the task needs no delay and no limit of its own.
+        task = task if ending.result.quota_spent and settings.breaker_seconds else _deferred(task, job, now)
+        return Ended(task, evolve(breaker, paused_at=now) if breaker and is_trial else breaker)
     if breaker is not None and breaker.paused_at is not None:
         longer = evolve(breaker, paused_at=now, failed_trials=breaker.failed_trials + 1)
         return Ended(task, longer if is_trial else breaker)

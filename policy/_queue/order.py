@@ -3,7 +3,7 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from datetime import datetime, timedelta
+from datetime import timedelta
 from itertools import chain
 from typing import NamedTuple
 
@@ -12,11 +12,10 @@ from attrs import evolve
 from .._capacity import Snapshot
 from .._readiness import open_roles
 from .._tasks import Phase, Task, awaited, is_closed, reachable, standing, started_at
-from .._time import since_epoch
+from .._time import FOR_EVER, instant
 
-# Times are whole microseconds, so that a store can index them. Its indexes spell out `FOR_EVER` and `NEW`.
+# Times are whole microseconds, so that a store can index them. Its indexes spell out `NEW`.
 NEVER_STARTED = -(2**62)
-FOR_EVER = 2**62
 
 _STAGES = {Phase.RELEASE: 1, Phase.VERIFY: 2, Phase.IMPLEMENT: 3}
 NEW = 4
@@ -41,10 +40,6 @@ class Share(NamedTuple):
 
     in_flight: int
     last_start: int
-
-
-def instant(time: datetime) -> int:
-    return since_epoch(time) // timedelta.resolution
 
 
 def entry_of(task: Task, priority: int) -> Entry | None:

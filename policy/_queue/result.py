@@ -1,17 +1,22 @@
 """What a job from the queue may say of itself, in its result file."""
 
 from collections.abc import Mapping
+from datetime import datetime
+from decimal import Decimal
 
-from attrs import frozen
+from attrs import evolve, frozen
 from returns.result import Result, Success
 
+from .._amounts import money_problem, parse_money, tokens_problem
 from .._config import Node
 from .._names import branch_problem
 from .._refusal import Refusal, refuse, shown
 from .._tasks import Verdict
+from .._time import parse_instant
 
 REPORT_BYTES_MAX = 1024 * 1024
 FAULTS_SHOWN = 3
+_FIGURES = ("cost", "tokens", "quota_until")
 
 
 @frozen(kw_only=True)
@@ -20,6 +25,11 @@ class JobResult:
     report: str | None = None
     branch: str | None = None
     pull_request: int | None = None
+    cost: Decimal | None = None
+    tokens: int | None = None
+    # The worker's quota is used up, until that time if it is known.
+    quota_spent: bool = False
+    quota_until: datetime | None = None
 
 
 def parse_result(document: object) -> Result[JobResult, Refusal]:
@@ -27,9 +37,10 @@ def parse_result(document: object) -> Result[JobResult, Refusal]:
     if not isinstance(document, Mapping):
         return refuse("invalid_result", f"The result must be one object, not {shown(document)}.")
     root = Node.root(document)
-    root.record([], keys := ("verdict", "report", "branch", "pull_request"), shared=True)
-    verdict, report, branch, number = (root[key] for key in keys)
-    result = JobResult(
+    root.record([], keys := ("verdict", "report", "branch", "pull_request", *_FIGURES), shared=True)
+    verdict, report, branch, number, *_ = (root[key] for key in keys)
+    result = evolve(
+        _figures(root),
         verdict=Verdict(verdict.text(_verdict_problem) or Verdict.BLOCKING) if verdict.is_set else None,
         report=report.text(text_problem) if report.is_set else None,
         branch=branch.text(branch_problem) if branch.is_set else None,
@@ -39,6 +50,19 @@ def parse_result(document: object) -> Result[JobResult, Refusal]:
         faults = "; ".join(map(str, root.faults[:FAULTS_SHOWN]))
         return refuse("invalid_result", f"The result is refused: {faults.rstrip('?')}.")
     return Success(result)
+
+
+def _figures(root: Node) -> JobResult:
+    cost, tokens, until = (root[key] for key in _FIGURES)
+    for node, problem_of in ((cost, money_problem), (tokens, tokens_problem)):
+        if node.is_set and (problem := problem_of(node.value)):
+            node.fault(problem)
+    return JobResult(
+        cost=parse_money(cost.value),
+        tokens=tokens.value if isinstance(tokens.value, int) else None,
+        quota_spent=until.is_set,
+        quota_until=parse_instant(until.instant()) if until.is_set else None,
+    )
 
 
 def text_problem(text: object, bytes_max: int = REPORT_BYTES_MAX) -> str | None:

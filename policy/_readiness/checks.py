@@ -5,7 +5,8 @@ from datetime import datetime
 from enum import StrEnum, auto
 from typing import NamedTuple
 
-from .._config import Config
+from .._budgets import BudgetUse
+from .._config import PER_TASK, Config, Measure, roster_of
 from .._tasks import (
     TRANSITIONS,
     Delivery,
@@ -21,7 +22,7 @@ from .._tasks import (
 from .backoff import next_attempt_at, next_trial_at
 from .executor import ExecutorState, identities
 from .facts import Case, checkout_to_read, failing_kinds
-from .workers import headroom, is_exhausted, roster
+from .workers import Reading, headroom, is_exhausted, lapses_at
 
 
 class Reason(StrEnum):
@@ -53,6 +54,10 @@ class Reason(StrEnum):
     RECORDED_PLAN_INVALID = auto()
     QUOTA_EXHAUSTED = auto()
     WORKER_SELECTION_FAILED = auto()
+    TASK_BUDGET_EXHAUSTED = auto()
+    BUDGET_EXHAUSTED = auto()
+    START_RATE_LIMIT = auto()
+    JOB_LIMIT = auto()
     EARLIER_JOB_RUNNING = auto()
     WORKER_KIND_FAILING = auto()
     RETRY_DELAY = auto()
@@ -130,10 +135,43 @@ def _next_trial(case: Case) -> datetime | None:
     return min(ends, default=None)
 
 
-def exhausting(case: Case, kind: str) -> list[str]:
-    """The kinds whose readings each exhaust the account of `kind`."""
-    kinds, now = roster(case.facts.config or Config()), case.facts.now
-    return sorted({each.kind for each in case.facts.quota if is_exhausted(headroom(kinds, [each], now)[kind])})
+def exhausting(case: Case, kind: str) -> list[Reading]:
+    """The readings that each exhaust the account of `kind`."""
+    kinds, now = roster_of(case.facts.config or Config()), case.facts.now
+    found = (each for each in case.facts.quota if is_exhausted(headroom(kinds, [each], now)[kind]))
+    return sorted(found, key=lambda each: each.kind)
+
+
+def quota_back_at(case: Case) -> datetime:
+    kinds = [case.planned_kind] if case.planned_kind else case.eligible
+    return min(max(map(lapses_at, exhausting(case, kind))) for kind in kinds)
+
+
+def short_of(case: Case, reason: Reason | None) -> list[BudgetUse]:
+    """The budgets behind that reason."""
+    by_measure = {Measure.STARTS: Reason.START_RATE_LIMIT, Measure.JOBS: Reason.JOB_LIMIT}
+    return [
+        each
+        for each in case.short
+        if reason
+        is (
+            Reason.TASK_BUDGET_EXHAUSTED
+            if each.per == PER_TASK
+            else by_measure.get(each.measure, Reason.BUDGET_EXHAUSTED)
+        )
+    ]
+
+
+def _room_again(case: Case) -> datetime | None:
+    """When all budgets have room, for the kind that has it first."""
+    kinds = (
+        kind
+        for kind in case.shortages
+        if kind == case.kind or (kind in case.eligible and not is_exhausted(case.headroom[kind]))
+    )
+    return min(
+        filter(None, (_latest([each.relief_at for each in case.shortages[kind]]) for kind in kinds)), default=None
+    )
 
 
 def _generation_changed(case: Case) -> bool:
@@ -204,6 +242,10 @@ CHECKS = (
     Check(R.RECORDED_PLAN_INVALID, T, F, lambda c: c.planned_kind and c.planned_kind not in c.headroom),
     Check(R.QUOTA_EXHAUSTED, T, F, _quota_exhausted),
     Check(R.WORKER_SELECTION_FAILED, T, F, lambda c: not c.eligible),
+    Check(R.TASK_BUDGET_EXHAUSTED, T, F, lambda c: c.shortages and short_of(c, R.TASK_BUDGET_EXHAUSTED)),
+    Check(R.BUDGET_EXHAUSTED, T, F, lambda c: c.shortages and short_of(c, R.BUDGET_EXHAUSTED)),
+    Check(R.START_RATE_LIMIT, T, F, lambda c: c.shortages and short_of(c, R.START_RATE_LIMIT)),
+    Check(R.JOB_LIMIT, T, F, lambda c: c.shortages and short_of(c, R.JOB_LIMIT)),
     Check(R.EARLIER_JOB_RUNNING, T, F, lambda c: c.queued and earlier_jobs_running(c)),
     Check(R.WORKER_KIND_FAILING, T, F, lambda c: c.queued and c.kind in failing_kinds(c.facts)),
     Check(R.RETRY_DELAY, T, F, lambda c: c.queued and _next_attempt(c)),
@@ -223,11 +265,14 @@ PROBED = frozenset(
     }
 )
 
+OF_BUDGETS = frozenset({R.TASK_BUDGET_EXHAUSTED, R.BUDGET_EXHAUSTED, R.START_RATE_LIMIT, R.JOB_LIMIT})
 QUEUE_ONLY = frozenset({R.EARLIER_JOB_RUNNING, R.WORKER_KIND_FAILING, R.RETRY_DELAY})
 
 # When time alone ends a reason, if it does.
 _ENDS: Mapping[Reason | None, Callable[[Case], datetime | None]] = {
     R.OPERATOR_HOLD: lambda c: _latest([hold.until for hold in c.holds]),
+    R.QUOTA_EXHAUSTED: quota_back_at,
+    **dict.fromkeys(OF_BUDGETS, _room_again),
     R.WORKER_KIND_FAILING: _next_trial,
     R.RETRY_DELAY: _next_attempt,
 }

@@ -5,8 +5,9 @@ from datetime import datetime
 
 from attrs import Factory, field, frozen
 
+from .._budgets import Books, BudgetUse, Ledger, budgets_of
 from .._capacity import Decision, Snapshot, decide_capacity
-from .._config import Config, QueueSettings
+from .._config import PER_TASK, Config, QueueSettings, roster_of
 from .._tasks import (
     Allowance,
     Binding,
@@ -27,7 +28,7 @@ from .._tasks import (
 from .._time import require_zone
 from .backoff import Breaker, is_paused
 from .executor import ExecutorState, Probe, Session, executor_state
-from .workers import Headroom, Reading, best_kind, headroom, is_exhausted, roster
+from .workers import Headroom, Reading, best_kind, headroom, is_exhausted
 
 
 @frozen
@@ -61,6 +62,7 @@ class Facts:
         lanes: The tasks in flight that have a lane, by its repository and name.
         breakers: The worker kinds whose last jobs have failed, by kind.
         free_leases: The leases of attended jobs that nobody holds any longer.
+        ledger: What is charged to the budgets. Without it, only a budget for each task has room.
         generation: The generation that the caller expects the task to have.
         executors: What was seen of each executor, by name.
         session: None outside a Herdr pane.
@@ -80,6 +82,7 @@ class Facts:
     lanes: Mapping[tuple[str, str], Sequence[str]] = Factory(dict)
     breakers: Mapping[str, Breaker] = Factory(dict)
     free_leases: Collection[str] = frozenset()
+    ledger: Ledger | None = None
     generation: int | None = None
     executors: Mapping[str, Probe] = Factory(dict)
     session: Session | None = None
@@ -90,6 +93,10 @@ _DEFAULT_SETTINGS = QueueSettings()
 
 def queue_settings(config: Config | None) -> QueueSettings:
     return (config.task_queue if config else None) or _DEFAULT_SETTINGS
+
+
+def books_of(facts: Facts) -> Books:
+    return Books(budgets_of(facts.in_force or facts.config), facts.ledger, facts.now)
 
 
 def failing_kinds(facts: Facts) -> list[str]:
@@ -134,6 +141,12 @@ class Case:
     # Whether the queue asks. A `start` is an explicit request, and heeds neither delay nor breaker.
     queued: bool
     eligible: Sequence[str]
+    # The kinds that some budget has no room for.
+    shortages: Mapping[str, Sequence[BudgetUse]]
+
+    @property
+    def short(self) -> Sequence[BudgetUse]:
+        return self.shortages.get(str(self.kind), ())
 
     @property
     def settings(self) -> QueueSettings:
@@ -187,12 +200,14 @@ def case_of(
             role = None
         planned = next((each.kind for each in task.plan if (each.role, each.fix_round) == (role, fix_round)), None)
 
-    room = {} if facts.config is None else headroom(roster(facts.config), facts.quota, facts.now)
+    room = {} if facts.config is None else headroom(roster_of(facts.config), facts.quota, facts.now)
     eligible = [kind for kind in room if kind not in task.inputs.exclude_kinds and (not kinds or kind in kinds)]
     usable = [kind for kind in eligible if not is_exhausted(room[kind])]
     barred = failing_kinds(facts) if queued and facts.breakers else ()
-    free = [kind for kind in usable if kind not in barred]
-    if planned not in free and (kinds is not None or (free and planned in barred)):
+    # A job that is being launched was charged when it was reserved.
+    shortages = {} if launching else _shortages(task, facts, role, [*eligible, planned] if planned else eligible)
+    free = [kind for kind in usable if kind not in barred and kind not in shortages]
+    if planned not in free and (kinds is not None or (free and planned in (*barred, *shortages))):
         planned = None
     probe = facts.executors.get(task.inputs.executor)
     return Case(
@@ -205,14 +220,33 @@ def case_of(
         capacity=capacity_of(task, facts, facts.snapshot, facts.config),
         headroom=room,
         planned_kind=planned,
-        kind=planned or best_kind(room, free or usable),
+        kind=planned or best_kind(room, free or _nearest(usable, shortages)),
         probe=probe,
         executor=executor_state(probe, facts.now),
         binding=task.inputs.binding or (probe.record.first_binding if probe else None),
         probed=probed,
         queued=queued,
         eligible=eligible,
+        shortages=shortages,
     )
+
+
+def _shortages(task: Task, facts: Facts, role: str | None, kinds: Iterable[str]) -> dict[str, list[BudgetUse]]:
+    if role is None or not budgets_of(facts.in_force or facts.config):
+        return {}
+    books, starts = books_of(facts), task.name not in facts.snapshot
+    return {kind: found for kind in kinds if (found := books.shortages(task, role, kind, starts=starts))}
+
+
+def _nearest(kinds: list[str], shortages: Mapping[str, Sequence[BudgetUse]]) -> list[str]:
+    """Where no kind can take the job, those with the least in their way."""
+    distances = {kind: (is_spent(short := shortages.get(kind, ())), len(short)) for kind in kinds}
+    return [kind for kind in kinds if distances[kind] == min(distances.values())]
+
+
+def is_spent(short: Iterable[BudgetUse]) -> bool:
+    """Whether one of these is the task's own budget, which time does not refill."""
+    return any(each.per == PER_TASK for each in short)
 
 
 def capacity_of(task: Task, facts: Facts, snapshot: Snapshot, config: Config | None) -> Decision | None:

@@ -1,11 +1,13 @@
 """One task's answer: the first check that applies to it."""
 
+from datetime import datetime
+
 from attrs import field, frozen
 
 from .._capacity import BlockingTasks, Decision
 from .._tasks import Phase, Task
 from .._wire import OPTIONAL
-from .checks import Reason, applying, goes_ahead, unfinished_dependencies, unknown_dependencies
+from .checks import Reason, applying, ends_at, goes_ahead, unfinished_dependencies, unknown_dependencies
 from .executor import ExecutorState, is_wrong_caller
 from .facts import Case, Facts, case_of
 
@@ -26,6 +28,7 @@ class Item:
         wrong_caller: Whether the task belongs to an executor that the caller is proved not to be.
         capacity: The decision, if that is the reason or every check has passed.
         dependencies: The tasks that it must come after and that are unfinished or unknown, if that is the reason.
+        retry_at: When the reason ends, if time alone will end it.
     """
 
     task: str
@@ -41,6 +44,7 @@ class Item:
     wrong_caller: bool = field(default=False, metadata=OPTIONAL)
     capacity: Decision | None = field(default=None, metadata=OPTIONAL)
     dependencies: BlockingTasks | None = field(default=None, metadata=OPTIONAL)
+    retry_at: datetime | None = field(default=None, metadata=OPTIONAL)
 
     def __bool__(self) -> bool:
         return goes_ahead(self.ready, self.dispatchable) and not self.wrong_caller
@@ -81,6 +85,7 @@ def judge(case: Case) -> Item:
         wrong_caller=ahead and is_wrong_caller(case.binding, case.probe, facts.executors, facts.session, facts.now),
         capacity=case.capacity if prepared or check.reason is None else None,
         dependencies=_first(_AWAITED[check.reason](case)) if check.reason in _AWAITED else None,
+        retry_at=ends_at(check, case),
     )
 
 

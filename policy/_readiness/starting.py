@@ -93,7 +93,9 @@ def reserve(
     plan = _plan(case, dispatch, whole_phase=whole_phase)
     planned = next(each for each in plan if (each.role, each.fix_round) == (case.role, case.fix_round))
     at = next_time(task, case.facts.now)
-    job = Dispatch(dispatch, planned.role, planned.fix_round, Delivery.RESERVED, at, planned.kind, planned.alias)
+    job = Dispatch(
+        dispatch, planned.role, planned.fix_round, Delivery.RESERVED, at, planned.kind, planned.alias, tracked=True
+    )
     jobs = (*task.dispatches, job)
     started = evolve(
         task, started_under=revision_of(task, revision), dispatches=jobs, plan=plan, obstacle=None, last_at=at

@@ -23,7 +23,7 @@ from .._tasks import (
 from .._time import age_seconds
 from .checks import Reason, earlier_jobs_running, lane_holders, obstacles, unfinished_dependencies
 from .executor import SILENCE_SECONDS_MAX, ExecutorState
-from .facts import Case, Facts, capacity_of, failing_kinds
+from .facts import Case, Facts, capacity_of, failing_kinds, is_spent
 
 _DEAD = frozenset({ExecutorState.STOPPED, ExecutorState.PROCESS_LOST, ExecutorState.LEASE_FREE})
 
@@ -188,6 +188,14 @@ def _dependencies_in_lane(look: Look) -> list[str]:
     return [each.name for each in ahead if (each.repository, each.lane) == (task.repository, task.lane)]
 
 
+def _has_spent_its_budget(look: Look) -> bool:
+    """A job that is out may yet end below its estimate."""
+    case = look.case
+    return (
+        bool(case.shortages) and not look.out and all(is_spent(case.shortages.get(kind, ())) for kind in case.eligible)
+    )
+
+
 def unstarted_dependencies(task: Task, facts: Facts) -> list[Task]:
     """The open tasks that it comes after, however indirectly, and that are not in flight."""
     known = facts.dependencies
@@ -217,4 +225,5 @@ NEEDS_A_PERSON: Mapping[str, Callable[[Look], list[str] | bool] | None] = {
     Reason.PREREQUISITE_DELIVERY_UNCONFIRMED: None,
     Reason.PREREQUISITE_CHANGED: None,
     Reason.WORKER_SELECTION_FAILED: None,
+    Reason.TASK_BUDGET_EXHAUSTED: _has_spent_its_budget,
 }

@@ -2,21 +2,21 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 
 from attrs import field, frozen
 from returns.result import Result, Success
 
-from .._config import Config, WorkerKind
+from .._config import Config, WorkerKind, roster_of
 from .._names import checked, name_problem, role_of
 from .._refusal import Refusal, refuse, shown
-from .._tasks import Delivery, Dispatch, Task
+from .._tasks import Delivery, Dispatch, Task, Until, end_time
 from .._time import is_fresh, require_zone
-from .._wire import Versioned
+from .._wire import OPTIONAL, Versioned
 
 FRESH_SECONDS = 900
+RESET_MAX = timedelta(days=8)
 FLOAT_MAX = math.nextafter(math.inf, 0)
-DEFAULT_ROSTER = (WorkerKind("default"),)
 INDEPENDENT_ROLES = frozenset({"reviewer", "tester"})
 
 # Each kind's remaining quota, in roster order. None is unmeasured.
@@ -25,31 +25,54 @@ Headroom = Mapping[str, float | None]
 
 @frozen
 class Reading(Versioned):
-    """The quota that a worker kind had left at a time. It holds for 15 minutes; zero or less is exhausted."""
+    """The quota that a worker kind had left at a time. Zero or less is exhausted.
+
+    It holds for 15 minutes or, if it is known when an exhausted quota comes back, `until` then.
+    """
 
     kind: str
     remaining: float
     at: datetime = field(converter=require_zone)
-
-
-def roster(config: Config) -> Sequence[WorkerKind]:
-    return config.worker_kinds or DEFAULT_ROSTER
+    until: datetime | None = field(default=None, kw_only=True, metadata=OPTIONAL)
 
 
 def check_kind(kind: str, configs: Iterable[Config]) -> Result[str, Refusal]:
     """A mistyped kind would hide an exhaustion or lose an exclusion. The first configuration is the one in force."""
     names: list[str] = []
     for config in configs:
-        if any(known.name == kind for known in roster(config)):
+        if any(known.name == kind for known in roster_of(config)):
             return Success(kind)
-        names = names or [known.name for known in roster(config)]
+        names = names or [known.name for known in roster_of(config)]
     return refuse("unknown_kind", f"There is no worker kind {shown(kind)}; the roster has {', '.join(names[:20])}.")
 
 
-def new_reading(kind: str, remaining: float, now: datetime) -> Result[Reading, Refusal]:
+def new_reading(kind: str, remaining: float, now: datetime, until: Until | None = None) -> Result[Reading, Refusal]:
     if type(remaining) not in (int, float) or not abs(remaining) <= FLOAT_MAX:
         return refuse("invalid_quota", f"The remaining quota must be a finite number, not {shown(remaining)}.")
-    return Success(Reading(kind, float(remaining), now))
+    if until is None:
+        return Success(Reading(kind, float(remaining), now))
+    if not is_exhausted(remaining):
+        return refuse(
+            "invalid_quota", "Only a quota that is used up can hold until a time. What remains is soon out of date."
+        )
+    return end_time(until, now).map(lambda end: Reading(kind, float(remaining), now, until=end))
+
+
+def spent_quota(
+    kind: str, reset: datetime | None, known: Reading | None, pause_seconds: float, now: datetime
+) -> Reading:
+    """What a job has found. A reset that is unknown or past counts as a pause, and none shortens one that is known."""
+    until = reset if reset and now < reset else now + timedelta(seconds=pause_seconds)
+    until = min(until, now + RESET_MAX).astimezone(UTC)
+    return known if known and known.until and known.until >= until else Reading(kind, 0.0, now, until=until)
+
+
+def holds_now(reading: Reading, now: datetime) -> bool:
+    return now < reading.until if reading.until else is_fresh(reading.at, now, FRESH_SECONDS)
+
+
+def lapses_at(reading: Reading) -> datetime:
+    return reading.until or reading.at + timedelta(seconds=FRESH_SECONDS, microseconds=1)
 
 
 def headroom(kinds: Sequence[WorkerKind], readings: Iterable[Reading], now: datetime) -> Headroom:
@@ -57,7 +80,7 @@ def headroom(kinds: Sequence[WorkerKind], readings: Iterable[Reading], now: date
     accounts = {kind.name: (kind.window_group, None if kind.window_group else kind.name) for kind in kinds}
     lowest: dict[tuple[str | None, str | None], float] = {}
     for reading in readings:
-        if reading.kind in accounts and is_fresh(reading.at, now, FRESH_SECONDS):
+        if reading.kind in accounts and holds_now(reading, now):
             account = accounts[reading.kind]
             lowest[account] = min(reading.remaining, lowest.get(account, math.inf))
     return {name: lowest.get(account) for name, account in accounts.items()}

@@ -1,4 +1,5 @@
 from datetime import datetime
+from decimal import Decimal
 
 from attrs import frozen
 
@@ -27,6 +28,8 @@ class JobDetails:
         problem: How it failed, where the exit status does not say.
         host: Where wipgate runs it.
         log: The file on that host that has its output.
+        cost: What it has reported; None is unknown.
+        tokens: Likewise.
     """
 
     dispatch: str
@@ -45,6 +48,8 @@ class JobDetails:
     problem: str | None
     host: str | None
     log: str | None
+    cost: Decimal | None
+    tokens: int | None
 
 
 def job_details(job: Dispatch, facts: Facts) -> JobDetails:
@@ -66,4 +71,6 @@ def job_details(job: Dispatch, facts: Facts) -> JobDetails:
         problem=job.end.problem if job.end else None,
         host=job.attendance.wrapper.space.partition(" ")[0] if job.attendance else None,
         log=job.attendance.log if job.attendance else None,
+        cost=job.cost,
+        tokens=job.tokens,
     )

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from datetime import datetime
 from enum import StrEnum, auto
 
-from attrs import frozen
+from attrs import field, frozen
 
+from .._budgets import BudgetUse
 from .._pools import PoolReason
 from .._wire import Versioned
 from .freshness import FreshnessStatus
@@ -92,6 +93,7 @@ class Status(Versioned):
         recent_runs: The runs that ended last.
         tasks: The tasks in flight, and those that wait.
         freshness: None where there are no receipts.
+        budgets: The use of each entry of `task_budgets`.
     """
 
     observed_at: datetime
@@ -101,3 +103,4 @@ class Status(Versioned):
     recent_runs: tuple[FinishedRun, ...]
     tasks: TaskStatus
     freshness: FreshnessStatus | None
+    budgets: tuple[BudgetUse, ...] = field(default=(), kw_only=True)

@@ -7,14 +7,16 @@ from .attending import (
 )
 from .audit import Audit, handles, task_problems
 from .controls import (
-    Allowance, Until, check_hold_name, hold, holding, holds_on, new_allowance, new_hold, resume, with_allowance,
-    with_hold, without_hold,
+    Allowance, Until, check_hold_name, end_time, hold, holding, holds_on, new_allowance, new_hold, resume,
+    with_allowance, with_hold, without_hold,
 )
 from .dependencies import awaited, check_no_cycle, in_cycles, reachable
 from .inputs import (
     DEFAULT_EXECUTOR, Binding, BoundFile, Checkout, Inputs, Profile, ProfileName, recaptured, requested, stored_text,
 )
-from .jobs import check_job, confirm, drop, enroll, find_dispatch, give_up, record, resolve, settle, with_dispatch
+from .jobs import (
+    check_job, confirm, drop, enroll, find_dispatch, give_up, record, resolve, settle, spend, with_dispatch,
+)
 from .phases import ROLES, TRANSITIONS, PhaseEnd, accepted_head, earlier_roles, phase_roles, prerequisites, unended_jobs
 from .progress import bind_evidence, escalate, needs_head, readback, report, retry, with_setback
 from .pull_requests import NOTHING_TO_LAND, Finding, Followed, Found, PullRequest, Sync, Watch, follow_up, match, watch

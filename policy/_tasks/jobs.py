@@ -6,6 +6,7 @@ from datetime import datetime
 from attrs import evolve
 from returns.result import Result, Success
 
+from .._amounts import Money, money_problem, parse_money, tokens_problem
 from .._names import checked, role_problem
 from .._refusal import Refusal, refuse, shown
 from .admission import place
@@ -98,6 +99,36 @@ def give_up(task: Task, dispatch: str, *, now: datetime) -> Result[Task, Refusal
         return Success(with_dispatch(task, job) if job.report else drop(task, job, now))
 
     return find_dispatch(task, dispatch).bind(lose)
+
+
+def spend(task: Task, dispatch: str, *, cost: Money | None = None, tokens: int | None = None) -> Result[Task, Refusal]:
+    """Set what a job has used so far, in all. A figure that is left out stays as it was.
+
+    Args:
+        task: The task.
+        dispatch: The job's dispatch id. The job may have ended long ago.
+        cost: In the one currency of your budgets.
+        tokens: Input, output and cache writes, without cache reads.
+
+    Returns:
+        The task, or a refusal: `unknown_dispatch`, `invalid_spending`, or `dispatch_final` if it was never sent.
+    """
+    if cost is not None and (problem := money_problem(cost)):
+        return refuse("invalid_spending", f"The cost {problem}.")
+    if tokens is not None and (problem := tokens_problem(tokens)):
+        return refuse("invalid_spending", f"The tokens {problem}.")
+
+    def note(job: Dispatch) -> Result[Task, Refusal]:
+        if job.status is Delivery.NOT_SENT:
+            return refuse("dispatch_final", f"The job {job.id} was never sent, so it has used nothing.")
+        job = evolve(
+            job, cost=job.cost if cost is None else parse_money(cost), tokens=job.tokens if tokens is None else tokens
+        )
+        return Success(
+            evolve(with_dispatch(task, job), earlier=tuple(with_dispatch(each, job) for each in task.earlier))
+        )
+
+    return find_dispatch(task, dispatch).bind(note)
 
 
 def drop(task: Task, job: Dispatch, now: datetime) -> Task:

@@ -1,6 +1,7 @@
 """One task's canonical record. Every transition takes a `Task` and gives a new one."""
 
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 from enum import StrEnum
 from typing import Literal
 
@@ -200,6 +201,10 @@ class Dispatch:
     deadline: datetime | None = field(default=None, metadata=OPTIONAL)
     attendance: Attendance | None = field(default=None, metadata=OPTIONAL)
     end: JobEnd | None = field(default=None, metadata=OPTIONAL)
+    cost: Decimal | None = field(default=None, metadata=OPTIONAL)
+    tokens: int | None = field(default=None, metadata=OPTIONAL)
+    # False for a job from format 1, where one with no profile had no end on record.
+    tracked: bool = field(default=False, metadata=OPTIONAL)
 
     @property
     def attended(self) -> Attendance | None:

@@ -299,6 +299,41 @@ def dependency_in_its_lane(f, t):
     f.admit(t, lane="docs", profile="full", after=[f"{t} 1"], again=True)
 
 
+def under(f, t, **budget):
+    f.gate.configure({"task_budgets": [budget]}, allow_removal=True)
+    f.admit(f"{t} 1")
+    f.send(f"{t} 1")
+    f.admit(t)
+
+
+@tells(stuck("task_budget_exhausted"), "raise that in task_budgets")
+def own_budget_spent(f, t):
+    under(f, t, cost=3, per="task", estimate=2)
+    f.gate.give_up(f.send(t))
+
+
+@tells(waiting("budget_exhausted"), "wait, or raise it")
+def budget_spent(f, t):
+    under(f, t, cost=3, per="1h", estimate=2)
+
+
+@tells(waiting("start_rate_limit"), "wait, or raise it")
+def starts_used(f, t):
+    under(f, t, starts=1, per="1h")
+
+
+@tells(waiting("job_limit"), "wipgate explain t names them")
+def jobs_out(f, t):
+    under(f, t, jobs=1)
+
+
+@tells(waiting("quota_exhausted"), "wait for it")
+def quota_gone_until_a_known_time(f, t):
+    f.admit(t)
+    for kind in ("quick", "deep"):
+        f.gate.quota(kind, remaining=0, until=timedelta(hours=5))
+
+
 def situation(gate, task):
     found = gate.show(task)
     return found.state, found.reason

@@ -1,5 +1,7 @@
 """The configuration's schema. test_schemas.py holds it to `parse_config`."""
 
+from wipgate.policy._config.budgets import ROLES
+
 
 def record(required, optional=None, *, shared=False):
     """A `shared` mapping also holds other tools' keys."""
@@ -92,6 +94,22 @@ FRESHNESS = {
 DELAY = {"type": "number", "minimum": 0, "maximum": 86_400}
 TWO_TARGETS = {"type": "object", "properties": {"mirror": TEXT, "api_base": TEXT}, "required": ["mirror", "api_base"]}
 
+MONEY = {"type": ["number", "string"], "exclusiveMinimum": 0, "maximum": 10**12}
+FIGURE = COUNT | {"maximum": 10**15}
+SPAN = matching(r"^[0-9]{1,5}(\.[0-9]{1,6})?[smhd]$")
+PERIOD = {"anyOf": [SPAN, {"const": "task"}]}
+NARROWING = {
+    "repository": matching(rf"^(\*|{PART}/{PART})$") | NO_GIT,
+    "role": matching(f"^({'|'.join(ROLES)})(#[A-Za-z0-9_.-]{{1,64}})?$"),
+    "worker_kind": LABEL,
+}
+BUDGETS = [
+    {"starts": FIGURE, "per": SPAN},
+    {"jobs": FIGURE},
+    {"cost": MONEY, "per": PERIOD, "estimate": MONEY},
+    {"tokens": FIGURE, "per": PERIOD, "estimate": FIGURE},
+]
+
 SECTIONS = {
     "schema_version": {"description": "9, beside backpressure."},
     "backpressure": BACKPRESSURE,
@@ -104,6 +122,7 @@ SECTIONS = {
     "task_queue": record(
         {}, {"max_attempts": COUNT, "retry_seconds": DELAY, "breaker_tasks": COUNT, "breaker_seconds": DELAY}
     ),
+    "task_budgets": listed({"anyOf": [record(each, NARROWING) for each in BUDGETS]}) | {"maxItems": 100},
 }
 CONFIG = record({}, SECTIONS, shared=True) | {
     "dependentSchemas": {

@@ -22,6 +22,7 @@ NOT_CONSTRUCTED = {
     *("Advice", "Backpressure", "Decision", "Fault", "Fire", "Gate", "Grants", "History", "Item", "Obstacle", "Page"),
     *("Placement", "Pools", "Receipt", "Refusal", "Remedy", "Replay", "RunExplanation", "Slot", "Snapshot", "Step"),
     *("TaskExplanation", "TaskSummary", "WayOut", "Config", "Limit", "FreshnessStatus", "Link", "WorkerKind"),
+    *("Budget", "BudgetUse", "Ledger"),
 }
 # A new class that users build or open is named here, until its pins are recorded.
 DESCRIBED_BY_NAME = {"adapters.AsyncGate", "adapters.testing.Clock", "policy.queue.Selection"}

@@ -2,6 +2,7 @@
 
 import json
 from datetime import datetime
+from decimal import Decimal
 from enum import Enum
 from functools import cache
 from types import NoneType
@@ -55,6 +56,7 @@ PRINTED_BY = {
     "sync": ["sync"],
     "task": [
         *("admit", "close", "escalate", "evidence", "readback", "record", "register", "report", "resolve", "retry"),
+        "spend",
         "settle",
     ],
     "work": ["work"],
@@ -197,6 +199,8 @@ def _document(name, subject):
             return of([inside[0]])
         if hint in (Any, object):
             return {}
+        if hint is Decimal:
+            return {"type": "string", "pattern": r"^[0-9]+(\.[0-9]+)?$"}
         if hint is datetime:
             return {"type": "string", "format": "date-time"}
         if hint in _TYPES:

@@ -30,6 +30,13 @@ SECTIONS = {
     },
     "freshness_receipts_path": "receipts.jsonl",
     "task_queue": {"max_attempts": 2, "retry_seconds": 3600, "breaker_tasks": 2, "breaker_seconds": 0.5},
+    "task_budgets": [
+        {"starts": 500, "per": "1h"},
+        {"jobs": 40, "role": "reviewer"},
+        {"cost": "99.50", "per": "24h", "estimate": 0.25, "repository": "*"},
+        {"cost": 600, "per": "task", "estimate": 2},
+        {"tokens": 40_000_000, "per": "5h", "estimate": 5000, "worker_kind": "steady"},
+    ],
 }
 JOB = {
     "limit": 6,
@@ -85,7 +92,7 @@ def _tasks(gate, wipgate):
 
     wipgate("supervise", "--name", "night", "--", "true")
     gate.quota("swift", remaining=41.5)
-    gate.quota("spare", remaining=0)
+    gate.quota("spare", remaining=0, until=timedelta(hours=5))
 
     job("merged", repository=API, branch="feature/ü", pull_request=7)
     gate.close_task("merged", outcome="merged")
@@ -145,7 +152,7 @@ def _queue(gate, wipgate):
         return {"repositories": [f"queue/{task}"], "kinds": ["steady"]}
 
     admit("worked", priority=5, lane="docs", brief="Mend the login.")
-    report = """echo '{"verdict": "pass", "report": "Fine."}' > "$WIPGATE_RESULT" """
+    report = """echo '{"verdict": "pass", "report": "Fine.", "cost": 0.1, "tokens": 70}' > "$WIPGATE_RESULT" """
     options = ["--repo", "queue/worked", "--max-seconds", "3600", "--close-on", "exit", "--logs", "logs"]
     wipgate("work", "--until-idle", *options, "--", "sh", "-c", report)
     with gate.job(**admit("cancelled")) as job:

@@ -57,6 +57,7 @@ TOUR = """
 0 launch {job}
 3 launch {job}
 0 settle {job} applied
+0 spend {job} --cost 0.10 --tokens 7
 0 enroll t --dispatch {job}
 0 resolve {enrollment}
 0 report {job} receipts.jsonl --verdict pass

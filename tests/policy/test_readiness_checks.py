@@ -1,5 +1,7 @@
 """The item that the checks give for a task and its facts."""
 
+from datetime import timedelta
+
 import pytest
 from attrs import evolve
 
@@ -176,7 +178,11 @@ ADMITTED = {"task": "t", "generation": 1, "phase": "implement", "repository": "a
             False,
         ),
         ({"executors": {"default": executor(contains_caller=False)}, "hold": HOLD}, {}, False),
-        ({"executors": {"default": executor(contains_caller=False)}, **quota(quick=0, deep=0)}, {}, False),
+        (
+            {"executors": {"default": executor(contains_caller=False)}, **quota(quick=0, deep=0)},
+            {"retry_at": NOW + timedelta(minutes=15, microseconds=1)},
+            False,
+        ),
     ],
 )
 def test_an_item_carries_only_what_its_reason_calls_for(doubts, fields, goes_ahead):

@@ -48,7 +48,7 @@ def started(before, *doubts, **request):
 
 @pytest.mark.parametrize(("given", "revision"), [({}, 1), ({"revision": 4}, 4), ({"role": "developer"}, 1)])
 def test_a_start_reserves_the_job_for_the_best_kind_under_a_fresh_alias(given, revision):
-    reserved = job(status="reserved", id="d-7", at=NOW, worker="developer-7")
+    reserved = job(status="reserved", id="d-7", at=NOW, worker="developer-7", tracked=True)
     assert started(task(), **given).unwrap() == (
         task(reserved, plan=(PlannedJob("developer", 0, "deep", "developer-7"),), started_under=revision, last_at=NOW),
         prepared("d-7", "developer-7", capacity=decision(Snapshot.of())),
@@ -148,7 +148,9 @@ def test_a_started_task_takes_each_further_job_once(given, seat):
     first = PlannedJob("developer", 0, "quick", "alias")
     after, answer = started(task(job(), plan=(first,)), **given).unwrap()
     assert after.plan == (first, seat)
-    assert after.dispatches[1] == job(seat.role, "reserved", seat.fix_round, id="d-7", at=NOW, worker=seat.alias)
+    assert after.dispatches[1] == job(
+        seat.role, "reserved", seat.fix_round, id="d-7", at=NOW, worker=seat.alias, tracked=True
+    )
     assert answer.jobs == {"developer": "developer-0", seat.role: "d-7"}
     assert started(task(job(seat.role, fix_round=seat.fix_round)), **given).unwrap()[1].job_out is True
 

@@ -279,6 +279,7 @@ def test_the_status_of_an_empty_store():
             "breakers": [],
         },
         "freshness": None,
+        "budgets": [],
     }
 
 

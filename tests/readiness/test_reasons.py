@@ -8,7 +8,7 @@ from wipgate.policy import to_wire
 from wipgate.policy._readiness.checks import QUEUE_ONLY
 from wipgate.policy.readiness import Reason
 
-from support.factory import commit, verdict
+from support.factory import ROSTER, commit, verdict
 
 SCENARIOS = {}
 
@@ -219,6 +219,35 @@ def lane_busy(f, _):
     f.admit("first", lane="docs")
     f.send("first")
     f.admit(lane="docs")
+
+
+def under(f, **budget):
+    """Another task takes what room there is."""
+    f.gate.configure({"worker_kinds": ROSTER, "task_budgets": [budget]}, allow_removal=True)
+    f.admit("first")
+    f.send("first")
+    f.admit()
+
+
+@gives(True, False)
+def task_budget_exhausted(f, _):
+    under(f, cost=3, per="task", estimate=2)
+    f.gate.give_up(f.send())
+
+
+@gives(True, False)
+def budget_exhausted(f, _):
+    under(f, tokens=3, per="1h", estimate=2)
+
+
+@gives(True, False)
+def start_rate_limit(f, _):
+    under(f, starts=1, per="1h")
+
+
+@gives(True, False)
+def job_limit(f, _):
+    under(f, jobs=1)
 
 
 def test_every_reason_has_a_scenario():

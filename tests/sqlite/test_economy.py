@@ -5,7 +5,8 @@ import subprocess
 from wipgate.adapters import Gate
 from wipgate.adapters._store import schema
 from wipgate.adapters._store.sqlite.connection import Connection
-from wipgate.policy._queue import FOR_EVER, NEW
+from wipgate.policy._queue import NEW
+from wipgate.policy._time import FOR_EVER
 
 from support import PYTHON, limits
 

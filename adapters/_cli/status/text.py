@@ -5,6 +5,7 @@ from datetime import datetime
 from functools import partial
 from typing import TypeVar
 
+from wipgate.policy._budgets import BudgetUse
 from wipgate.policy._pools import PoolReason
 from wipgate.policy._status import (
     CurrentRun,
@@ -28,6 +29,7 @@ from wipgate.policy._status import (
 from wipgate.policy._time import age_seconds
 
 from ..._gate.status import ROWS_MAX
+from ..._messages import budgets
 from ..._messages.pools import describe_fill, describe_pool, describe_progress, describe_subject, describe_wait
 from ..._messages.reasons import meaning_of
 from ..._messages.tasks import dead_executors, describe_claim, describe_hold, describe_obstacle, hold_scope
@@ -52,6 +54,7 @@ def show_status(status: Status, *, every_row: bool) -> None:
         say("This store has no configuration: no task can start, and the pools have their default limits.")
     _show_tasks(status.tasks, status.observed_at, rows)
     _show_pools(status.pools, rows)
+    _section(["budget", "used", "room", "next relief"], status.budgets, _budget_row, rows)
     if status.freshness:
         _show_freshness(status.freshness)
 
@@ -145,6 +148,11 @@ def _more(count: int, where: str = "--all") -> None:
 def _stuck_row(task: StuckTask) -> list[Cell]:
     why = f"{task.reason}: {meaning_of(task.reason)}"
     return [task.task, task.repository or UNKNOWN, duration(task.age_seconds), (why, "red")]
+
+
+def _budget_row(use: BudgetUse) -> list[Cell]:
+    room: Cell = "yes" if use.has_room else ("no", "red")
+    return [budgets.budget_name(use), budgets.describe_fill(use), room, moment(use.relief_at) if use.relief_at else ""]
 
 
 def _breaker_row(breaker: OpenBreaker) -> list[Cell]:

@@ -1,4 +1,4 @@
-"""The commands that steer the whole factory: holds, capacity exceptions, quota and the executor."""
+"""The commands that steer the whole factory: holds, capacity exceptions, quota, spending and the executor."""
 
 from datetime import datetime, timedelta
 
@@ -102,12 +102,29 @@ def allow(task: str, length: timedelta | None, until: datetime | None, reason: s
 @command()
 @click.argument("kind")
 @click.option("--remaining", type=float, required=True, metavar="N", help="Zero or less is exhausted.")
-def quota(kind: str, remaining: float) -> None:
+@ending_options
+def quota(kind: str, remaining: float, length: timedelta | None, until: datetime | None) -> None:
     """Record how much quota a kind of worker has left.
 
-    A reading is fresh for 15 minutes.
+    A reading is fresh for 15 minutes. With --for or --until, an exhausted quota stays so until it comes back.
     """
-    show(open_gate().quota(kind, remaining=remaining), lambda _: f"{kind}: {remaining:g} remaining")
+    reading = open_gate().quota(kind, remaining=remaining, until=ending(length, until))
+    show(
+        reading,
+        lambda _: f"{kind}: {remaining:g} remaining" + (f" until {moment(reading.until)}" if reading.until else ""),
+    )
+
+
+@command()
+@click.argument("dispatch")
+@click.option("--cost", metavar="AMOUNT", help="In the one currency of your budgets, such as 2.50.")
+@click.option("--tokens", type=int, metavar="N", help="Input, output and cache writes, without cache reads.")
+def spend(dispatch: str, cost: str | None, tokens: int | None) -> None:
+    """Set what a job has used so far, for the budgets to count.
+
+    Give its totals, not what it has added. A repeat changes nothing.
+    """
+    show(open_gate().spend(dispatch, cost=cost, tokens=tokens), lambda summary: f"{summary.task}: noted for {dispatch}")
 
 
 @command(runs=True)

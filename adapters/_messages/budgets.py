@@ -1,0 +1,26 @@
+from decimal import Decimal
+
+from wipgate.policy._budgets import BudgetUse
+from wipgate.policy._config import Measure
+
+_NOUNS = {Measure.STARTS: "starts", Measure.JOBS: "jobs at once", Measure.COST: "cost", Measure.TOKENS: "tokens"}
+
+
+def figure(amount: Decimal | int) -> str:
+    return f"{amount:,f}" if isinstance(amount, Decimal) else f"{amount:,}"
+
+
+def budget_name(use: BudgetUse) -> str:
+    """Such as `cost per 24h in acme/api`."""
+    place = "each repository" if use.repository == "*" else use.repository
+    words = {"per": use.per, "in": place, "for": use.role, "on": use.worker_kind}
+    return " ".join([_NOUNS[use.measure], *(f"{word} {value}" for word, value in words.items() if value)])
+
+
+def describe_fill(use: BudgetUse) -> str:
+    return f"at most {figure(use.amount)}" if use.used is None else f"{figure(use.used)} of {figure(use.amount)}"
+
+
+def describe_shortage(use: BudgetUse) -> str:
+    needs = f", and a job needs {figure(use.estimate)}" if use.measure in (Measure.COST, Measure.TOKENS) else ""
+    return f"{budget_name(use)}: {describe_fill(use)}{needs}"
