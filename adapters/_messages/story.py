@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from wipgate.policy import to_wire
-from wipgate.policy._log import Event
+from wipgate.policy._log import Event, EventKind
 from wipgate.policy._readiness import State
 from wipgate.policy._status import JobDetails, TaskDetails
 from wipgate.policy._tasks import Delivery, JobState
@@ -23,7 +23,9 @@ VALUE_LETTERS_MAX = 200
 
 def describe_event(event: Event, *, named: bool = True) -> str:
     subject = (event.task or event.repository) if named else None
-    detail = ", ".join(f"{key} {_value(value)}" for key, value in event.detail.items() if value not in (None, [], {}))
+    given = [f"{key} {_value(value)}" for key, value in event.detail.items() if value not in (None, [], {})]
+    dropped = [f"no {key}" for key, value in event.detail.items() if value in (None, [], {})]
+    detail = ", ".join(given + dropped if event.kind is EventKind.UPDATED else given)
     what = " ".join(filter(None, [subject and f"{subject}:", event.kind, event.dispatch, detail and f"({detail})"]))
     return f"{event.seq:>5}  {moment(event.at)}  {what}{f'  by {event.actor}' if event.actor else ''}"
 

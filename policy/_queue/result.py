@@ -48,7 +48,7 @@ def parse_result(document: object) -> Result[JobResult, Refusal]:
     )
     if root.faults:
         faults = "; ".join(map(str, root.faults[:FAULTS_SHOWN]))
-        return refuse("invalid_result", f"The result is refused: {faults.rstrip('?')}.")
+        return refuse("invalid_result", f"The result is refused: {faults}{'' if faults.endswith('?') else '.'}")
     return Success(result)
 
 

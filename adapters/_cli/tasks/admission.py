@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from wipgate.policy._tasks import BRIEF_BYTES_MAX, OutcomeName, Settlement, TaskSummary
+from wipgate.policy._tasks import BRIEF_BYTES_MAX, Cause, Outcome, OutcomeName, Settlement, TaskSummary
 
 from ..._messages.tasks import describe_claim, freeing_command
 from ..opening import open_gate
@@ -20,7 +20,9 @@ def show_task(summary: TaskSummary, news: str) -> None:
         place = "in integration" if summary.integration else "in flight" if summary.in_flight else "holds no slot"
         say(f"{summary.task}: {news}; {'still ' if summary.outcome and summary.in_flight else ''}{place}")
         for claim in summary.claims if summary.outcome else ():
-            say(f"  {describe_claim(claim)}; free it with: {freeing_command(summary.task, claim)}")
+            is_stopping = claim.cause is Cause.RUNNING_JOB and summary.outcome is Outcome.ABANDONED
+            way = "it is being stopped" if is_stopping else f"free it with: {freeing_command(summary.task, claim)}"
+            say(f"  {describe_claim(claim)}; {way}")
         for id in set(summary.running).difference(claim.id for claim in summary.claims) if summary.outcome else ():
             say(f"  job {id} has not ended; end it with: wipgate cancel {id}")
 
