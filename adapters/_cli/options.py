@@ -118,6 +118,9 @@ def stacked(*decorators: Decorator) -> Decorator:
     return decorate
 
 
+bases_option = click.option(
+    "--base", "bases", multiple=True, metavar="BRANCH", help="A merge into it has landed, as into the default branch."
+)
 forge_options = stacked(
     click.option("--forge-base", metavar="URL", help="The Forgejo or Gitea server."),
     click.option("--token-file", metavar="FILE", help="Its token; else WIPGATE_FORGE_TOKEN."),

@@ -708,26 +708,35 @@ class Gate(StoreClient):
         )
 
     def sync(
-        self, forge_base: str, *, token_file: File | None = None, dry_run: bool = False, timeout: float = SYNC_SECONDS
+        self,
+        forge_base: str,
+        *,
+        token_file: File | None = None,
+        bases: Sequence[str] = (),
+        dry_run: bool = False,
+        timeout: float = SYNC_SECONDS,
     ) -> Sync:
         """Let the tasks in flight follow their pull requests.
 
-        An open one that is no draft puts its task in integration, and a merged or closed one closes it.
+        An open one that is no draft puts its task in integration, and a merged or closed one closes it. For a week, a
+        task that it abandoned is corrected if its request is reopened, replaced or merged.
 
         Args:
             forge_base: The forge's address.
             token_file: A file with its token; else `WIPGATE_FORGE_TOKEN`.
+            bases: Branches into which a merge has always landed, as it has in the default branch.
             dry_run: Say what would change, and write nothing.
             timeout: Read each repository for at most this many seconds.
 
         Returns:
-            What was found for each task. It is false if a request could not be read, or a branch matched twice.
+            What was found for each task. It is false if a request could not be read, or several of a branch are live.
         """
         from .._forge.kinds import open_forge
 
         check_timeout(timeout)
+        trunks = accepted(rules.check_bases(bases))
         with open_forge(forge_base, token_file) as server:
-            return sync.sync(self._store, server, dry_run=dry_run, timeout=timeout)
+            return sync.sync(self._store, server, bases=trunks, dry_run=dry_run, timeout=timeout)
 
     def status(self, *, now: datetime | None = None, all_tasks: bool = False) -> "_status.Status":
         """Counts against limits, every open task's state, and what needs a person.

@@ -1,14 +1,30 @@
 """Following pull requests: read the forge with no lock held, then apply what still holds."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 
-from wipgate.policy._tasks import Finding, Followed, Found, Sync, Watch, follow_up, is_closed, match, watch
+from wipgate.policy._tasks import (
+    Finding,
+    Followed,
+    Found,
+    PullRequest,
+    Survey,
+    Sync,
+    Task,
+    Watch,
+    follow_up,
+    is_closed,
+    match,
+    merged_into,
+    watch,
+)
 from wipgate.policy._update import Update
 
 from .._errors import WipgateError
 from .._forge.client import Forge
-from .._store import tasks
+from .._forge.pulls import PullRequests
+from .._store import indexes, tasks
 from .._store.protocol import Store
 from .lookup import in_force, known_task
 from .writing import save
@@ -16,54 +32,97 @@ from .writing import save
 _NO_REPOSITORY = Finding(Found.UNREADABLE, problem="Its repository is not known. Admit it with one.")
 
 
-def sync(store: Store, forge: Forge, *, dry_run: bool, timeout: float) -> Sync:
+def sync(store: Store, forge: Forge, *, bases: Collection[str] = (), dry_run: bool, timeout: float) -> Sync:
     with store.read() as transaction:
         in_force(store, transaction)
+        now = transaction.now()
         in_flight = sorted(tasks.in_flight(transaction), key=lambda task: task.name)
-    by_repository: dict[str | None, list[Watch]] = {}
-    for watched in filter(None, map(watch, in_flight)):
-        by_repository.setdefault(watched.repository, []).append(watched)
+        closed = [known_task(transaction, name) for name in indexes.closed_but_followed(transaction, now)]
+    by_repository: dict[str | None, dict[Watch, Task]] = {}
+    for task in in_flight + closed:
+        if watched := watch(task, now):
+            by_repository.setdefault(watched.repository, {})[watched] = task
     followed: list[Followed] = []
     for repository, watches in by_repository.items():
-        findings = list(_look_up(forge, repository, watches, time.monotonic() + timeout))
+        if repository is None:
+            findings = dict.fromkeys(watches, _NO_REPOSITORY)
+        else:
+            requests = forge.pull_requests(repository, time.monotonic() + timeout)
+            findings = _Look(store, repository, requests, watches, bases).findings()
         followed += _apply(store, findings, dry_run)
     unlinked = tuple(task.name for task in in_flight if task.link is None and not is_closed(task))
     return Sync(dry_run, tuple(sorted(followed, key=lambda each: each.task)), unlinked)
 
 
-def _look_up(
-    forge: Forge, repository: str | None, watches: list[Watch], deadline: float
-) -> Iterator[tuple[Watch, Finding]]:
-    if repository is None:
-        yield from ((each, _NO_REPOSITORY) for each in watches)
-        return
-    requests = forge.pull_requests(repository, deadline)
-    if by_branch := [each for each in watches if each.link.pull_request is None]:
-        since = min(each.since for each in by_branch)
+class _Look:
+    """It asks of one repository no more than its tasks need. A failure concerns only those that needed the answer."""
+
+    def __init__(
+        self, store: Store, repository: str, requests: PullRequests, watches: dict[Watch, Task], bases: Collection[str]
+    ) -> None:
+        self._store, self._repository, self._requests, self._watches = store, repository, requests, watches
+        self._trunks = set(bases)
+        self._known: dict[int, PullRequest] = {}
+        self._findings: dict[Watch, Finding] = {}
+
+    def findings(self) -> dict[Watch, Finding]:
+        if by_branch := [each for each in self._watches if each.link.pull_request is None]:
+            with self._needed_by(by_branch):
+                self._note(self._requests.current(min(each.since for each in by_branch)))
+        for each in self._watches:
+            if (number := each.link.pull_request) is not None:
+                with self._needed_by([each]):
+                    self._note([self._requests.numbered(number)])
+        survey = Survey(self._known.values(), self._trunks)
+        own = {each: survey.own(task) for each, task in self._watches.items()}
+        if merged := [each for each in own if merged_into(own[each]) - self._trunks]:
+            with self._needed_by(merged):
+                self._trunks.add(self._requests.default_branch())
+                survey = Survey(self._known.values(), self._trunks)
+        if stacked := [each for each in merged if each not in self._findings and merged_into(own[each]) - self._trunks]:
+            with self._needed_by(stacked):
+                survey = self._with_stacks([request for each in own.values() for request in each])
+        return {each: self._findings.get(each) or match(task, survey) for each, task in self._watches.items()}
+
+    def _with_stacks(self, own: list[PullRequest]) -> Survey:
+        """Also the requests and the tasks that may carry merged work on."""
+        merges = [each.merged_at for each in own if each.merged_at]
+        since = min(merges + [each.since for each in self._watches])
+        self._note(self._requests.current(since))
+        with self._store.read() as transaction:
+            owners = {
+                name: known_task(transaction, name)
+                for branch in merged_into(self._known.values()) - self._trunks
+                for name in indexes.branch_owners(transaction, self._repository, branch, since)
+            }
+        watched = {task.name: task for task in self._watches.values()}
+        return Survey(self._known.values(), self._trunks, (watched | owners).values())
+
+    def _note(self, requests: list[PullRequest]) -> None:
+        self._known |= {each.number: each for each in requests}
+
+    @contextmanager
+    def _needed_by(self, watches: list[Watch]) -> Iterator[None]:
         try:
-            known = requests.current(since)
+            yield
         except WipgateError as error:
-            yield from ((each, Finding(Found.UNREADABLE, problem=str(error))) for each in by_branch)
-        else:
-            yield from ((each, match(each, known)) for each in by_branch)
-    for each in watches:
-        if (number := each.link.pull_request) is None:
-            continue
-        try:
-            request = requests.numbered(number)
-        except WipgateError as error:
-            yield each, Finding(Found.UNREADABLE, problem=str(error))
-        else:
-            yield each, match(each, [request])
+            self._findings |= dict.fromkeys(watches, Finding(Found.UNREADABLE, problem=str(error)))
 
 
-def _apply(store: Store, findings: list[tuple[Watch, Finding]], dry_run: bool) -> list[Followed]:
+def _apply(store: Store, findings: dict[Watch, Finding], dry_run: bool) -> list[Followed]:
+    """A task that was abandoned, and stays so, is no news."""
     followed = []
     with store.read() if dry_run else store.write() as transaction:
-        for watched, finding in findings:
+        revision = in_force(store, transaction)
+        for watched, finding in findings.items():
             before = known_task(transaction, watched.task)
-            after, news = follow_up(before, watched, finding, now=transaction.now())
+            leases = [job.attended.lease for job in before.dispatches if job.attended]
+            free = [name for name in leases if name and transaction.is_leased(name) is False]
+            after, news = follow_up(
+                before, watched, finding, now=transaction.now(), revision=revision, free_leases=free
+            )
             if not dry_run:
                 save(store, transaction, Update(after.name, before, after))
-            followed.append(news)
+            if news.corrected or not watched.abandoned:
+                followed.append(news)
     return followed

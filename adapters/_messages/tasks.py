@@ -18,21 +18,33 @@ _FOUND = {
     Found.OPEN: "#{number} is open",
     Found.MERGED: "#{number} was merged",
     Found.CLOSED: "#{number} was closed unmerged",
+    Found.AMBIGUOUS: "several pull requests from {branch} are live",
     Found.OUTDATED: "changed while the forge was read, so left as it is",
+}
+_FOUND_STACKED = {
+    Found.STACKED: "#{number} was merged into {base}, which has not landed",
+    Found.MERGED: "#{number} was merged into {base}, which has landed",
+    Found.CLOSED: "#{number} was merged into {base}, which was given up",
 }
 _CHANGES = {
     Found.OPEN: "put in integration",
+    Found.STACKED: "put in integration",
     Found.MERGED: "closed as merged",
     Found.CLOSED: "closed as abandoned",
     Found.NONE: "stuck, with nothing to land",
     Found.DRAFT: "no longer stuck",
+    Found.AMBIGUOUS: "no longer stuck",
 }
 
 
 def describe_followed(each: Followed, *, dry_run: bool) -> str:
-    found = _FOUND[each.found].format(branch=each.link.branch, number=next(iter(each.pull_requests), None))
-    change = f"; {'would be ' if dry_run else ''}{_CHANGES[each.found]}" if each.changed else ""
-    return f"{each.task}: {found}{change}"
+    words = (_FOUND_STACKED if each.stacked_on else _FOUND)[each.found]
+    found = words.format(branch=each.link.branch, number=next(iter(each.pull_requests), None), base=each.stacked_on)
+    if not each.changed:
+        return f"{each.task}: {found}{'; not abandoned while its job runs' if each.found is Found.CLOSED else ''}"
+    correction = f"corrected from abandoned to {'merged' if each.found is Found.MERGED else 'landing'}"
+    change = correction if each.corrected else _CHANGES[each.found]
+    return f"{each.task}: {found}; {'would be ' if dry_run else ''}{change}"
 
 
 def describe_step(step: Step) -> str:

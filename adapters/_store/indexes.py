@@ -1,6 +1,7 @@
 """The tables that index the tasks. `derive` works them out from the records, for `check` and for a migration."""
 
 from collections.abc import Callable, Iterable, Mapping
+from datetime import datetime
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from wipgate.policy._tasks import (
     Outcome,
     Task,
     awaited,
+    followed_until,
     handles,
     is_closed,
     markers,
@@ -36,10 +38,18 @@ def _due(task: Task, job: Dispatch) -> int:
     return 0 if must_stop(task, job) else instant(job.deadline) if job.deadline else FOR_EVER
 
 
+def _linked(task: Task) -> list[Row]:
+    if task.link is None:
+        return []
+    until = followed_until(task)
+    return [(task.name, task.repository, task.link.branch, instant(until) if until else FOR_EVER)]
+
+
 # The tables whose rows depend on no other task.
 _OWN_ROWS: Mapping[str, Callable[[Task], list[Row]]] = {
     "handles": lambda task: [(id, task.name) for id in handles(task)],
     "lanes": lambda task: [(task.name, task.repository, task.lane)] if task.lane and standing(task) else [],
+    "links": _linked,
     "attended": _attended,
 }
 
@@ -180,3 +190,13 @@ def dependants(transaction: Transaction, name: str, *, open_only: bool = True) -
 def lane_holders(transaction: Transaction, repository: str, lane: str) -> list[str]:
     rows = transaction.query("SELECT task FROM lanes WHERE repository = ? AND lane = ?", (repository, lane))
     return sorted(task for (task,) in rows)
+
+
+def closed_but_followed(transaction: Transaction, now: datetime) -> list[str]:
+    rows = transaction.query("SELECT task FROM links WHERE until >= ? AND until < ?", (instant(now), FOR_EVER))
+    return sorted(task for (task,) in rows)
+
+
+def branch_owners(transaction: Transaction, repository: str, branch: str, since: datetime) -> list[str]:
+    sql = "SELECT task FROM links WHERE repository = ? AND branch = ? AND until >= ?"
+    return sorted(task for (task,) in transaction.query(sql, (repository, branch, instant(since))))

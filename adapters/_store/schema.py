@@ -46,6 +46,12 @@ FORMAT_2 = {
         "CREATE TABLE lanes (task TEXT PRIMARY KEY, repository TEXT, lane TEXT NOT NULL)",
         "CREATE INDEX lane_holders ON lanes (repository, lane)",
     ),
+    # `until` is when `sync` stops following the task.
+    "links": (
+        "CREATE TABLE links (task TEXT PRIMARY KEY, repository TEXT, branch TEXT, until BIGINT NOT NULL)",
+        "CREATE INDEX links_by_branch ON links (repository, branch, until)",
+        "CREATE INDEX links_by_end ON links (until)",
+    ),
     "attended": (
         """CREATE TABLE attended (
             lease TEXT PRIMARY KEY, dispatch TEXT NOT NULL, task TEXT NOT NULL, queued INTEGER NOT NULL,
@@ -106,6 +112,7 @@ LAYOUT = {
     "texts": Layout(["digest", "record"]),
     "dependencies": Layout(["task", "after", "priority"], 2),
     "lanes": Layout(["task", "repository", "lane"]),
+    "links": Layout(["task", "repository", "branch", "until"]),
     "attended": Layout(["lease", "dispatch", "task", "queued", "due"]),
     "queue": Layout(
         ["task", "stage", "urgency", "since", "arrival", "repository", "executor", "lane", "held_until", "unmet"]

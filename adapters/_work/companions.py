@@ -1,12 +1,14 @@
 """What `work` does beside its jobs, each in a process of its own, so that a forge that hangs stops no job."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from multiprocessing.connection import Connection
 from typing import NamedTuple
 
-from .._errors import WipgateError
+from wipgate.policy._tasks import check_bases
+
+from .._errors import WipgateError, accepted
 from .._files.paths import File
 from .._gate.gate import Gate
 from .._store.protocol import Store
@@ -22,21 +24,26 @@ class SyncFailed(NamedTuple):
     problem: str
 
 
-def syncing(forge_base: str, token_file: File | None, seconds: float) -> Callable[[Store, Connection], None]:
+def syncing(
+    forge_base: str, token_file: File | None, seconds: float, bases: Sequence[str]
+) -> Callable[[Store, Connection], None]:
     """A bad address or token is refused at once. A forge that is down is not."""
     from .._forge.http import Http
     from .._forge.token import read_token
 
     Http(forge_base, token=read_token(token_file)).close()
-    return partial(_keep_syncing, forge_base=forge_base, token_file=token_file, seconds=seconds)
+    accepted(check_bases(bases))
+    return partial(_keep_syncing, bases=bases, forge_base=forge_base, token_file=token_file, seconds=seconds)
 
 
-def _keep_syncing(store: Store, pipe: Connection, *, forge_base: str, token_file: File | None, seconds: float) -> None:
+def _keep_syncing(
+    store: Store, pipe: Connection, *, forge_base: str, token_file: File | None, seconds: float, bases: Sequence[str]
+) -> None:
     """It sends each task that a sync has changed, and each problem once."""
     told: set[str] = set()
     while True:
         try:
-            found = Gate(store).sync(forge_base, token_file=token_file).tasks
+            found = Gate(store).sync(forge_base, token_file=token_file, bases=bases).tasks
         except WipgateError as error:
             found, problems = (), {str(error)}
         else:

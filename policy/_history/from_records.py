@@ -99,7 +99,8 @@ def _in_order(times: Iterable[datetime | None]) -> list[datetime]:
 
 def _times(life: Task) -> list[datetime]:
     dated = (life.dispatches, life.work, life.enrollments, life.closures, life.moves)
-    return _in_order([*(each.at for kind in dated for each in kind), *(each.resolved_at for each in life.enrollments)])
+    ends = [each.resolved_at for each in life.enrollments] + [each.withdrawn_at for each in life.closures]
+    return _in_order([*(each.at for kind in dated for each in kind), *ends])
 
 
 def _as_of(life: Task, time: datetime) -> Task:
@@ -113,7 +114,11 @@ def _as_of(life: Task, time: datetime) -> Task:
             for each in life.enrollments
             if each.at <= time
         ),
-        closures=tuple(each for each in life.closures if each.at <= time),
+        closures=tuple(
+            evolve(each, withdrawn_at=None) if each.withdrawn_at and each.withdrawn_at > time else each
+            for each in life.closures
+            if each.at <= time
+        ),
         moves=tuple(each for each in life.moves if each.at <= time),
     )
 

@@ -29,7 +29,7 @@ K = EventKind
 
 # The fields of a task that have no event of their own. The second sort is told only where nothing else happened.
 _SETTINGS = ("link", "priority", "lane", "brief")
-_SIDE_EFFECTS = ("repository", "plan", "setbacks", "obstacle")
+_SIDE_EFFECTS = ("repository", "plan", "setbacks", "obstacle", "sightings")
 
 
 class News(NamedTuple):
@@ -112,8 +112,11 @@ def _of_life(before: Task, after: Task) -> Iterator[News]:
     for number in range(len(before.moves), len(after.moves)):
         yield from _of_move(after, after.moves[number - 1] if number else None, after.moves[number])
     for closure in (closures := after.closures[len(before.closures) :]):
-        yield News(K.CLOSED, _fields(closure), closure.at)
-    if after.closures and (closures or is_closed(before)) and not is_closed(after):
+        corrects = is_closed(before) and before.closures[-1].outcome is not closure.outcome
+        yield News(K.CLOSED, _fields(closure) | ({"corrected": True} if corrects else {}), closure.at)
+    if after.closures and is_closed(before) and (withdrawn := after.closures[-1].withdrawn_at):
+        yield News(K.REOPENED, {"afresh": False, "corrected": True}, withdrawn)
+    elif after.closures and (closures or is_closed(before)) and not is_closed(after):
         # A developer's work that is later than the closure has undone it.
         at = max([work.at for work in after.work] + [job.at for job in after.dispatches])
         yield News(K.REOPENED, {"afresh": False}, at)

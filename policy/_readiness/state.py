@@ -17,6 +17,7 @@ from .._tasks import (
     is_overdue,
     outcome,
     reachable,
+    revived_at,
     standing,
     unended_jobs,
 )
@@ -138,10 +139,11 @@ def jobs_out(task: Task) -> list[Dispatch]:
     # With a profile, a command that has exited may have only sent its job on: the phase awaits the report.
     unreported = unended_jobs(task) if task.inputs.profile else ()
     out = [job for job in task.dispatches if job.is_out or job in unreported]
-    if not out or not is_closed(task):
+    if not out or not ((revived := revived_at(task)) or is_closed(task)):
         return out
     enrolled = {enrollment.dispatch for enrollment in task.active_enrollments}
-    return [job for job in out if not job.is_settled or job.runs_from_queue or job.id in enrolled]
+    later = {job.id for job in out if revived and job.at > revived}
+    return [job for job in out if not job.is_settled or job.runs_from_queue or job.id in enrolled | later]
 
 
 def _lost_jobs(look: Look) -> list[str]:

@@ -64,7 +64,7 @@ def admit(
             return refuse("repository_required", f"The repository of {shown(task.name)} is not known. Name it.")
         if task.repository not in (None, placed.repository):
             # In another repository the same number is someone else's request.
-            placed = evolve(placed, link=None)
+            placed = evolve(placed, link=None, sightings=())
         if again or not task.admissions:
             admission = Admission((task.generation or 0) + 1, next_time(task, now), revision, inputs)
             return Success(
@@ -154,7 +154,8 @@ def close(task: Task, *, outcome: OutcomeName, now: datetime) -> Result[Task, Re
         return Success(with_closure(task, Outcome(outcome), now))
     if (recorded := task.closures[-1].outcome) != outcome:
         return refuse("already_closed", f"{shown(task.name)} is closed as {recorded}. To reopen it, admit it again.")
-    return Success(task)
+    # This confirms what `sync` could still have withdrawn.
+    return Success(with_closure(task, recorded, now) if task.closures[-1].provisional else task)
 
 
 def _against_readmission(task: Task) -> str | None:

@@ -7,7 +7,7 @@ from enum import StrEnum
 from attrs import evolve
 
 from .inputs import BoundFile, Profile
-from .summary import is_closed
+from .summary import is_closed, revived_at
 from .task import Dispatch, Move, Outcome, Phase, Task, Verdict, next_time, with_closure
 
 ROUNDS_MAX = 5
@@ -41,7 +41,8 @@ ROLES: Mapping[Profile | None, Mapping[Phase, tuple[str, ...]]] = {
 
 
 def phase_roles(task: Task) -> tuple[str, ...]:
-    return ROLES[task.inputs.profile].get(task.stage, ())
+    """A correction by `sync` creates no job."""
+    return () if revived_at(task) else ROLES[task.inputs.profile].get(task.stage, ())
 
 
 def earlier_roles(task: Task) -> list[str]:

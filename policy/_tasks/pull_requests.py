@@ -1,24 +1,26 @@
-"""Following pull requests: which one is a task's, and what it means for the task."""
+"""Following pull requests: what a finding means for a task, and for how long `sync` may think again."""
 
-from collections.abc import Iterable
-from datetime import datetime
+from collections.abc import Collection
+from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Any
 
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
 from .._time import age_seconds, since_epoch
-from .admission import close
+from .._wire import OPTIONAL
+from .attending import JobState, job_state
 from .jobs import record
 from .phases import phase_roles
-from .summary import Claim, is_closed, started_at, summarize
-from .task import Link, Task
+from .summary import Claim, is_closed, standing, started_at, starting_under, summarize
+from .task import Link, Outcome, Sighting, Task, next_time, with_closure
 
 # An open request is review work done elsewhere: it counts as integration, and is no job or phase of the task.
 REVIEW_ROLE = "reviewer#pull-request"
 
 NOTHING_TO_LAND = "nothing_to_land"
 LANDING_SECONDS = 15 * 60
+CORRECTION_TIME = timedelta(days=7)
 
 
 @frozen(kw_only=True)
@@ -46,17 +48,21 @@ class Watch:
     repository: str | None
     link: Link
     since: datetime
+    abandoned: bool = False
+    jobs_ended: int = field(default=0, eq=False)
 
 
 class Found(StrEnum):
     """What `sync` found of a task's pull request.
 
-    `outdated` means that the task changed while the forge was read, so it was left as it is.
+    `stacked` means that it was merged into a branch that has not landed yet. `outdated` means that the task changed
+    while the forge was read, so it was left as it is.
     """
 
     NONE = "none"
     DRAFT = "draft"
     OPEN = "open"
+    STACKED = "stacked"
     MERGED = "merged"
     CLOSED = "closed"
     AMBIGUOUS = "ambiguous"
@@ -69,6 +75,8 @@ class Finding:
     found: Found
     pull_requests: tuple[int, ...] = ()
     problem: str | None = None
+    stacked_on: str | None = None
+    sightings: tuple[Sighting, ...] = field(default=(), eq=False)
 
 
 @frozen
@@ -82,8 +90,10 @@ class Followed:
         found: What the forge said.
         pull_requests: The numbers of the requests that matched.
         problem: Why it could not be followed, if so. It then stays counted.
-        changed: Whether its record changed, or would have in a dry run.
+        changed: Whether that changed how it stands, or would have in a dry run.
         claims: What still keeps it in flight.
+        stacked_on: The branch that its request was merged into, if it shares the fate of that branch.
+        corrected: Whether an earlier sync had abandoned it, and this one takes that back.
     """
 
     task: str
@@ -94,6 +104,8 @@ class Followed:
     problem: str | None
     changed: bool
     claims: tuple[Claim, ...]
+    stacked_on: str | None = field(default=None, metadata=OPTIONAL)
+    corrected: bool = field(default=False, metadata=OPTIONAL)
 
 
 @frozen
@@ -102,7 +114,7 @@ class Sync:
 
     Attributes:
         dry_run: Whether nothing was written.
-        tasks: Each task that was followed, by name.
+        tasks: Each task in flight that was followed, and each that was corrected, by name.
         unlinked: The open tasks in flight that name neither a branch nor a pull request.
     """
 
@@ -117,39 +129,56 @@ class Sync:
         return {"schema_version": 1, "ok": bool(self), **fields}
 
 
-def watch(task: Task) -> Watch | None:
-    """Only a linked task that is in flight and not closed is followed."""
-    if task.link is None or is_closed(task) or (since := started_at(task)) is None:
+def is_settled(task: Task) -> bool:
+    """Whether it is closed for good: as merged, or by anyone but `sync`."""
+    return is_closed(task) and not task.closures[-1].provisional
+
+
+def followed_until(task: Task) -> datetime | None:
+    """None while it is open."""
+    if not is_closed(task):
         return None
-    return Watch(task.name, len(task.earlier), task.repository, task.link, since)
+    return task.closures[-1].at + (timedelta() if is_settled(task) else CORRECTION_TIME)
 
 
-def match(watched: Watch, requests: Iterable[PullRequest]) -> Finding:
-    """`requests` are those of the task's repository, each once."""
-    own = sorted((each for each in requests if _is_own(watched, each)), key=lambda each: each.number)
-    numbers = tuple(each.number for each in own)
-    if len(own) > 1:
-        listed = ", ".join(f"#{number}" for number in numbers)
-        return Finding(
-            Found.AMBIGUOUS, numbers, f"Its branch matches {listed}. Admit it with the number of the right one."
-        )
-    return Finding(_state(own[0]), numbers) if own else Finding(Found.NONE)
+def since(task: Task) -> datetime | None:
+    """A request that ended before this is not the task's. None if it has not started."""
+    return started_at(task) or next((each.at for each in task.enrollments if is_closed(task)), None)
 
 
-def follow_up(task: Task, watched: Watch, finding: Finding, *, now: datetime) -> tuple[Task, Followed]:
+def watch(task: Task, now: datetime) -> Watch | None:
+    """A linked task is followed from its start until it is closed, and for a week more if `sync` abandoned it."""
+    if task.link is None or is_settled(task) or (start := since(task)) is None:
+        return None
+    if (until := followed_until(task)) and since_epoch(now) > since_epoch(until):
+        return None
+    return Watch(task.name, len(task.earlier), task.repository, task.link, start, is_closed(task), _jobs_ended(task))
+
+
+def follow_up(
+    task: Task, watched: Watch, finding: Finding, *, now: datetime, revision: int = 1, free_leases: Collection[str] = ()
+) -> tuple[Task, Followed]:
     """Apply a finding to the task as it is now, which may not be as it was when the forge was asked."""
-    if watch(task) != watched:
+    # A job that has ended meanwhile may have opened another request.
+    if watch(task, now) != watched or (finding.found is Found.CLOSED and _jobs_ended(task) != watched.jobs_ended):
         finding = Finding(Found.OUTDATED)
     after = task
-    if finding.found in (Found.MERGED, Found.CLOSED):
-        after = close(task, outcome="merged" if finding.found is Found.MERGED else "abandoned", now=now).unwrap()
-    elif finding.found is Found.OPEN and not any(work.role == REVIEW_ROLE for work in task.work):
-        after = record(task, role=REVIEW_ROLE, now=now).unwrap()
-    if finding.found is Found.NONE and _should_have_landed(task, now):
+    if finding.found is Found.MERGED:
+        after = with_closure(task, Outcome.MERGED, now)
+    elif finding.found is Found.CLOSED:
+        is_running = any(job_state(job, free_leases, now)[0] is JobState.RUNNING for job in task.dispatches)
+        if not (watched.abandoned or is_running):
+            after = with_closure(task, Outcome.ABANDONED, now, provisional=True)
+    elif finding.pull_requests:
+        after = _revived(task, now, revision) if watched.abandoned else task
+        is_in_review = finding.found in (Found.OPEN, Found.STACKED) or not standing(after)
+        if is_in_review and not any(work.role == REVIEW_ROLE for work in task.work):
+            after = record(after, role=REVIEW_ROLE, now=now, revision=revision).unwrap()
+    elif finding.found is Found.NONE and not watched.abandoned and _should_have_landed(task, now):
         after = evolve(task, obstacle=NOTHING_TO_LAND)
-    elif finding.pull_requests and task.obstacle == NOTHING_TO_LAND:
+    if finding.pull_requests and task.obstacle == NOTHING_TO_LAND:
         after = evolve(after, obstacle=None)
-    return after, Followed(
+    followed = Followed(
         task.name,
         watched.repository,
         watched.link,
@@ -158,7 +187,21 @@ def follow_up(task: Task, watched: Watch, finding: Finding, *, now: datetime) ->
         finding.problem,
         after != task,
         summarize(after).claims,
+        finding.stacked_on,
+        watched.abandoned and after != task,
     )
+    return evolve(after, sightings=finding.sightings) if finding.pull_requests else after, followed
+
+
+def _revived(task: Task, now: datetime, revision: int) -> Task:
+    """Its request is live after all. That has happened, so no limit is asked."""
+    at = next_time(task, now)
+    closures = (*task.closures[:-1], evolve(task.closures[-1], withdrawn_at=at))
+    return evolve(starting_under(task, revision), closures=closures, last_at=at)
+
+
+def _jobs_ended(task: Task) -> int:
+    return sum(job.end is not None for job in task.dispatches)
 
 
 def _should_have_landed(task: Task, now: datetime) -> bool:
@@ -168,18 +211,3 @@ def _should_have_landed(task: Task, now: datetime) -> bool:
         return False
     done = all((job := task.job(role, task.round)) and not job.is_out for role in phase_roles(task))
     return done and age_seconds(last.end.at, now) >= LANDING_SECONDS
-
-
-def _is_own(watched: Watch, request: PullRequest) -> bool:
-    if watched.link.pull_request is not None:
-        return request.number == watched.link.pull_request
-    ended_before = request.closed_at is not None and since_epoch(request.closed_at) < since_epoch(watched.since)
-    return request.branch == watched.link.branch and not request.fork and not ended_before
-
-
-def _state(request: PullRequest) -> Found:
-    if request.merged_at is not None:
-        return Found.MERGED
-    if request.closed_at is not None:
-        return Found.CLOSED
-    return Found.DRAFT if request.draft or request.title.lower().startswith(("wip:", "[wip]")) else Found.OPEN

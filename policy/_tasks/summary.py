@@ -20,7 +20,7 @@ def records(task: Task) -> TaskRecords:
         repository=task.repository,
         assignments=[AssignmentRecord(work.role, "applied", fix_round=work.fix_round, at=work.at) for work in assigned],
         dispatches=[DispatchRecord(job.id, job.role, job.status, fix_round=job.fix_round) for job in task.dispatches],
-        closures=[closure.at for closure in task.closures],
+        closures=[closure.at for closure in task.closures if closure.withdrawn_at is None],
         progress=ProgressRecord(task.stage, round=task.round) if task.moves else None,
         enrolled=bool(task.active_enrollments) or any(job.runs_from_queue for job in task.dispatches),
     )
@@ -32,6 +32,14 @@ def standing(task: Task) -> Standing:
 
 def is_closed(task: Task) -> bool:
     return bool(task.closures) and capacity.is_closed(records(task))
+
+
+def revived_at(task: Task) -> datetime | None:
+    """When `sync` withdrew its closure, unless it has been admitted again or moved since."""
+    if not task.closures or (at := task.closures[-1].withdrawn_at) is None:
+        return None
+    later = [each.at for each in task.admissions[-1:]] + [each.at for each in task.moves[-1:]]
+    return None if any(time > at for time in later) else at
 
 
 def phase(task: Task) -> Phase:

@@ -252,8 +252,21 @@ class Enrollment:
 
 @frozen
 class Closure:
+    """A `provisional` one is `sync`'s own verdict, which it may withdraw."""
+
     outcome: Outcome
     at: datetime
+    provisional: bool = field(default=False, metadata=OPTIONAL)
+    withdrawn_at: datetime | None = field(default=None, metadata=OPTIONAL)
+
+
+@frozen
+class Sighting:
+    """A pull request that `sync` has met: the branch that it came from, and whether its merge was stacked."""
+
+    number: int
+    branch: str | None = field(default=None, metadata=OPTIONAL)
+    stacked: bool = field(default=False, metadata=OPTIONAL)
 
 
 @frozen
@@ -307,6 +320,7 @@ class Task:
     # What a closed task was, each time before it was admitted again.
     earlier: "tuple[Task, ...]" = field(default=(), kw_only=True, metadata=OPTIONAL)
     link: Link | None = field(default=None, kw_only=True, metadata=OPTIONAL)
+    sightings: tuple[Sighting, ...] = field(default=(), kw_only=True, metadata=OPTIONAL)
     priority: int = field(default=0, kw_only=True, metadata=OPTIONAL)
     lane: str | None = field(default=None, kw_only=True, metadata=OPTIONAL)
     # The digest under which the store keeps its text.
@@ -374,6 +388,6 @@ def next_time(task: Task, now: datetime) -> datetime:
     return now if task.last_at is None else max(now, task.last_at + timedelta(microseconds=1))
 
 
-def with_closure(task: Task, outcome: Outcome, now: datetime) -> Task:
+def with_closure(task: Task, outcome: Outcome, now: datetime, *, provisional: bool = False) -> Task:
     at = next_time(task, now)
-    return evolve(task, closures=(*task.closures, Closure(outcome, at)), last_at=at)
+    return evolve(task, closures=(*task.closures, Closure(outcome, at, provisional)), last_at=at)

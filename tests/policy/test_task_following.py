@@ -4,6 +4,7 @@ import pytest
 from attrs import evolve
 
 from wipgate.policy import to_wire
+from wipgate.policy._tasks.matching import Survey, match
 from wipgate.policy._tasks.pull_requests import (
     Finding,
     Followed,
@@ -12,7 +13,6 @@ from wipgate.policy._tasks.pull_requests import (
     Sync,
     Watch,
     follow_up,
-    match,
     watch,
 )
 from wipgate.policy._tasks.summary import Cause, Claim
@@ -24,6 +24,7 @@ from support.records import BEFORE, MERGED, job, task, tick
 LINK = Link("topic")
 LINKED = task(job(), link=LINK, started_under=2)
 WATCH = Watch("t", 0, "acme/api", LINK, BEFORE)
+STARTED_NOW = task(job(at=NOW), link=LINK)
 IN_FLIGHT = (Claim(Cause.NOT_CLOSED, None, None, BEFORE),)
 OPEN = PullRequest(
     number=7,
@@ -51,7 +52,7 @@ OPEN = PullRequest(
     ids=["in flight", "reopened", "no link", "not started", "closed"],
 )
 def test_only_a_linked_open_task_in_flight_is_watched(before, watched):
-    assert watch(before) == watched
+    assert watch(before, NOW) == watched
 
 
 @pytest.mark.parametrize(
@@ -59,12 +60,16 @@ def test_only_a_linked_open_task_in_flight_is_watched(before, watched):
     [
         ({}, Found.OPEN),
         ({"draft": True}, Found.DRAFT),
+        ({"draft": False, "title": "WIP: Work"}, Found.OPEN),
+        ({"draft": None, "title": "WIP: Work"}, Found.DRAFT),
+        ({"draft": None, "title": "[wip] Work"}, Found.DRAFT),
+        ({"draft": None}, Found.OPEN),
         ({"draft": True, "closed_at": NOW}, Found.CLOSED),
         ({"closed_at": tick(1), "merged_at": tick(1)}, Found.MERGED),
     ],
 )
 def test_a_request_from_the_branch_that_had_not_ended_at_the_start_gives_its_state(change, found):
-    assert match(evolve(WATCH, since=NOW), [evolve(OPEN, **change)]) == Finding(found, (7,))
+    assert match(STARTED_NOW, Survey([evolve(OPEN, **change)])) == Finding(found, (7,))
 
 
 @pytest.mark.parametrize(
@@ -72,13 +77,13 @@ def test_a_request_from_the_branch_that_had_not_ended_at_the_start_gives_its_sta
     [({"branch": "other"}, Found.OPEN), ({"fork": True}, Found.OPEN), ({"closed_at": tick(-1)}, Found.CLOSED)],
 )
 def test_any_other_request_matches_only_by_its_number(change, found):
-    request, watched = evolve(OPEN, **change), evolve(WATCH, since=NOW)
-    assert match(watched, [request]) == Finding(Found.NONE)
-    assert match(evolve(watched, link=Link("topic", 7)), [request, evolve(OPEN, number=8)]) == Finding(found, (7,))
+    survey = Survey([evolve(OPEN, **change), evolve(OPEN, number=8, branch="third")])
+    assert match(STARTED_NOW, survey) == Finding(Found.NONE)
+    assert match(evolve(STARTED_NOW, link=Link("topic", 7)), survey) == Finding(found, (7,))
 
 
 def test_a_branch_that_matches_twice_is_a_problem():
-    assert match(WATCH, [evolve(OPEN, number=12), OPEN]) == Finding(
+    assert match(LINKED, Survey([evolve(OPEN, number=12), OPEN])) == Finding(
         Found.AMBIGUOUS, (7, 12), "Its branch matches #7, #12. Admit it with the number of the right one."
     )
 
@@ -87,7 +92,7 @@ def test_a_branch_that_matches_twice_is_a_problem():
     ("found", "change", "claims"),
     [
         (Found.MERGED, {"closures": (Closure(Outcome.MERGED, NOW),)}, ()),
-        (Found.CLOSED, {"closures": (Closure(Outcome.ABANDONED, NOW),)}, ()),
+        (Found.CLOSED, {"closures": (Closure(Outcome.ABANDONED, NOW, provisional=True),)}, ()),
         (Found.OPEN, {"work": (Work("reviewer#pull-request", 0, NOW),)}, IN_FLIGHT),
     ],
 )
@@ -100,8 +105,8 @@ def test_an_ended_request_closes_its_task_and_an_open_one_is_review_work(found, 
 
 def test_an_open_request_is_recorded_once_beside_other_work():
     before = evolve(LINKED, work=(Work("reviewer", 0, NOW),))
-    once, _ = follow_up(before, WATCH, Finding(Found.OPEN), now=NOW)
-    twice, followed = follow_up(once, WATCH, Finding(Found.OPEN), now=NOW)
+    once, _ = follow_up(before, WATCH, Finding(Found.OPEN, (7,)), now=NOW)
+    twice, followed = follow_up(once, WATCH, Finding(Found.OPEN, (7,)), now=NOW)
     assert [work.role for work in twice.work] == ["reviewer", "reviewer#pull-request"]
     assert followed.changed is False
 

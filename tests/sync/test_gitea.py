@@ -97,11 +97,9 @@ def test_a_request_that_ended_before_the_task_started_is_not_its_own(early, gate
     assert counted(gate) == {"old": False, "new": False, "second": True}
 
 
-def test_two_matches_stay_counted_until_a_number_decides(cli, early, forge, sync):
+def test_a_number_decides_though_another_request_has_replaced_it(cli, early, forge, sync):
     begin(early, "t-1", forge[0], branch="twice")
-    ran = sync()
-    assert (ran.status, counted(early)) == (1, {"t-1": False})
-    assert "#6, #7" in ran.err
+    assert (sync().status, counted(early)) == (0, {"t-1": True})
     assert cli("admit", "t-1", "--pull-request", 6).status == 0
     assert (sync().status, counted(early)) == (0, {})
 

@@ -24,7 +24,7 @@ from ..._system.child import dying_of_interrupt, require_program
 from ..._work.lines import describe_end, describe_news
 from .. import exits
 from ..opening import open_named_store, store_location
-from ..options import command, forge_options, max_seconds_option, seconds, stacked, waiting_options
+from ..options import bases_option, command, forge_options, max_seconds_option, seconds, stacked, waiting_options
 from ..output import command_stdout, say, show, table, wants_json, warn
 from .starting import announcing, exit_status_of, hand_over
 
@@ -96,6 +96,7 @@ def next_job(
 @click.option("--until-idle", is_flag=True, help="End when no job runs and none is about to.")
 @click.option("--logs", metavar="DIR", help="Keep each job's output in a file there.")
 @forge_options
+@bases_option
 @click.option("--sync-seconds", type=seconds, default=30, metavar="SECONDS", help="How often to sync with the forge.")
 def work(
     command: list[str],
@@ -106,6 +107,7 @@ def work(
     logs: str | None,
     forge_base: str | None,
     token_file: str | None,
+    bases: tuple[str, ...],
     sync_seconds: float,
     **filters: Any,
 ) -> int:
@@ -123,8 +125,10 @@ def work(
         raise click.UsageError("Give the command that does a job after --")
     if forge_base is None and token_file is not None:
         raise click.UsageError("--token-file needs --forge-base")
+    if forge_base is None and bases:
+        raise click.UsageError("--base needs --forge-base")
     command[0] = require_program(command)
-    companions: list[Companion] = [] if forge_base is None else [syncing(forge_base, token_file, sync_seconds)]
+    companions: list[Companion] = [] if forge_base is None else [syncing(forge_base, token_file, sync_seconds, bases)]
     if sys.stdout.isatty() and not wants_json():
         companions.append(keep_counting)
     # A bad name is refused here, and not by each wrapper.

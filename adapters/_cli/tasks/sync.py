@@ -8,34 +8,36 @@ from ..._gate.gate import SYNC_SECONDS
 from ..._messages.tasks import describe_claim, describe_followed, freeing_command
 from .. import exits
 from ..opening import open_gate
-from ..options import command, forge_options, seconds
+from ..options import bases_option, command, forge_options, seconds
 from ..output import say, show
 
 
 @command()
 @forge_options
+@bases_option
 @click.option("--dry-run", is_flag=True, help="Say what would change, and write nothing.")
 @click.option(
     "--timeout", type=seconds, default=SYNC_SECONDS, metavar="SECONDS", help="Read each repository at most this long."
 )
-def sync(forge_base: str | None, token_file: str | None, dry_run: bool, timeout: float) -> int:
+def sync(forge_base: str | None, token_file: str | None, bases: tuple[str, ...], dry_run: bool, timeout: float) -> int:
     """Let the tasks in flight follow their pull requests.
 
-    An open one that is no draft puts its task in integration; a merged or closed one closes it. Exits 1 if one cannot
-    be read or a branch matches twice; that task stays counted.
+    An open one that is no draft puts its task in integration; a merged or closed one closes it. For a week, a task that
+    it abandoned comes back if its request does. Exits 1 if one cannot be read or a branch has several that are live;
+    that task stays counted.
     """
     if forge_base is None:
         raise click.UsageError("Name the forge with --forge-base")
-    result = open_gate().sync(forge_base, token_file=token_file, dry_run=dry_run, timeout=timeout)
+    result = open_gate().sync(forge_base, token_file=token_file, bases=bases, dry_run=dry_run, timeout=timeout)
     show(result, _as_text)
     return exits.DONE if result else exits.FAILED
 
 
 def _as_text(result: Sync) -> None:
     for each in result.tasks:
-        if each.problem is None:
+        if each.problem is None or each.corrected:
             _tell(each, result.dry_run)
-        else:
+        if each.problem is not None:
             say(f"{each.task}: stays counted. {each.problem}", err=True)
     if count := len(result.unlinked):
         say(f"Not followed: {count} in flight with no --branch or --pull-request, such as {result.unlinked[0]}.")
@@ -45,5 +47,5 @@ def _as_text(result: Sync) -> None:
 
 def _tell(each: Followed, dry_run: bool) -> None:
     say(describe_followed(each, dry_run=dry_run))
-    for claim in each.claims if each.found in (Found.MERGED, Found.CLOSED) else ():
+    for claim in each.claims if each.changed and each.found in (Found.MERGED, Found.CLOSED) else ():
         say(f"  still in flight: {describe_claim(claim)}; free it with: {freeing_command(each.task, claim)}")
