@@ -11,6 +11,7 @@ from wipgate.adapters.testing import Clock
 from support import NOW, Ran
 from support.foremen import desk  # noqa: F401
 from support.gitea import gitea  # noqa: F401
+from support.github import github  # noqa: F401
 from support.postgres import postgres, proxy  # noqa: F401
 from support.servers import serve  # noqa: F401
 from support.shift import shift  # noqa: F401
@@ -43,7 +44,7 @@ def pytest_collection_modifyitems(items):
 def _own_environment(monkeypatch, tmp_path):
     """No test sees the settings, or reaches the state folder, of whoever runs it."""
     for name in list(os.environ):
-        if name.startswith(("WIPGATE_", "HERDR_", "GIT_", "RM_FRESHNESS_", "PG")):
+        if name.startswith(("WIPGATE_", "HERDR_", "GIT_", "RM_FRESHNESS_", "PG", "GH_", "GITHUB_")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("no_proxy", f"127.0.0.1,localhost,{os.environ.get('no_proxy', os.environ.get('NO_PROXY', ''))}")
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))

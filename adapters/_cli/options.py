@@ -8,6 +8,7 @@ from typing import Any, Protocol, TypeVar
 
 import click
 
+from wipgate.policy._config import FORGES
 from wipgate.policy._time import parse_instant, parse_span
 
 from .._files.text import decode_prose, read_prose
@@ -122,8 +123,11 @@ bases_option = click.option(
     "--base", "bases", multiple=True, metavar="BRANCH", help="A merge into it has landed, as into the default branch."
 )
 forge_options = stacked(
-    click.option("--forge-base", metavar="URL", help="The Forgejo or Gitea server."),
-    click.option("--token-file", metavar="FILE", help="Its token; else WIPGATE_FORGE_TOKEN."),
+    click.option("--forge-base", metavar="URL", help="The forge's web address, such as https://github.com."),
+    click.option(
+        "--forge", type=click.Choice(FORGES), help="Its kind; gitea, which is Forgejo too, unless at github.com."
+    ),
+    click.option("--token-file", metavar="FILE", help="Its token; else WIPGATE_FORGE_TOKEN, or on GitHub that of gh."),
 )
 link_options = stacked(
     click.option("--branch", help="The head branch of its pull request, for sync to follow."),

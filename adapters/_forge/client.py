@@ -1,8 +1,9 @@
 """What wipgate asks of a forge of any kind. A `deadline` is a reading of `time.monotonic()`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, Self
+from urllib.parse import quote
 
 from attrs import frozen
 
@@ -10,9 +11,10 @@ from wipgate.policy._names import branch_problem, commit_problem, repository_pro
 from wipgate.policy._refusal import shown
 
 from .._errors import WipgateError
+from .._system.child import GH_VARIABLES
 from .http import Http
 from .pulls import PullRequests
-from .replies import unusable
+from .replies import structured, unusable
 
 # A shorter token could be part of any name by chance.
 _TOKEN_LENGTH_MIN = 16
@@ -20,14 +22,23 @@ _TOKEN_LENGTH_MIN = 16
 
 @frozen
 class Repository:
+    """`empty` is None if the forge does not say."""
+
     full_name: str
     default_branch: str
-    empty: bool
+    empty: bool | None
     archived: bool
 
     @property
     def name(self) -> str:
         return self.full_name.lower()
+
+
+@frozen
+class Status:
+    id: int
+    context: str
+    description: str | None
 
 
 class Head(NamedTuple):
@@ -38,14 +49,14 @@ class Head(NamedTuple):
 
 
 class Forge(ABC):
-    """`base` is the web address, from which git fetches."""
+    """`base` is the web address, from which git fetches. A `borrowed` token is another program's."""
 
     # Where the API is under `http.base`, and the query that asks for its longest page.
-    api: str
+    api = ""
     page: str
 
-    def __init__(self, base: str, http: Http, token: str | None) -> None:
-        self.base, self.http, self.token = base, http, token
+    def __init__(self, base: str, http: Http, token: str | None, *, borrowed: bool = False) -> None:
+        self.base, self.http, self.token, self._borrowed = base, http, token, borrowed
         self._listed: dict[str, Repository] = {}
 
     def __enter__(self) -> Self:
@@ -83,16 +94,32 @@ class Forge(ABC):
             raise unusable(f"the branch's commit {problem}")
         return Head(found.name, commit)
 
+    def post_status(self, repository: str, commit: str, status: Mapping[str, str], deadline: float) -> Any:
+        return self.http.post(f"{self.path(repository)}/statuses/{quote(commit, safe='')}", status, deadline=deadline)[
+            1
+        ]
+
+    @abstractmethod
+    def statuses(self, repository: str, commit: str, context: str, deadline: float) -> dict[int, str]:
+        """The descriptions under one context, by their ids, which rise."""
+
     @abstractmethod
     def git_authorization(self) -> str | None:
         """The Authorization header of a fetch."""
 
-    def shows_token(self, text: str) -> bool:
-        token = (self.token or "").lower()
-        return token in text.lower() if len(token) >= _TOKEN_LENGTH_MIN else bool(token) and token == text.lower()
+    def without_token(self, variables: Mapping[str, str]) -> dict[str, str]:
+        """The caller may keep our token under a name of its own too. What belongs to `gh` stays."""
+        return {
+            name: value
+            for name, value in variables.items()
+            if self._borrowed or name in GH_VARIABLES or not self._shows_token(value)
+        }
 
     def redacted(self, text: str) -> str:
-        return text.replace(self.token, "[token]") if self.token else text
+        if self.token:
+            as_sent = str(self.git_authorization()).partition(" ")[2]
+            text = "[token]".join(part.replace(self.token, "[token]") for part in text.split(as_sent))
+        return text
 
     @abstractmethod
     def _repository_rows(self, owner: str, deadline: float) -> Iterator[Any]: ...
@@ -104,6 +131,13 @@ class Forge(ABC):
     def _commit(self, repository: str, branch: str, deadline: float) -> str | None:
         """None if the repository is empty."""
 
+    def _statuses(self, path: str, deadline: float) -> list[Status]:
+        return [structured(row, Status) for row in self.http.pages(f"{path}?{self.page}", deadline=deadline)]
+
+    def _shows_token(self, text: str) -> bool:
+        token = (self.token or "").lower()
+        return token in text.lower() if len(token) >= _TOKEN_LENGTH_MIN else bool(token) and token == text.lower()
+
     def _repository(self, row: object) -> Repository:
         found = self._read_repository(row)
         self._refuse_echo(found.full_name, found.default_branch)
@@ -111,7 +145,7 @@ class Forge(ABC):
 
     def _refuse_echo(self, *texts: str) -> None:
         """Names and commits go into receipts, paths and arguments."""
-        if len(self.token or "") >= _TOKEN_LENGTH_MIN and any(map(self.shows_token, texts)):
+        if len(self.token or "") >= _TOKEN_LENGTH_MIN and any(map(self._shows_token, texts)):
             raise unusable("it repeats the token")
 
 

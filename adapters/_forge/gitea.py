@@ -13,6 +13,7 @@ from wipgate.policy._time import parse_instant
 
 from .._errors import WipgateError
 from .client import Forge, Repository
+from .http import Http
 from .pulls import PullRequests, is_closed
 from .replies import structured
 
@@ -91,8 +92,15 @@ class Gitea(Forge):
     api = "/api/v1"
     page = "limit=50"
 
+    def __init__(self, base: str, token: str | None) -> None:
+        super().__init__(base, Http(base, token=token), token)
+
     def pull_requests(self, repository: str, deadline: float) -> PullRequests:
         return _Pulls(self.http, self.path(repository), deadline)
+
+    def statuses(self, repository: str, commit: str, context: str, deadline: float) -> dict[int, str]:
+        posted = self._statuses(f"{self.path(repository)}/statuses/{quote(commit, safe='')}", deadline)
+        return {each.id: each.description or "" for each in posted if each.context == context}
 
     def git_authorization(self) -> str | None:
         return self.token and f"token {self.token}"

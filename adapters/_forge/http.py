@@ -2,10 +2,12 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from functools import partial
-from typing import Any, NoReturn, Self
+from typing import Any, NamedTuple, NoReturn, Self
 from urllib.parse import urljoin
 
 from urllib3 import ProxyManager, exceptions
@@ -14,12 +16,14 @@ from urllib3.util import Url, parse_url
 from .._errors import InputError, WipgateError
 from .._files.text import MIB, is_deeper
 from .token import checked_token
-from .transport import REPLY_BYTES_MAX, OutOfTime, Reply, TooLarge, exchange, pool_manager, retry_after
+from .transport import REPLY_BYTES_MAX, RETRIES, OutOfTime, Reply, TooLarge, exchange, pool_manager, retry_after
 
 LIST_BYTES_MAX = 256 * MIB
 PAGES_MAX = 1000
 REDIRECTS_MAX = 5
 DEPTH_MAX = 64
+# A rate limit is waited out for at least the first, and believed for at most the second.
+LIMIT_SECONDS_MIN, LIMIT_SECONDS_MAX = 1.0, 3600.0
 
 _PORTS = {"http": 80, "https": 443}
 _REDIRECTS = (301, 302, 303, 307, 308)
@@ -36,18 +40,42 @@ class HttpError(WipgateError):
         self.status = status
 
 
-class Http:
-    """A `path` starts with `/` and is quoted already. A `deadline` is a reading of `time.monotonic()`."""
+class Page(NamedTuple):
+    """`tag` is its ETag, or empty."""
 
-    def __init__(self, base: str, *, token: str | None = None, name: str = "The forge") -> None:
-        self._server = _base_url(base, name)
+    rows: list[Any]
+    tag: str
+    is_last: bool
+
+
+class Http:
+    """A `path` starts with `/` and is quoted already. A `deadline` is a reading of `time.monotonic()`.
+
+    `rate_limit` gives the seconds for which a reply says that nothing more may be sent, or None.
+    """
+
+    def __init__(
+        self,
+        base: str,
+        *,
+        token: str | None = None,
+        name: str = "The forge",
+        scheme: str = "token",
+        headers: Mapping[str, str] | None = None,
+        rate_limit: Callable[[Reply], float | None] | None = None,
+    ) -> None:
+        self._server = base_url(base, name)
         self.base = self._server.url
         self._name = name
         self._token = token
         self._headers = {"Accept": "application/json", "Accept-Encoding": "gzip", "User-Agent": "wipgate"}
+        self._headers |= headers or {}
         if token is not None:
-            self._headers["Authorization"] = f"token {checked_token(token, 'The token')}"
+            self._headers["Authorization"] = f"{scheme} {checked_token(token, 'The token')}"
         self._pools = pool_manager(self._server)
+        self._rate_limit = rate_limit
+        # By the monotonic clock, and for people.
+        self._limit_ends: tuple[float, datetime] | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -63,17 +91,25 @@ class Http:
     def get(self, path: str, *, deadline: float) -> Any:
         return self._json(self._request("GET", self._url(path), deadline)[1])
 
-    def pages(self, path: str, *, deadline: float) -> Iterator[Any]:
-        """The rows of a list, over all its pages. A list that cannot be read to its end raises."""
+    def first_page(self, path: str, *, deadline: float, unless: str | None) -> Page | None:
+        """None if its ETag is still `unless`."""
+        accept, headers = ((200, 304), {"If-None-Match": unless}) if unless else ((200,), {})
+        _, reply = self._request("GET", self._url(path), deadline, accept=accept, headers=headers)
+        if reply.status == 304:
+            return None
+        tag = reply.headers.get("ETag", "")
+        is_last = _next_link(reply.headers.get("Link", "")) is None
+        return Page(self._rows(reply), tag if tag.isascii() and tag.isprintable() else "", is_last)
+
+    def pages(self, path: str, *, deadline: float, key: str | None = None) -> Iterator[Any]:
+        """The rows of a list, which each page may have under `key`. A list that cannot be read to its end raises."""
         url, seen, size = self._url(path), set[Url](), 0
         for _ in range(PAGES_MAX):
             seen.add(url)
             url, reply = self._request("GET", url, deadline)
             if (size := size + len(reply.body)) > LIST_BYTES_MAX:
                 raise self._error("http_too_large", f"sent a list of more than {LIST_BYTES_MAX / MIB:g} MiB", reply)
-            if not isinstance(rows := self._json(reply), list):
-                raise self._error("http_bad_reply", "sent JSON that is not a list", reply)
-            yield from rows
+            yield from self._rows(reply, key)
             if (link := _next_link(reply.headers.get("Link", ""))) is None:
                 return
             # A server may know itself by another name than we do.
@@ -104,13 +140,18 @@ class Http:
         body: bytes | None = None,
         accept: Collection[int] = (200,),
         retry: bool = True,
+        headers: Mapping[str, str] | None = None,
     ) -> tuple[Url, Reply]:
         """The accepted reply, and where it came from."""
-        headers = self._headers if body is None else self._headers | {"Content-Type": "application/json"}
-        send = partial(exchange, self._pools, deadline=deadline, retry=retry, accept=accept)
+        headers = {**self._headers, **(headers or {}), **({} if body is None else {"Content-Type": "application/json"})}
+        # The transport would try a 429 again before the limit has ended.
+        final = (*accept, 429) if self._rate_limit else accept
+        send = partial(exchange, self._pools, deadline=deadline, retry=retry, accept=final)
         for _ in range(REDIRECTS_MAX + 1):
             try:
-                reply = send(method=method, url=url.url, headers=headers, body=body)
+                reply = self._within_limit(
+                    partial(send, method=method, url=url.url, headers=headers, body=body), deadline
+                )
             except (OutOfTime, TooLarge, exceptions.HTTPError, OSError) as fault:
                 raise self._failure(fault) from None
             if reply.status in accept:
@@ -119,6 +160,23 @@ class Http:
                 raise self._refusal(method, url, reply)
             url = self._redirected(method, url, reply)
         raise self._error("http_redirect", f"redirected more than {REDIRECTS_MAX} times", reply)
+
+    def _within_limit(self, send: Callable[[], Reply], deadline: float) -> Reply:
+        """A limit is remembered, so that later calls send nothing either. To go on asking risks a ban."""
+        for _ in range(RETRIES + 1):
+            if self._limit_ends and (wait := self._limit_ends[0] - time.monotonic()) > 0:
+                if self._limit_ends[0] >= deadline:
+                    break
+                time.sleep(wait)
+            reply = send()
+            if (seconds := self._rate_limit and self._rate_limit(reply)) is None:
+                return reply
+            seconds = min(max(seconds, LIMIT_SECONDS_MIN), LIMIT_SECONDS_MAX)
+            self._limit_ends = time.monotonic() + seconds, datetime.now(UTC) + timedelta(seconds=seconds)
+        assert self._limit_ends is not None
+        advice = "" if self._token else "; a token raises it"
+        cause = f"refuses requests until its rate limit ends at {self._limit_ends[1]:%Y-%m-%dT%H:%M:%SZ}{advice}"
+        raise self._error("http_rate_limited", cause)
 
     def _redirected(self, method: str, url: Url, reply: Reply) -> Url:
         if not (location := reply.headers.get("Location")):
@@ -139,6 +197,12 @@ class Http:
 
     def _is_ours(self, url: Url) -> bool:
         return _origin(url) == _origin(self._server)
+
+    def _rows(self, reply: Reply, key: str | None = None) -> list[Any]:
+        rows = self._json(reply)
+        if not isinstance(rows := rows.get(key) if key and isinstance(rows, dict) else rows, list):
+            raise self._error("http_bad_reply", "sent JSON that is not a list", reply)
+        return rows
 
     def _json(self, reply: Reply) -> Any:
         try:
@@ -189,7 +253,7 @@ class Http:
         return HttpError(code, f"{self._name} at {self.base} {cause}.", reply.status if reply else None)
 
 
-def _base_url(base: str, name: str) -> Url:
+def base_url(base: str, name: str) -> Url:
     """The refusal does not repeat the URL, which may hold a secret."""
     url = Url()
     with suppress(ValueError):

@@ -1,14 +1,53 @@
-"""Which kind of forge an address is, and a client for it."""
+"""What an address says of a forge: its kind, where its API is and whose tokens are meant for it."""
 
+from typing import NamedTuple
+
+from wipgate.policy._config import FORGES
+
+from .._errors import InputError
 from .._files.paths import File
+from .._system.child import GH_CLOUD_VARIABLES, GH_SERVER_VARIABLES
 from .client import Forge
 from .gitea import Gitea
-from .http import Http
-from .token import read_token
+from .github import GitHub
+from .http import base_url
+from .token import from_variables, read_token
 
 
-def open_forge(base: str, token_file: File | None) -> Forge:
+class Address(NamedTuple):
+    """`gh_variables` may hold a token for it."""
+
+    kind: str
+    web: str
+    api: str
+    gh_variables: tuple[str, ...] = ()
+
+
+def address(base: str, kind: str | None) -> Address:
+    if kind is not None and kind not in FORGES:
+        raise InputError("invalid_option", f"The kind of forge must be {' or '.join(FORGES)}.")
+    url = base_url(base, "The forge")
+    host = str(url.host).rstrip(".")
+    is_dotcom = host in ("github.com", "www.github.com", "api.github.com")
+    if kind == "gitea" or (kind is None and not is_dotcom):
+        return Address("gitea", url.url, url.url)
+    if is_dotcom or host.endswith(".ghe.com"):
+        web = "github.com" if is_dotcom else host.removeprefix("api.")
+        if url.scheme != "https" or url.port or url.path or host == f"api.{web}":
+            raise _not_the_web_address(f"https://{web}")
+        return Address("github", f"https://{web}", f"https://api.{web}", GH_CLOUD_VARIABLES)
+    if url.url.endswith("/api/v3"):
+        raise _not_the_web_address(url.url.removesuffix("/api/v3"))
+    return Address("github", url.url, f"{url.url}/api/v3", GH_SERVER_VARIABLES)
+
+
+def open_forge(base: str, token_file: File | None, kind: str | None = None) -> Forge:
     """A bad address or token is refused at once. Nothing is sent yet."""
-    token = read_token(token_file)
-    http = Http(base, token=token)
-    return Gitea(http.base, http, token)
+    found, own = address(base, kind), read_token(token_file)
+    if found.kind == "gitea":
+        return Gitea(found.web, own)
+    return GitHub(found.web, found.api, own or from_variables(*found.gh_variables), borrowed=own is None)
+
+
+def _not_the_web_address(right: str) -> InputError:
+    return InputError("invalid_url", f"The forge's URL must be its web address alone: {right}")

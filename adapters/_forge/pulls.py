@@ -3,9 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
-from attrs import frozen
+from attrs import define, field, frozen
 
 from wipgate.policy._tasks import PullRequest
 
@@ -18,48 +19,56 @@ class _Default:
     default_branch: str
 
 
+@define
+class Known:
+    """What has been read of a repository, and which lists are whole in it."""
+
+    requests: dict[int, PullRequest] = field(factory=dict)
+    default_branch: str | None = None
+    has_open: bool = False
+    has_closed_since: datetime | None = None
+
+    def note(self, requests: Iterable[PullRequest]) -> None:
+        """One that changes between two lists is in both, and the later word stands."""
+        for each in requests:
+            if each.updated_at >= self.requests.get(each.number, each).updated_at:
+                self.requests[each.number] = each
+
+
 class PullRequests(ABC):
-    """It remembers what it has read, so take a new one to see what has changed."""
+    """It asks each thing once, so take a new one to see what has changed."""
 
     def __init__(self, http: Http, path: str, deadline: float) -> None:
         self._http, self._path, self._deadline = http, path, deadline
-        self._seen: dict[int, PullRequest] = {}
-        self._default_branch: str | None = None
-        self._has_open = False
-        self._has_closed_since: datetime | None = None
+
+    @cached_property
+    def _known(self) -> Known:
+        return Known()
 
     def default_branch(self) -> str:
-        if self._default_branch is None:
-            self._default_branch = structured(self._get(""), _Default).default_branch
-        return self._default_branch
+        known = self._known
+        if known.default_branch is None:
+            known.default_branch = structured(self._get(""), _Default).default_branch
+        return known.default_branch
 
     def numbered(self, number: int) -> PullRequest:
-        if number not in self._seen:
+        known = self._known
+        if number not in known.requests:
             if (found := self._read(self._get(f"/pulls/{number}"))).number != number:
                 raise unusable(f"it gave the pull request {found.number} for {number}")
-            self._note([found])
-        return self._seen[number]
-
-    def open(self) -> list[PullRequest]:
-        if not self._has_open:
-            self._note(self._open())
-            self._has_open = True
-        return [each for each in self._seen.values() if each.closed_at is None]
+            known.note([found])
+        return known.requests[number]
 
     def current(self, since: datetime) -> list[PullRequest]:
         """The open ones, and those that changed at `since` or later. Closing a request changes it."""
-        # One that ends between the two lists is in both, and the later word stands.
-        self.open()
-        if self._has_closed_since is None or since < self._has_closed_since:
-            self._note(self._closed_since(since))
-            self._has_closed_since = since
-        return [each for each in self._seen.values() if each.closed_at is None or each.updated_at >= since]
-
-    def changed_since(self, since: datetime) -> list[PullRequest]:
-        return [each for each in self.current(since) if each.updated_at >= since]
-
-    def from_branch(self, branch: str, since: datetime) -> list[PullRequest]:
-        return [each for each in self.current(since) if each.branch == branch and not each.fork]
+        known = self._known
+        if not known.has_open:
+            known.note(self._open())
+            known.has_open = True
+        if known.has_closed_since is None or since < known.has_closed_since:
+            known.note(self._closed_since(since))
+            known.has_closed_since = since
+        return [each for each in known.requests.values() if each.closed_at is None or each.updated_at >= since]
 
     @abstractmethod
     def all(self) -> Iterator[PullRequest]:
@@ -80,9 +89,6 @@ class PullRequests(ABC):
 
     def _pages(self, path: str) -> Iterator[Any]:
         return self._http.pages(self._path + path, deadline=self._deadline)
-
-    def _note(self, requests: Iterable[PullRequest]) -> None:
-        self._seen |= {each.number: each for each in requests}
 
 
 def is_closed(state: str) -> bool:

@@ -3,38 +3,23 @@
 import time
 from collections.abc import Callable
 from threading import Thread
-from urllib.parse import quote
-
-from attrs import frozen
 
 from wipgate.policy._names import checked, label_problem
 from wipgate.policy._pools import CommitStatus, RunOutcome, final_status, later_run, pending_status
 
 from .._errors import WipgateError, accepted
 from .._system.background import in_background
-from .http import HttpError
-from .kinds import open_forge
-from .replies import structured
+from .client import Forge
 
 POST_SECONDS = 10.0
 
 
-@frozen
-class _Posted:
-    id: int
-    context: str
-    description: str
-
-
 class CommitStatuses:
-    def __init__(
-        self, base: str, token_file: str | None, repository: str, head: str, context: str, warn: Callable[[str], None]
-    ) -> None:
+    """It closes the forge at the end."""
+
+    def __init__(self, forge: Forge, repository: str, head: str, context: str, warn: Callable[[str], None]) -> None:
         self._context = accepted(checked("context", context, label_problem(context)))
-        self._warn = warn
-        self._forge = open_forge(base, token_file)
-        self._http = self._forge.http
-        self._path = f"{self._forge.api}/repos/{quote(repository)}/statuses/{quote(head, safe='')}"
+        self._forge, self._repository, self._head, self._warn = forge, repository, head, warn
         self._begun: tuple[str, Thread] | None = None
         self._pending_id: int | None = None
 
@@ -47,7 +32,7 @@ class CommitStatuses:
         self._begun = run_id, in_background(post_pending, "wipgate-status")
 
     def end(self, outcome: RunOutcome, status: int | None) -> None:
-        with self._http:
+        with self._forge:
             if self._begun:
                 run_id, posting = self._begun
                 # The forge shows the status that came last.
@@ -62,18 +47,17 @@ class CommitStatuses:
         if self._pending_id is None:
             return None
         try:
-            rows = self._http.pages(f"{self._path}?{self._forge.page}", deadline=time.monotonic() + POST_SECONDS)
-            posted = [each for each in (structured(row, _Posted) for row in rows) if each.context == self._context]
+            posted = self._forge.statuses(self._repository, self._head, self._context, time.monotonic() + POST_SECONDS)
         except WipgateError as error:
             self._warn(f"warning: the result may replace that of a later run. {error}")
             return None
-        before = [each.description for each in posted if each.id < self._pending_id]
-        return later_run(run_id, before, [each.description for each in posted if each.id > self._pending_id])
+        before = [words for id, words in posted.items() if id < self._pending_id]
+        return later_run(run_id, before, [words for id, words in posted.items() if id > self._pending_id])
 
     def _post(self, status: CommitStatus) -> object:
         body = {"state": status.state, "context": self._context, "description": status.description}
         try:
-            return self._http.post(self._path, body, deadline=time.monotonic() + POST_SECONDS)[1]
-        except HttpError as error:
+            return self._forge.post_status(self._repository, self._head, body, time.monotonic() + POST_SECONDS)
+        except WipgateError as error:
             self._warn(f"warning: the commit status {status.state} was not posted. {error}")
             return None

@@ -16,16 +16,19 @@ def read_token(token_file: File | None) -> str | None:
     if token_file is not None:
         name = os.fspath(token_file)
         return checked_token(read_text(Path(os.path.expanduser(name)), MIB).strip(), f"The token in {name}")
-    return _from_variable(TOKEN_VARIABLE)
+    return from_variables(TOKEN_VARIABLE)
 
 
 def read_hub_token() -> str | None:
-    return _from_variable(HUB_TOKEN_VARIABLE)
+    return from_variables(HUB_TOKEN_VARIABLE)
 
 
-def _from_variable(name: str) -> str | None:
-    token = os.environ.get(name, "").lstrip("\ufeff").strip()
-    return checked_token(token, f"The token in {name}") if token else None
+def from_variables(*names: str) -> str | None:
+    """The token in the first that holds one."""
+    for name in names:
+        if token := os.environ.get(name, "").lstrip("\ufeff").strip():
+            return checked_token(token, f"The token in {name}")
+    return None
 
 
 def checked_token(token: str, what: str) -> str:

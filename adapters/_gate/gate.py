@@ -711,6 +711,7 @@ class Gate(StoreClient):
         self,
         forge_base: str,
         *,
+        forge: str | None = None,
         token_file: File | None = None,
         bases: Sequence[str] = (),
         dry_run: bool = False,
@@ -722,8 +723,9 @@ class Gate(StoreClient):
         task that it abandoned is corrected if its request is reopened, replaced or merged.
 
         Args:
-            forge_base: The forge's address.
-            token_file: A file with its token; else `WIPGATE_FORGE_TOKEN`.
+            forge_base: The forge's web address.
+            forge: `github` or `gitea`. By default `github` for github.com, and else `gitea`.
+            token_file: A file with its token; else `WIPGATE_FORGE_TOKEN`, or on GitHub that of `gh`.
             bases: Branches into which a merge has always landed, as it has in the default branch.
             dry_run: Say what would change, and write nothing.
             timeout: Read each repository for at most this many seconds.
@@ -735,7 +737,7 @@ class Gate(StoreClient):
 
         check_timeout(timeout)
         trunks = accepted(rules.check_bases(bases))
-        with open_forge(forge_base, token_file) as server:
+        with open_forge(forge_base, token_file, forge) as server:
             return sync.sync(self._store, server, bases=trunks, dry_run=dry_run, timeout=timeout)
 
     def status(self, *, now: datetime | None = None, all_tasks: bool = False) -> "_status.Status":

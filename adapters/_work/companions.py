@@ -4,14 +4,17 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from multiprocessing.connection import Connection
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from wipgate.policy._tasks import check_bases
 
 from .._errors import WipgateError, accepted
 from .._files.paths import File
-from .._gate.gate import Gate
+from .._gate.gate import SYNC_SECONDS, Gate
 from .._store.protocol import Store
+
+if TYPE_CHECKING:
+    from .._forge.client import Forge
 
 COUNT_SECONDS = 2.0
 
@@ -25,25 +28,29 @@ class SyncFailed(NamedTuple):
 
 
 def syncing(
-    forge_base: str, token_file: File | None, seconds: float, bases: Sequence[str]
+    forge_base: str, kind: str | None, token_file: File | None, seconds: float, bases: Sequence[str]
 ) -> Callable[[Store, Connection], None]:
     """A bad address or token is refused at once. A forge that is down is not."""
-    from .._forge.http import Http
-    from .._forge.token import read_token
+    from .._forge.kinds import open_forge
 
-    Http(forge_base, token=read_token(token_file)).close()
-    accepted(check_bases(bases))
-    return partial(_keep_syncing, bases=bases, forge_base=forge_base, token_file=token_file, seconds=seconds)
+    opening = partial(open_forge, forge_base, token_file, kind)
+    opening().close()
+    trunks = accepted(check_bases(bases))
+    return partial(_keep_syncing, opening=opening, seconds=seconds, bases=trunks)
 
 
 def _keep_syncing(
-    store: Store, pipe: Connection, *, forge_base: str, token_file: File | None, seconds: float, bases: Sequence[str]
+    store: Store, pipe: Connection, *, opening: Callable[[], "Forge"], seconds: float, bases: frozenset[str]
 ) -> None:
     """It sends each task that a sync has changed, and each problem once."""
+    from .._gate.sync import sync
+
     told: set[str] = set()
+    forge = None
     while True:
         try:
-            found = Gate(store).sync(forge_base, token_file=token_file, bases=bases).tasks
+            forge = _kept_or_new(forge, opening())
+            found = sync(store, forge, bases=bases, dry_run=False, timeout=SYNC_SECONDS).tasks
         except WipgateError as error:
             found, problems = (), {str(error)}
         else:
@@ -53,6 +60,15 @@ def _keep_syncing(
         told = problems
         if pipe.poll(seconds):
             return
+
+
+def _kept_or_new(kept: "Forge | None", new: "Forge") -> "Forge":
+    """The kept one knows the ETags and the rate limit. Both belong to its token, whose file may be written anew."""
+    if kept is None:
+        return new
+    chosen, other = (kept, new) if kept.token == new.token else (new, kept)
+    other.close()
+    return chosen
 
 
 def keep_counting(store: Store, pipe: Connection) -> None:

@@ -133,7 +133,7 @@ def fire(options: Freshness, spell: Spelling, progress: Progress = lambda *_: No
 @contextmanager
 def opened(options: Freshness) -> Iterator[tuple[Forge, Target]]:
     with (
-        closing(open_forge(str(options.forge_base), options.token_file)) as forge,
+        closing(open_forge(str(options.forge_base), options.token_file, options.forge)) as forge,
         closing(open_target(options, forge)) as target,
     ):
         yield forge, target

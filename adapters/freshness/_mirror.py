@@ -98,8 +98,7 @@ def _run_hook(
     try:
         scratch = tempfile.mkdtemp(dir=exports)
         tree = _bare.export(bare, commit, Path(scratch), deadline)
-        # The caller may keep the token under a name of its own too.
-        env = {name: value for name, value in environment().items() if not forge.shows_token(value)}
+        env = forge.without_token(environment())
         env |= {f"WIPGATE_{name}": value for name, value in variables.items()}
         env |= {"PWD": str(tree), "GIT_CEILING_DIRECTORIES": scratch}
         done = capture(command, seconds=deadline - time.monotonic(), env=env, cwd=tree, guarded=True)

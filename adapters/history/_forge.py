@@ -20,6 +20,7 @@ def from_forge(
     forge_base: str,
     repositories: Iterable[str],
     *,
+    forge: str | None = None,
     token_file: File | None = None,
     since: datetime | None = None,
     timeout: float = 300,
@@ -27,8 +28,9 @@ def from_forge(
     """Read pull requests as tasks, each from its opening to its merge or closing.
 
     Args:
-        forge_base: The forge's URL.
+        forge_base: The forge's web address.
         repositories: Whose pull requests to read, each as `owner/name`.
+        forge: `github` or `gitea`. By default `github` for github.com, and else `gitea`.
         token_file: A file that holds the access token.
         since: Keep only the requests that were opened at this time or later.
         timeout: Seconds for all repositories together.
@@ -47,7 +49,7 @@ def from_forge(
     if not (names := list(dict.fromkeys(accepted(repository_name(name)) for name in given))):
         raise InputError("repository_required", "Name the repositories whose pull requests to read.")
     deadline = time.monotonic() + timeout
-    with open_forge(forge_base, token_file) as server:
+    with open_forge(forge_base, token_file, forge) as server:
         found = {name: list(_rows(server, name, since, deadline)) for name in names}
     return history_of(
         [row for rows in found.values() for row in rows],

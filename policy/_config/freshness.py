@@ -15,6 +15,7 @@ from .node import Node
 SECONDS_MAX = 7 * 86_400
 PATH_BYTES_MAX = 4096
 SLUG = "{slug}"
+FORGES = ("github", "gitea")
 
 _URL = re.compile(r"(?i)https?://[^\s/@?#]+(/[^\s?#]*)?")
 _HUB_PATH = re.compile(r"/(?!/)[A-Za-z0-9_.~/%=&?-]*")
@@ -46,7 +47,8 @@ class Freshness:
         max_seconds: How long a fire may take.
         check_limit: How many heads a fire may read, to pass over unchanged repositories. `limit` by default.
         dry_run: Whether a fire only plans, and writes nothing.
-        forge_base: The forge's URL.
+        forge_base: The forge's web address.
+        forge: Its kind, `github` or `gitea`. By default `github` for github.com, and else `gitea`.
         forge_owner: The user or organization whose repositories are kept fresh.
         token_file: A file that holds the forge's token.
         mirror: The target, if it is a folder of bare repositories.
@@ -67,6 +69,7 @@ class Freshness:
     check_limit: int | None = None
     dry_run: bool | None = None
     forge_base: str | None = None
+    forge: str | None = None
     forge_owner: str | None = None
     token_file: str | None = None
     mirror: str | None = None
@@ -103,6 +106,10 @@ def _url_problem(url: object) -> str | None:
     if isinstance(url, str) and _URL.fullmatch(url):
         return None
     return "must be an http or https URL with no user, password or query"
+
+
+def _forge_problem(kind: object) -> str | None:
+    return None if kind in FORGES else f"must be {' or '.join(FORGES)}, not {shown(kind)}"
 
 
 def _owner_problem(owner: object) -> str | None:
@@ -151,6 +158,7 @@ _READERS: Mapping[str, Callable[[Node], Any]] = {
     "check_limit": Node.threshold,
     "dry_run": Node.flag,
     "forge_base": partial(Node.text, problem_of=_url_problem),
+    "forge": partial(Node.text, problem_of=_forge_problem),
     "forge_owner": partial(Node.text, problem_of=_owner_problem),
     "token_file": read_path,
     "mirror": read_path,

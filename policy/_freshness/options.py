@@ -26,6 +26,9 @@ def override(configured: Freshness | None, given: Mapping[str, object], spell: S
     if node.faults:
         return refuse("invalid_option", " ".join(f"{spell(each.path)} {each.message}." for each in node.faults))
     base = configured or Freshness()
+    # A kind belongs to its address. Beside another, it would send that server a token of `gh`.
+    if options.forge_base and base.forge_base not in (None, options.forge_base):
+        base = evolve(base, forge=None)
     if options.mirror:
         base = evolve(base, api_base=None)
     elif options.api_base:

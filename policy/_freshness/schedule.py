@@ -25,8 +25,8 @@ MAX_SECONDS = 240
 
 # The options of `freshness run` that hold for every fire.
 _RUN_OPTIONS = (
-    *("limit", "max_seconds", "check_limit", "forge_base", "forge_owner", "token_file", "mirror", "api_base"),
-    *("expected_instance_label", "receipts_path", "definition_id", "definition_version"),
+    *("limit", "max_seconds", "check_limit", "forge_base", "forge", "forge_owner", "token_file", "mirror"),
+    *("api_base", "expected_instance_label", "receipts_path", "definition_id", "definition_version"),
 )
 _ALWAYS_PARAMS = ("limit", "max_seconds", "check_limit", "definition_id", "definition_version")
 _ELSEWHERE = "known to the scheduler"

@@ -8,6 +8,7 @@ import pytest
 
 from wipgate.adapters import Pools
 from wipgate.adapters._forge import statuses, transport
+from wipgate.adapters._forge.kinds import open_forge
 from wipgate.adapters._system.background import FROM_OUTSIDE
 from wipgate.policy._pools.outcomes import RunOutcome, final_status
 
@@ -97,7 +98,7 @@ def test_a_slow_forge_does_not_hold_up_the_run_and_the_result_still_comes_last(s
         began.wait()
         servers.broken(handler)
 
-    posts = statuses.CommitStatuses(serve(busy, store).url, None, "acme/api", HEAD, "ci", warnings.append)
+    posts = statuses.CommitStatuses(open_forge(serve(busy, store).url, None), "acme/api", HEAD, "ci", warnings.append)
     posts.begin("r-1")
     began.set()
     posts.end(RunOutcome.SUCCEEDED, 0)
@@ -111,7 +112,7 @@ def test_the_threads_that_post_leave_signals_to_the_main_thread(serve, monkeypat
         masks.append((threading.current_thread().name, signal.pthread_sigmask(signal.SIG_BLOCK, ())))
 
     monkeypatch.setattr(transport, "_read", lambda *arguments: note_mask() or read(*arguments))
-    posts = statuses.CommitStatuses(serve(answer({}, 403)).url, None, "acme/api", HEAD, "ci", note_mask)
+    posts = statuses.CommitStatuses(open_forge(serve(answer({}, 403)).url, None), "acme/api", HEAD, "ci", note_mask)
     posts.begin("r-1")
     posts.end(RunOutcome.SUCCEEDED, 0)
     deaf = [name for name, mask in masks if mask >= set(FROM_OUTSIDE)]
@@ -143,15 +144,15 @@ def test_bad_settings_are_refused_before_anything_runs(serve, cli, bad):
         ("ci", "r-2 is queued or running", True),
         ("ci", "the command's own progress", True),
         ("lint", "r-3 succeeded", True),
-        ("ci", None, True),
+        ("ci", 7, True),
     ],
 )
 def test_only_a_later_run_under_the_context_keeps_the_result_back(serve, context, description, posts):
     earlier = {"id": 1, "context": "ci", "description": "r-1 is queued or running"}
     listing = [{"id": 3, "context": context, "description": description}, earlier]
     server, said = serve(answer({"id": 2}, 201), answer(listing), answer({}, 201)), []
-    run = statuses.CommitStatuses(server.url, None, "acme/api", HEAD, "ci", said.append)
+    run = statuses.CommitStatuses(open_forge(server.url, None), "acme/api", HEAD, "ci", said.append)
     run.begin("r-2")
     run.end(RunOutcome.SUCCEEDED, 0)
     assert [each.method for each in server.requests] == ["POST", "GET", *["POST"] * posts]
-    assert bool(said) is (not posts or description is None)
+    assert bool(said) is (not posts or description == 7)

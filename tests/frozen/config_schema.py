@@ -77,6 +77,7 @@ FRESHNESS = {
     "check_limit": COUNT,
     "dry_run": FLAG,
     "forge_base": URL,
+    "forge": matching("^(github|gitea)$"),
     "forge_owner": matching(f"^{PART}$"),
     "token_file": PATH,
     "mirror": PATH,

@@ -111,6 +111,9 @@ class Gitea:
     def fork(self, repository, organization):
         return self.api("POST", f"/repos/{repository}/forks", {"organization": organization})["full_name"]
 
+    def delete(self, repository):
+        self.api("DELETE", f"/repos/{repository}")
+
     def head(self, repository, branch="main"):
         return self.api("GET", f"/repos/{repository}/branches/{quote(branch)}")["commit"]["id"]
 

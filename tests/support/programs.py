@@ -16,7 +16,7 @@ HOW_TO_GET = {
     "chromium": "apt-get install chromium",
     "gitea": _CONDA,
     "systemd-analyze": "apt-get install systemd",
-    "jq": "apt-get install jq",
+    "npm": "apt-get install npm",
     "pgbouncer": "apt-get install pgbouncer",
     "pg_ctl": "apt-get install postgresql",
 }

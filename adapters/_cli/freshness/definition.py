@@ -19,7 +19,7 @@ from ..._errors import InputError, accepted
 from ..._files.paths import absolute
 from ..._messages.text import plural
 from ..._store.location import STORE_VARIABLE
-from ..._system.child import HUB_TOKEN_VARIABLE, TOKEN_VARIABLE, TOKEN_VARIABLES
+from ..._system.child import GH_VARIABLES, HUB_TOKEN_VARIABLE, TOKEN_VARIABLE, TOKEN_VARIABLES
 from ..opening import store_location
 from ..options import command, forge_options, now_option
 from ..output import show, warn
@@ -71,13 +71,15 @@ def definition(
 
     A crontab line or a systemd timer holds a whole `freshness run`, so it needs the forge and the target.
     """
+    from ..._forge.kinds import address
     from ...freshness._fire_times import fire_times, is_local, read_zone, require_a_day
 
     now, options = now or datetime.now(UTC), rules.with_budget(_anchored(gather(**given)))
     cron = accepted(rules.read_cron(rules.CRON if expression is None else expression))
     zone = read_zone(rules.TIMEZONE if timezone is None else timezone)
     require_a_day(cron, now)
-    accepted(rules.check_no_token(options, {each: os.environ.get(each, "").strip() for each in TOKEN_VARIABLES}))
+    secrets = TOKEN_VARIABLES + GH_VARIABLES
+    accepted(rules.check_no_token(options, {each: os.environ.get(each, "").strip() for each in secrets}))
     found = rules.define(options, [key for key, value in given.items() if value], cron, zone.key, name, owner)
 
     if form == "activity":
@@ -92,7 +94,8 @@ def definition(
         words = (_program(), "freshness", "run", *_source(given["config"], options), *arguments)
         is_cron = form == "crontab"
         files = accepted(rules.crontab(found, words) if is_cron else rules.systemd(found, words, budget.max_seconds))
-        forge, hub = (each if os.environ.get(each) else None for each in (TOKEN_VARIABLE, HUB_TOKEN_VARIABLE))
+        borrowed = address(str(options.forge_base), options.forge).gh_variables
+        forge, hub = _first_set(TOKEN_VARIABLE, *borrowed), _first_set(HUB_TOKEN_VARIABLE)
         other_zone = zone.key if is_cron and not is_local(zone, now) else None
         warnings = rules.command_warnings(options, spell, forge_variable=forge, hub_variable=hub, other_zone=other_zone)
     rotation = None
@@ -125,6 +128,10 @@ def _anchored(options: Freshness) -> Freshness:
 def _program() -> str:
     beside = os.path.join(sysconfig.get_path("scripts"), "wipgate")
     return absolute(shutil.which(beside) or shutil.which("wipgate") or sys.argv[0])
+
+
+def _first_set(*variables: str) -> str | None:
+    return next(filter(os.environ.get, variables), None)
 
 
 def _source(configs: tuple[str, ...], options: Freshness) -> list[str]:

@@ -63,6 +63,7 @@ def read_history(
     git: str | None,
     branch: str | None,
     forge_base: str | None,
+    forge: str | None,
     token_file: str | None,
     repositories: Sequence[str],
     timeout: float | None,
@@ -74,6 +75,7 @@ def read_history(
         (len(sources) - sources.count(None) > 1, "Name one of --store, --foreman-state, --git and --forge-base"),
         (branch is not None and not from_git, "--branch goes with --git"),
         ((token_file, timeout) != (None, None) and not from_forge, "--token-file and --timeout go with --forge-base"),
+        (forge is not None and not from_forge, "--forge goes with --forge-base"),
         (repositories and not from_git and not from_forge, "--repo goes with --git or --forge-base"),
         (from_git and len(repositories) > 1, "--git reads one repository, so give --repo once"),
         (from_forge and not repositories, "Name the forge's repositories with --repo"),
@@ -89,7 +91,9 @@ def read_history(
         found = history.from_git(git, repository=next(iter(repositories), None), branch=branch)
     elif forge_base is not None:
         timeout = FORGE_SECONDS if timeout is None else timeout
-        found = history.from_forge(forge_base, repositories, token_file=token_file, since=since, timeout=timeout)
+        found = history.from_forge(
+            forge_base, repositories, forge=forge, token_file=token_file, since=since, timeout=timeout
+        )
     else:
         found = history.from_store(store_location())
     return _since(found, since) if since else found

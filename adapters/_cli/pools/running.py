@@ -37,6 +37,7 @@ def run(
     max_seconds: float | None,
     fresh_workspace: bool,
     forge_base: str | None,
+    forge: str | None,
     token_file: str | None,
     context: str | None,
     **request: Any,
@@ -49,17 +50,19 @@ def run(
         raise click.UsageError("Give the command to run after --")
     if forge_base is not None and request["head"] is None:
         raise click.UsageError("--forge-base posts a commit status, so it needs --head")
-    if forge_base is None and (context is not None or token_file is not None):
-        raise click.UsageError("--context and --token-file need --forge-base")
+    if forge_base is None and (context, forge, token_file) != (None, None, None):
+        raise click.UsageError("--forge, --context and --token-file need --forge-base")
     program = require_program(command)
     if fresh_workspace:
         command[0] = program
     slot, statuses = _slot(**request), None
     if forge_base is not None:
+        from ..._forge.kinds import open_forge
         from ..._forge.statuses import CommitStatuses
 
         name = context or request["build"] or request["pool"]
-        statuses = CommitStatuses(forge_base, token_file, request["repository"], request["head"], name, warn)
+        server = open_forge(forge_base, token_file, forge)
+        statuses = CommitStatuses(server, request["repository"], request["head"], name, warn)
     # A waiter that is told to end leaves its queue in good order, and says so on the forge.
     with handling((signal.SIGHUP, signal.SIGTERM), _exit_on_signal):
         id, outcome, status, interrupted = run_in_slot(

@@ -106,6 +106,7 @@ def work(
     until_idle: bool,
     logs: str | None,
     forge_base: str | None,
+    forge: str | None,
     token_file: str | None,
     bases: tuple[str, ...],
     sync_seconds: float,
@@ -123,12 +124,14 @@ def work(
 
     if not command:
         raise click.UsageError("Give the command that does a job after --")
-    if forge_base is None and token_file is not None:
-        raise click.UsageError("--token-file needs --forge-base")
+    if forge_base is None and (forge, token_file) != (None, None):
+        raise click.UsageError("--forge and --token-file need --forge-base")
     if forge_base is None and bases:
         raise click.UsageError("--base needs --forge-base")
     command[0] = require_program(command)
-    companions: list[Companion] = [] if forge_base is None else [syncing(forge_base, token_file, sync_seconds, bases)]
+    companions: list[Companion] = (
+        [] if forge_base is None else [syncing(forge_base, forge, token_file, sync_seconds, bases)]
+    )
     if sys.stdout.isatty() and not wants_json():
         companions.append(keep_counting)
     # A bad name is refused here, and not by each wrapper.

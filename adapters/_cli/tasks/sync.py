@@ -19,7 +19,14 @@ from ..output import say, show
 @click.option(
     "--timeout", type=seconds, default=SYNC_SECONDS, metavar="SECONDS", help="Read each repository at most this long."
 )
-def sync(forge_base: str | None, token_file: str | None, bases: tuple[str, ...], dry_run: bool, timeout: float) -> int:
+def sync(
+    forge_base: str | None,
+    forge: str | None,
+    token_file: str | None,
+    bases: tuple[str, ...],
+    dry_run: bool,
+    timeout: float,
+) -> int:
     """Let the tasks in flight follow their pull requests.
 
     An open one that is no draft puts its task in integration; a merged or closed one closes it. For a week, a task that
@@ -28,7 +35,9 @@ def sync(forge_base: str | None, token_file: str | None, bases: tuple[str, ...],
     """
     if forge_base is None:
         raise click.UsageError("Name the forge with --forge-base")
-    result = open_gate().sync(forge_base, token_file=token_file, bases=bases, dry_run=dry_run, timeout=timeout)
+    result = open_gate().sync(
+        forge_base, forge=forge, token_file=token_file, bases=bases, dry_run=dry_run, timeout=timeout
+    )
     show(result, _as_text)
     return exits.DONE if result else exits.FAILED
 

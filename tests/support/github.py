@@ -1,0 +1,232 @@
+"""A fake GitHub Enterprise Server on 127.0.0.1, with the helpers of the real Gitea in `gitea.py`.
+
+Each request and each reply is checked against GitHub's OpenAPI description. Its git is the real one. Its pages are
+short, so that a few rows fill several.
+"""
+
+import base64
+import hashlib
+import itertools
+import json
+import re
+import time
+from collections import defaultdict
+from datetime import UTC, datetime
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+import pytest
+
+from . import mirroring, openapi
+from .servers import answer
+
+API = "/api/v3"
+APP = "an app"
+
+
+class Refused(Exception):
+    def __init__(self, status, message, **headers):
+        self.reply = status, {"message": message}, headers
+
+
+class GitHub:
+    """`answered` has the path and the status of each reply of the API. `refusals` replace the next ones."""
+
+    def __init__(self, serve, folder):
+        self.page_max, self.answered, self.refusals, self.violations = 2, [], [], []
+        self._ids, self._tokens, self._organizations = itertools.count(1), {}, set()
+        # A repository stays under its earlier names too.
+        self._repositories, self._pulls, self._statuses = {}, defaultdict(list), defaultdict(list)
+        self._git = mirroring.Forge(lambda _: serve(self._answer), folder)
+        self.url, self.requests = self._git.url, self._git.requests
+
+    def user(self):
+        return f"user{next(self._ids)}"
+
+    def organization(self, *, owner=None):
+        self._organizations.add(name := f"org{next(self._ids)}")
+        return name
+
+    def token(self, user=APP):
+        self._tokens[token := f"ghp_{next(self._ids):036}"] = user
+        return token
+
+    def repository(self, owner, name=None, *, private=False, empty=False, default_branch="main"):
+        id = next(self._ids)
+        name = f"{owner}/{name or f'repo{id}'}"
+        row = {"id": id, "full_name": name, "private": private, "default_branch": default_branch, "archived": False}
+        self._repositories[name.lower()] = row
+        if not empty:
+            self.commit(name)
+        return name
+
+    def edit(self, repository, *, name=None, **changes):
+        row = self._row(repository)
+        row |= changes | ({"full_name": f"{repository.partition('/')[0]}/{name}"} if name else {})
+        self._repositories[row["full_name"].lower()] = row
+        return row["full_name"]
+
+    def fork(self, repository, organization):
+        return self.repository(organization, repository.partition("/")[2], empty=True)
+
+    def delete(self, repository):
+        self._repositories.pop(repository.lower()).clear()
+
+    def commit(self, repository, *, new_branch=None):
+        return None if new_branch else self._git.push(self._row(repository)["id"])
+
+    def branch(self, repository, name, *, start=None):
+        """Only the default branch has commits. Any other is just a name in a pull request."""
+
+    def head(self, repository, branch="main"):
+        return self._git.heads.get(f"acme/{self._row(repository)['id']}")
+
+    def pull_request(self, repository, head, *, base="main", draft=False):
+        row, (owner, _, branch) = self._row(repository), head.rpartition(":")
+        source = self._row(f"{owner}/{repository.partition('/')[2]}") if owner else row
+        pulls = self._pulls[row["id"]]
+        pulls.append({"number": len(pulls) + 1, "state": "open", "title": f"Take {head}", "draft": draft})
+        sides = {"head": {"ref": branch, "repo": source}, "base": {"ref": base, "repo": row}}
+        self.change(repository, len(pulls), created_at=_now(), closed_at=None, merged_at=None, **sides)
+        return len(pulls)
+
+    def change(self, repository, number, **changes):
+        self._pulls[self._row(repository)["id"]][number - 1] |= {"updated_at": _now()} | changes
+
+    def close(self, repository, number):
+        self.change(repository, number, state="closed", closed_at=_now())
+
+    def merge(self, repository, number):
+        self.change(repository, number, state="closed", closed_at=_now(), merged_at=_now())
+
+    def statuses(self, repository, commit):
+        """Oldest first."""
+        return self._statuses[self._row(repository)["id"], commit]
+
+    def limit(self, seconds, status=403):
+        """The next request finds the hour's budget spent."""
+        headers = {"X_RateLimit_Remaining": 0, "X_RateLimit_Reset": int(time.time()) + seconds}
+        self.refusals.append(Refused(status, "API rate limit exceeded", **headers))
+
+    def _row(self, repository):
+        return self._repositories[repository.lower()]
+
+    def _answer(self, handler):
+        if not handler.path.startswith("/api/"):
+            return self._fetch(handler)
+        try:
+            status, body, headers = self._checked(handler.asked)
+        except Exception as error:
+            self.violations.append(f"{handler.command} {handler.path}: {error!r}")
+            status, body, headers = 400, {}, {}
+        self.answered.append((handler.path, status))
+        return answer(b"" if status == 304 else body, status, **headers)(handler)
+
+    def _fetch(self, handler):
+        logins = [f"Basic {base64.b64encode(f'x-access-token:{each}'.encode()).decode()}" for each in self._tokens]
+        is_private = self._row(handler.path[1:].partition(".git/")[0])["private"]
+        (answer(status=401) if is_private and handler.headers["Authorization"] not in logins else self._git._fetch)(
+            handler
+        )
+
+    def _checked(self, asked):
+        url = urlsplit(asked.path)
+        assert url.path.startswith(f"{API}/")
+        assert asked.headers["Accept"] == "application/vnd.github+json"
+        assert asked.headers["X-GitHub-Api-Version"] == "2022-11-28"
+        assert asked.headers["User-Agent"]
+        path, query = url.path.removeprefix(API), dict(parse_qsl(url.query))
+        # Links and redirects name a repository by its id. The description has only the form with its name.
+        if by_id := re.match(r"/repositories/(\d+)", path):
+            row = next(each for each in self._repositories.values() if each.get("id") == int(by_id[1]))
+            path = f"/repos/{row['full_name']}{path[by_id.end() :]}"
+        name, values = openapi.operation_of(asked.method, path)
+        openapi.check_request(name, values, query, asked.body)
+        try:
+            status, body, headers = self._reply(asked, name, path, values, query)
+            body = openapi.filled(name, status, body)
+        except Refused as refused:
+            status, body, headers = refused.reply
+        if status == 200:
+            headers["ETag"] = f'W/"{hashlib.sha256(json.dumps(body).encode()).hexdigest()}"'
+            status = 304 if asked.headers["If-None-Match"] == headers["ETag"] else 200
+        openapi.check_reply(name, status, body)
+        return status, body, headers
+
+    def _reply(self, asked, name, path, values, query):
+        if self.refusals:
+            raise self.refusals.pop(0)
+        user = None
+        if login := asked.headers["Authorization"]:
+            if login.removeprefix("Bearer ") not in self._tokens:
+                raise Refused(401, "Bad credentials")
+            user = self._tokens[login.removeprefix("Bearer ")]
+        if "repo" not in values:
+            rows, headers = self._paged(self._listed(path, values, user), path, query)
+            return 200, {"repositories": rows} if path.startswith("/installation") else rows, headers
+        named = f"{values['owner']}/{values['repo']}"
+        if not (row := self._repositories.get(named.lower())) or (row["private"] and not user):
+            raise Refused(404, "Not Found")
+        path = f"/repositories/{row['id']}{path.removeprefix(f'/repos/{named}')}"
+        if row["full_name"].lower() != named.lower():
+            there = f"{self.url}{API}{path}?{urlencode(query)}"
+            raise Refused(301 if asked.method == "GET" else 307, "Moved Permanently", Location=there)
+        body = self._of_repository(row, name.partition("{repo}")[2], values, query, asked)
+        body, headers = self._paged(body, path, query) if isinstance(body, list) else (body, {})
+        return 201 if asked.method == "POST" else 200, body, headers
+
+    def _listed(self, path, values, user):
+        rows = [row for name, row in sorted(self._repositories.items()) if row and row["full_name"].lower() == name]
+        if owner := values.get("org") or values.get("username"):
+            if "org" in values and owner not in self._organizations:
+                raise Refused(404, "Not Found")
+            owned = [row for row in rows if row["full_name"].startswith(f"{owner}/")]
+            return [row for row in owned if not row["private"] or (user and "org" in values)]
+        if user is None:
+            raise Refused(401, "Requires authentication")
+        if (user == APP) != path.startswith("/installation"):
+            raise Refused(403, "Resource not accessible by integration")
+        return rows
+
+    def _of_repository(self, row, what, values, query, asked):
+        pulls = [
+            each | {"head": each["head"] | {"repo": each["head"]["repo"] or None}} for each in self._pulls[row["id"]]
+        ]
+        match what:
+            case "":
+                return row
+            case "/pulls":
+                order = query.get("sort", "created")
+                descends = query.get("direction", "desc" if order == "created" else "asc") == "desc"
+                wanted = [each for each in pulls if query.get("state", "open") in ("all", each["state"])]
+                return sorted(wanted, key=lambda each: (each[f"{order}_at"], each["number"]), reverse=descends)
+            case "/pulls/{pull_number}" if 0 < int(values["pull_number"]) <= len(pulls):
+                pull = pulls[int(values["pull_number"]) - 1]
+                return pull | {"merged": pull["merged_at"] is not None}
+            case "/git/ref/{ref}" if self.head(row["full_name"]) is None:
+                raise Refused(409, "Git Repository is empty.")
+            case "/git/ref/{ref}" if values["ref"] == f"heads/{row['default_branch']}":
+                return {"object": {"type": "commit", "sha": self.head(row["full_name"])}}
+            case "/commits/{ref}/statuses":
+                return self._statuses[row["id"], values["ref"]][::-1]
+            case "/statuses/{sha}":
+                assert len(asked.json["description"] or "") <= 140
+                self._statuses[row["id"], values["sha"]].append(posted := asked.json | {"id": next(self._ids)})
+                return posted
+        raise Refused(404, "Not Found")
+
+    def _paged(self, rows, path, query):
+        size, page = min(int(query.get("per_page", 30)), self.page_max), int(query.get("page", 1))
+        link = f'<{self.url}{API}{path}?{urlencode(query | {"page": page + 1})}>; rel="next"'
+        return rows[(page - 1) * size : page * size], {"Link": link} if len(rows) > page * size else {}
+
+
+@pytest.fixture
+def github(serve, tmp_path):
+    openapi.description()
+    server = GitHub(serve, tmp_path / "github.git")
+    yield server
+    assert server.violations == []
+
+
+def _now():
+    return f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
