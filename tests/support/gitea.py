@@ -44,6 +44,8 @@ PASSWORD_HASH_ALGO = pbkdf2_v1
 [git.config]
 core.fsync = none
 core.hooksPath = {home}/hooks
+[repository.pull-request]
+WORK_IN_PROGRESS_PREFIXES = Draft:
 [indexer]
 ISSUE_INDEXER_TYPE = db
 [queue]
@@ -132,7 +134,7 @@ class Gitea:
 
     def pull_request(self, repository, head, *, base="main", draft=False):
         """Gives its number. `head` is a branch, or a fork's "owner:branch"."""
-        wanted = {"head": head, "base": base, "title": f"{'WIP: ' if draft else ''}Take {head}"}
+        wanted = {"head": head, "base": base, "title": f"{'Draft: ' if draft else ''}Take {head}"}
         return self.api("POST", f"/repos/{repository}/pulls", wanted)["number"]
 
     def close(self, repository, number):

@@ -1,10 +1,15 @@
 """Links, and `sync` against a server that shows what a real one cannot be made to."""
 
+from datetime import UTC, datetime
+
 import pytest
 
+from wipgate.adapters import Gate
+from wipgate.adapters._store import tasks
 from wipgate.policy import to_wire
 
 from support import limits
+from support.retelling import recorded, retold
 from support.servers import answer, hang, html
 
 LONG_AGO, LATER = "2001-01-01T00:00:00Z", "2999-01-01T00:00:00+02:00"
@@ -145,3 +150,74 @@ def test_bad_usage_comes_before_any_request(cli, gate, serve, tmp_path):
     for options in (["--token-file", tmp_path / "none"], ["--store", tmp_path / "none"], ["--timeout", "-1"]):
         assert cli("sync", "--forge-base", server.url, *options).status == 2
     assert (cli("sync").status, cli("sync", "--forge-base", "forge").status, server.requests) == (2, 2, [])
+
+
+@pytest.mark.parametrize("command", [["sync"], ["work", "--until-idle"]])
+@pytest.mark.sqlite_only
+def test_a_bad_base_is_refused(cli, serve, command):
+    ran = cli(*command, "--forge-base", serve().url, "--base", "a b", *(["--", "true"] if "work" in command else []))
+    assert (ran.status, "base branch 'a b'" in ran.err) == (2, True)
+
+
+CLOSED = row(ended=LATER, merged=False)
+
+
+def test_a_correction_passes_the_limits_makes_no_job_and_is_logged(gate, serve):
+    gate.configure(limits(1, 1))
+    gate.admit("t-1", repository="acme/api", profile="bounded", pull_request=1)
+    with gate.dispatch("t-1") as step:
+        gate.report(step.dispatch, text="Done.", verdict="pass")
+    gate.sync(serve(answer(CLOSED)).url)
+    begin(gate, "t-2")
+
+    (followed,) = gate.sync(serve(answer(row())).url).tasks
+
+    assert (followed.found, followed.corrected, gate.show("t-1").state) == ("open", True, "landing")
+    assert (len(gate.status().tasks.holders), gate.queue().jobs, bool(gate.start("t-1"))) == (2, (), False)
+    assert gate.events(task="t-1").events[-1].detail == {"afresh": False, "corrected": True}
+    now = datetime.now(UTC)
+    with gate._store.read() as transaction:
+        stored = tasks.find(transaction, "t-1")
+    assert retold(gate.events(task="t-1"), now) == recorded(stored, now)
+    assert gate.check()
+
+
+def test_only_what_sync_abandoned_within_the_week_is_read_again(store, serve, clock, monkeypatch):
+    with Gate.open(store, clock=clock) as gate:
+        for task, days in [("old", 2), ("confirmed", 0), ("recent", 6)]:
+            begin(gate, task, pull_request=1)
+            gate.sync(serve(answer(CLOSED)).url)
+            if task == "confirmed":
+                gate.close_task(task, outcome="abandoned")
+            clock.advance(days=days)
+        read, decode = [], tasks.read
+        monkeypatch.setattr(tasks, "_last_saved", {})
+        monkeypatch.setattr(tasks, "read", lambda name, record: read.append(name) or decode(name, record))
+
+        assert gate.sync(serve(html).url).tasks == ()
+        assert [each.task for each in gate.sync(serve(answer(row(ended=LATER))).url).tasks] == ["recent"]
+        assert set(read) == {"recent"}
+
+
+def test_a_task_is_abandoned_only_once_its_job_has_ended(cli, gate, serve):
+    gate.admit("t-1", repository="acme/api", pull_request=1)
+    with gate.job() as job:
+        ran = cli("sync", "--forge-base", serve(answer(CLOSED)).url)
+        assert (ran.out, job.cancelled) == ("t-1: #1 was closed unmerged; not abandoned while its job runs\n", False)
+    gate.sync(serve(answer(CLOSED)).url)
+    assert gate.show("t-1").state == "abandoned"
+
+
+@pytest.mark.sqlite_only
+def test_a_merge_settles_nothing_while_the_default_branch_is_unknown(gate, serve):
+    begin(gate, pull_request=1)
+    server = serve(answer(row(ended=LATER, base={"repo_id": 1, "ref": "topic"})), html)
+    assert (gate.sync(server.url).tasks[0].found, gate.admit("t-1").outcome) == ("unreadable", None)
+
+
+def test_the_branch_of_a_task_that_has_not_started_has_not_landed(gate, serve):
+    begin(gate, pull_request=1)
+    gate.admit("base", repository="acme/api", branch="topic")
+    merged = row(ended=LATER, base={"repo_id": 1, "ref": "topic"})
+    server = serve(answer(merged), answer({"default_branch": "main"}), answer([]), answer([merged]))
+    assert [(each.found, each.stacked_on) for each in gate.sync(server.url).tasks] == [("stacked", "topic")]
