@@ -221,3 +221,11 @@ def test_the_branch_of_a_task_that_has_not_started_has_not_landed(gate, serve):
     merged = row(ended=LATER, base={"repo_id": 1, "ref": "topic"})
     server = serve(answer(merged), answer({"default_branch": "main"}), answer([]), answer([merged]))
     assert [(each.found, each.stacked_on) for each in gate.sync(server.url).tasks] == [("stacked", "topic")]
+
+
+@pytest.mark.sqlite_only
+def test_an_abandoned_task_follows_its_new_link(gate, serve):
+    begin(gate, pull_request=1)
+    gate.sync(serve(answer(CLOSED)).url)
+    gate.admit("t-1", branch="renamed")
+    assert gate.sync(serve(answer([row(2, "renamed")]), answer([CLOSED])).url).tasks[0].corrected
