@@ -104,8 +104,8 @@ class Followed:
     problem: str | None
     changed: bool
     claims: tuple[Claim, ...]
-    stacked_on: str | None = field(default=None, metadata=OPTIONAL)
-    corrected: bool = field(default=False, metadata=OPTIONAL)
+    stacked_on: str | None = field(default=None, kw_only=True, metadata=OPTIONAL)
+    corrected: bool = field(default=False, kw_only=True, metadata=OPTIONAL)
 
 
 @frozen
@@ -187,8 +187,8 @@ def follow_up(
         finding.problem,
         after != task,
         summarize(after).claims,
-        finding.stacked_on,
-        watched.abandoned and after != task,
+        stacked_on=finding.stacked_on,
+        corrected=watched.abandoned and after != task,
     )
     return evolve(after, sightings=finding.sightings) if finding.pull_requests else after, followed
 
