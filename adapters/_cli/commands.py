@@ -65,6 +65,7 @@ COMMANDS = {
     },
     "Evidence": {
         "explain": "tasks.explain",
+        "mcp": "status.mcp",
         "advise": "history.advise",
         "replay": "history.replay",
     },

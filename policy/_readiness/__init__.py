@@ -14,7 +14,9 @@ from .facts import (
     Case, Facts, Worktree, books_of, case_of, checkout_to_read, files_to_read, open_roles, queue_settings, shared_holds,
 )
 from .item import Item, assess, judge
-from .page import LIMIT_DEFAULT, LIMIT_MAX, Page, PageCounts, Pagination, build_page, check_window
+from .page import (
+    LIMIT_DEFAULT, LIMIT_MAX, OFFSET_MAX, PAGE_BYTES_MAX, Page, PageCounts, Pagination, build_page, check_window,
+)
 from .starting import launch, reserve, start, waiting_step
 from .state import Situation, State, StuckReason, is_stalled, jobs_out, situation
 from .workers import INDEPENDENT_ROLES, Reading, check_kind, check_worker, is_exhausted, new_reading, spent_quota

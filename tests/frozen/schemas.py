@@ -36,7 +36,7 @@ PRINTED_BY = {
     "decision": ["capacity"],
     "definition": ["freshness definition"],
     "enroll": ["enroll"],
-    "error": ["supervise"],
+    "error": ["supervise", "mcp"],
     "explanation": ["explain"],
     "export": ["export forgejo", "export:forgejo"],
     "fire": ["freshness run"],

@@ -79,6 +79,7 @@ TOUR = """
 127 run --pool ci --repo acme/api -- ./nothing
 126 run --pool ci --repo acme/api -- ./receipts.jsonl
 2 supervise
+2 mcp more
 2 close nobody --outcome merged
 0 freshness run --forge-base {forge} --dry-run
 0 freshness run --forge-base {forge}
