@@ -5,26 +5,34 @@ import signal
 import subprocess
 import time
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from decimal import Decimal
 from functools import partial
+from pathlib import Path
 from typing import BinaryIO, NamedTuple, Unpack
 
+from returns.result import Result
+
+from wipgate.policy import Refusal
 from wipgate.policy import _tasks as rules
+from wipgate.policy._agents import with_heard
 from wipgate.policy._leases import ProcessId
-from wipgate.policy._queue import ending_of
-from wipgate.policy._tasks import JobOutcome, Step, TaskSummary, summarize
+from wipgate.policy._queue import Ending, JobResult, ending_of, unless_quota_is_spent
+from wipgate.policy._tasks import JobOutcome, Step, Task, TaskSummary, Verdict, summarize
 
 from .._errors import WipgateError
 from .._store.protocol import LOOK_AGAIN_SECONDS, Store
-from .._system.child import Child, Spawning, forwarding_signals, handling
+from .._system.background import deadline_after
+from .._system.child import CannotEnter, Child, Spawning, forwarding_signals, handling
 from .._system.doorbell import Doorbell
 from .._system.watch import Watched, watch_command
 from . import starting
-from .attending import Assignment, Attendant, insisting, is_cancelled, record_end
+from .attending import Assignment, Attendant, insisting, is_cancelled, note_spent_quota, record_end
 from .capturing import read_head
 from .job_folder import RESULT, job_folder, read_result
-from .writing import change_owner
+from .listening import Listener
+from .writing import Context, change_owner
 
 
 class Ran(NamedTuple):
@@ -36,6 +44,7 @@ class Ran(NamedTuple):
     problem: str | None = None
     interrupted: bool = False
     told_to_end: bool = False
+    verdict: Verdict | None = None
 
 
 class Stopper:
@@ -63,28 +72,43 @@ def run_named(
     worker: str | None,
     seconds_max: float | None,
     stdout: int | None,
+    agent: str | None,
     on_sent: Callable[[], object],
 ) -> Ran | Step:
     """Launch a job that `start` has reserved, run its command and record the end. A refused launch gives its step."""
     dispatch = str(step.dispatch)
     variables = _variables(step) | {"WIPGATE_WORKER": worker or step.worker, "WIPGATE_STORE": store.full_location}
-    with forwarding_signals() as child:
+    stopper = Stopper()
+    with forwarding_signals() as child, _listening(agent, child, stopper, seconds_max) as listener:
         if not (launched := starting.launch(store, dispatch, worker=worker)):
             return launched
+        stdout = listener.before(stdout)
         watched = _watch(
-            store, attendant, dispatch, child, command, variables, seconds_max, Stopper(), on_sent, stdout=stdout
+            store, attendant, dispatch, child, command, variables, seconds_max, stopper, on_sent, stdout=stdout
         )
         status, outcome = watched.status, rules.outcome_of_command(watched.stop, watched.status, queued=False)
-        conclude = partial(rules.conclude, dispatch=dispatch, ended=outcome, exit_status=status)
+        ending = unless_quota_is_spent(with_heard(Ending(outcome, status), listener.heard()))
         try:
-            task = insisting(
-                lambda: change_owner(store, dispatch, lambda task, at: conclude(task, now=at.now)), rest=_rest
-            )
+            task = insisting(partial(_conclude, store, step, ending), rest=_rest)
         except WipgateError as error:
             raise type(error)(
                 error.code, f"The command exited {status}, which could not be recorded. {error}"
             ) from error
-    return Ran(outcome, status, task, interrupted=child.interrupted)
+    return Ran(ending.outcome, status, task, ending.problem, child.interrupted)
+
+
+def _conclude(store: Store, step: Step, ending: Ending) -> TaskSummary:
+    dispatch, result = str(step.dispatch), ending.result
+    if result.quota_spent:
+        # First, so that nobody who hears of the job's end starts another on the same account.
+        with store.write() as transaction:
+            note_spent_quota(store, transaction, str(step.worker_kind), result.quota_until)
+
+    def conclude(task: Task, at: Context) -> Result[Task, Refusal]:
+        task = rules.spend(task, dispatch, cost=result.cost, tokens=result.tokens).value_or(task)
+        return rules.conclude(task, dispatch, ending.outcome, ending.exit_status, now=at.now, problem=ending.problem)
+
+    return change_owner(store, dispatch, conclude)
 
 
 def run_queued(
@@ -96,17 +120,23 @@ def run_queued(
     seconds_max: float | None,
     stdout: int | None,
     stopper: Stopper,
+    agent: str | None,
     on_sent: Callable[[], object] = lambda: None,
 ) -> Ran:
     """It passes signals on, so only the main thread may call it."""
     task, job = assignment.task, assignment.job
     assert job.attendance is not None
-    with forwarding_signals() as child, ExitStack() as stack:
+    with (
+        forwarding_signals() as child,
+        _listening(agent, child, stopper, seconds_max) as listener,
+        ExitStack() as stack,
+    ):
         try:
             folder = stack.enter_context(
                 job_folder(str(job.attendance.folder), assignment.brief, assignment.feedback())
             )
             log = stack.enter_context(_open_log(job.attendance.log)).fileno() if job.attendance.log else None
+            stdout = listener.before(stdout if log is None else log)
         except OSError:
             _not_sent(store, job.id)
             raise
@@ -121,22 +151,41 @@ def run_queued(
             "WIPGATE_RESULT": str(folder / RESULT),
             "PWD": cwd or os.environ.get("PWD"),
         }
-        how = Spawning(cwd=cwd, stdin=subprocess.DEVNULL, stdout=stdout if log is None else log, stderr=log)
-        watched = _watch(store, attendant, job.id, child, command, variables, seconds_max, stopper, on_sent, **how)
-        if watched.all_gone is False:
-            # With no end recorded the job is lost, and so is not tried again beside them.
-            raise WipgateError(
-                "job_not_ended", f"Processes of the job {job.id} cannot be ended, so it is left as lost."
-            )
-        outcome = rules.outcome_of_command(watched.stop, watched.status, queued=True, told_to_end=child.told_to_end)
-        head = read_head(store, task, job.id, "pass") if outcome is JobOutcome.SUCCEEDED else None
-        ending = ending_of(outcome, watched.status, read_result(folder), head)
+        how = Spawning(cwd=cwd, stdin=subprocess.DEVNULL, stdout=stdout, stderr=log)
+        try:
+            watched = _watch(store, attendant, job.id, child, command, variables, seconds_max, stopper, on_sent, **how)
+        except CannotEnter as error:
+            # The fault is this task's alone, so it must not end the work on the others.
+            ending = Ending(JobOutcome.FAILED, problem=str(error), result=JobResult(cost=Decimal(0), tokens=0))
+        else:
+            ending = with_heard(_ending(store, assignment, watched, child, folder), listener.heard())
         # Once the end is recorded, nobody would clear away the folder after this process's death.
         stack.close()
         ended = insisting(partial(record_end, store, job.id, ending), whatever_fails=True, rest=_rest)
-    end = (ended.dispatch(job.id) or job).end
-    outcome, problem = (end.outcome, end.problem) if end else (outcome, None)
-    return Ran(outcome, watched.status, summarize(ended), problem, child.interrupted, child.told_to_end)
+    job = ended.dispatch(job.id) or job
+    outcome, problem = (job.end.outcome, job.end.problem) if job.end else (ending.outcome, None)
+    status, verdict = ending.exit_status or 0, job.report.verdict if job.report else None
+    return Ran(outcome, status, summarize(ended), problem, child.interrupted, child.told_to_end, verdict)
+
+
+def _ending(store: Store, assignment: Assignment, watched: Watched, child: Child, folder: Path) -> Ending:
+    dispatch = assignment.job.id
+    if watched.all_gone is False:
+        # With no end recorded the job is lost, and so is not tried again beside them.
+        raise WipgateError("job_not_ended", f"Processes of the job {dispatch} cannot be ended, so it is left as lost.")
+    outcome = rules.outcome_of_command(watched.stop, watched.status, queued=True, told_to_end=child.told_to_end)
+    head = read_head(store, assignment.task, dispatch, "pass") if outcome is JobOutcome.SUCCEEDED else None
+    return ending_of(outcome, watched.status, read_result(folder), head)
+
+
+@contextmanager
+def _listening(agent: str | None, child: Child, stopper: Stopper, seconds_max: float | None) -> Iterator[Listener]:
+    """The job's end is recorded first. Then a slow reader is waited for, but no longer than the job would have been."""
+    listener, deadline = Listener(agent), deadline_after(seconds_max)
+    try:
+        yield listener
+    finally:
+        listener.flush(lambda: stopper.requested or child.told_to_end or time.monotonic() > deadline)
 
 
 def _open_log(path: str) -> BinaryIO:
@@ -200,8 +249,8 @@ def _watch(
                 on_spawn=on_spawn,
                 **how,
             )
-    except (WipgateError, OSError):
-        if not child.spawned:
+    except (WipgateError, OSError) as error:
+        if not child.spawned and not isinstance(error, CannotEnter):
             _not_sent(store, dispatch)
         raise
 

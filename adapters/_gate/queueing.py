@@ -11,6 +11,7 @@ from attrs import evolve
 
 from wipgate.policy import _queue as rules
 from wipgate.policy import _tasks as task_rules
+from wipgate.policy._agents import check_one_program
 from wipgate.policy._queue import Entry, Idleness, QueueOrder, Selection
 from wipgate.policy._readiness import Case, callers_executor, reserve, retry_at
 from wipgate.policy._tasks import Delivery, Step, Task
@@ -40,8 +41,15 @@ class Taker:
     assignment: Assignment
 
     def __init__(
-        self, store: Store, selection: Selection, seconds_max: float | None, attendant: Attendant | None = None
+        self,
+        store: Store,
+        selection: Selection,
+        seconds_max: float | None,
+        attendant: Attendant | None = None,
+        *,
+        agent: str | None = None,
     ) -> None:
+        self._agent = agent
         self.store, self.attendant, self._selection, self._seconds_max = store, attendant, selection, seconds_max
         check_timeout(seconds_max, "max_seconds")
         # How long until a known time could change the last answer.
@@ -97,6 +105,8 @@ class Taker:
     def _decide(self, transaction: Transaction, probes: Probes, examined: set[str]) -> Step | Callable[[], object]:
         """The answer, or slow work that must be done first, without the lock."""
         revision = in_force(self.store, transaction)
+        if self._agent:
+            accepted(check_one_program(self._selection, revisions.find_in_force(transaction)))
         if suspects := recovery.suspects(transaction) - examined:
             examined |= suspects
             return partial(recovery.recover_all, self.store, suspects)

@@ -28,6 +28,10 @@ class CannotRun(WipgateError):
     """The command is missing or cannot be executed."""
 
 
+class CannotEnter(WipgateError):
+    """The folder that the command was to run in is gone, or closed to us."""
+
+
 def require_program(command: Sequence[str]) -> str:
     """Fail before anything is reserved for a command that cannot run. Gives its whole path."""
     if (path := shutil.which(command[0])) is None:
@@ -67,6 +71,9 @@ class Child:
             # What our caller passed down, such as make's jobserver, goes on; our own descriptors close on exec.
             self._process = subprocess.Popen(command, env=environment(**variables), close_fds=False, **how)
         except OSError as error:
+            if (folder := how.get("cwd")) is not None and error.filename == folder:
+                problem = f"The checkout {folder!r} cannot be entered: {error.strerror}."
+                raise CannotEnter("invalid_file", problem) from error
             raise _cannot_run(command[0], error) from error
         for number in self._early:
             self._process.send_signal(number)
@@ -167,6 +174,9 @@ def _in_foreground() -> bool:
 
 
 def _cannot_run(program: str, error: OSError) -> CannotRun:
+    if isinstance(error, FileNotFoundError) and shutil.which(program):
+        problem = "the interpreter that it names was not found. Check its #! line, and that it has no Windows line ends"
+        return CannotRun("command_not_found", f"The command {program!r} is there, but {problem}.")
     if isinstance(error, FileNotFoundError):
         return CannotRun("command_not_found", f"The command {program!r} was not found. Check its name and PATH.")
     return CannotRun("command_not_executable", f"The command {program!r} cannot be run: {error.strerror}.")

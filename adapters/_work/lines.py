@@ -1,6 +1,6 @@
 """What `work` prints as it goes."""
 
-from wipgate.policy._tasks import Followed, JobOutcome, Phase, Step
+from wipgate.policy._tasks import Followed, JobOutcome, Phase, Step, Verdict
 
 from .._gate.command import Ran
 from .._messages.tasks import describe_followed
@@ -36,4 +36,5 @@ def describe_end(step: Step, ran: Ran, after: str = "") -> str:
     task = ran.task
     fate = f"; closed as {task.outcome}" if task.outcome else "; escalated" if task.phase is Phase.EXCEPTION else ""
     problem = f". {ran.problem}" if ran.problem else ""
-    return f"{step.task}: {step.role} {ran.outcome.replace('_', ' ')}{status}{after}{fate}{problem}"
+    did = "gave a blocking verdict" if ran.verdict is Verdict.BLOCKING else ran.outcome.replace("_", " ")
+    return f"{step.task}: {step.role} {did}{status}{after}{fate}{problem}"

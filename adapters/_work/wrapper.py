@@ -37,6 +37,7 @@ class Plan(NamedTuple):
     logs: str | None
     stdout: int | None
     until_idle: bool
+    agent: str | None = None
 
 
 class Order(Enum):
@@ -95,7 +96,7 @@ class Wrapper:
     def __init__(self, store: Store, plan: Plan, pipe: Connection, *, store_is_known: bool) -> None:
         self._store, self._plan, self._pipe, self._store_is_known = store, plan, pipe, store_is_known
         self._attendant = Attendant(store, queued=True, close_on=plan.close_on, logs=plan.logs)
-        self._taker = Taker(store, plan.selection, plan.seconds_max, self._attendant)
+        self._taker = Taker(store, plan.selection, plan.seconds_max, self._attendant, agent=plan.agent)
         self._stopper, self._told, self._draining = Stopper(), threading.Event(), False
         self._idleness, self._believed_at = Idleness.BUSY, 0.0
         self._trouble: str | None = None
@@ -198,7 +199,7 @@ class Wrapper:
         self._idleness = Idleness.BUSY
         self._send(Started(step, assignment.attempt))
         run = partial(run_queued, seconds_max=plan.seconds_max, stdout=plan.stdout, stopper=self._stopper)
-        ran = run(self._store, assignment, self._attendant, plan.command)
+        ran = run(self._store, assignment, self._attendant, plan.command, agent=plan.agent)
         self._draining |= ran.told_to_end
         self._told.clear()
         self._send(Ended(step, ran, time.monotonic() - began, last or self._draining))

@@ -57,6 +57,13 @@ def ending_of(outcome: JobOutcome, exit_status: int, result: Result[JobResult, R
     )
 
 
+def unless_quota_is_spent(ending: Ending) -> Ending:
+    """A failure for want of quota is none of the job's."""
+    if ending.result.quota_spent and ending.outcome in FAILURES:
+        return evolve(ending, outcome=JobOutcome.DEFERRED, problem="Its worker's quota is used up.")
+    return ending
+
+
 def end_job(
     task: Task, job: Dispatch, ending: Ending, breaker: Breaker | None, settings: QueueSettings, now: datetime
 ) -> Ended:
@@ -64,8 +71,7 @@ def end_job(
     task = tasks.spend(task, job.id, cost=ending.result.cost, tokens=ending.result.tokens).value_or(task)
     if (attended := (job := task.dispatch(job.id) or job).attended) is None:
         return Ended(task, breaker)
-    if ending.result.quota_spent and ending.outcome in FAILURES:
-        ending = evolve(ending, outcome=JobOutcome.DEFERRED, problem="Its worker's quota is used up.")
+    ending = unless_quota_is_spent(ending)
     task = tasks.link(task, branch=ending.result.branch, pull_request=ending.result.pull_request).unwrap()
     is_trial = breaker is not None and breaker.trial == attended.lease
     if breaker is not None and is_trial:

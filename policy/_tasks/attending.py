@@ -118,7 +118,7 @@ def cancel(task: Task, dispatch: str) -> Result[Task, Refusal]:
 
 
 def conclude(
-    task: Task, dispatch: str, ended: JobOutcome, exit_status: int | None, *, now: datetime
+    task: Task, dispatch: str, ended: JobOutcome, exit_status: int | None, *, now: datetime, problem: str | None = None
 ) -> Result[Task, Refusal]:
     """The command of a job that is not from the queue has exited. It has no say over a task that was reopened."""
     if (job := task.dispatch(dispatch)) is None or job not in task.dispatches or job.attendance is None:
@@ -126,7 +126,7 @@ def conclude(
     failed, close_on = ended is not JobOutcome.SUCCEEDED, job.attendance.close_on
     if job.end is None:
         status = Delivery.APPLIED if job.status is Delivery.SENDING else job.status
-        job = evolve(job, status=status, end=JobEnd(ended, at := next_time(task, now), exit_status))
+        job = evolve(job, status=status, end=JobEnd(ended, at := next_time(task, now), exit_status, problem))
         task = with_dispatch(evolve(task, last_at=at), job)
     if failed and job.report is None and not job.is_dropped:
         task = drop(task, job, now)

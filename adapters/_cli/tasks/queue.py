@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from wipgate.policy._queue import Idleness, QueueOrder, Selection
-from wipgate.policy._tasks import CloseOn
+from wipgate.policy._tasks import CloseOn, Verdict
 
 from ..._errors import InputError
 from ..._gate.attending import Attendant
@@ -26,7 +26,7 @@ from .. import exits
 from ..opening import open_named_store, store_location
 from ..options import bases_option, command, forge_options, max_seconds_option, seconds, stacked, waiting_options
 from ..output import command_stdout, say, show, table, wants_json, warn
-from .starting import announcing, exit_status_of, hand_over
+from .starting import agent_option, announcing, exit_status_of, hand_over, need_command
 
 JOBS_MAX = 1000
 
@@ -36,6 +36,7 @@ _queue_options = stacked(
     click.option("--repo", "repositories", multiple=True, metavar="OWNER/NAME", help="Only its tasks. Repeatable."),
     click.option("--role", "roles", multiple=True, metavar="ROLE", help="Only jobs of this role. Repeatable."),
     click.option("--kind", "kinds", multiple=True, metavar="KIND", help="Plan only on this worker kind. Repeatable."),
+    agent_option,
     max_seconds_option,
     click.option(
         "--close-on",
@@ -54,6 +55,7 @@ def next_job(
     command: list[str],
     max_seconds: float | None,
     close_on: CloseOn | None,
+    agent: str | None,
     wait: bool,
     timeout: float | None,
     dry_run: bool,
@@ -64,8 +66,7 @@ def next_job(
     Tasks in flight go first, then new ones by priority, with a fair share for each repository. Exits 75 if every job
     must wait, and 3 if there is none. Without COMMAND it prints the dispatch's id; with one, it exits as COMMAND does.
     """
-    if close_on and not command:
-        raise click.UsageError("--close-on needs a command after --")
+    need_command(command, close_on=close_on, agent=agent)
     store = open_named_store()
     if dry_run:
         show(order := Gate(store).queue(**filters), _show_order)
@@ -74,7 +75,7 @@ def next_job(
     if command:
         command[0] = require_program(command)
     with closing(Attendant(store, queued=True, close_on=close_on)) as attendant:
-        taker = Taker(store, Selection(**filters), max_seconds, attendant if command else None)
+        taker = Taker(store, Selection(**filters), max_seconds, attendant if command else None, agent=agent)
         if not (step := taker.take(wait=False, timeout=None)) and (wait or timeout is not None):
             warn(describe_step(step))
             step = taker.take(wait=True, timeout=timeout)
@@ -84,8 +85,8 @@ def next_job(
                 warn(describe_step(step))
             return status
         run = partial(run_queued, seconds_max=max_seconds, stdout=command_stdout(), stopper=Stopper())
-        ran = run(store, taker.assignment, attendant, command, on_sent=announcing(step))
-    if ran.outcome != "succeeded":
+        ran = run(store, taker.assignment, attendant, command, agent=agent, on_sent=announcing(step))
+    if ran.outcome != "succeeded" or ran.verdict is Verdict.BLOCKING:
         warn(describe_end(step, ran))
     return exit_status_of(ran)
 
@@ -103,6 +104,7 @@ def work(
     jobs: int,
     max_seconds: float | None,
     close_on: CloseOn | None,
+    agent: str | None,
     until_idle: bool,
     logs: str | None,
     forge_base: str | None,
@@ -136,7 +138,9 @@ def work(
         companions.append(keep_counting)
     # A bad name is refused here, and not by each wrapper.
     open_named_store()
-    plan = Plan(command, Selection(**filters), max_seconds, close_on, _folder(logs), command_stdout(), until_idle)
+    plan = Plan(
+        command, Selection(**filters), max_seconds, close_on, _folder(logs), command_stdout(), until_idle, agent
+    )
     done = Work(partial(open_store, store_location(), None), plan, jobs, companions, _tell).run()
     counts = ", ".join(f"{count:,} {outcome}" for outcome, count in sorted(done.outcomes.items())) or "no job"
     why = {Idleness.TROUBLED: " Something needs a person: see wipgate status.", Idleness.WAITING: " Tasks still wait."}

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 import click
 
 from wipgate.policy import to_wire
+from wipgate.policy._agents import AGENTS
 from wipgate.policy._readiness import check_worker
 from wipgate.policy._tasks import Attendance, CloseOn, JobOutcome, Link, Step
 
@@ -46,6 +47,11 @@ _start_options = stacked(
     waiting_options,
     max_seconds_option,
 )
+agent_option = click.option(
+    "--agent",
+    type=click.Choice(list(AGENTS)),
+    help="Read cost, tokens, errors and a spent quota from the JSON stream that COMMAND prints.",
+)
 _worker_option = click.option("--worker", metavar="IDENTITY", help="Who does the job; by default its alias.")
 
 
@@ -61,16 +67,16 @@ def _exit_status(step: Step) -> int:
     help="Close the task as abandoned if COMMAND fails; with exit, also as merged if it succeeds.",
 )
 @_worker_option
+@agent_option
 @dying_of_interrupt()
-def start(command: list[str], close_on: CloseOn | None, worker: str | None, **request: Any) -> int:
+def start(command: list[str], close_on: CloseOn | None, worker: str | None, agent: str | None, **request: Any) -> int:
     """Start a task if there is room, and run a command for it.
 
     Exits 0 only if this call reserved a job, 75 if the task must wait, and 3 if that job is out already or the task
     is closed. Without COMMAND it prints the dispatch's id; with one, it exits as COMMAND does. The task keeps its
     slot until it is closed.
     """
-    if (close_on or worker is not None) and not command:
-        raise click.UsageError(f"{'--close-on' if close_on else '--worker'} needs a command after --")
+    need_command(command, close_on=close_on, worker=worker, agent=agent)
     accepted(check_worker(worker))
     store = open_named_store()
     if not command:
@@ -83,13 +89,22 @@ def start(command: list[str], close_on: CloseOn | None, worker: str | None, **re
         if not (step := _reserve(store, attendant.attend, **request)):
             return hand_over(Gate(store), step)
         run = partial(run_named, worker=worker, seconds_max=request["max_seconds"], stdout=command_stdout())
-        ran = run(store, step, attendant, command, on_sent=announcing(step))
+        ran = run(store, step, attendant, command, agent=agent, on_sent=announcing(step))
     if isinstance(ran, Step):
         return hand_over(Gate(store), ran)
+    has_failed = ran.outcome in (JobOutcome.FAILED, JobOutcome.DEFERRED)
     if ran.outcome is not JobOutcome.SUCCEEDED and ran.task.outcome is None:
-        how = f"exited {ran.exit_status}" if ran.outcome is JobOutcome.FAILED else f"was ended ({ran.outcome})"
+        how = f"exited {ran.exit_status}" if has_failed else f"was ended ({ran.outcome})"
         warn(f"{step.task}: the command {how}. The task keeps its slot: start it again, or close it.")
-    return exit_status_of(ran)
+    if ran.problem:
+        warn(f"{step.task}: {ran.problem}")
+    return ran.exit_status if has_failed and not ran.interrupted else exit_status_of(ran)
+
+
+def need_command(command: list[str], **options: str | None) -> None:
+    for name, value in options.items():
+        if value is not None and not command:
+            raise click.UsageError(f"--{name.replace('_', '-')} needs a command after --")
 
 
 def _reserve(

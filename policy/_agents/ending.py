@@ -1,0 +1,32 @@
+"""What an agent's output changes in the end of its job."""
+
+from attrs import evolve
+from returns.result import Result, Success
+
+from .._config import Config, roster_of
+from .._queue import Ending, Selection
+from .._refusal import Refusal, refuse
+from .._tasks import JobOutcome
+from .heard import Heard
+
+
+def with_heard(ending: Ending, heard: Heard) -> Ending:
+    """Each figure of a result file goes before the stream's. No result file undoes an error."""
+    written, said = ending.result, heard.result
+    result = evolve(
+        written,
+        cost=said.cost if written.cost is None else written.cost,
+        tokens=said.tokens if written.tokens is None else written.tokens,
+        quota_spent=written.quota_spent or said.quota_spent,
+        quota_until=written.quota_until or said.quota_until,
+    )
+    outcome = JobOutcome.FAILED if heard.error and ending.outcome is JobOutcome.SUCCEEDED else ending.outcome
+    return evolve(ending, outcome=outcome, problem=ending.problem or heard.error, result=result)
+
+
+def check_one_program(selection: Selection, config: Config | None) -> Result[Selection, Refusal]:
+    """One program's spent quota must never be booked to another."""
+    names = [kind.name for kind in roster_of(config)] if config else []
+    if selection.kinds or len(names) <= 1:
+        return Success(selection)
+    return refuse("kind_needed", f"Say which of the worker kinds this agent is: {', '.join(names[:20])}.")

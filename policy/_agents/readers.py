@@ -1,0 +1,162 @@
+"""One function for each program: it takes what was heard and one event of the stream, and gives what is heard now.
+
+Only a program's own events count. What its model or a tool has said is never searched, since it may quote anything.
+"""
+
+import json
+import re
+from collections.abc import Callable
+from datetime import datetime, timedelta
+
+from attrs import evolve
+
+from .._amounts import parse_money, tokens_problem
+from .._time import time_of
+from .heard import Heard, Usage
+
+LINE_BYTES_MAX = 4 * 1024 * 1024
+ERROR_CHARACTERS_MAX = 300
+
+_TOO_MANY_REQUESTS = 429
+_UNIX_SECONDS_MAX = 10**11
+_CLAUDE_TOKENS = ("inputTokens", "outputTokens", "cacheCreationInputTokens")
+_CLAUDE_BLOCKED = "UserPromptSubmit operation blocked by hook"
+_CODEX_SPENT = re.compile(r"hit your usage limit|quota exceeded|out of credits", re.IGNORECASE)
+_GEMINI_BLOCKED = "Agent execution blocked:"
+_GEMINI_SPENT = re.compile(
+    r"exhausted your (?:daily quota|capacity)|exceeded your current quota|quota exceeded|quota will reset after"
+    r"|RESOURCE_EXHAUSTED",
+    re.IGNORECASE,
+)
+_GEMINI_RESET = re.compile(r"(?:quota will reset after|retry in) ((?:[0-9]{1,6}(?:\.[0-9]{1,12})?(?:ms|[dhms])){1,4})")
+_UNIT_SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
+
+
+def _claude(heard: Heard, event: object, now: datetime) -> Heard:
+    match event:
+        case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", **limit}}:
+            # An account with extra usage goes on past its limit, and pays for that.
+            spent = limit.get("isUsingOverage") is not True
+            return evolve(heard, quota_spent=spent, quota_until=_unix_time(limit.get("resetsAt")) if spent else None)
+        case {"type": "rate_limit_event", "rate_limit_info": {"status": "allowed" | "allowed_warning"}}:
+            return evolve(heard, quota_spent=False, quota_until=None)
+        case {"type": "system", "subtype": "api_retry", "usage_limit": {"resets_at": reset}}:
+            return evolve(heard, quota_spent=True, quota_until=_unix_time(reset))
+        case {"type": "assistant", **message}:
+            # Any answer of the model's shows that it has waited out the limit, or gone round it.
+            return evolve(heard, quota_spent=message.get("error") in ("rate_limit", "billing_error"))
+        case {"type": "result", **result}:
+            return _claude_result(heard, result)
+    return heard
+
+
+def _claude_result(heard: Heard, result: dict[object, object]) -> Heard:
+    if (session := _text(result.get("session_id"))) != heard.session:
+        heard = evolve(heard, session=session, earlier=heard.total, usage=Usage())
+    cost, models = parse_money(result.get("total_cost_usd")), result.get("modelUsage")
+    # After a crash its running totals are zero, whatever was used.
+    if cost or result.get("subtype") != "error_during_execution":
+        tokens = _claude_tokens(models) if isinstance(models, dict) else None
+        cost, tokens = heard.usage.cost if cost is None else cost, heard.usage.tokens if tokens is None else tokens
+        heard = evolve(heard, usage=Usage(cost=cost, tokens=tokens))
+    match result:
+        case {"is_error": True, "errors": [first, *_]}:
+            error = _error(first)
+        case {"is_error": True}:
+            error = _error(result.get("result") or result.get("subtype"))
+        case {"result": str(text), "num_turns": 0} if text.startswith(_CLAUDE_BLOCKED):
+            error = _error(text)
+        case _:
+            return evolve(heard, error=None)
+    is_refused = result.get("api_error_status") == _TOO_MANY_REQUESTS
+    return evolve(heard, error=error, quota_spent=heard.quota_spent or is_refused)
+
+
+def _claude_tokens(models: dict[object, object]) -> int | None:
+    usages = [each if isinstance(each, dict) else {} for each in models.values()]
+    return _tokens([usage.get(key) for usage in usages for key in _CLAUDE_TOKENS])
+
+
+def _codex(heard: Heard, event: object, now: datetime) -> Heard:
+    """Its message may name the time of the reset, but in no zone, so that stays unknown."""
+    match event:
+        case {"type": "turn.completed", **turn}:
+            heard = evolve(heard, error=None, quota_spent=False)
+            if isinstance(usage := turn.get("usage"), dict):
+                counts = [usage.get("input_tokens"), usage.get("output_tokens")]
+                return _with_more(heard, _tokens(counts, less=usage.get("cached_input_tokens", 0)))
+        case {"type": "turn.failed", **turn}:
+            message = _text(_field(turn.get("error"), "message"))
+            return evolve(heard, error=_error(message), quota_spent=bool(_CODEX_SPENT.search(message)))
+    return heard
+
+
+def _gemini(heard: Heard, event: object, now: datetime) -> Heard:
+    match event:
+        case {"type": "error", "message": str(message)} if message.startswith(_GEMINI_BLOCKED):
+            return evolve(heard, error=_error(message))
+        case {"type": "message", "role": "assistant"}:
+            # A hook may also block an answer, and then the model tries again.
+            return evolve(heard, error=None, quota_spent=False)
+        case {"type": "result", **result}:
+            if isinstance(stats := result.get("stats"), dict):
+                # Only the total has the model's thoughts.
+                heard = _with_more(heard, _tokens([stats.get("total_tokens")], less=stats.get("cached", 0)))
+            if result.get("status") == "error":
+                message, kind = (_text(_field(result.get("error"), key)) for key in ("message", "type"))
+                spent = kind.endswith("QuotaError") or bool(_GEMINI_SPENT.search(message))
+                return evolve(heard, error=_error(message), quota_spent=spent, quota_until=_gemini_reset(message, now))
+    return heard
+
+
+def _gemini_reset(message: str, now: datetime) -> datetime | None:
+    if not (found := _GEMINI_RESET.search(message)):
+        return None
+    parts = re.findall(r"([0-9.]+)([a-z]+)", found[1])
+    return now + timedelta(seconds=min(sum(float(count) * _UNIT_SECONDS[unit] for count, unit in parts), 10**9))
+
+
+AGENTS: dict[str, Callable[[Heard, object, datetime], Heard]] = {"claude": _claude, "codex": _codex, "gemini": _gemini}
+
+
+def read_line(agent: str, heard: Heard, line: bytes, now: datetime) -> Heard:
+    """A line that is none of its events changes nothing."""
+    if not line.lstrip().startswith(b"{"):
+        return heard
+    try:
+        event = json.loads(line.decode(errors="replace"))
+    except (ValueError, RecursionError):
+        return heard
+    return AGENTS[agent](heard, event, now)
+
+
+def _with_more(heard: Heard, tokens: int | None) -> Heard:
+    return evolve(heard, earlier=heard.total, usage=Usage(tokens=tokens))
+
+
+def _tokens(counts: list[object], less: object = 0) -> int | None:
+    """Unknown unless each part is known."""
+    parts = [each for each in (less, *counts) if isinstance(each, int) and tokens_problem(each) is None]
+    total = sum(parts[1:]) - parts[0] if len(parts) > len(counts) else None
+    return None if tokens_problem(total) else total
+
+
+def _unix_time(seconds: object) -> datetime | None:
+    if isinstance(seconds, int | float) and 1 < seconds < _UNIX_SECONDS_MAX:
+        return time_of(round(seconds * 1_000_000))
+    return None
+
+
+def _field(record: object, key: str) -> object:
+    return record.get(key) if isinstance(record, dict) else None
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def _error(message: object) -> str:
+    """One short line, since the store keeps it and the next attempt is told of it."""
+    start = _text(message)[:ERROR_CHARACTERS_MAX]
+    words = "".join(each if each.isprintable() else " " for each in start).split()
+    return f"The agent reported an error: {' '.join(words)}" if words else "The agent reported an error."

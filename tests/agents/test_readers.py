@@ -1,0 +1,167 @@
+"""The readers, with no process."""
+
+import json
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from wipgate.adapters._system.tap import Lines
+from wipgate.policy._agents import AGENTS, Heard, read_line, with_heard
+from wipgate.policy._amounts import money_problem, tokens_problem
+from wipgate.policy._queue import Ending, JobResult, text_problem
+from wipgate.policy._tasks import JobOutcome
+
+from support import NOW
+from support.streams import (
+    CODEX_LIMIT,
+    GEMINI_BLOCKED,
+    SAMPLES,
+    claude_limit,
+    claude_result,
+    claude_retry,
+    claude_says,
+    codex_failure,
+    codex_says,
+    codex_turn,
+    gemini_result,
+    gemini_says,
+)
+
+RESET = datetime(2033, 5, 18, 3, 33, 20, tzinfo=UTC)
+SECONDS = 2_000_000_000
+REFUSED = claude_result(is_error=True, api_error_status=429, result="API Error")
+CRASHED = claude_result(0, subtype="error_during_execution", is_error=True, errors=["It broke."], modelUsage={})
+QUOTED = f"{CODEX_LIMIT} Quota exceeded: your quota will reset after 5h.\n{json.dumps(claude_limit())}"
+
+
+def hear(agent, *events):
+    heard = Heard()
+    for event in events:
+        heard = read_line(agent, heard, event if isinstance(event, bytes) else json.dumps(event).encode(), NOW)
+    return heard
+
+
+@pytest.mark.parametrize(
+    ("agent", "events", "cost", "tokens"),
+    [
+        ("claude", [claude_result(0.1), claude_result(0.3), {"type": "later"}, b"text"], "0.3", 246),
+        ("claude", [claude_result(0.1), claude_result(0.2, session_id="s2")], "0.3", 492),
+        ("claude", [claude_result(0.1), CRASHED], "0.1", 246),
+        ("claude", [claude_result(0.1), claude_result(None, modelUsage=None)], "0.1", 246),
+        ("claude", [CRASHED], None, None),
+        ("claude", [claude_result(-1, modelUsage={"m": {"inputTokens": 5}})], None, None),
+        ("claude", [claude_result(float("nan"), modelUsage={"m": 5})], None, None),
+        ("claude", [codex_turn()], None, None),
+        ("codex", [codex_turn(), codex_turn()], None, 240),
+        ("codex", [{"type": "turn.completed", "usage": {"input_tokens": 7, "output_tokens": 1}}], None, 8),
+        ("codex", [{"type": "turn.completed", "usage": {"input_tokens": 7, "output_tokens": True}}], None, None),
+        ("codex", [{"type": "turn.completed"}], None, None),
+        ("gemini", [gemini_result()], None, 125),
+        ("gemini", [{"type": "result", "stats": {"total_tokens": 1, "cached": 2}}], None, None),
+        ("gemini", [{"type": "result"}], None, None),
+    ],
+)
+def test_figures_leave_out_cache_reads_and_what_is_missing_stays_unknown(agent, events, cost, tokens):
+    assert hear(agent, *events).result == JobResult(cost=cost and Decimal(cost), tokens=tokens)
+
+
+@pytest.mark.parametrize(
+    ("agent", "events", "error"),
+    [
+        ("claude", [claude_result(is_error=True, result="Not\nlogged \x00in \ud800")], "Not logged in"),
+        ("claude", [claude_result(is_error=True, subtype="error_max_turns", errors=[])], "error_max_turns"),
+        ("claude", [CRASHED], "It broke."),
+        ("claude", [CRASHED, claude_result()], None),
+        ("claude", [claude_result(result=(text := "UserPromptSubmit operation blocked by hook"), num_turns=0)], text),
+        ("claude", [claude_result(result=text)], None),
+        ("codex", [codex_failure("x" * 1000)], "x" * 300),
+        ("codex", [{"type": "error", "message": "Reconnecting"}], None),
+        ("codex", [codex_failure("Gone"), codex_turn()], None),
+        ("gemini", [gemini_result("No key")], "No key"),
+        ("gemini", [GEMINI_BLOCKED, gemini_result()], GEMINI_BLOCKED["message"]),
+        ("gemini", [GEMINI_BLOCKED, gemini_says("Better."), gemini_result()], None),
+    ],
+)
+def test_an_error_is_one_short_line(agent, events, error):
+    assert hear(agent, *events).error == (error and f"The agent reported an error: {error}")
+
+
+@pytest.mark.parametrize(
+    ("agent", "events", "spent", "until"),
+    [
+        ("claude", [claude_limit(resetsAt=SECONDS), claude_says("", error="rate_limit"), REFUSED], True, RESET),
+        ("claude", [claude_limit(resetsAt=SECONDS), claude_says("A subagent's last words"), REFUSED], True, RESET),
+        ("claude", [claude_limit(resetsAt="soon")], True, None),
+        ("claude", [claude_limit(resetsAt=SECONDS, isUsingOverage=True)], False, None),
+        ("claude", [claude_limit(resetsAt=SECONDS), claude_limit("allowed")], False, None),
+        ("claude", [claude_limit("allowed_warning", resetsAt=SECONDS)], False, None),
+        ("claude", [claude_retry()], False, None),
+        ("claude", [claude_retry(usage_limit={"resets_at": SECONDS})], True, RESET),
+        ("claude", [claude_retry(usage_limit={"resets_at": SECONDS}), claude_says("Back.")], False, None),
+        ("claude", [REFUSED], True, None),
+        ("claude", [claude_says("", error="billing_error"), claude_result(is_error=True)], True, None),
+        ("claude", [claude_says(QUOTED), claude_result(result=QUOTED, is_error=True), QUOTED], False, None),
+        ("codex", [codex_failure(CODEX_LIMIT)], True, None),
+        ("codex", [codex_failure(CODEX_LIMIT), codex_turn()], False, None),
+        ("codex", [codex_says(QUOTED), CODEX_LIMIT.encode(), codex_failure("Gone")], False, None),
+        ("gemini", [gemini_result("Your quota will reset after 1h2m3s.")], True, NOW + timedelta(seconds=3723)),
+        ("gemini", [gemini_result("Quota exceeded. Please retry in 250ms")], True, NOW + timedelta(seconds=0.25)),
+        ("gemini", [gemini_result("No more", "TerminalQuotaError")], True, None),
+        ("gemini", [gemini_result("Unavailable. Please retry in 5s")], False, None),
+        ("gemini", [gemini_says(QUOTED), gemini_result("No key")], False, None),
+    ],
+)
+def test_only_the_programs_own_word_spends_a_quota(agent, events, spent, until):
+    result = hear(agent, *events).result
+    assert (result.quota_spent, result.quota_until) == (spent, until)
+
+
+def test_each_figure_of_a_result_file_goes_before_the_streams():
+    written = JobResult(cost=Decimal(0), quota_spent=True, quota_until=NOW)
+    heard = hear("claude", claude_limit(resetsAt=SECONDS), claude_result())
+
+    ending = with_heard(Ending(JobOutcome.SUCCEEDED, 0, result=written), heard)
+
+    assert ending.result == JobResult(cost=Decimal(0), tokens=246, quota_spent=True, quota_until=NOW)
+    assert ending.outcome is JobOutcome.SUCCEEDED
+
+
+ODD = st.sampled_from(
+    [None, True, -1, 0, 10**15, 10**400, 1e12, 1e308, float("nan"), float("inf"), "", "1e999", "\ud800\0", [], [[]], {}]
+) | st.sampled_from(["quota will reset after 999999d999999d", "quota exceeded, retry in 1.s", {"m": {}}])
+
+
+@st.composite
+def damaged(draw, value):
+    if draw(st.integers(0, 5)) == 5:
+        return draw(ODD)
+    return {key: draw(damaged(each)) for key, each in value.items()} if isinstance(value, dict) else value
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+@settings(max_examples=60)
+@given(data=st.data())
+def test_no_stream_crashes_a_reader_or_gives_what_a_store_would_refuse(agent, data):
+    noise = st.binary() | st.sampled_from(
+        [b'{"a":' * 100_000, b'{"a":' + b"9" * 5000, b'{"type":"result"', b'{"type":[]}']
+    )
+    heard = hear(agent, *data.draw(st.lists(st.sampled_from(SAMPLES[agent]).flatmap(damaged) | noise, max_size=6)))
+
+    result = heard.result
+    assert result.cost is None or money_problem(result.cost) is None
+    assert result.tokens is None or tokens_problem(result.tokens) is None
+    assert text_problem(heard.error or "", 2000) is None
+
+
+@given(st.lists(st.text("ab\n", max_size=8).map(str.encode)))
+def test_lines_are_the_same_however_they_are_cut_and_a_long_one_is_skipped(chunks):
+    found = []
+    lines = Lines(found.append, 4)
+    for chunk in chunks:
+        lines.feed(chunk)
+    lines.end_line()
+
+    assert found == [line for line in b"".join(chunks).split(b"\n") if 0 < len(line) <= 4]

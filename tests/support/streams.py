@@ -1,0 +1,71 @@
+"""Events of the agents' streams. `nox -s agents` checks each of `SAMPLES` against its maker's types."""
+
+import json
+
+IDS = {"uuid": "0-0-0-0-0", "session_id": "s1"}
+CODEX_LIMIT = "You\N{RIGHT SINGLE QUOTATION MARK}ve hit your usage limit. Try again at 3:45 PM."
+
+
+def stream(*events):
+    return "".join(json.dumps(event) + "\n" for event in events)
+
+
+def claude_result(cost=0.25, **fields):
+    usage = {"inputTokens": 100, "outputTokens": 20, "cacheReadInputTokens": 5000, "cacheCreationInputTokens": 3}
+    figures = {"total_cost_usd": cost, "modelUsage": {"large": usage, "small": usage}}
+    return {"type": "result", "subtype": "success", "is_error": False, "num_turns": 1, **figures, **IDS} | fields
+
+
+def claude_limit(status="rejected", **fields):
+    return {"type": "rate_limit_event", "rate_limit_info": {"status": status, **fields}, **IDS}
+
+
+def claude_retry(**fields):
+    return {"type": "system", "subtype": "api_retry", "error": "rate_limit", **IDS} | fields
+
+
+def claude_says(text, **fields):
+    return {"type": "assistant", "message": {"content": [{"type": "text", "text": text}]}, **IDS} | fields
+
+
+def codex_turn():
+    usage = {"input_tokens": 1000, "cached_input_tokens": 900, "output_tokens": 20, "reasoning_output_tokens": 5}
+    return {"type": "turn.completed", "usage": usage}
+
+
+def codex_failure(message):
+    return {"type": "turn.failed", "error": {"message": message}}
+
+
+def codex_says(text):
+    return {"type": "item.completed", "item": {"id": "1", "type": "agent_message", "text": text}}
+
+
+def gemini_result(message=None, kind="Error"):
+    stats = {"total_tokens": 1025, "input_tokens": 1000, "output_tokens": 20, "cached": 900}
+    end = {"status": "error", "error": {"type": kind, "message": message}} if message else {"status": "success"}
+    return {"type": "result", "stats": stats, **end}
+
+
+def gemini_says(text):
+    return {"type": "message", "role": "assistant", "content": text}
+
+
+GEMINI_BLOCKED = {"type": "error", "severity": "warning", "message": "Agent execution blocked: not today"}
+
+# Between them they hold every field and word that a reader looks for.
+SAMPLES = {
+    "claude": [
+        claude_result(result="Done."),
+        claude_result(is_error=True, api_error_status=429, result="API Error"),
+        claude_result(subtype="error_during_execution", is_error=True, errors=["It broke."]),
+        claude_limit(resetsAt=2_000_000_000, isUsingOverage=False),
+        claude_limit("allowed"),
+        claude_limit("allowed_warning"),
+        claude_retry(usage_limit={"resets_at": 2_000_000_000}),
+        claude_says("Wait.", error="rate_limit"),
+        claude_says("Pay.", error="billing_error"),
+    ],
+    "codex": [codex_turn(), codex_failure(CODEX_LIMIT), codex_says("Done.")],
+    "gemini": [gemini_result(), gemini_result("Please retry in 2.5s"), gemini_says("Done."), GEMINI_BLOCKED],
+}
