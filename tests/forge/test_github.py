@@ -292,6 +292,7 @@ def test_in_work_a_sync_without_news_costs_one_conditional_request_a_repository(
         "open": (busy, {"branch": "b4"}),
         "numbered": (busy, {"pull_request": 5}),
         "merged": (busy, {"branch": "b6"}),
+        "stacked": (busy, {"branch": "upper"}),
         "abandoned": (other, {"branch": "given-up"}),
         "not-yet": (other, {"branch": "later"}),
     }
@@ -300,6 +301,8 @@ def test_in_work_a_sync_without_news_costs_one_conditional_request_a_repository(
             pass
     later = f"{datetime.now(UTC) + timedelta(seconds=1):%Y-%m-%dT%H:%M:%SZ}"
     github.change(busy, 6, state="closed", closed_at=later, merged_at=later, updated_at=later)
+    upper = github.pull_request(busy, "upper", base="b4")
+    github.change(busy, upper, state="closed", closed_at=later, merged_at=later, updated_at=later)
     github.change(other, github.pull_request(other, "given-up"), state="closed", closed_at=later, updated_at=later)
     (token := tmp_path / "token").write_text(github.token())
     source = ["--forge-base", github.url, "--forge", "github", "--token-file", token, "--sync-seconds", "0.02"]
@@ -315,7 +318,7 @@ def test_in_work_a_sync_without_news_costs_one_conditional_request_a_repository(
 
     with subprocess.Popen([WIPGATE, "work", *source, "--", "true"], stdout=subprocess.DEVNULL) as work:
         try:
-            until(lambda: counted() == {"open": True, "numbered": True, "not-yet": False})
+            until(lambda: counted() == {"open": True, "numbered": True, "stacked": True, "not-yet": False})
             first = len(github.answered)
             until(lambda: len(github.answered) >= first + 8)
             quiet = [(path.split("/")[5], status) for path, status in github.answered[first : first + 8]]
