@@ -12,6 +12,7 @@ STOPS = {
     StopReason.DEADLINE: "too little time was left",
     StopReason.ABORTED: "the fire was aborted",
     StopReason.PRIMARY_LOST: "the target no longer answers as the verified primary",
+    StopReason.RATE_LIMITED: "the forge's rate limit is reached",
 }
 KILL_CRITERIA = {
     KillCriterion.UNVERIFIED_PRIMARY: "a receipt has no verified primary",

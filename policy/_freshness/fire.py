@@ -102,12 +102,14 @@ class StopReason(StrEnum):
         DEADLINE: Too little time was left for another.
         ABORTED: A signal ended it.
         PRIMARY_LOST: The target no longer answered as the verified primary.
+        RATE_LIMITED: The forge takes no request until after the deadline.
     """
 
     LIMIT = auto()
     DEADLINE = auto()
     ABORTED = auto()
     PRIMARY_LOST = auto()
+    RATE_LIMITED = auto()
 
 
 @frozen
@@ -144,6 +146,8 @@ def must_stop(budget: Budget, spent: Spent, seconds_left: float) -> StopReason |
 def stop_after(finding: Finding, *, interrupted: bool) -> StopReason | None:
     if interrupted:
         return StopReason.ABORTED
+    if finding.reason == "http_rate_limited":
+        return StopReason.RATE_LIMITED
     return StopReason.PRIMARY_LOST if finding.reason == NOT_PRIMARY else None
 
 

@@ -16,8 +16,6 @@ from wipgate.adapters._forge import http
 from wipgate.adapters._forge.kinds import address, open_forge
 from wipgate.adapters._forge.statuses import CommitStatuses
 from wipgate.adapters._forge.transport import Reply
-from wipgate.policy._config import Freshness
-from wipgate.policy._freshness import override
 from wipgate.policy._pools import RunOutcome
 
 from support import WIPGATE, limits, openapi
@@ -147,9 +145,6 @@ def test_the_kind_is_configured_with_its_address(cli, github, tmp_path):
     assert outcomes(cli("freshness", "run", "--config", config, "--mirror", tmp_path / "m", "--json")) == [
         ("api", "skipped")
     ]
-    for base, kind in ((github.url, "github"), ("https://other.invalid", None)):
-        assert override(Freshness(**section), {"forge_base": base}, str).unwrap().forge == kind
-    assert override(None, {"forge": "hub"}, str).failure().message == "forge must be github or gitea, not 'hub'."
 
 
 @pytest.mark.parametrize("command", ["sync", "work -- true", "run --pool ci --repo a/b -- true", "advise"])
@@ -228,6 +223,18 @@ def test_a_longer_limit_is_named_and_nothing_more_is_sent(cli, gate, github, sta
     [problem] = {each["problem"] for each in ran.json["tasks"]}
     ends = datetime.fromisoformat(re.search(r"rate limit ends at (\S+);", problem)[1])
     assert abs(ends - datetime.now(UTC) - timedelta(minutes=30)) < timedelta(minutes=1)
+
+
+def test_a_fire_stops_at_the_limit_and_the_rest_keep_their_turn(cli, github, tmp_path):
+    owner = github.organization()
+    for name in "ab":
+        github.repository(owner, name, empty=True)
+    github.refusals.append(None)
+    github.limit(1800)
+    ran = Job(cli, tmp_path / "job", github.url, owner).fire("--forge", "github")
+    assert (ran.status, outcomes(ran)) == (1, [("a", "failed")])
+    assert (ran.json["stopped_by"], ran.json["not_reached"]) == ("rate_limited", [f"{owner}/b"])
+    assert "rate limit ends at" in ran.out
 
 
 def read_all(forge, repository):

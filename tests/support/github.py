@@ -29,7 +29,7 @@ class Refused(Exception):
 
 
 class GitHub:
-    """`answered` has the path and the status of each reply of the API. `refusals` replace the next ones."""
+    """`answered` has the path and the status of each reply of the API. `refusals` replace the next, unless None."""
 
     def __init__(self, serve, folder):
         self.page_max, self.answered, self.refusals, self.violations = 2, [], [], []
@@ -153,8 +153,8 @@ class GitHub:
         return status, body, headers
 
     def _reply(self, asked, name, path, values, query):
-        if self.refusals:
-            raise self.refusals.pop(0)
+        if self.refusals and (refusal := self.refusals.pop(0)):
+            raise refusal
         user = None
         if login := asked.headers["Authorization"]:
             if login.removeprefix("Bearer ") not in self._tokens:
