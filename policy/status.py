@@ -1,14 +1,15 @@
 """What `Gate.status` and `Gate.show` return, and all that it holds."""
 
 from ._status import (
-    AgeBand, CoverageStatus, CurrentRun, Dependency, ExecutorStatus, FinishedRun, FreshnessStatus, GrantedException,
-    HoldStatus, JobDetails, Laggard, Level, Measure, OpenBreaker, PoolStatus, QueuedRun, ReportDetails, RepositoryUsage,
-    RunState, Status, StuckTask, TaskDetails, TaskHolder, TaskStatus, Tile, UnstartedTask, Usage,
+    Activity, AgeBand, CoverageStatus, CurrentRun, Dependency, ExecutorStatus, FinishedRun, FreshnessStatus,
+    GrantedException, HoldStatus, JobDetails, Laggard, Level, Measure, OpenBreaker, Period, PoolStatus, QueuedRun,
+    QuotaStatus, ReportDetails, RepositoryUsage, RunState, Status, StuckTask, TaskDetails, TaskHolder, TaskStatus, Tile,
+    UnstartedTask, Usage,
 )
 
 __all__ = [
-    "AgeBand", "CoverageStatus", "CurrentRun", "Dependency", "ExecutorStatus", "FinishedRun", "FreshnessStatus",
-    "GrantedException", "HoldStatus", "JobDetails", "Laggard", "Level", "Measure", "OpenBreaker", "PoolStatus",
-    "QueuedRun", "ReportDetails", "RepositoryUsage", "RunState", "Status", "StuckTask", "TaskDetails", "TaskHolder",
-    "TaskStatus", "Tile", "UnstartedTask", "Usage",
+    "Activity", "AgeBand", "CoverageStatus", "CurrentRun", "Dependency", "ExecutorStatus", "FinishedRun",
+    "FreshnessStatus", "GrantedException", "HoldStatus", "JobDetails", "Laggard", "Level", "Measure", "OpenBreaker",
+    "Period", "PoolStatus", "QueuedRun", "QuotaStatus", "ReportDetails", "RepositoryUsage", "RunState", "Status",
+    "StuckTask", "TaskDetails", "TaskHolder", "TaskStatus", "Tile", "UnstartedTask", "Usage",
 ]

@@ -6,12 +6,23 @@ from datetime import UTC, datetime
 from wipgate.policy import Config, Snapshot
 from wipgate.policy._budgets import budgets_of
 from wipgate.policy._pools import pool_limits
-from wipgate.policy._queue import Selection, front, jobs_of
+from wipgate.policy._queue import QueueOrder, Selection, front, jobs_of
 from wipgate.policy._readiness import Facts, books_of
-from wipgate.policy._status import FreshnessStatus, Status, finished_runs, pool_statuses, task_status, tiles
+from wipgate.policy._status import (
+    COUNTED_KINDS,
+    WEEK,
+    FreshnessStatus,
+    Status,
+    activity_of,
+    finished_runs,
+    pool_statuses,
+    quota_statuses,
+    task_status,
+    tiles,
+)
 
 from .._errors import InputError, not_configured
-from .._store import charges, queue, revisions, runs, tasks
+from .._store import browsing, charges, queue, revisions, runs, tasks
 from .._store.protocol import Store
 from ..freshness._receipts_path import receipts_path
 from .facts import Stored
@@ -29,7 +40,7 @@ def read_status(store: Store, now: datetime | None, *, all_tasks: bool) -> Statu
         if error.code != "not_configured" or (freshness := _freshness(config, now)) is None:
             raise
     pools = pool_statuses(pool_limits(config), (), now)
-    of_tasks = task_status((), Facts(now=now, snapshot=Snapshot.of(), config=config), (), None)
+    of_tasks = task_status((), Facts(now=now, snapshot=Snapshot.of(), config=config), QueueOrder((), 0), None)
     return Status(now, 0, tiles(pools, of_tasks.global_), pools, (), of_tasks, freshness)
 
 
@@ -49,6 +60,7 @@ def _of_store(store: Store, now: datetime | None, rows_max: int | None) -> Statu
             charges.repositories(transaction, budgets_of(config), stored.shared.now),
         )
         stored.load_budgets([None, *charged])
+        latest, known_since = browsing.latest_events(transaction, COUNTED_KINDS, WEEK, stored.shared.now)
     stored.confirm(store)
     now = stored.shared.now
     pools = pool_statuses(pool_limits(config), living, now)
@@ -61,7 +73,7 @@ def _of_store(store: Store, now: datetime | None, rows_max: int | None) -> Statu
         lambda task: jobs_of(task, stored.facts(task), anyone, probed=False),
         rows_max,
     )
-    of_tasks = task_status([stored.case(task) for task in open_tasks], stored.shared, order.jobs, rows_max)
+    of_tasks = task_status([stored.case(task) for task in open_tasks], stored.shared, order, rows_max)
     freshness, budgets = _freshness(config, now), tuple(books_of(stored.shared).all(charged))
     return Status(
         now,
@@ -72,6 +84,8 @@ def _of_store(store: Store, now: datetime | None, rows_max: int | None) -> Statu
         of_tasks,
         freshness,
         budgets=budgets,
+        quota=tuple(quota_statuses(stored.shared)),
+        activity=activity_of(latest, now, known_since),
     )
 
 

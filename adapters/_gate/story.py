@@ -33,6 +33,7 @@ def read_events(
     since: datetime | timedelta | None,
     after: int | None,
     limit: int,
+    before: int | None = None,
 ) -> Events:
     accepted(check_page(after, limit))
     task = None if task is None else accepted(task_name(task))
@@ -40,7 +41,9 @@ def read_events(
     with store.read() as transaction:
         if not revisions.in_force(transaction) and runs.next_number(transaction) == 1:
             raise not_configured(store.location)
-        found = events.page(transaction, limit, after=after, task=task, repository=repository, since=since)
+        found = events.page(
+            transaction, limit, after=after, before=before, task=task, repository=repository, since=since
+        )
         return Events(tuple(found), found[-1].seq if found else max(after or 0, events.last_number(transaction)))
 
 

@@ -1,13 +1,32 @@
 """Names that come from others, made fit to be shown."""
 
+import re
 from collections.abc import Sequence
 from datetime import datetime
 
+# The scripts that spell with joiners: Arabic and its kin, those of India, Myanmar, Khmer and Mongolian.
+_JOINING = r"[\u0600-\u0dff\u1000-\u109f\u1780-\u18af\ufb50-\ufdff\ufe70-\ufefc]"
+_EMOJI = r"[\u2190-\u2bff\U0001f000-\U0001faff]"
+# England, Scotland and Wales. Any other run of these invisible letters could hide a message.
+_FLAGS = "|".join("".join(chr(0xE0000 + ord(each)) for each in f"gb{land}\x7f") for land in ("eng", "sct", "wls"))
+# What Python calls unprintable, in the places where it is plain spelling. The newest emoji are unknown to it.
+_SPELLING = (
+    rf"\u3000|\U0001f3f4(?:{_FLAGS})|{_EMOJI}\ufe0f?(?:\u200d(?={_EMOJI}))?"
+    rf"|(?<={_JOINING})[\u200c\u200d]|\u200c(?={_JOINING})"
+)
+# Python calls these printable, but they leave no mark.
+_BLANK = "\u034f\u115f\u1160\u3164\uffa0"
+
 
 def printable(text: str) -> str:
-    if text.isprintable():
+    """As it was written, but what could deceive is spelled out: control codes, turns of direction, hidden marks."""
+    if text.isascii() and text.isprintable():
         return text
-    return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in text)
+    return re.sub(rf"({_SPELLING})|[^ -~]", lambda found: found[1] or _spelled_out(found[0]), text)
+
+
+def _spelled_out(letter: str) -> str:
+    return letter if letter.isprintable() and letter not in _BLANK else letter.encode("unicode_escape").decode()
 
 
 def first_few(names: Sequence[str], most: int) -> str:

@@ -52,13 +52,14 @@ def page(
     limit: int,
     *,
     after: int | None = None,
+    before: int | None = None,
     task: str | None = None,
     repository: str | None = None,
     since: datetime | timedelta | None = None,
 ) -> list[Event]:
     """The first past `after` or, without it, the last. Oldest first."""
     start = None if since is None else _sortable(_start(since, transaction.now()))
-    wanted = {"number >": after or 0, "task =": task, "repository =": repository, "at >=": start}
+    wanted = {"number >": after or 0, "number <": before, "task =": task, "repository =": repository, "at >=": start}
     given = {test: value for test, value in wanted.items() if value is not None}
     where, order = " AND ".join(f"{test} ?" for test in given), "DESC" if after is None else "ASC"
     sql = f"SELECT number, record FROM events WHERE {where} ORDER BY number {order} LIMIT ?"

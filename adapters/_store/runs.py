@@ -16,6 +16,7 @@ from .records import damaged, decode, encode
 
 BATCH = 2000
 FRONT = 4
+RECENT_ARRIVALS = 10_000
 NO_SUBJECT = Subject()
 
 _ENTRY = "number, pool, repository, lane, weight, lease, started_at, cancelling"
@@ -138,9 +139,10 @@ def taking_part(transaction: Transaction, found: list[tuple[RunRecord, str]]) ->
 
 
 def recent(transaction: Transaction, limit: int) -> list[RunRecord]:
-    """The finished runs that arrived last, newest first."""
-    found = _records(transaction, "WHERE ended_at IS NOT NULL ORDER BY number DESC LIMIT ?", limit)
-    return [record for record, _ in found]
+    """The runs that ended last, the latest arrival first. The end has no index, so old arrivals are not looked at."""
+    where = "WHERE number >= ? AND ended_at IS NOT NULL ORDER BY ended_at DESC, number DESC LIMIT ?"
+    found = _records(transaction, where, next_number(transaction) - RECENT_ARRIVALS, limit)
+    return sorted((record for record, _ in found), key=lambda record: -run_number(record.run.id))
 
 
 def history(transaction: Transaction) -> Iterator[RunRecord]:

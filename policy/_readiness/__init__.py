@@ -19,4 +19,6 @@ from .page import (
 )
 from .starting import launch, reserve, start, waiting_step
 from .state import Situation, State, StuckReason, is_stalled, jobs_out, situation
-from .workers import INDEPENDENT_ROLES, Reading, check_kind, check_worker, is_exhausted, new_reading, spent_quota
+from .workers import (
+    INDEPENDENT_ROLES, Reading, check_kind, check_worker, headroom, is_exhausted, lapses_at, new_reading, spent_quota,
+)

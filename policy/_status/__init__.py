@@ -1,13 +1,17 @@
 """What the factory is doing, as one value for every view."""
 
+from .activity import COUNTED_KINDS, WEEK, Activity, Period, activity_of
 from .details import Dependency, ReportDetails, TaskDetails, task_details
 from .freshness import AgeBand, CoverageStatus, FreshnessStatus, Laggard
+from .health import Health, health_of
 from .jobs import JobDetails
 from .pools import (
     CurrentRun, FinishedRun, PoolStatus, QueuedRun, RunState, ShownRun, finished_runs, pool_statuses, queued_runs,
 )
+from .quota import QuotaStatus, quota_statuses
+from .search import Listed, Match, Matches, Search, find_tasks
 from .status import Level, Measure, Status, Tile, is_room_kept, level, tiles
 from .tasks import (
-    ExecutorStatus, GrantedException, HoldStatus, OpenBreaker, RepositoryUsage, StuckTask, TaskHolder, TaskStatus,
-    UnstartedTask, Usage, hold_statuses, task_status,
+    OPEN_STATES, ExecutorStatus, GrantedException, HoldStatus, OpenBreaker, RepositoryUsage, StuckTask, TaskHolder,
+    TaskStatus, UnstartedTask, Usage, hold_statuses, task_status,
 )

@@ -9,8 +9,10 @@ from attrs import field, frozen
 from .._budgets import BudgetUse
 from .._pools import PoolReason
 from .._wire import Versioned
+from .activity import Activity
 from .freshness import FreshnessStatus
 from .pools import FinishedRun, PoolStatus
+from .quota import QuotaStatus
 from .tasks import TaskStatus, Usage
 
 WARNING_PERCENT = 80
@@ -94,6 +96,8 @@ class Status(Versioned):
         tasks: The tasks in flight, and those that wait.
         freshness: None where there are no receipts.
         budgets: The use of each entry of `task_budgets`.
+        quota: That of each worker kind with a reading in force.
+        activity: What was merged, failed and spent lately. None if there is no store.
     """
 
     observed_at: datetime
@@ -104,3 +108,5 @@ class Status(Versioned):
     tasks: TaskStatus
     freshness: FreshnessStatus | None
     budgets: tuple[BudgetUse, ...] = field(default=(), kw_only=True)
+    quota: tuple[QuotaStatus, ...] = field(default=(), kw_only=True)
+    activity: Activity | None = field(default=None, kw_only=True)

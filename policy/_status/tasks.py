@@ -8,7 +8,7 @@ from itertools import islice
 from attrs import field, frozen
 
 from .._capacity import ANY_REPOSITORY, Backpressure, Counts, Decision, Limit, decide_capacity
-from .._queue import QueuedJob
+from .._queue import QueuedJob, QueueOrder
 from .._readiness import (
     Case,
     ExecutorState,
@@ -143,7 +143,7 @@ class TaskStatus:
         stalled: Whether tasks wait, and only stuck ones or an open breaker are in their way.
         executors: Every executor, dead ones too.
         exceptions: The capacity exceptions, of both sources.
-        queue: The front of the queue.
+        queue: The first of the `queue_total` jobs in the queue.
         breakers: The worker kinds that are paused.
     """
 
@@ -160,12 +160,11 @@ class TaskStatus:
     executors: tuple[ExecutorStatus, ...]
     exceptions: tuple[GrantedException, ...]
     queue: tuple[QueuedJob, ...]
+    queue_total: int
     breakers: tuple[OpenBreaker, ...]
 
 
-def task_status(
-    cases: Sequence[Case], facts: Facts, queue: Sequence[QueuedJob], unstarted_max: int | None
-) -> TaskStatus:
+def task_status(cases: Sequence[Case], facts: Facts, queue: QueueOrder, unstarted_max: int | None) -> TaskStatus:
     """`cases` are those of all open tasks, by name. `facts` are the ones that they share, under the newest limits."""
     now, snapshot, limits = facts.now, facts.snapshot, facts.config.backpressure if facts.config else None
     cycles = in_cycles({case.task.name: case.task for case in cases})
@@ -202,7 +201,8 @@ def task_status(
             for name, probe in sorted(facts.executors.items())
         ),
         exceptions=tuple(granted_exceptions(limits, facts)),
-        queue=tuple(queue),
+        queue=queue.jobs,
+        queue_total=queue.total,
         breakers=open_breakers(facts),
     )
 

@@ -6,6 +6,7 @@ import pytest
 from attrs import evolve
 
 from wipgate.policy import Config, Snapshot, parse_config, to_wire
+from wipgate.policy._queue import QueueOrder
 from wipgate.policy._readiness import case_of, situation
 from wipgate.policy._readiness.executor import Liveness
 from wipgate.policy._status import task_details, task_status
@@ -39,7 +40,7 @@ def state(first, *others, **known):
 
 def status(*tasks, most=None, **known):
     seen = world(*tasks, **known)
-    return task_status([case_of(each, seen, probed=False) for each in tasks], seen, (), most)
+    return task_status([case_of(each, seen, probed=False) for each in tasks], seen, QueueOrder((), 0), most)
 
 
 def after(*names, name="t", **fields):

@@ -17,6 +17,7 @@ from wipgate.policy._freshness.coverage import (
 from wipgate.policy._freshness.ledger import Entry
 from wipgate.policy._pools.outcomes import RunOutcome
 from wipgate.policy._pools.record import RunRecord, Subject
+from wipgate.policy._queue import QueueOrder
 from wipgate.policy._readiness import Facts, case_of
 from wipgate.policy._status.pools import finished_runs, pool_statuses, queued_runs
 from wipgate.policy._status.status import Status, level, tiles
@@ -177,7 +178,7 @@ def status_of(tasks, backpressure=None, holds=(), unstarted_max=None):
     snapshot = Snapshot.from_records(map(records, tasks))
     facts = Facts(now=NOW, snapshot=snapshot, config=Config(backpressure=backpressure), holds=holds)
     cases = [case_of(each, facts, probed=False) for each in sorted(tasks, key=lambda each: each.name)]
-    return task_status(cases, facts, (), unstarted_max)
+    return task_status(cases, facts, QueueOrder((), 0), unstarted_max)
 
 
 def test_the_tasks_are_counted_by_repository_with_the_unknown_one_last():
@@ -217,7 +218,7 @@ def test_the_oldest_holder_comes_first_with_what_keeps_it_in_flight():
 
 def test_a_holder_that_nothing_keeps_in_flight_is_shown_with_no_age():
     facts = Facts(now=NOW, snapshot=Snapshot.of([("a", None, False)]), config=Config())
-    (shown,) = task_status([case_of(Task("a"), facts, probed=False)], facts, (), None).holders
+    (shown,) = task_status([case_of(Task("a"), facts, probed=False)], facts, QueueOrder((), 0), None).holders
     assert (shown.claims, shown.age_seconds) == ((), 0)
 
 
@@ -262,6 +263,8 @@ def test_the_status_of_an_empty_store():
         "tiles": [],
         "pools": [],
         "recent_runs": [],
+        "quota": [],
+        "activity": None,
         "tasks": {
             "rationale": None,
             "global": {"counts": {"in_flight": 0, "integration": 0}, "limits": None},
@@ -276,6 +279,7 @@ def test_the_status_of_an_empty_store():
             "executors": [],
             "exceptions": [],
             "queue": [],
+            "queue_total": 0,
             "breakers": [],
         },
         "freshness": None,

@@ -8,6 +8,7 @@ from typing import TypeVar
 from wipgate.policy._budgets import BudgetUse
 from wipgate.policy._pools import PoolReason
 from wipgate.policy._status import (
+    Activity,
     CurrentRun,
     ExecutorStatus,
     FreshnessStatus,
@@ -16,6 +17,7 @@ from wipgate.policy._status import (
     OpenBreaker,
     PoolStatus,
     QueuedRun,
+    QuotaStatus,
     RepositoryUsage,
     Status,
     StuckTask,
@@ -32,6 +34,7 @@ from ..._gate.status import ROWS_MAX
 from ..._messages import budgets
 from ..._messages.pools import describe_fill, describe_pool, describe_progress, describe_subject, describe_wait
 from ..._messages.reasons import meaning_of
+from ..._messages.status import describe_period, describe_remaining, describe_stall
 from ..._messages.tasks import dead_executors, describe_claim, describe_hold, describe_obstacle, hold_scope
 from ..._messages.text import duration, moment, plural
 from ..output import Cell, say, table
@@ -55,6 +58,9 @@ def show_status(status: Status, *, every_row: bool) -> None:
     _show_tasks(status.tasks, status.observed_at, rows)
     _show_pools(status.pools, rows)
     _section(["budget", "used", "room", "next relief"], status.budgets, _budget_row, rows)
+    _section(["quota", "remaining", "read at", "back at"], status.quota, _quota_row, rows)
+    if status.activity:
+        _show_activity(status.activity)
     if status.freshness:
         _show_freshness(status.freshness)
 
@@ -62,13 +68,17 @@ def show_status(status: Status, *, every_row: bool) -> None:
 def _show_attention(tasks: TaskStatus, rows: int | None) -> None:
     dead = dead_executors(tasks)
     if tasks.stalled:
-        say("The factory has stalled: tasks wait, and only what is stuck is in their way.", style="bold")
+        say(f"The factory has stalled: {describe_stall(tasks)}.", style="bold")
     if tasks.attention:
         say(
             f"Needs a person: {plural(len(tasks.attention), 'task')}. wipgate show TASK says what to type.",
             style="bold",
         )
-        _section(["stuck", "repository", "age", "why"], tasks.attention, _stuck_row, rows)
+    if tasks.breakers:
+        say(f"Paused: {plural(len(tasks.breakers), 'worker kind')}. wipgate resume --kind KIND ends it.", style="bold")
+    if dead:
+        say(f"Not alive: {plural(len(dead), 'executor')}.", style="bold")
+    _section(["stuck", "repository", "age", "why"], tasks.attention, _stuck_row, rows)
     _section(["paused worker kind", "failed trials", "next trial"], tasks.breakers, _breaker_row, rows)
     _section(["executor", "state", "last seen"], dead, _executor_row, rows)
     if tasks.stalled or tasks.attention or tasks.breakers or dead:
@@ -104,6 +114,14 @@ def _show_pools(pools: Sequence[PoolStatus], rows: int | None) -> None:
     _section(["running", "pool", "repository", "what", "state"], current, _current_row, rows)
     for pool in pools:
         _section([f"{pool.name} queue", "repository", "what", "waited", "why"], pool.queue, _queued_row, rows)
+
+
+def _show_activity(activity: Activity) -> None:
+    if week := describe_period(activity.week):
+        span = f"Since {moment(activity.known_since)}" if activity.known_since else "Last 7 days"
+        say()
+        say(f"Last 24 hours: {describe_period(activity.day) or 'nothing merged, failed or spent'}.")
+        say(f"{span}: {week}.")
 
 
 def _show_freshness(freshness: FreshnessStatus) -> None:
@@ -153,6 +171,11 @@ def _stuck_row(task: StuckTask) -> list[Cell]:
 def _budget_row(use: BudgetUse) -> list[Cell]:
     room: Cell = "yes" if use.has_room else ("no", "red")
     return [budgets.budget_name(use), budgets.describe_fill(use), room, moment(use.relief_at) if use.relief_at else ""]
+
+
+def _quota_row(quota: QuotaStatus) -> list[Cell]:
+    left: Cell = ("used up", "red") if quota.relief_at else describe_remaining(quota.remaining)
+    return [quota.worker_kind, left, moment(quota.read_at), moment(quota.relief_at) if quota.relief_at else ""]
 
 
 def _breaker_row(breaker: OpenBreaker) -> list[Cell]:

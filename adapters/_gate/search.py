@@ -1,0 +1,32 @@
+"""Searching a store's tasks."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from wipgate.policy._readiness import situation
+from wipgate.policy._status import OPEN_STATES, Match, Matches, Search, find_tasks
+from wipgate.policy._tasks import in_cycles
+
+from .._errors import not_configured
+from .._store import browsing, revisions, runs
+from .._store.protocol import Store
+from .facts import Stored
+
+
+def search_tasks(store: Store, search: Search) -> Matches:
+    """Each match has the state that `status` would give it."""
+    with store.read() as transaction:
+        if not revisions.in_force(transaction) and runs.next_number(transaction) == 1:
+            raise not_configured(store.location)
+        listed = browsing.listed(transaction, None if search.state in OPEN_STATES else search.state)
+        now = transaction.now()
+    return find_tasks(search, listed, partial(_judged, store), now)
+
+
+def _judged(store: Store, names: Sequence[str]) -> list[Match]:
+    with store.read() as transaction:
+        found = browsing.named(transaction, names)
+        stored = Stored(transaction, revisions.in_force(transaction), None).load(found, indirect=True)
+    stored.confirm(store)
+    cycles = in_cycles(stored.shared.dependencies)
+    return [Match(task, situation(stored.case(task), cycles)) for task in found]
