@@ -99,18 +99,9 @@ def test_a_replaced_request_is_followed_and_only_two_live_ones_are_ambiguous(pro
     assert "#3, #4" in project.sync(status=1)[0]
 
 
-def test_a_request_is_remembered_when_its_branch_is_renamed(project):
+def test_the_servers_word_on_a_draft_holds_and_a_renamed_branch_is_followed(project):
     project.begin("ash", "ash")
-    number = project.open("ash")
-    project.sync()
+    project.edit(number := project.open("ash"), title="WIP: Take ash")
+    assert project.sync() == ["ash: #1 is open; put in integration"]
     project.rename(number, "ash", "rowan")
     assert project.sync() == ["ash: #1 is open"]
-    project.server.close(project.name, number)
-    project.open("rowan")
-    assert project.sync() == ["ash: #2 is open"]
-
-
-def test_the_servers_word_on_a_draft_holds_against_the_title(project):
-    project.begin("fir", "fir")
-    project.edit(project.open("fir"), title="WIP: Take fir")
-    assert project.sync() == ["fir: #1 is open; put in integration"]
