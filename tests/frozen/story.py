@@ -6,8 +6,11 @@ import sys
 from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
+from types import SimpleNamespace
 
 from wipgate.adapters import Gate, MustWait, Pools
+from wipgate.adapters._gate.sync import sync
+from wipgate.policy._tasks import PullRequest
 
 from support import limits
 from support.factory import commit, git
@@ -70,8 +73,24 @@ def tell(store, clock, wipgate):
     """`wipgate(*words)` runs a command in this process, under the same clock."""
     with Gate.open(store, clock=clock) as gate, Pools.open(store, clock=clock) as pools:
         gate.configure(CONFIGS[0])
+        _stacked(gate, clock)
         _tasks(gate, wipgate)
         _runs(pools, wipgate)
+
+
+def _stacked(gate, clock):
+    """A task is merged into a branch whose request is closed, reopened and merged."""
+    with gate.dispatch("stacked", repository=API, branch="top"):
+        pass
+    at = clock()
+    shared = {"fork": False, "draft": False, "title": "Work", "created_at": at, "updated_at": at}
+    own = PullRequest(number=2, branch="top", base="bottom", merged_at=at, closed_at=at, **shared)
+    for closed_at, merged_at in [(at, None), (None, None), (at, at)]:
+        carrier = PullRequest(
+            number=1, branch="bottom", base="main", merged_at=merged_at, closed_at=closed_at, **shared
+        )
+        requests = SimpleNamespace(current=lambda _, both=(carrier, own): both, default_branch=lambda: "main")
+        sync(gate._store, SimpleNamespace(pull_requests=lambda *_, found=requests: found), dry_run=False, timeout=60)
 
 
 def _tasks(gate, wipgate):
