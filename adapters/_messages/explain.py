@@ -45,7 +45,10 @@ _STEPS = {
     Action.NEW_ROUND: ("send it back to implement", "wipgate retry --new-round {argument}"),
     Action.BIND_EVIDENCE: ("bind the report on {subject}", "wipgate evidence {task} {quoted} FILE"),
     Action.RECORD_QUOTA: ("record quota above zero for {subject}", "wipgate quota --remaining N {argument}"),
-    Action.FINISH_JOB: ("let the job {subject} finish, or end it", "wipgate cancel {argument}"),
+    Action.FINISH_JOB: (
+        "let the job {subject} finish, or end it",
+        "wipgate report {quoted} FILE --verdict 'pass|blocking'",
+    ),
     Action.FINISH_RUN: ("let {subject} finish{age}, or end it", "wipgate cancel {argument}"),
     Action.CANCEL_RUN: ("take {subject} out of the queue{age}", "wipgate cancel {argument}"),
     Action.REPLAN: ("start it with a new plan", "wipgate start --replan {argument}"),
@@ -188,6 +191,8 @@ def _commands(step: Remedy, task: str) -> list[str]:
     subject = step.subject or ""
     if step.hold:
         return [resume_command(step.subject, step.hold)]
+    if step.action is Action.FINISH_JOB and step.claims:
+        return [freeing_command(task, claim) for claim in step.claims]
     if step.action in _STEPS:
         typed = {"argument": task_argument(subject), "quoted": shlex.quote(subject), "task": task_argument(task)}
         return [_STEPS[step.action][1].format(**typed)]

@@ -63,7 +63,8 @@ def describe_refusal(step: Step) -> str:
         words = describe_decision(step.capacity)
     else:
         words = REASONS[_main_reason(step)].meaning + describe_dependencies(step.dependencies)
-    return f"{step.task}: {'must wait' if step.must_wait else 'nothing to start'} ({step.reason}): {words}"
+    until = f", until {moment(step.retry_at)}" if step.retry_at else ""
+    return f"{step.task}: {'must wait' if step.must_wait else 'nothing to start'} ({step.reason}): {words}{until}"
 
 
 def describe_dependencies(tasks: BlockingTasks | None) -> str:

@@ -4,7 +4,7 @@ A tally is the weight of the ended charges after its `since`. So a window's tota
 that have left the window since the tally was written. Where there is no tally, the whole window is added up.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -30,9 +30,13 @@ from .records import damaged
 from .schema import LAYOUT, insertion
 
 FIRST_BATCH = 16
+PASSED_MAX = 4
 
 _CHARGES = f"SELECT {', '.join(LAYOUT['charges'].columns)} FROM charges"
 _ENDED = f"{_CHARGES} WHERE is_out = 0 AND until > ? AND until <= ?"
+_RENEWAL = (
+    f"{insertion('tallies')} ON CONFLICT (scope, budget) DO UPDATE SET since = excluded.since, total = excluded.total"
+)
 
 Tallies = dict[str, tuple[int, int]]
 
@@ -68,17 +72,37 @@ class _Tallies:
     def __init__(self, transaction: Transaction) -> None:
         self._transaction = transaction
         self._by_scope: dict[str, Tallies] = {}
+        self._read: dict[tuple[str, int, int], list[Charge]] = {}
 
-    def total(self, budget: Budget, scope: str, start: int, but: set[str]) -> int:
+    def total(self, budget: Budget, scope: str, start: int, but: Container[str] = ()) -> int:
         """Of the charges that ended after `start`. That is before `since` if the clock has stepped back."""
+        since, total = self._stored(budget, scope)
+        difference = sum(
+            weight(budget, scope, each) for each in self._passed(budget, scope, start) if each.id not in but
+        )
+        return total + difference if start < since else total - difference
+
+    def renew(self, budget: Budget, scope: str, start: int, changes: Sequence[tuple[int, int]] = ()) -> None:
+        """`changes` are the ends and signed weights of charges that are about to be written.
+
+        A tally that nothing changes is moved on too, or each read would pass over more of the history.
+        """
+        if any(change for _, change in changes) or len(self._passed(budget, scope, start)) > PASSED_MAX:
+            total = self.total(budget, scope, start) + sum(change for until, change in changes if until > start)
+            self._transaction.execute(_RENEWAL, (scope, budget._key, start, str(total)))
+
+    def _stored(self, budget: Budget, scope: str) -> tuple[int, int]:
         if scope not in self._by_scope:
             rows = self._transaction.query("SELECT budget, since, total FROM tallies WHERE scope = ?", (scope,))
             self._by_scope[scope] = {key: (_number(since), _number(total)) for key, since, total in rows}
-        since, total = self._by_scope[scope].get(budget._key, (FOR_EVER, 0))
-        sql, parameters = _between(scope, min(since, start), max(since, start))
-        between = (_charge(row) for row in self._transaction.query(sql, parameters) if row[0] not in but)
-        difference = sum(weight(budget, scope, each) for each in between)
-        return total + difference if start < since else total - difference
+        return self._by_scope[scope].get(budget._key, (FOR_EVER, 0))
+
+    def _passed(self, budget: Budget, scope: str, start: int) -> list[Charge]:
+        """The charges that ended between the tally's `since` and `start`."""
+        since, _ = self._stored(budget, scope)
+        if (span := (scope, min(since, start), max(since, start))) not in self._read:
+            self._read[span] = list(map(_charge, self._transaction.query(*_between(*span))))
+        return self._read[span]
 
 
 def _between(scope: str, after: int, until: int) -> tuple[str, tuple[object, ...]]:
@@ -96,19 +120,16 @@ def update(transaction: Transaction, budgets: Sequence[Budget], before: Task | N
     """The write has its turn, so no other changes a tally."""
     old, new = set(charges_of(before) if before else ()), set(charges_of(after))
     signed = [(-1, each) for each in old - new] + [(1, each) for each in new - old]
-    tallies, now, written = _Tallies(transaction), transaction.now(), []
-    for budget in windowed(budgets) if any(not each.out for _, each in signed) else ():
+    ended, tallies, now = (
+        [(sign, each) for sign, each in signed if not each.out],
+        _Tallies(transaction),
+        transaction.now(),
+    )
+    for budget in windowed(budgets) if ended else ():
         start = window_start(budget, now)
-        for scope in {scope_of(budget, each.repository) for _, each in signed}:
-            changes = [(sign * weight(budget, scope, each), each.until) for sign, each in signed if not each.out]
-            if any(change for change, _ in changes):
-                total = tallies.total(budget, scope, start, set()) + sum(
-                    change for change, until in changes if until > start
-                )
-                written.append((scope, budget._key, start, str(total)))
-    for row in written:
-        renew = "ON CONFLICT (scope, budget) DO UPDATE SET since = excluded.since, total = excluded.total"
-        transaction.execute(f"{insertion('tallies')} {renew}", row)
+        for scope in {scope_of(budget, each.repository) for _, each in ended}:
+            changes = [(each.until, sign * weight(budget, scope, each)) for sign, each in ended]
+            tallies.renew(budget, scope, start, changes)
     for sign, each in signed:
         if sign < 0:
             transaction.execute("DELETE FROM charges WHERE id = ?", (each.id,))
@@ -123,6 +144,12 @@ def restart(transaction: Transaction, before: Sequence[Budget], after: Sequence[
         transaction.execute("DELETE FROM charges")
         for charge in (each for task in (tasks if after else ()) for each in charges_of(task)):
             transaction.execute(insertion("charges"), _row(charge))
+    # Under a full budget nothing is written, so each waiter would add up the whole window at every look.
+    tallies, now = _Tallies(transaction), transaction.now()
+    charged = [None, *repositories(transaction, after, now)]
+    for budget in windowed(after):
+        for scope in {scope_of(budget, name) for name in charged}:
+            tallies.renew(budget, scope, window_start(budget, now))
 
 
 def repositories(transaction: Transaction, budgets: Sequence[Budget], now: datetime) -> set[str]:

@@ -78,6 +78,7 @@ FORMAT_2 = {
             tokens BIGINT, final INTEGER NOT NULL
         )""",
         "CREATE INDEX charges_by_end ON charges (is_out, until, id)",
+        "CREATE INDEX charges_by_repository ON charges (repository, until, id) WHERE is_out = 0",
     ),
     "tallies": (
         """CREATE TABLE tallies (

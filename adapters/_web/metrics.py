@@ -10,7 +10,8 @@ from prometheus_client.registry import Collector
 
 from wipgate.policy._budgets import BudgetUse
 from wipgate.policy._pools import PoolReason
-from wipgate.policy._status import FreshnessStatus, PoolStatus, Status, TaskStatus
+from wipgate.policy._status import Activity, FreshnessStatus, PoolStatus, Status, TaskStatus
+from wipgate.policy._time import age_seconds
 
 METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _MEASURES = ("in_flight", "integration")
@@ -26,7 +27,9 @@ class _Gauges(Collector):
         yield _gauge("revision", "The configuration in force; 0 is none.", [], [([], self._status.revision)])
         yield from _of_pools(self._status.pools)
         yield from _of_tasks(self._status.tasks)
-        yield from _of_budgets(self._status.budgets)
+        yield from _of_budgets(self._status)
+        if self._status.activity:
+            yield from _of_spending(self._status.activity)
         if self._status.freshness:
             yield from _of_freshness(self._status.freshness)
 
@@ -79,9 +82,9 @@ def _of_tasks(tasks: TaskStatus) -> Iterator[GaugeMetricFamily]:
     yield _gauge("tasks_unstarted", "Open tasks that hold no slot.", [], [([], tasks.unstarted_total)])
 
 
-def _of_budgets(budgets: Sequence[BudgetUse]) -> Iterator[GaugeMetricFamily]:
+def _of_budgets(status: Status) -> Iterator[GaugeMetricFamily]:
     def samples(value: Callable[[BudgetUse], SupportsFloat | None]) -> Samples:
-        for each in budgets:
+        for each in status.budgets:
             if (number := value(each)) is not None:
                 about = (each.measure, each.per, each.repository, each.role, each.worker_kind)
                 yield [str(each.entry), *(str(part or "") for part in about)], float(number)
@@ -90,6 +93,15 @@ def _of_budgets(budgets: Sequence[BudgetUse]) -> Iterator[GaugeMetricFamily]:
     yield _gauge("budget_amount", "What a budget allows.", labels, samples(lambda each: each.amount))
     yield _gauge("budget_used", "What is charged to it, estimates included.", labels, samples(lambda each: each.used))
     yield _gauge("budget_has_room", "1 if one more job fits.", labels, samples(lambda each: each.has_room))
+    relief = samples(lambda each: age_seconds(status.observed_at, each.relief_at) if each.relief_at else None)
+    yield _gauge("budget_relief_seconds", "Until time alone gives it more room.", labels, relief)
+
+
+def _of_spending(activity: Activity) -> Iterator[GaugeMetricFamily]:
+    periods = {"day": activity.day, "week": activity.week}
+    for name in ("cost", "tokens"):
+        known = [([key], float(total)) for key, each in periods.items() if (total := getattr(each, name)) is not None]
+        yield _gauge(f"spent_{name}", f"The {name} that jobs have reported lately.", ["period"], known)
 
 
 def _of_freshness(freshness: FreshnessStatus) -> Iterator[GaugeMetricFamily]:

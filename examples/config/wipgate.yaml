@@ -16,6 +16,9 @@ worker_kinds:
 task_queue:
   max_attempts: 4
   retry_seconds: 30
+task_budgets:
+  - {jobs: 2, role: reviewer}
+  - {cost: 50, per: 24h, estimate: 2.50}  # the estimate is reserved when a job starts
 pools:
   deploy: {global: 2, per_repository: 1}
 freshness:

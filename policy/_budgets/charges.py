@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from decimal import Decimal
 from typing import NamedTuple
 
 from .._amounts import billionths
@@ -110,10 +109,6 @@ def scope_of(budget: Budget, repository: str | None) -> str:
     return (repository or "") if budget.repository == ANY_REPOSITORY else budget.repository or ""
 
 
-def units(amount: Decimal | int) -> int:
-    return billionths(amount) if isinstance(amount, Decimal) else amount
-
-
 def weight(budget: Budget, scope: str, charge: Charge) -> int:
     """How much of the budget it takes while it is in the window, in `units`."""
     if charge.is_start != (budget.measure is Measure.STARTS) or scope_of(budget, charge.repository) != scope:
@@ -122,6 +117,6 @@ def weight(budget: Budget, scope: str, charge: Charge) -> int:
         return 0
     if budget.measure in (Measure.STARTS, Measure.JOBS):
         return int(charge.is_start or charge.out)
-    if (reported := charge.cost if budget.measure is Measure.COST else charge.tokens) is None:
-        return units(budget.estimate)
-    return reported if charge.final else max(reported, units(budget.estimate))
+    if (figure := charge.cost if budget.measure is Measure.COST else charge.tokens) is None:
+        return budget._estimate_units
+    return figure if charge.final else max(figure, budget._estimate_units)

@@ -9,11 +9,11 @@ from attrs import field, frozen
 
 from .._amounts import from_billionths
 from .._capacity import ANY_REPOSITORY
-from .._config import PER_TASK, Budget, Config, Measure
+from .._config import PER_TASK, Budget, Config, Measure, units
 from .._tasks import Task
 from .._time import FOR_EVER, instant, time_of
 from .._wire import UNWRITTEN
-from .charges import Charge, charges_of, matches, scope_of, since_opened, still_running, units, weight
+from .charges import Charge, charges_of, matches, scope_of, since_opened, still_running, weight
 
 # The end of a charge, and its weight.
 Share = tuple[int, int]
@@ -75,7 +75,7 @@ def budgets_of(config: Config | None) -> Sequence[Budget]:
 
 def windowed(budgets: Sequence[Budget]) -> list[Budget]:
     """Those with a window. Of several that count the same, the smallest stands for all."""
-    by_key = {each._key: each for each in sorted(budgets, key=lambda each: -units(each.amount)) if each._microseconds}
+    by_key = {each._key: each for each in sorted(budgets, key=lambda each: -each._amount_units) if each._microseconds}
     return list(by_key.values())
 
 
@@ -179,7 +179,7 @@ class Books:
 
 def _room(budget: Budget) -> int:
     """The most that may be in use, if one more job is to fit."""
-    return units(budget.amount) - units(budget.estimate)
+    return budget._amount_units - budget._estimate_units
 
 
 def _first_room(shares: Iterable[Share], excess: int) -> int:
@@ -219,5 +219,5 @@ def least_amount(use: BudgetUse) -> Decimal | int | None:
     """The amount under which one more job would just fit."""
     if use.used is None:
         return None
-    needed = units(use.used) + units(use.estimate)
+    needed = units(use.measure, use.used) + units(use.measure, use.estimate)
     return from_billionths(needed) if use.measure is Measure.COST else needed

@@ -1,6 +1,6 @@
 """Plain data to a `Config`, or to all its faults."""
 
-from .budgets import PER_TASK, Budget, Measure, write_budget
+from .budgets import PER_TASK, Budget, Measure, units, write_budget
 from .builds import DEFAULT_BUILD, Build, Trigger, with_defaults
 from .config import Config, config_notes, parse_builds, parse_config, roster_of, to_document
 from .freshness import FORGES, SLUG, Freshness, HubPaths, read_freshness, write_freshness

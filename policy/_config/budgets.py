@@ -8,7 +8,7 @@ from typing import Any
 
 from attrs import frozen
 
-from .._amounts import TOKENS_MAX, money_problem, parse_money
+from .._amounts import TOKENS_MAX, billionths, money_problem, parse_money
 from .._capacity import ANY_REPOSITORY
 from .._names import label_problem, repository_problem, role_of, role_problem
 from .._refusal import shown
@@ -59,10 +59,23 @@ class Budget:
         return round((parse_span(self.per) or 0) * 1_000_000)
 
     @cached_property
+    def _amount_units(self) -> int:
+        return units(self.measure, self.amount)
+
+    @cached_property
+    def _estimate_units(self) -> int:
+        return units(self.measure, self.estimate)
+
+    @cached_property
     def _key(self) -> str:
         """Entries with the same key count the same, whatever their amounts."""
         parts = (self.measure, self.per, self.estimate, self.repository, self.role, self.worker_kind)
         return " ".join("" if part is None else str(part) for part in parts)
+
+
+def units(measure: Measure, amount: Decimal | int) -> int:
+    """Money is counted in billionths, so that every sum is one of integers."""
+    return billionths(Decimal(amount)) if measure is Measure.COST else int(amount)
 
 
 _NARROWING = ("repository", "role", "worker_kind")

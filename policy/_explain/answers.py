@@ -100,7 +100,7 @@ class Remedy:
         action: What to do.
         subject: The task, job, run or other thing to do it to.
         age_seconds: How long that task or run has been in flight, running or waiting.
-        claims: What keeps that task in flight.
+        claims: What keeps that task in flight. A job to finish has one if wipgate runs it.
         settings: The limits to raise.
         exception: A capacity exception, as an entry for `backpressure.exceptions`.
         hold: The hold to lift, if it has a name, an end or a repository.

@@ -8,7 +8,7 @@ from attrs import evolve
 from .._budgets import least_amount
 from .._config import Config, Measure, write_budget
 from .._readiness import OF_BUDGETS, Facts, Reason, assess, books_of, exhausting, judge
-from .._tasks import Delivery, JobState, Task, is_closed, is_lost, job_state
+from .._tasks import Cause, Claim, Delivery, JobState, Task, is_closed, is_lost, job_state
 from .answers import WRONG_CALLER, Action, Answer, Obstacle, Remedy, TaskExplanation, WayOut
 from .capacity import finishing, ways_past_capacity
 from .obstacles import findings, queue_notes
@@ -160,9 +160,12 @@ def _make_room(trial: Trial, obstacle: Obstacle) -> list[Remedy]:
 
 
 def _ending(trial: Trial, task: str, dispatch: str) -> Remedy:
+    """Only a lost job is given up: any other may be at work. One that wipgate runs can be cancelled."""
     job = (trial.task if task == trial.task.name else trial.other(task)).dispatch(dispatch)
-    runs = job is None or job_state(job, trial.facts.free_leases, trial.facts.now)[0] is JobState.RUNNING
-    return Remedy(Action.FINISH_JOB if runs else Action.GIVE_UP, dispatch)
+    if job and is_lost(job, trial.facts.free_leases):
+        return Remedy(Action.GIVE_UP, dispatch)
+    claims = (Claim(Cause.RUNNING_JOB, dispatch, None, None),) if job is None or job.attended else ()
+    return Remedy(Action.FINISH_JOB, dispatch, claims=claims)
 
 
 _REMEDIES: Mapping[str, Callable[[Trial, Obstacle], list[Remedy]]] = {

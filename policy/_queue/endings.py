@@ -71,7 +71,6 @@ def end_job(
     task = tasks.spend(task, job.id, cost=ending.result.cost, tokens=ending.result.tokens).value_or(task)
     if (attended := (job := task.dispatch(job.id) or job).attended) is None:
         return Ended(task, breaker)
-    ending = unless_quota_is_spent(ending)
     task = tasks.link(task, branch=ending.result.branch, pull_request=ending.result.pull_request).unwrap()
     is_trial = breaker is not None and breaker.trial == attended.lease
     if breaker is not None and is_trial:
@@ -81,13 +80,14 @@ def end_job(
         if (problem := _against_success(task, job, verdict, ending.head)) is None:
             return Ended(_succeeded(task, job, attended, ending, verdict or Verdict.PASS, now), None)
         ending = evolve(ending, outcome=JobOutcome.FAILED, problem=problem)
+    ending = unless_quota_is_spent(ending)
     task = _dropped(task, job, ending, now)
     # Also one that failed before it heard of its cancellation must not be tried again.
     if attended.cancelling:
         return Ended(_escalated(task, CANCELLED, now), breaker)
     if ending.outcome is JobOutcome.CANCELLED:
         return Ended(task, breaker)
-    if has_worked:
+    if has_worked and ending.outcome is JobOutcome.FAILED:
         # This failure says nothing against its kind.
         return Ended(_use_attempt(task, job, settings, now), breaker)
     if ending.outcome is JobOutcome.DEFERRED:

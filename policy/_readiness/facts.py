@@ -146,7 +146,9 @@ class Case:
 
     @property
     def short(self) -> Sequence[BudgetUse]:
-        return self.shortages.get(str(self.kind), ())
+        """Where no kind has quota, those of the kind that comes nearest."""
+        kinds = [self.kind] if self.kind else _nearest(self.eligible, self.shortages)
+        return self.shortages.get(kinds[0], ()) if kinds else ()
 
     @property
     def settings(self) -> QueueSettings:
@@ -238,7 +240,7 @@ def _shortages(task: Task, facts: Facts, role: str | None, kinds: Iterable[str])
     return {kind: found for kind in kinds if (found := books.shortages(task, role, kind, starts=starts))}
 
 
-def _nearest(kinds: list[str], shortages: Mapping[str, Sequence[BudgetUse]]) -> list[str]:
+def _nearest(kinds: Sequence[str], shortages: Mapping[str, Sequence[BudgetUse]]) -> list[str]:
     """Where no kind can take the job, those with the least in their way."""
     distances = {kind: (is_spent(short := shortages.get(kind, ())), len(short)) for kind in kinds}
     return [kind for kind in kinds if distances[kind] == min(distances.values())]
