@@ -13,6 +13,17 @@ nox.options.reuse_venv = "yes"
 PROJECT = nox.project.load_toml("pyproject.toml")
 EXTRAS = ",".join(PROJECT["project"]["optional-dependencies"])
 
+AGENT_PACKAGES = [
+    "@anthropic-ai/claude-code@2.1.358",
+    "@anthropic-ai/claude-agent-sdk@0.3.358",
+    "@openai/codex@0.177.3",
+    "@openai/codex-sdk@0.169.0",
+    "@google/gemini-cli@0.72.0",
+    "typescript@7.1.2",
+]
+# The program's own package has no types.
+GEMINI_TYPES = "@google/gemini-cli-core@0.61.0"
+
 
 def install(session: nox.Session, *groups: str) -> None:
     # The tests start thousands of Pythons. Without bytecode, each would compile all that it imports.
@@ -91,6 +102,21 @@ def crashes(session: nox.Session) -> None:
     install(session, "test")
     session.chdir("tests")
     session.run("python", "-m", "crashes", *session.posargs)
+
+
+@nox.session(default=False)
+def agents(session: nox.Session) -> None:
+    """Claude Code, Codex and Gemini CLI under `work`, with stand-ins for their models. It needs Linux and npm."""
+    install(session, "test")
+    (folder := session.cache_dir.resolve() / "agents").mkdir(exist_ok=True)
+    session.run("npm", "install", "--prefix", folder, "--ignore-scripts", "--no-audit", *AGENT_PACKAGES, external=True)
+    with session.chdir(folder):
+        packed = session.run("npm", "pack", "--silent", GEMINI_TYPES, external=True, silent=True)
+        session.run("tar", "xzf", str(packed).strip(), "package/dist/src/output/types.d.ts", external=True)
+    # In a network of their own, the programs can reach nothing but the stand-ins.
+    script = 'ip link set lo up && exec pytest tests/agents/real.py "$@"'
+    apart = ["unshare", "--map-root-user", "--net", "sh", "-c", script, "sh"]
+    session.run(*apart, *session.posargs, env={"AGENT_PACKAGES": str(folder)}, external=True)
 
 
 @nox.session(default=False)

@@ -60,7 +60,8 @@ def ending_of(outcome: JobOutcome, exit_status: int, result: Result[JobResult, R
 def unless_quota_is_spent(ending: Ending) -> Ending:
     """A failure for want of quota is none of the job's."""
     if ending.result.quota_spent and ending.outcome in FAILURES:
-        return evolve(ending, outcome=JobOutcome.DEFERRED, problem="Its worker's quota is used up.")
+        problem = f"Its worker's quota is used up. {ending.problem or ''}".rstrip()
+        return evolve(ending, outcome=JobOutcome.DEFERRED, problem=problem)
     return ending
 
 

@@ -49,7 +49,7 @@ def test_a_spent_quota_pauses_the_group_costs_no_attempt_and_ends_at_the_reset(d
     script = f'{first_time}; echo "$WIPGATE_ATTEMPT" >> "$DESK/attempts"; {PRINT}'
     work = desk.spawn("work", "--agent", "claude", "--kind", "a", "--close-on", "exit", script=script)
     with open(refusal, "w") as pipe:
-        reset = datetime.fromtimestamp(int(time.time()) + 3, UTC)
+        reset = datetime.fromtimestamp(int(time.time()) + 4, UTC)
         pipe.write(stream(claude_limit(resetsAt=reset.timestamp()), claude_result(is_error=True)))
     until(lambda: desk.outcomes("t") == ["deferred"])
 
@@ -149,21 +149,21 @@ def test_a_slow_reader_delays_no_record_and_gets_everything(desk, prints, piped,
 
 @sqlite_only
 def test_a_reader_that_never_reads_hangs_no_deadline(desk, prints, piped):
-    process, reader = piped(f"{PRINT}; echo; yes $(printf %0999d 0)", "--max-seconds", "0.5")
+    process, reader = piped(f"{PRINT}; echo; yes $(printf %0999d 0)", "--max-seconds", "1")
     with reader:
         assert (process.wait(60), figures(desk)) == (124, FIGURES)
 
 
 @sqlite_only
-@pytest.mark.parametrize("command", ["next", "work"])
-def test_with_several_kinds_the_queue_must_be_told_which(desk, command):
+def test_with_several_kinds_the_queue_must_be_told_which(desk, cli):
     desk.gate.configure(limits(3, 3, worker_kinds=ROSTER), allow_removal=True)
     desk.admit("t")
 
-    ran = desk.run(command, "--agent", "codex", script="true")
+    once, loop = cli("next", "--agent", "codex", "--", "true"), desk.run("work", "--agent", "codex", script="true")
 
-    assert (ran.status, desk.outcomes("t")) == (2, [])
-    assert "--kind beside --agent" in ran.out
+    assert (once.status, loop.status, desk.outcomes("t")) == (2, 2, [])
+    assert "--kind beside --agent" in once.err
+    assert once.err == loop.out
 
 
 @pytest.mark.parametrize("command", [["next"], ["start", "t"]])

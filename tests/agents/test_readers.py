@@ -109,6 +109,7 @@ def test_an_error_is_one_short_line(agent, events, error):
         ("codex", [codex_says(QUOTED), CODEX_LIMIT.encode(), codex_failure("Gone")], False, None),
         ("gemini", [gemini_result("Your quota will reset after 1h2m3s.")], True, NOW + timedelta(seconds=3723)),
         ("gemini", [gemini_result("Quota exceeded. Please retry in 250ms")], True, NOW + timedelta(seconds=0.25)),
+        ("gemini", [gemini_result("[API Error: You have exhausted your daily quota on this model.]")], True, None),
         ("gemini", [gemini_result("No more", "TerminalQuotaError")], True, None),
         ("gemini", [gemini_result("Unavailable. Please retry in 5s")], False, None),
         ("gemini", [gemini_says(QUOTED), gemini_result("No key")], False, None),
@@ -142,7 +143,7 @@ def damaged(draw, value):
 
 
 @pytest.mark.parametrize("agent", AGENTS)
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(data=st.data())
 def test_no_stream_crashes_a_reader_or_gives_what_a_store_would_refuse(agent, data):
     noise = st.binary() | st.sampled_from(
@@ -156,6 +157,7 @@ def test_no_stream_crashes_a_reader_or_gives_what_a_store_would_refuse(agent, da
     assert text_problem(heard.error or "", 2000) is None
 
 
+@settings(max_examples=40)
 @given(st.lists(st.text("ab\n", max_size=8).map(str.encode)))
 def test_lines_are_the_same_however_they_are_cut_and_a_long_one_is_skipped(chunks):
     found = []

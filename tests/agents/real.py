@@ -1,0 +1,121 @@
+"""The real programs under `work`, as docs/agents.md starts them, and their makers' types. `nox -s agents` runs this."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+from support import ROOT, WIPGATE, limits, run
+from support.models import MODELS
+from support.servers import answer
+from support.streams import CODEX_LIMIT, SAMPLES
+
+PACKAGES = Path(os.environ["AGENT_PACKAGES"])
+SCRIPTS = dict(
+    re.findall(r"(?ms)^wipgate work --agent (\w+) [^\n]*?-- sh -c '(.*?)'$", (ROOT / "docs/agents.md").read_text())
+)
+TYPES = {
+    "claude": ("SDKMessage", "@anthropic-ai/claude-agent-sdk"),
+    "codex": ("ThreadEvent", "@openai/codex-sdk"),
+    "gemini": ("JsonStreamEvent", "./package/dist/src/output/types.js"),
+}
+# A sample may leave fields out, but each that it has must be the maker's, and of the maker's type.
+SOME_OF = """
+type SomeOf<T> = T extends string ? `${T}` : T extends object ? { [K in keyof T]?: SomeOf<T[K]> } : T;
+"""
+BLOCKING_HOOK = [{"hooks": [{"type": "command", "command": "echo not today >&2; exit 2"}]}]
+ROSTER = [{"name": name, "window_group": "plan"} for name in [*MODELS, "other"]]
+
+pytestmark = pytest.mark.sqlite_only
+each_agent = pytest.mark.parametrize("agent", MODELS)
+
+
+def type_faults(agent, events):
+    name, module = TYPES[agent]
+    lines = [f"export const e{n}: SomeOf<{name}> = {json.dumps(event)};" for n, event in enumerate(events)]
+    (source := PACKAGES / f"{agent}.mts").write_text(
+        "\n".join([f'import type {{ {name} }} from "{module}";', SOME_OF, *lines])
+    )
+    options = ["--noEmit", "--strict", "--skipLibCheck", "--module", "nodenext"]
+    ran = run(PACKAGES / "node_modules/.bin/tsc", *options, source, cwd=PACKAGES)
+    faults = re.findall(r"error TS.*", ran.out)
+    assert bool(faults) == bool(ran.status), ran
+    return faults
+
+
+@each_agent
+def test_what_a_reader_looks_for_is_in_its_makers_types(agent):
+    assert type_faults(agent, SAMPLES[agent]) == []
+    misspelt = json.loads(re.sub("[tT]okens", "tokenz", json.dumps(SAMPLES[agent][0])))
+    faults = "".join(type_faults(agent, [misspelt, {"type": "no_such_event"}]))
+    assert ("tokenz" in faults, "no_such_event" in faults) == (True, True)
+
+
+@pytest.fixture
+def work(agent, gate, store, serve, tmp_path):
+    """Runs `work --until-idle`, and gives the last job, with a model that behaves as told."""
+    assert [name for name, link in psutil.net_if_stats().items() if link.isup] == ["lo"], "Others could be reached."
+    (home := tmp_path / "home").mkdir()
+    (programs := tmp_path / "bin").mkdir()
+    (claude,) = PACKAGES.glob("node_modules/@anthropic-ai/claude-code-linux-*64/claude")
+    (programs / "claude").symlink_to(claude)
+    subprocess.run(["git", "init", "-q", checkout := tmp_path / "checkout"], check=True)
+    gate.configure(limits(3, 3, worker_kinds=ROSTER, task_queue={"max_attempts": 1}))
+    gate.admit("t", repository="acme/api", brief="Say hello.")
+    model = serve(answer(status=404))
+    path = [programs, PACKAGES / "node_modules/.bin", Path(shutil.which("node")).parent, os.defpath]
+    variables = {"HOME": home, "TMPDIR": tmp_path, "PATH": ":".join(map(str, path)), "WIPGATE_STORE": store}
+    variables |= MODELS[agent].setting(model.url, home)
+
+    def until_idle(behaviour):
+        model.behaviours = [behaviour]
+        command = [WIPGATE, "work", "--until-idle", "--agent", agent, "--kind", agent, "--", "sh", "-c", SCRIPTS[agent]]
+        subprocess.run(command, env=variables, cwd=checkout, stdin=subprocess.DEVNULL, check=False, timeout=200)
+        return gate.show("t").jobs[-1]
+
+    return until_idle
+
+
+@each_agent
+def test_a_job_has_its_figures_and_words_about_a_limit_pause_nothing(agent, work, gate):
+    job = work(MODELS[agent].says(f"{CODEX_LIMIT} Quota exceeded, and the quota will reset after 5h."))
+
+    assert (job.outcome, job.tokens, bool(job.cost)) == ("succeeded", 120, agent == "claude")
+    assert gate.start("u", repository="acme/api")
+
+
+@each_agent
+def test_a_spent_quota_defers_the_job_and_pauses_the_group(agent, work, gate):
+    reset = int(time.time()) + 7200
+
+    job = work(lambda handler: MODELS[agent].spent(reset, time.time())(handler))
+
+    other = gate.start("u", repository="acme/api")
+    assert (job.outcome, other.reason) == ("deferred", "quota_exhausted")
+    # Codex names no zone, so `breaker_seconds` stands in.
+    assert other.retry_at.timestamp() == pytest.approx(time.time() + 300 if agent == "codex" else reset, abs=30)
+
+
+@each_agent
+def test_another_error_fails_the_job_and_is_kept(agent, work, gate):
+    job = work(answer({"error": {"code": 400, "type": "invalid_request_error", "message": "Bad luck"}}, 400))
+
+    assert (job.outcome, "Bad luck" in job.problem) == ("failed", True)
+    assert gate.start("u", repository="acme/api")
+
+
+@pytest.mark.parametrize(("agent", "hook"), [("claude", "UserPromptSubmit"), ("gemini", "BeforeAgent")])
+def test_a_prompt_that_a_hook_blocks_fails_the_job_in_spite_of_exit_0(agent, hook, work, tmp_path):
+    (file := tmp_path / "home" / f".{agent}" / "settings.json").parent.mkdir(exist_ok=True)
+    settings = json.loads(file.read_text()) if file.exists() else {}
+    file.write_text(json.dumps(settings | {"hooks": {hook: BLOCKING_HOOK}}))
+
+    job = work(MODELS[agent].says("Hello."))
+
+    assert (job.outcome, job.exit_status, "not today" in job.problem) == ("failed", 0, True)
