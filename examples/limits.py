@@ -129,6 +129,8 @@ def main(crowded: Path, limited: Path) -> None:
     sides = replay(history, advice.proposal).tasks
     then, now = sides.recorded.throughput_per_day, sides.replayed.throughput_per_day
     print(f"replayed, with the old durations: {now:.1f} merged a day, down from {then:.1f}")
+    rate, hours = sides.estimate.throughput_per_day.value, sides.estimate.median_seconds.value / 3600
+    print(f"estimated, with the knee: {rate:.1f} merged a day, each for a median of {hours:.1f} h")
 
     # These builds cannot wait for a slot on a made-up clock, so only the tasks get their new limits.
     Factory().run(limited, to_wire(advice.proposal) | CROWDED)

@@ -1,12 +1,23 @@
 """Advice and replays in words, for the terminal and the report alike."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 
 from wipgate.policy import Config
 from wipgate.policy._config import to_document
-from wipgate.policy._history import ENDED_MIN, Advice, Basis, Comparison, Figures, Ground, Pressure, Proposed, Replay
+from wipgate.policy._history import (
+    ENDED_MIN,
+    Advice,
+    Basis,
+    Comparison,
+    Figures,
+    Ground,
+    Likely,
+    Pressure,
+    Proposed,
+    Replay,
+)
 from wipgate.policy._pools import pool_limits
 
 from .text import duration, plural
@@ -32,6 +43,10 @@ def figure(value: float | None) -> str:
 
 def span(seconds: float | None) -> str:
     return UNKNOWN if seconds is None else duration(seconds)
+
+
+def describe_likely(likely: Likely, words: Callable[[float], str]) -> str:
+    return f"{words(likely.value)} ({words(likely.low)} to {words(likely.high)})"
 
 
 def describe_rows(tasks: int, runs: int) -> str:
@@ -78,6 +93,8 @@ def describe_knee(found: Proposed) -> str:
 
 
 def describe_need(needs: int, *, pool: bool = False) -> str:
+    if not needs:
+        return "No knee is sought in a history that is stale or mostly unseen."
     noun, verb = ("more run", "end") if pool else ("more task", "close")
     return f"Too little history: {plural(needs, noun)} must {verb}, since advice needs {ENDED_MIN}."
 
@@ -149,25 +166,36 @@ def describe_tried(replay: Replay, kept: Sequence[str]) -> Iterator[str]:
 def describe_shift(comparison: Comparison) -> str:
     if not comparison.delayed and not comparison.hastened:
         return "Everything starts when it did."
-    never = comparison.replayed.never_started
-    unseen = f" The replayed waits leave out the {never:,} that never started." if never else ""
+    never = comparison.replayed_in_period.never_started
+    unseen = f" The replayed waits leave out the {never:,} not started by the history's end." if never else ""
     return f"Starts that come later or never: {comparison.delayed:,}. Earlier: {comparison.hastened:,}.{unseen}"
 
 
 def comparison_rows(comparison: Comparison, *, pool: bool = False) -> list[tuple[str, str, str]]:
-    """A measure, as recorded and as replayed."""
-    recorded, replayed = _measures(comparison.recorded, pool), _measures(comparison.replayed, pool)
-    return [(name, recorded[name], replayed[name]) for name in recorded]
+    """A measure, as recorded and as replayed, both up to the history's end."""
+    recorded, replayed = _measures(comparison.recorded, pool), _measures(comparison.replayed_in_period, pool)
+    rows = [(name, recorded[name], replayed[name]) for name in recorded]
+    if not (estimate := comparison.estimate) or not estimate.uses_knee:
+        return rows
+    estimated = {
+        "ended a day": describe_likely(estimate.throughput_per_day, figure),
+        f"{_time(pool)}, median": describe_likely(estimate.median_seconds, span),
+    }
+    return [*((f"{name}, with the knee", recorded[name], words) for name, words in estimated.items()), *rows]
+
+
+def _time(pool: bool) -> str:
+    return "time running" if pool else "time in flight"
 
 
 def _measures(side: Figures, pool: bool) -> dict[str, str]:
     wait, took, held = side.wait, side.time_in_flight, side.held_by
-    time = "time running" if pool else "time in flight"
+    time = _time(pool)
     integration = UNKNOWN if side.peak_integration is None else f"{side.peak_integration:,}"
     reasons = (f"{reason} ({count:,})" for reason, count in (held or {}).items())
     return {
         "started": f"{side.started:,}",
-        "never started": f"{side.never_started:,}",
+        "not started by the end": f"{side.never_started:,}",
         "wait, median": span(wait.median if wait else None),
         "wait, 90th percentile": span(wait.p90 if wait else None),
         "wait, longest": span(wait.most if wait else None),

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from wipgate.policy import Config
 from wipgate.policy._history import Advice, History, Moment, Pressure, Proposed, Replay, last_in_force
 
+from .._messages import conclusions
 from .._messages import history as words
 from . import report_charts as charts
 from .page import WebPage, render
@@ -27,6 +28,7 @@ def advice_report(advice: Advice, history: History) -> WebPage:
     return render(
         "report",
         kind="advice",
+        conclusion=conclusions.of_advice(advice),
         words=words,
         basis=advice.basis,
         advice=advice,
@@ -56,6 +58,7 @@ def replay_report(replay: Replay, history: History, kept: Sequence[str]) -> WebP
     return render(
         "report",
         kind="replay",
+        conclusion=conclusions.of_replay(replay),
         words=words,
         basis=replay.basis,
         replay=replay,

@@ -119,7 +119,8 @@ def times(title: str, pressure: Pressure, found: Proposed | None, counted: str) 
 
 
 def waits(title: str, comparison: Comparison) -> Chart:
-    sides = [("recorded", "quiet", comparison.recorded.wait), ("replayed", "accent", comparison.replayed.wait)]
+    then, now = comparison.recorded.wait, comparison.replayed_in_period.wait
+    sides = [("recorded", "quiet", then), ("replayed", "accent", now)]
     longest = max((spread.most for _, _, spread in sides if spread), default=0)
     size, unit = _unit(longest)
     with canvas() as axes:

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
-from wipgate.policy._history import Commit, History, merged_branches, repository_of
+from wipgate.policy._history import Commit, History, merged_branches, repository_of, with_landings
 from wipgate.policy._names import branch_problem, checked, repository_name
 from wipgate.policy._refusal import shown
 
@@ -57,7 +57,7 @@ def from_git(folder: File, *, repository: str | None = None, branch: str | None 
         until=until,
     )
     hint = "This clone is shallow: run git fetch --unshallow, or" if shallow == "true" else "Name another branch, or"
-    return history_of(
+    history = history_of(
         merges.rows,
         source=f"the branch {ref.removeprefix(_LOCAL).removeprefix('refs/remotes/')} of {path}",
         until=until,
@@ -66,6 +66,7 @@ def from_git(folder: File, *, repository: str | None = None, branch: str | None 
         if_empty=f"No merge is among its commits ({len(commits):,}), and work that came by squash, rebase or direct "
         f"push is unseen. {hint} read its pull requests from the forge.",
     )
+    return with_landings(history, merges.landings)
 
 
 def _find_branch(folder: Path, branch: str | None, *, bare: bool) -> tuple[str, str]:

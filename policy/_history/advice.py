@@ -7,11 +7,14 @@ from attrs import evolve, frozen
 
 from .._capacity import Backpressure, Limit
 from .._config import EXECUTOR_KEYS, Config, PoolLimit
+from .._pools import pool_limits
 from .._wire import Versioned
+from .doubts import Doubt, recent_doubts, unfit
+from .estimate import Estimate, estimate_runs, estimate_tasks
 from .history import Basis, History, basis_of, last_in_force
 from .intervals import Spread, spread, ticks
 from .pressure import Moment, Pressure, measure, timeline
-from .proposals import Ground, Proposed, TaskLimits, pool_limit, still_needed, task_limits
+from .proposals import Ground, Proposed, TaskLimits, pool_limit, queues_of, still_needed, task_limits
 from .timed import TimedRun, in_flight, in_integration, those_started, timed_runs, timed_tasks
 
 _UNITS = ((86_400, "d"), (3600, "h"), (60, "min"))
@@ -26,10 +29,11 @@ class TaskAdvice:
         pressure: The measurements of tasks in flight.
         integration_pressure: Those of integration, or None if the source cannot see it.
         needs: How many more tasks must close before limits are proposed.
-        global_: The limits proposed over all tasks, or None while `needs` is above 0.
+        global_: The limits proposed over all tasks. None while `needs` is above 0, or if the history is unfit.
         repositories: The limits for each repository that has a bottleneck of its own.
         in_force: The global limits last in force, if there are any and the source knows them.
         timeline: The counts over time.
+        estimate: What to expect under the proposal, or None if it has no limits for tasks.
     """
 
     pressure: Pressure
@@ -39,6 +43,7 @@ class TaskAdvice:
     repositories: Mapping[str, TaskLimits]
     in_force: Limit | None
     timeline: tuple[Moment, ...]
+    estimate: Estimate | None = None
 
 
 @frozen(kw_only=True)
@@ -49,13 +54,15 @@ class PoolAdvice:
         pressure: The measurements of its slots in use.
         wait: How long runs waited for their slots, or None if none started.
         needs: How many more runs must end before a limit is proposed.
-        global_: The number of slots proposed, or None while `needs` is above 0.
+        global_: The number of slots proposed. None while `needs` is above 0, or if the history is unfit.
+        estimate: What to expect under the proposal, or None if it has no limit for this pool.
     """
 
     pressure: Pressure
     wait: Spread | None
     needs: int
     global_: Proposed | None
+    estimate: Estimate | None = None
 
 
 @frozen(kw_only=True, unsafe_hash=False)
@@ -67,12 +74,15 @@ class Advice(Versioned):
         tasks: The findings for tasks.
         pools: The findings for each pool that had runs.
         proposal: The configuration last in force with the proposed limits in it, or None with too little history.
+        doubts: Why the history may not speak for today. One that is `stale` or `mostly_unseen` is unfit, and gets no
+            proposal; `recent_differs` and `recent_thin` only warn.
     """
 
     basis: Basis
     tasks: TaskAdvice
     pools: Mapping[str, PoolAdvice]
     proposal: Config | None
+    doubts: tuple[Doubt, ...]
 
     def __bool__(self) -> bool:
         return self.proposal is not None
@@ -86,6 +96,7 @@ def advise(history: History) -> Advice:
 
     Returns:
         The measurements and the proposal. With too little history it is false, and `needs` says what is missing.
+        It is false too if the history is stale or mostly unseen, and `doubts` says which.
 
     Example:
         >>> from datetime import UTC, datetime
@@ -93,22 +104,28 @@ def advise(history: History) -> Advice:
         >>> advice.proposal, advice.tasks.needs
         (None, 30)
     """
-    current = last_in_force(history) or Config()
-    until = ticks(history.until)
-    tasks = _task_advice(history, current, until)
-    pools = {pool: _pool_advice(those_started(runs), until) for pool, runs in timed_runs(history.runs).items()}
+    current, until, doubts = last_in_force(history) or Config(), ticks(history.until), unfit(history)
+    tasks = _task_advice(history, current, until, trusted=not doubts)
+    runs = timed_runs(history.runs)
+    pools = {pool: _pool_advice(those_started(own), until, trusted=not doubts) for pool, own in runs.items()}
     proposal = None
     if tasks.global_ or any(pool.global_ for pool in pools.values()):
         proposal = _with_pools(_with_tasks(current, tasks), pools)
-    return Advice(basis=basis_of(history), tasks=tasks, pools=pools, proposal=proposal)
+        for pool, limit in pool_limits(proposal).items():
+            if pool in pools and pools[pool].global_:
+                pools[pool] = evolve(pools[pool], estimate=estimate_runs(runs[pool], limit, until))
+    if tasks.global_:
+        doubts = recent_doubts(history, tasks.global_.in_flight)
+    return Advice(basis=basis_of(history), tasks=tasks, pools=pools, proposal=proposal, doubts=doubts)
 
 
-def _task_advice(history: History, current: Config, until: int) -> TaskAdvice:
+def _task_advice(history: History, current: Config, until: int, *, trusted: bool) -> TaskAdvice:
     tasks = timed_tasks(history)
     intervals = in_flight(tasks)
     needs = still_needed(intervals)
-    overall, repositories = (None, {}) if needs else task_limits(tasks, until)
-    return TaskAdvice(
+    queues = queues_of(tasks, until) if trusted and not needs else []
+    overall, repositories = task_limits(queues, until) if queues else (None, {})
+    advice = TaskAdvice(
         pressure=measure(intervals, until),
         integration_pressure=measure(in_integration(tasks), until) if history.sees_integration else None,
         needs=needs,
@@ -117,16 +134,19 @@ def _task_advice(history: History, current: Config, until: int) -> TaskAdvice:
         in_force=current.backpressure.global_ if current.backpressure else None,
         timeline=timeline(tasks, until, sees_integration=history.sees_integration),
     )
+    if not queues:
+        return advice
+    return evolve(advice, estimate=estimate_tasks(history, tasks, queues, _with_tasks(current, advice).backpressure))
 
 
-def _pool_advice(started: Sequence[TimedRun], until: int) -> PoolAdvice:
+def _pool_advice(started: Sequence[TimedRun], until: int, *, trusted: bool) -> PoolAdvice:
     intervals = [timed.interval for timed in started]
     needs = still_needed(intervals)
     return PoolAdvice(
         pressure=measure(intervals, until),
         wait=spread(timed.wait for timed in started),
         needs=needs,
-        global_=None if needs else pool_limit(started, until),
+        global_=pool_limit(started, until) if trusted and not needs else None,
     )
 
 

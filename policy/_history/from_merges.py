@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from .._names import repository_problem
 from .._tasks import PullRequest
-from .history import TaskSpan, Unusable
+from .history import Landing, TaskSpan, Unusable
 
 # Seconds since 1970. An earlier date is that of a clock that was never set, which may have run for a while.
 _EARLIEST = int(datetime(1981, 1, 1, tzinfo=UTC).timestamp())
@@ -42,6 +42,7 @@ class Commit(NamedTuple):
 class Merges(NamedTuple):
     rows: list[TaskSpan | Unusable]
     blind_spots: list[str]
+    landings: list[Landing]
 
 
 def merged_branches(
@@ -53,9 +54,12 @@ def merged_branches(
     # Below a shallow clone's boundary, the main line's own commits cannot be told from a branch's.
     doubtful: set[str] = set()
     rows: list[TaskSpan | Unusable] = []
+    landings: list[Landing] = []
     for id, sides, _ in line:
         seen.add(id)
         merge = commits[id]
+        if len(merge.parents) == 1:
+            landings.append(Landing(merge.committed or 0, 1, seen=False))
         for side in sides:
             own = _take_unseen(commits, side, seen)
             parent = f"^{merge.parents.index(side) + 1}" if len(sides) > 1 else ""
@@ -68,21 +72,19 @@ def merged_branches(
                 rows.append(Unusable(name, "it merges an unrelated history"))
             else:
                 rows.append(_span(name, repository, [commits[each] for each in own], merge, until))
+                landings.append(Landing(merge.committed or 0, len(own), seen=True))
 
     blind_spots = list(_BLIND_SPOTS)
-    if direct := sum(len(commits[id].parents) == 1 for id, _, _ in line):
-        came = "1 commit came" if direct == 1 else f"{direct:,} commits came"
-        blind_spots.append(f"{came} by squash, rebase or direct push. That work is unseen.")
     if turned := sum(is_foxtrot for _, _, is_foxtrot in line):
         blind_spots.append(
-            f"Foxtrot merges, which took {branch} into a branch that was then pushed as {branch}: {turned:,}. "
-            "Such a branch ends at that merge, since the push is unseen."
+            f"Foxtrot merges, which took {branch} into a branch that was then pushed as {branch}: {turned:,} in its "
+            "whole history. Such a branch ends at that merge, since the push is unseen."
         )
     if shallow:
         blind_spots.append("This is a shallow clone, so what lies before its boundary is unseen.")
     if repository is None:
         blind_spots.append("The repository's name is not known, so only global limits apply. Give it as owner/name.")
-    return Merges(rows, blind_spots)
+    return Merges(rows, blind_spots, landings)
 
 
 def repository_of(url: str) -> str | None:

@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from itertools import pairwise
+from typing import NamedTuple
 
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
 from .._config import Config
 from .._names import repository_problem
@@ -67,6 +68,21 @@ class Unusable:
     cause: str
 
 
+class Landing(NamedTuple):
+    """Commits that reached a branch together, at a time in seconds since 1970, and whether a task stands for them."""
+
+    at: int
+    commits: int
+    seen: bool
+
+
+def unseen_spots(landings: Iterable[Landing]) -> list[str]:
+    if not (count := sum(each.commits for each in landings if not each.seen)):
+        return []
+    came = "1 commit came" if count == 1 else f"{count:,} commits came"
+    return [f"{came} by squash, rebase or direct push. That work is unseen."]
+
+
 @frozen(kw_only=True)
 class History:
     """Past tasks and runs, for `advise` and `replay`.
@@ -92,6 +108,7 @@ class History:
     sees_integration: bool
     blind_spots: tuple[str, ...]
     unusable: tuple[Unusable, ...]
+    _landings: tuple[Landing, ...] = field(default=(), repr=False)
 
     @classmethod
     def of(
@@ -148,7 +165,19 @@ class History:
         first = since_epoch(require_zone(time))
         tasks = (each for each in self.tasks if since_epoch(each.started_at or each.admitted_at or time) >= first)
         runs = (each for each in self.runs if since_epoch(each.arrived_at) >= first)
-        return evolve(self, tasks=tuple(tasks), runs=tuple(runs))
+        part = evolve(self, tasks=tuple(tasks), runs=tuple(runs))
+        return with_landings(part, (each for each in self._landings if each.at >= first.total_seconds()))
+
+
+def landings_of(history: History) -> tuple[Landing, ...]:
+    return history._landings
+
+
+def with_landings(history: History, landings: Iterable[Landing]) -> History:
+    """The blind spot that counts the unseen commits follows them."""
+    kept, outdated = tuple(landings), unseen_spots(landings_of(history))
+    spots = (spot for spot in history.blind_spots if spot not in outdated)
+    return evolve(history, landings=kept, blind_spots=(*spots, *unseen_spots(kept)))
 
 
 @frozen(kw_only=True)

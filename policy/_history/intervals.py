@@ -72,6 +72,11 @@ def lengths(intervals: Iterable[Interval]) -> Iterator[int]:
     return (interval.end - interval.begin for interval in intervals if interval.end < NEVER)
 
 
+def cut_at(intervals: Iterable[Interval], until: int) -> list[Interval]:
+    """As they stood at `until`: what begins later is gone, and what ends later is open."""
+    return [each if each.end <= until else each._replace(end=NEVER) for each in intervals if each.begin <= until]
+
+
 def count_ended(intervals: Iterable[Interval]) -> int:
     return sum(interval.end < NEVER for interval in intervals)
 

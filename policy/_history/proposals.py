@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from enum import StrEnum, auto
 from itertools import pairwise
 from statistics import fmean
+from typing import NamedTuple
 
 from attrs import frozen
 
 from .intervals import DAY, NEVER, SECOND, Interval, count_ended, lengths, peak, time_at_count, usual_count
-from .knee import Stage, fit, in_flight_limit, integration_limit, split
+from .knee import Fit, Stage, fit, in_flight_limit, integration_limit, split
 from .timed import TimedRun, TimedTask, in_development, in_flight, in_integration
 
 ENDED_MIN = 30
@@ -93,35 +94,58 @@ class TaskLimits:
     integration: Proposed
 
 
-def task_limits(tasks: Sequence[TimedTask], until: int) -> tuple[TaskLimits, dict[str, TaskLimits]]:
+class Queue(NamedTuple):
+    """Tasks that wait for one another: a repository's with a bottleneck of its own, or all the rest.
+
+    `fits` are of development and integration, or one of the whole time in flight, or none if no knee shows.
+    """
+
+    repository: str | None
+    tasks: Sequence[TimedTask]
+    fits: tuple[Fit, ...]
+
+
+def queues_of(tasks: Sequence[TimedTask], until: int) -> list[Queue]:
+    own = _own_queues(tasks, until)
+    named = {queue.repository for queue in own}
+    rest = [task for task in tasks if task.repository not in named]
+    return [*own, Queue(None, rest, _fits(rest, until))] if rest else own
+
+
+def task_limits(queues: Sequence[Queue], until: int) -> tuple[TaskLimits, dict[str, TaskLimits]]:
     """The limits over all tasks, and for each repository that has a bottleneck of its own."""
-    own = _own_limits(tasks, until)
+    parts = {queue.repository: _limits_of(queue, until) for queue in queues}
+    own = {name: limits for name, limits in parts.items() if name}
     if not own:
-        return _limits_of(tasks, until), own
+        return parts[None], own
     # Separate queues cannot share their slack, and one's tasks must not take the slots that another needs.
-    rest = [task for task in tasks if task.repository not in own]
-    parts = [*own.values(), *([_limits_of(rest, until)] if rest else [])]
-    return _in_flight_only(Proposed(limit=sum(part.in_flight.limit for part in parts), ground=Ground.SUM)), own
+    total = sum(part.in_flight.limit for part in parts.values())
+    return _in_flight_only(Proposed(limit=total, ground=Ground.SUM)), own
 
 
-def _limits_of(tasks: Sequence[TimedTask], until: int) -> TaskLimits:
-    intervals, integrating = in_flight(tasks), in_integration(tasks)
-    staged = count_ended(integrating) >= ENDED_MIN
-    if found := (staged and _by_stage(tasks, intervals, integrating, until)) or _as_a_whole(intervals, until):
-        return found
+def _fits(tasks: Sequence[TimedTask], until: int) -> tuple[Fit, ...]:
+    if count_ended(integrating := in_integration(tasks)) >= ENDED_MIN:
+        first, second = fit(in_development(tasks), until), fit(integrating, until)
+        if first.has_knee or second.has_knee:
+            return first, second
+    return (whole,) if (whole := fit(in_flight(tasks), until)).has_knee else ()
+
+
+def _limits_of(queue: Queue, until: int) -> TaskLimits:
+    intervals, integrating = in_flight(queue.tasks), in_integration(queue.tasks)
+    match queue.fits:
+        case first, second:
+            return _by_stage(first, second, intervals, integrating)
+        case (whole,):
+            return _as_a_whole(whole, intervals)
     usual = Proposed(limit=_usual(intervals, until), ground=Ground.TRIAL)
-    if not staged:
+    if count_ended(integrating) < ENDED_MIN:
         return _in_flight_only(usual)
     # One more, since the limit on integration refuses every start as soon as it is reached.
     return TaskLimits(usual, Proposed(limit=min(usual.limit, _usual(integrating, until) + 1), ground=Ground.TRIAL))
 
 
-def _by_stage(
-    tasks: Sequence[TimedTask], intervals: Sequence[Interval], integrating: Sequence[Interval], until: int
-) -> TaskLimits | None:
-    first, second = fit(in_development(tasks), until), fit(integrating, until)
-    if not first.has_knee and not second.has_knee:
-        return None
+def _by_stage(first: Fit, second: Fit, intervals: Sequence[Interval], integrating: Sequence[Interval]) -> TaskLimits:
     # A task that is closed before integration takes none of its time.
     reaching = count_ended(integrating) / count_ended(intervals)
     networks = [(one, Stage(two.time * reaching, two.servers)) for one, two in zip(first, second, strict=True)]
@@ -129,9 +153,7 @@ def _by_stage(
     return TaskLimits(overall, _from_knees([integration_limit(*network, overall.limit) for network in networks]))
 
 
-def _as_a_whole(intervals: Sequence[Interval], until: int) -> TaskLimits | None:
-    if not (found := fit(intervals, until)).has_knee:
-        return None
+def _as_a_whole(found: Fit, intervals: Sequence[Interval]) -> TaskLimits:
     # The first stage's scatter blurs the knee, so it is planned for at the top of its interval.
     return _in_flight_only(_sized([split(stage) for stage in (found.high, found.best, found.low)], intervals))
 
@@ -150,16 +172,15 @@ def _in_flight_only(proposed: Proposed) -> TaskLimits:
     return TaskLimits(proposed, Proposed(limit=proposed.limit, ground=Ground.UNMEASURED))
 
 
-def _own_limits(tasks: Sequence[TimedTask], until: int) -> dict[str, TaskLimits]:
+def _own_queues(tasks: Sequence[TimedTask], until: int) -> list[Queue]:
     groups: dict[str | None, list[TimedTask]] = defaultdict(list)
     for task in tasks:
         groups[task.repository].append(task)
     # With any repository limited, a task whose repository is not known would hold all others back.
     if None in groups or not _queues_are_apart(tasks):
-        return {}
+        return []
     enough = {str(name): own for name, own in groups.items() if count_ended(in_flight(own)) >= ENDED_MIN}
-    found = {name: _limits_of(own, until) for name, own in enough.items()}
-    return {name: limits for name, limits in sorted(found.items()) if limits.in_flight.ground is Ground.KNEE}
+    return [Queue(name, own, fits) for name, own in sorted(enough.items()) if (fits := _fits(own, until))]
 
 
 def _queues_are_apart(tasks: Sequence[TimedTask]) -> bool:

@@ -1,26 +1,33 @@
 """The same history under other limits, beside what was recorded."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import datetime
+from functools import partial
 
 from attrs import evolve, field, frozen
 
 from .._config import Config, PoolLimit
 from .._pools import misfit, pool_limits
 from .._wire import UNWRITTEN, Versioned
+from .doubts import Doubt, unfit
+from .estimate import Estimate, estimate_runs, estimate_tasks
 from .history import Basis, History, basis_of
-from .intervals import NEVER, Interval, Spread, instant, lengths, peak, per_day, spread, ticks
+from .intervals import NEVER, Interval, Spread, cut_at, instant, lengths, peak, per_day, spread, ticks
 from .pressure import Moment, timeline
+from .proposals import queues_of, still_needed
 from .run_replay import WAITERS_SEEN_MAX, replay_runs
-from .task_replay import ReplayedTasks, replay_tasks
+from .task_replay import ReplayedTasks, limits_in_force, replay_tasks
 from .timed import TimedRun, TimedTask, in_flight, in_integration, those_started, timed_runs, timed_tasks
 
+BUDGETS_LEFT_OUT = "Budgets (task_budgets) and quota are left out, so they may hold back more than is shown."
 ASSUMPTIONS = (
-    "Arrivals and durations stay as they were. If less work in flight makes reviews faster, replay does not show it.",
+    "Arrivals and durations stay as they were. If less work in flight makes reviews faster, only an estimate "
+    "from a knee shows it.",
     "A task starts earlier than it did only while the limits then in force held it back.",
     "Work that has not ended keeps its slot. Work that never started takes no slot, since its duration is not known.",
     f"In a pool, only the first {WAITERS_SEEN_MAX} waiters may overtake a run that is blocked.",
+    BUDGETS_LEFT_OUT,
 )
 
 
@@ -55,15 +62,19 @@ class Comparison:
 
     Attributes:
         recorded: The figures as they were.
-        replayed: The figures under the other limits.
+        replayed: The figures under the other limits, with the replay run on until nothing more can start or end.
         delayed: How many start later than they did, or never.
         hastened: How many start earlier.
+        replayed_in_period: The same replay up to the history's `until`, where `recorded` and the timelines stop.
+        estimate: What to expect under the other limits. None with too little history, or with `doubts` about it.
     """
 
     recorded: Figures
     replayed: Figures
     delayed: int
     hastened: int
+    replayed_in_period: Figures
+    estimate: Estimate | None
 
 
 @frozen(kw_only=True, unsafe_hash=False)
@@ -78,6 +89,7 @@ class Replay(Versioned):
         pools: The comparison for each pool that had runs.
         recorded_timeline: The counts of tasks over time, as they were.
         replayed_timeline: The same under the limits tried.
+        doubts: Why the history may not speak for today: it is `stale`, or `mostly_unseen`.
     """
 
     basis: Basis
@@ -87,6 +99,7 @@ class Replay(Versioned):
     pools: Mapping[str, Comparison]
     recorded_timeline: tuple[Moment, ...]
     replayed_timeline: tuple[Moment, ...]
+    doubts: tuple[Doubt, ...]
     _started: Sequence[TimedTask] = field(default=(), repr=False, metadata=UNWRITTEN)
 
     @property
@@ -99,6 +112,7 @@ def replay(history: History, config: Config) -> Replay:
     """Show what other limits would have held back, by putting a history to the real rules.
 
     Every task and run keeps its recorded duration, so this shows what a limit costs and not what it gains.
+    Where the history shows a knee, a comparison's `estimate` has the gain too. Budgets are left out.
 
     Args:
         history: Past tasks and runs.
@@ -117,54 +131,76 @@ def replay(history: History, config: Config) -> Replay:
         1
     """
     tasks, until, sees = timed_tasks(history), ticks(history.until), history.sees_integration
-    in_force = [(ticks(since), each.backpressure) for since, each in history.configs]
-    again = replay_tasks(tasks, in_force, config.backpressure)
+    again = replay_tasks(tasks, limits_in_force(history), config.backpressure, {})
     moved = [again.started.get(index) or task.moved_to(NEVER) for index, task in enumerate(tasks)]
-    limits = pool_limits(config)
+    limits, doubts, estimate = pool_limits(config), unfit(history), None
+    if not doubts and not still_needed(in_flight(tasks)):
+        estimate = estimate_tasks(history, tasks, queues_of(tasks, until), config.backpressure)
+    pools = {
+        pool: _pool(pool, runs, limits, until, trusted=not doubts) for pool, runs in timed_runs(history.runs).items()
+    }
     return Replay(
         basis=basis_of(history),
         limits=Config(backpressure=config.backpressure, executor=config.executor, pools=config.pools),
-        tasks=_tasks(history, tasks, again, until) if tasks else None,
-        pools={pool: _pool(pool, runs, limits, until) for pool, runs in timed_runs(history.runs).items()},
+        tasks=_tasks(history, tasks, again, until, estimate) if tasks else None,
+        pools=pools,
         recorded_timeline=timeline(tasks, until, sees_integration=sees),
         replayed_timeline=timeline(moved, until, sees_integration=sees),
+        doubts=doubts,
         started=list(again.started.values()),
     )
 
 
-def _tasks(history: History, tasks: Sequence[TimedTask], again: ReplayedTasks, until: int) -> Comparison:
+def _tasks(
+    history: History, tasks: Sequence[TimedTask], again: ReplayedTasks, until: int, estimate: Estimate | None
+) -> Comparison:
     window = (min(task.admitted for task in tasks), until)
 
-    def figures(side: Collection[TimedTask], held: Counter[str] | None, *, waits_known: bool) -> Figures:
-        waits = [task.started - task.admitted for task in side] if waits_known else []
-        top = peak(in_integration(side)) if history.sees_integration else None
-        return evolve(_figures(in_flight(side), len(history.tasks), waits, held, window), peak_integration=top)
+    def figures(
+        side: Collection[TimedTask], held: Counter[str] | None, end: int, *, waits_known: bool = True
+    ) -> Figures:
+        waits = [task.started - task.admitted for task in side if task.started <= end] if waits_known else []
+        top = peak(cut_at(in_integration(side), end)) if history.sees_integration else None
+        found = _figures(cut_at(in_flight(side), end), len(history.tasks), waits, held, window)
+        return evolve(found, peak_integration=top)
 
     sees_admissions = any(span.admitted_at for span in history.tasks)
     return _compared(
-        figures(tasks, again.held_then if history.configs else None, waits_known=sees_admissions),
-        figures(again.started.values(), again.held_now, waits_known=True),
+        figures(tasks, again.held_then if history.configs else None, until, waits_known=sees_admissions),
+        partial(figures, again.started.values(), again.held_now),
         [task.started - tasks[index].started for index, task in again.started.items()],
+        until,
+        estimate,
     )
 
 
-def _pool(pool: str, runs: Sequence[TimedRun], limits: Mapping[str, PoolLimit], until: int) -> Comparison:
-    def figures(side: Collection[TimedRun], held: Counter[str] | None) -> Figures:
-        waits = [timed.wait for timed in side]
-        return _figures([timed.interval for timed in side], len(runs), waits, held, (runs[0].arrived, until))
+def _pool(
+    pool: str, runs: Sequence[TimedRun], limits: Mapping[str, PoolLimit], until: int, *, trusted: bool
+) -> Comparison:
+    def figures(side: Collection[TimedRun], held: Counter[str] | None, end: int) -> Figures:
+        waits = [timed.wait for timed in side if timed.started <= end]
+        intervals = cut_at((timed.interval for timed in side), end)
+        return _figures(intervals, len(runs), waits, held, (runs[0].arrived, until))
 
     refusals = [misfit(limits, timed.run) for timed in runs]
     fitting = [timed for timed, refusal in zip(runs, refusals, strict=True) if refusal is None]
     started, held = replay_runs(fitting, limits[pool]) if fitting else ({}, Counter())
     held.update(refusal.code for refusal in refusals if refusal)
     shifts = [timed.started - fitting[index].started for index, timed in started.items()]
-    return _compared(figures(those_started(runs), None), figures(started.values(), held), shifts)
+    # Without the runs that are refused, the counts that the others met would be wrong.
+    known = trusted and not any(refusals) and not still_needed([timed.interval for timed in those_started(runs)])
+    estimate = estimate_runs(runs, limits[pool], until) if known else None
+    recorded = figures(those_started(runs), None, until)
+    return _compared(recorded, partial(figures, started.values(), held), shifts, until, estimate)
 
 
-def _compared(recorded: Figures, replayed: Figures, shifts: Sequence[int]) -> Comparison:
-    """One that no longer starts at all counts as delayed."""
+def _compared(
+    recorded: Figures, up_to: Callable[[int], Figures], shifts: Sequence[int], until: int, estimate: Estimate | None
+) -> Comparison:
+    """`up_to` gives the replay's figures up to a time. One that no longer starts at all counts as delayed."""
+    replayed = up_to(NEVER)
     delayed = sum(shift > 0 for shift in shifts) + recorded.started - replayed.started
-    return Comparison(recorded, replayed, delayed, sum(shift < 0 for shift in shifts))
+    return Comparison(recorded, replayed, delayed, sum(shift < 0 for shift in shifts), up_to(until), estimate)
 
 
 def _figures(

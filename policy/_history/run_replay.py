@@ -9,16 +9,20 @@ from .._config import PoolLimit
 from .._leases import Presence
 from .._pools import Entry, Pool, PoolReason, starting, verdicts
 from .intervals import NEVER
+from .pace import Pace
 from .timed import TimedRun
 
 # A backlog may grow without end under too low a limit. Past this many waiters, nobody is looked at.
 WAITERS_SEEN_MAX = 200
 
 
-def replay_runs(turns: Sequence[TimedRun], limit: PoolLimit) -> tuple[dict[int, TimedRun], Counter[str]]:
+def replay_runs(
+    turns: Sequence[TimedRun], limit: PoolLimit, pace: Pace | None = None
+) -> tuple[dict[int, TimedRun], Counter[str]]:
     """The runs that start, by their place in `turns`, and how many first waited for each reason.
 
     One that never started has no known length. It waits as long as it did, and is dropped if its turn comes.
+    The others last as long as they did, or as `pace` says.
     """
     holders: dict[int, Entry] = {}
     waiters: OrderedDict[int, Entry] = OrderedDict()
@@ -37,6 +41,8 @@ def replay_runs(turns: Sequence[TimedRun], limit: PoolLimit) -> tuple[dict[int, 
                 entry, turn = waiters.pop(index), turns[index]
                 if turn.started < NEVER:
                     end = NEVER if turn.ended == NEVER else now + turn.ended - turn.started
+                    if pace:
+                        end = pace.enter(index, now, turn.run.weight)
                     started[index] = TimedRun(turn.run, turn.arrived, now, end)
                     holders[index] = entry
                     heappush(leaving, (end, index))

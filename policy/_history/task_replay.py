@@ -6,7 +6,7 @@ a factory that was slow for its own reasons would have been as slow under any li
 
 from bisect import insort
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from enum import IntEnum, auto
 from heapq import heappop, heappush
 from itertools import groupby
@@ -15,7 +15,9 @@ from typing import NamedTuple
 from attrs import evolve
 
 from .._capacity import Backpressure, CapacityReason, Counts, Snapshot, Tally, decide_capacity
-from .intervals import NEVER, instant
+from .history import History
+from .intervals import NEVER, instant, ticks
+from .pace import StagedPace, TaskPace
 from .timed import TimedTask
 
 # Each set of limits, with the time from which it was in force.
@@ -46,15 +48,24 @@ class ReplayedTasks(NamedTuple):
     held_now: Counter[str]
 
 
-def replay_tasks(tasks: Sequence[TimedTask], in_force: InForce, limits: Backpressure | None) -> ReplayedTasks:
-    """`tasks` are in order of their recorded starts, which is also the order in which waiting ones are served."""
+def limits_in_force(history: History) -> InForce:
+    return [(ticks(since), each.backpressure) for since, each in history.configs]
+
+
+def replay_tasks(
+    tasks: Sequence[TimedTask], in_force: InForce, limits: Backpressure | None, paces: Mapping[int, TaskPace]
+) -> ReplayedTasks:
+    """`tasks` are in order of their recorded starts, which is also the order in which waiting ones are served.
+
+    Each keeps its durations, unless `paces` has its index.
+    """
     script = [(time, _Event.LIMITS, index) for index, (time, _) in enumerate(in_force)]
     for index, task in enumerate(tasks):
         script += [(task.started, _Event.STARTED, index), *_later_events(task, index)]
         if task.admitted < task.started:
             script.append((task.admitted, _Event.ADMITTED, index))
     script.sort()
-    return _Replayer(tasks, in_force, limits).play(script)
+    return _Replayer(tasks, in_force, limits, paces).play(script)
 
 
 class _Replayer:
@@ -64,8 +75,10 @@ class _Replayer:
     `_coming` the future events of tasks that have started in the replay.
     """
 
-    def __init__(self, tasks: Sequence[TimedTask], in_force: InForce, limits: Backpressure | None) -> None:
-        self._tasks, self._in_force = tasks, in_force
+    def __init__(
+        self, tasks: Sequence[TimedTask], in_force: InForce, limits: Backpressure | None, paces: Mapping[int, TaskPace]
+    ) -> None:
+        self._tasks, self._in_force, self._paces = tasks, in_force, paces
         self._then, self._now = _SimulatedGate(None), _SimulatedGate(limits)
         self._started: dict[int, TimedTask] = {}
         self._held_then: Counter[str] = Counter()
@@ -131,6 +144,9 @@ class _Replayer:
                 self._now.close(self._started[index])
             else:
                 self._now.integrate(self._started[index])
+                if isinstance(pace := self._paces.get(index), StagedPace):
+                    self._started[index] = task = pace.integrate(index, self._started[index])
+                    heappush(self._coming, (task.closed, _Event.CLOSED, index))
 
     def _serve(self, time: int, *, early: bool) -> None:
         """The first of each repository asks, in order. Those whose recorded start is still to come, only if `early`."""
@@ -152,7 +168,8 @@ class _Replayer:
 
     def _ask(self, index: int, time: int) -> CapacityReason | None:
         if (reason := self._now.refusal(self._tasks[index], time)) is None:
-            self._started[index] = task = self._tasks[index].moved_to(time)
+            pace = self._paces.get(index)
+            self._started[index] = task = pace.start(index, time) if pace else self._tasks[index].moved_to(time)
             self._now.start(task)
             for event in _later_events(task, index):
                 heappush(self._coming, event)

@@ -18,6 +18,7 @@ from support import PYTHON, ROOT, WIPGATE, limits, run
 from support.commits import Commits
 
 GUIDE = (ROOT / "docs" / "limits.md").read_text()
+RUN = r"(\d+) merged, .* ([\d.]+) h"
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +72,8 @@ def merged_branches(folder, count, *, misdated):
 
 def outline(line):
     """A store's window runs to the present, so its rates drift a little while the test runs."""
-    return re.sub(r"\d+\.\d| *#+", "", line), [float(each) for each in re.findall(r"\d+\.\d", line)]
+    line = re.sub(r"(\d+)h (\d\d)m", lambda found: f"{int(found[1]) + int(found[2]) / 60:.1f}", line)
+    return re.sub(r"\d+\.\d|#+", "", line).split(), [float(each) for each in re.findall(r"\d+\.\d", line)]
 
 
 def cells(out, name):
@@ -79,9 +81,43 @@ def cells(out, name):
 
 
 def test_the_example_keeps_its_throughput_and_halves_its_time_under_the_advice(example):
-    (merged, hours), (merged_after, hours_after) = re.findall(r"(\d+) merged, .* ([\d.]+) h", example[1])
+    (merged, hours), (merged_after, hours_after) = re.findall(RUN, example[1])
     assert int(merged_after) >= 0.95 * int(merged)
     assert float(hours_after) <= float(hours) / 2
+
+
+def test_both_open_with_an_estimate_that_the_examples_rerun_bears_out(example, cli, crowded, tmp_path):
+    merged, hours = map(float, re.findall(RUN, example[1])[1])
+    advised = cli("advise", "--out", tmp_path / "new.yaml").out.splitlines()
+    replayed = cli("replay", "--config", tmp_path / "new.yaml").out.splitlines()
+    found = cli("replay", "--config", tmp_path / "new.yaml", "--json").json
+    rate, time = (found["tasks"]["estimate"][key] for key in ("throughput_per_day", "median_seconds"))
+
+    assert rate["low"] < merged / 10 < rate["high"]
+    assert time["low"] < 3600 * hours < time["high"]
+    assert (rate["value"], time["value"]) == pytest.approx((merged / 10, 3600 * hours), rel=0.08)
+    # With no more builds at once than cores, each takes its own time, 1.1 hours.
+    assert found["pools"]["ci"]["estimate"]["median_seconds"]["value"] == pytest.approx(1.1 * 3600, rel=0.05)
+    assert advised[0] == "Limit tasks to 10 in flight and 10 in integration, and pool ci to 2 slots."
+    assert replayed[0].endswith("2 slots: expect about the same throughput, with each task taking less time.")
+    for lines in (advised, replayed):
+        assert outline(lines[1])[1][:3] == pytest.approx([rate["value"], rate["low"], rate["high"]], abs=0.11)
+        assert "A plain replay keeps every recorded duration" in lines[3]
+    assert "Budgets (task_budgets) and quota are left out" in replayed[5]
+    assert replayed[5].removeprefix("  - ") in found["assumptions"]
+
+
+def test_a_limit_below_the_knee_is_said_to_cost_throughput(cli, crowded, written):
+    assert "expect less throughput" in cli("replay", "--config", written(limits(3, 3))).out.splitlines()[0]
+
+
+def test_a_dash_prints_the_proposal_alone_and_never_beside_json(cli, crowded, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    ran = cli("advise", "--out", "-")
+    assert (yaml.safe_load(ran.out)["backpressure"]["global"]["in_flight"], Path("-").exists()) == (10, False)
+    assert ran.err.startswith("Limit tasks to 10")
+    for arguments in ("advise --out -", "advise --html -", "replay --config try.yaml --html -"):
+        assert "both print to standard output" in cli(*arguments.split(), "--json").json["error"]["message"]
 
 
 def test_the_example_leaves_an_existing_store_alone(crowded):
@@ -219,11 +255,14 @@ def test_the_pull_requests_of_several_repositories_are_a_source(cli, gitea, writ
         ("advise --since yesterday", "is not a date"),
         ("advise --out new.toml", "name it .yaml"),
         ("advise --html .", "no regular file"),
+        ("advise --html - --out -", "both print to standard output"),
+        ("advise --html=", "needs a file's name"),
         ("advise --html x --out x", "named twice"),
         ("advise --foreman-state try.yaml --out try.yaml --force", "named twice"),
         ("advise --foreman-state missing.json", "missing.json"),
         ("replay", "--config"),
         ("replay --config try.yaml", "no limits to try"),
+        ("replay --config try.yaml", "leaves budgets out"),
         ("replay --config try.yaml --html try.yaml", "named twice"),
     ],
 )
@@ -249,7 +288,8 @@ def test_a_store_with_only_runs_had_the_default_limits_and_speaks_of_no_task(sto
 
     out = cli("advise").out
 
-    assert out.startswith("30 runs from")
+    assert out.startswith("Limit pool ci to 1 slot.\n")
+    assert "\n30 runs from" in out
     assert cells(out, "pool ci")[:3] == ["slots", "1", "1"]
     assert ("A run whose" in out, "A task that" in out) == (True, False)
 
@@ -263,7 +303,7 @@ def test_with_all_tasks_open_no_figure_passes_for_a_measurement(gate, cli, writt
     for task in "abc":
         gate.start(task, repository="acme/api")
     assert "None ended, and 3 open." in cli("advise").out
-    assert "waits leave out the 2 that never started" in cli("replay", "--config", written(limits(1))).out
+    assert "waits leave out the 2 not started by the history's end" in cli("replay", "--config", written(limits(1))).out
 
 
 def test_a_tiny_figure_has_no_exponent():

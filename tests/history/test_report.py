@@ -1,3 +1,4 @@
+import itertools
 import re
 from datetime import timedelta
 
@@ -13,6 +14,7 @@ from wipgate.policy.pools import Run
 from support import NOW, limits
 from support.bottleneck import Plant, simulate
 from support.browser import browser  # noqa: F401
+from support.commits import shrinking, squashing
 
 ODD = '</svg><i id="odd">$\\nope{$ & "x"\u202e'
 TRIED = parse_config(limits(6, 4)).unwrap()
@@ -57,6 +59,54 @@ def test_it_stands_alone_fits_a_phone_and_follows_the_colour_scheme(opened, kind
         inks |= set(page.evaluate(f"{labels}.map(each => getComputedStyle(each).fill)"))
     assert inks == {"rgb(89, 99, 111)", "rgb(155, 167, 180)"}
     assert not re.search(r"https?:|<script| style=|#0000", html)
+
+
+def conclusions(opened, html):
+    """Its first words, which fit the first screen, on a desk and on a phone, in light and in dark."""
+    seen = set()
+    for width, scheme in itertools.product((1200, 360), ("light", "dark")):
+        page = opened(html, width=width, scheme=scheme)
+        first = "document.querySelector('main').firstElementChild"
+        assert (page.problems(), page.overflows(), page.evaluate(f"{first}.id")) == ([], False, "conclusion")
+        assert page.evaluate(f"{first}.getBoundingClientRect().bottom") < 800
+        seen.add((page.evaluate(f"getComputedStyle({first}).backgroundColor"), page.texts("#conclusion")[0]))
+    grounds, words = map(set, zip(*seen, strict=True))
+    assert (len(grounds), len(words)) == (2, 1)
+    return page, words.pop()
+
+
+def test_a_replay_opens_with_its_estimate_and_its_table_ends_with_its_charts(opened):
+    history = crowded()
+    result = replay(history, TRIED)
+    page, words = conclusions(opened, replay_report(result, history, []).html)
+    rate, started = result.tasks.estimate.throughput_per_day, result.replayed_timeline[-1].started
+
+    assert words.startswith("Limiting tasks to 6 in flight and 4 in integration, and pool ci to 1 slot: expect")
+    assert f"expect {rate.value:.1f} ({rate.low:.1f} to {rate.high:.1f}) to end a day" in words
+    assert "A plain replay keeps every recorded duration" in words
+    assert "Budgets (task_budgets) and quota are left out" in words
+    assert f"started 300 {started}" in page.texts("#tasks tr")
+    assert started < result.tasks.replayed.started
+
+
+@pytest.mark.parametrize(
+    ("project", "status", "said"),
+    [
+        (squashing, 3, ["Nothing is proposed.", "97 % of the", "stale", "--forge-base"]),
+        (shrinking, 0, ["Limit tasks to 29 in flight", "days alone give 16", "--since 365d", "the period from"]),
+    ],
+)
+def test_a_dash_prints_the_report_which_opens_with_its_doubts(
+    opened, cli, tmp_path, monkeypatch, project, status, said
+):
+    monkeypatch.chdir(tmp_path)
+    ran = cli("advise", "--git", project(tmp_path / "clone"), "--html", "-")
+    page, words = conclusions(opened, ran.out)
+
+    assert (ran.status, ran.out[:15], ran.out.split()[-1]) == (status, "<!doctype html>", "</html>")
+    assert not (tmp_path / "-").exists()
+    assert [each for each in said if each not in words] == []
+    assert bool(page.texts("#proposed")) == (status == 0)
 
 
 def test_the_proposal_is_drawn_at_its_count_within_its_interval(opened):
@@ -133,3 +183,4 @@ def test_the_commands_write_it_beside_their_usual_output(cli, gate, tmp_path):
     assert (advised.status, advised.json["proposal"], replayed.status) == (3, None, 0)
     assert "in force: 3" in (tmp_path / "a.html").read_text()
     assert "tried: 3" in (tmp_path / "r.html").read_text()
+    assert cli("replay", "--config", tmp_path / "try.yaml", "--html", "-").out.split()[-1] == "</html>"

@@ -276,6 +276,7 @@ def test_the_wire_form_says_what_is_missing():
     past = history(task("a", 0, 0, None, 1), configs=[(NOW, config(n, 1)) for n in (1, 2, 3)])
     wire = to_wire(advise(past))
     assert {**wire, "tasks": None} == {
+        "doubts": [],
         "schema_version": 1,
         "basis": to_wire(basis_of(past)),
         "tasks": None,

@@ -102,6 +102,7 @@ def test_the_wire_form_of_an_empty_history_has_only_the_limits_that_were_tried()
         "pools": {},
         "recorded_timeline": [],
         "replayed_timeline": [],
+        "doubts": [],
     }
 
 
@@ -119,7 +120,7 @@ def test_a_task_that_never_ends_keeps_its_slot_and_those_behind_it_never_start()
             peak_integration=1,
             held_by=None,
         ),
-        Figures(
+        replayed := Figures(
             started=2,
             never_started=2,
             wait=Spread(2, 60, 120, 60, 120),
@@ -131,9 +132,22 @@ def test_a_task_that_never_ends_keeps_its_slot_and_those_behind_it_never_start()
         ),
         delayed=2,
         hastened=0,
+        replayed_in_period=replayed,
+        estimate=None,
     )
     ends = [tuple(to_wire(each[-1]).values())[1:] for each in (result.recorded_timeline, result.replayed_timeline)]
     assert ends == [(3, 3, 2, 2, 2, 1), (3, 2, 1, 1, 1, 0)]
+
+
+def test_the_figures_in_the_period_stop_where_the_timelines_do():
+    rows = task("a", 0, 0, None, 10), task("b", 1, 1, None, 21), task("c", 2, 2, 3, 22)
+    result = replay(history(*rows, runs=[run(str(n), n, n, n + 15) for n in range(3)], until=25), config(1, 1))
+    last = result.replayed_timeline[-1]
+    for comparison, wait, took in ((result.tasks, 540, 600), (result.pools["ci"], 840, 900)):
+        cut = comparison.replayed_in_period
+        assert (cut.started, cut.never_started, cut.wait.most) == (2, 1, wait)
+        assert (cut.time_in_flight, comparison.replayed.started) == (Spread(1, *[took] * 4), 3)
+    assert (last.started, last.closed, result.tasks.replayed_in_period.peak_integration) == (2, 1, 0)
 
 
 def test_the_least_shift_is_a_shift():
@@ -292,7 +306,9 @@ def test_a_pools_figures_side_by_side():
         peak=1,
         held_by={"global_pool_limit": 3},
     )
-    assert replay(history(runs=runs, until=120), slots(1)).pools == {"ci": Comparison(recorded, replayed, 3, 0)}
+    assert replay(history(runs=runs, until=120), slots(1)).pools == {
+        "ci": Comparison(recorded, replayed, 3, 0, replayed, None)
+    }
 
 
 def test_a_run_that_gave_up_blocks_those_behind_it_for_as_long_as_it_waited():

@@ -8,6 +8,7 @@ from attrs import evolve
 from wipgate.policy._capacity.accounting import AssignmentRecord, DispatchRecord, TaskRecords
 from wipgate.policy._history.from_merges import Commit, merged_branches, repository_of, span_of_pull_request
 from wipgate.policy._history.from_records import spans_of_foreman_task, spans_of_task
+from wipgate.policy._history.history import unseen_spots
 from wipgate.policy._tasks.pull_requests import PullRequest
 from wipgate.policy._tasks.task import (
     Admission,
@@ -88,17 +89,17 @@ def test_each_branch_of_an_octopus_is_named_as_git_names_that_parent():
 def test_a_foxtrot_merge_has_the_main_line_as_its_second_parent(subject, is_foxtrot):
     found = merges({"a": commit("root", 1), "b": commit("root", 2), "m": commit("a b", 9, subject)}, branch="v1.0")
     spot = (
-        "Foxtrot merges, which took v1.0 into a branch that was then pushed as v1.0: 1. "
+        "Foxtrot merges, which took v1.0 into a branch that was then pushed as v1.0: 1 in its whole history. "
         "Such a branch ends at that merge, since the push is unseen."
     )
     assert found.rows == [branch(f"m {subject}", 1 if is_foxtrot else 2, 9)]
-    assert found.blind_spots[3:] == [spot] * is_foxtrot
+    assert found.blind_spots[2:] == [spot] * is_foxtrot
 
 
 @pytest.mark.parametrize(("count", "came"), [(1, "1 commit came"), (2, "2 commits came")])
 def test_commits_that_no_merge_brought_are_counted_as_unseen(count, came):
     found = merges(dict([("a", commit("root", 1)), ("b", commit("a", 2))][:count]))
-    assert (found.rows, found.blind_spots[2:]) == (
+    assert (found.rows, unseen_spots(found.landings)) == (
         [],
         [f"{came} by squash, rebase or direct push. That work is unseen."],
     )

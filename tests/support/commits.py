@@ -1,9 +1,11 @@
 """Real git histories of any shape and date, made by fast-import."""
 
 import subprocess
+import time
 
-# 2023-01-01T00:00:00Z
-BASE = 1_672_531_200
+# BASE is a recent midnight, since a history that ended over a year ago is stale.
+BASE_DAYS_AGO = 300
+BASE = (int(time.time()) // 86_400 - BASE_DAYS_AGO) * 86_400
 
 
 def git(folder, *arguments, **settings):
@@ -45,3 +47,28 @@ def many_merges(folder, count):
         work = commit(hour + 0.01, commit(hour, line[max(0, number - 10)]))
         line.append(commit(hour + 1, line[-1], work, subject=f"Merge branch 'task-{number}'"))
     return commit.write(folder, "--bare", main=line[-1])
+
+
+def project(folder, branches, squashes=()):
+    """Each branch is the days ago of its one commit and of its merge. Each squash is its days ago."""
+    commit = Commits()
+
+    def hour(days_ago):
+        return 24 * (BASE_DAYS_AGO - days_ago)
+
+    root = tip = commit(hour(5000))
+    landings = [*((end, begin) for begin, end in branches), *((at, 0) for at in squashes)]
+    for landed, begun in sorted(landings, reverse=True):
+        tip = commit(hour(landed), tip, commit(hour(begun), root)) if begun else commit(hour(landed), tip)
+    return commit.write(folder, "--bare", main=tip)
+
+
+def squashing(folder):
+    """36 merges seven years ago, and since then a squash every other day."""
+    return project(folder, [(2700 - 5 * n, 2693 - 5 * n) for n in range(36)], range(1, 2400, 2))
+
+
+def shrinking(folder):
+    """Ten years of branches that take 116 days: 29 at once, and in the last year 16."""
+    begun = [*range(3650, 480, -4), *(478 - 7.25 * n for n in range(50))]
+    return project(folder, [(day, day - 116) for day in begun])

@@ -13,45 +13,66 @@ from wipgate.policy._history import Band, Pressure, Proposed, bands
 
 from ..._errors import InputError
 from ..._files.write import write_file
+from ..._messages import conclusions
 from ..._messages import history as words
 from .. import exits
 from ..options import command
 from ..output import say, show, table
-from .source import files_read, read_history, report_target, show_gaps, show_list, source_options, target
+from .source import (
+    STDOUT,
+    check_outputs,
+    check_report,
+    deliver,
+    files_read,
+    read_history,
+    show_conclusion,
+    show_gaps,
+    show_list,
+    source_options,
+    target,
+)
 
 BAR_WIDTH = 14
 
 
 @command()
 @source_options
-@click.option("--out", metavar="FILE", help="Write the proposal as YAML, for wipgate configure.")
+@click.option("--out", metavar="FILE", help="Write the proposal as YAML, for wipgate configure; - prints it alone.")
 @click.option("--force", is_flag=True, help="Overwrite the file of --out.")
 def advise(page: str | None, out: str | None, force: bool, **source: Any) -> int:
     """Propose limits from past tasks and runs.
 
-    It reads the store, or another source, and applies nothing. With too little history it proposes nothing, and
-    exits 3.
+    It reads the store, or another source, and applies nothing. From a history that is too short, stale or mostly
+    unseen it proposes nothing, and exits 3.
     """
-    report = report_target(page, [out, *files_read(source)])
-    if out is not None:
+    check_outputs({"--html": page, "--out": out})
+    check_report(page, [out, *files_read(source)])
+    if out is not None and out != STDOUT:
         if Path(out).suffix.lower() in (".json", ".toml"):
             raise InputError("invalid_file", f"{out}: the proposal is YAML, so name it .yaml or .yml.")
         target(out, files_read(source))
     history = read_history(**source)
     advice, written = rules.advise(history), []
-    if out is not None and advice.proposal:
+    if out == STDOUT and advice.proposal:
+        click.echo(words.config_text(advice.proposal), nl=False)
+    elif out is not None and advice.proposal:
         write_file(Path(out), words.config_text(advice.proposal), overwrite=force)
         written.append(out)
-    if report:
+    if page:
         from ..._web.report import advice_report
 
-        write_file(report, advice_report(advice, history).html, overwrite=True)
-        written.append(str(page))
-    show(advice, lambda _: _as_text(advice, rules.last_in_force(history), written))
+        deliver(page, advice_report(advice, history).html)
+        written.append(page)
+    if out == STDOUT:
+        show_conclusion(conclusions.of_advice(advice), err=True)
+    elif page != STDOUT:
+        show(advice, lambda _: _as_text(advice, rules.last_in_force(history), written))
     return exits.DONE if advice else exits.NOTHING_TO_START
 
 
 def _as_text(advice: rules.Advice, current: Config | None, written: Sequence[str]) -> None:
+    show_conclusion(conclusions.of_advice(advice))
+    say()
     say(f"{words.describe_basis(advice.basis)}.")
     tasks = advice.tasks
     if advice.basis.tasks or not advice.pools:
@@ -63,10 +84,8 @@ def _as_text(advice: rules.Advice, current: Config | None, written: Sequence[str
         _show_pressure(f"Pool {name}", pool.pressure, pool.global_, words.describe_need(pool.needs, pool=True))
     show_list("Not measured", words.unmeasured(advice, current))
     show_gaps(advice.basis)
-    say()
-    if advice.proposal is None:
-        say("Nothing is proposed.", style="bold")
-    else:
+    if advice.proposal:
+        say()
         table(["scope", "limit", "in force", "proposed", "likely", "why"], words.limit_rows(advice, current))
         say(words.OBSERVED)
         say()

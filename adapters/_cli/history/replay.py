@@ -11,12 +11,23 @@ from wipgate.policy import _history as rules
 
 from ..._errors import InputError
 from ..._files.config import load_together
-from ..._files.write import write_file
+from ..._messages import conclusions
 from ..._messages import history as words
 from .. import exits
 from ..options import command
 from ..output import emit_json, say, table, wants_json
-from .source import files_read, read_history, report_target, show_gaps, show_list, source_options
+from .source import (
+    STDOUT,
+    check_outputs,
+    check_report,
+    deliver,
+    files_read,
+    read_history,
+    show_conclusion,
+    show_gaps,
+    show_list,
+    source_options,
+)
 
 LIMIT_SECTIONS = ("backpressure", "executor", "pools")
 
@@ -29,32 +40,36 @@ def replay(files: tuple[str, ...], more: tuple[str, ...], page: str | None, **so
     """Show what other limits would have held back.
 
     It reads the store, or another source, and changes nothing. A section that the files lack stays as it was last in
-    force. Exits 3 if nothing in the history has started.
+    force. Budgets are left out. Exits 3 if nothing in the history has started.
     """
     files += more
-    report = report_target(page, [*files, *files_read(source)])
+    check_outputs({"--html": page})
+    check_report(page, [*files, *files_read(source)])
     given = load_together(files)
     lacking = [name for name in LIMIT_SECTIONS if getattr(given, name) is None]
     if len(lacking) == len(LIMIT_SECTIONS):
-        raise InputError("invalid_config", f"{', '.join(files)}: no limits to try ({', '.join(LIMIT_SECTIONS)}).")
+        cause = f"no limits to try ({', '.join(LIMIT_SECTIONS)}). Replay leaves budgets out."
+        raise InputError("invalid_config", f"{', '.join(files)}: {cause}")
     history = read_history(**source)
     current = rules.last_in_force(history) or Config()
     kept = {name: section for name in lacking if (section := getattr(current, name)) is not None}
     result = rules.replay(history, evolve(given, **kept))
-    if report:
+    if page:
         from ..._web.report import replay_report
 
-        write_file(report, replay_report(result, history, list(kept)).html, overwrite=True)
+        deliver(page, replay_report(result, history, list(kept)).html)
     if wants_json():
         emit_json({**to_wire(result), "kept_sections": list(kept)})
-    else:
+    elif page != STDOUT:
         _as_text(result, list(kept))
-        if report:
+        if page:
             say(f"Wrote {page}.")
     return exits.DONE if result.tasks or result.pools else exits.NOTHING_TO_START
 
 
 def _as_text(result: rules.Replay, kept: Sequence[str]) -> None:
+    show_conclusion(conclusions.of_replay(result))
+    say()
     say(f"{words.describe_basis(result.basis)}.")
     show_list("Limits tried", words.describe_tried(result, kept))
     parts = [("tasks", result.tasks, False), *((f"pool {name}", each, True) for name, each in result.pools.items())]
@@ -65,6 +80,4 @@ def _as_text(result: rules.Replay, kept: Sequence[str]) -> None:
             say(words.describe_shift(comparison))
     if result.tasks or result.pools:
         show_list("What replay assumes", result.assumptions)
-    else:
-        say("Nothing has started, so there is nothing to replay.", style="bold")
     show_gaps(result.basis)

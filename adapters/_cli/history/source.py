@@ -1,7 +1,7 @@
 """What `advise` and `replay` share: where history comes from, where the report goes, and what both rest on."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
@@ -16,14 +16,17 @@ from wipgate.policy._time import parse_instant, parse_span
 from ..._errors import InputError
 from ..._extras import require_extra
 from ..._files.paths import replaceable
+from ..._files.write import write_file
+from ..._messages.conclusions import Conclusion
 from ..._messages.history import describe_rows
 from ..._messages.text import plural
 from ..opening import own_location, store_location
 from ..options import forge_options, seconds, stacked
-from ..output import say
+from ..output import say, wants_json
 
 FORGE_SECONDS = 300.0
 UNUSABLE_SHOWN = 10
+STDOUT = "-"
 
 
 def time_or_span(text: str) -> datetime:
@@ -53,7 +56,12 @@ source_options = stacked(
         metavar="WHEN",
         help="Only work begun since a date, a time, or a span such as 90d.",
     ),
-    click.option("--html", "page", metavar="FILE", help="Also write a report with charts; needs wipgate[report]."),
+    click.option(
+        "--html",
+        "page",
+        metavar="FILE",
+        help="Also write a report with charts, or with - print it alone; needs wipgate[report].",
+    ),
 )
 
 
@@ -120,12 +128,36 @@ def files_read(source: dict[str, Any]) -> list[str | None]:
     return [source["foreman_state"], source["token_file"]]
 
 
-def report_target(page: str | None, others: Iterable[str | None]) -> Path | None:
+def check_outputs(named: Mapping[str, str | None]) -> None:
+    """`named` has the file that each option names."""
+    for option, file in named.items():
+        if file == "":
+            raise click.UsageError(f"{option} needs a file's name, or -")
+    printing = [f"{option} -" for option, file in named.items() if file == STDOUT] + ["--json"] * wants_json()
+    if len(printing) > 1:
+        raise click.UsageError(f"{printing[0]} and {printing[1]} both print to standard output; name a file instead")
+
+
+def check_report(page: str | None, others: Iterable[str | None]) -> None:
     """Asked before the history is read, which may take minutes."""
-    if page is None:
-        return None
-    require_extra("report")
-    return target(page, others)
+    if page is not None:
+        require_extra("report")
+        if page != STDOUT:
+            target(page, others)
+
+
+def deliver(page: str, html: str) -> None:
+    if page == STDOUT:
+        # The page declares UTF-8, whatever the locale is.
+        click.echo(html.encode())
+    else:
+        write_file(replaceable(page), html, overwrite=True)
+
+
+def show_conclusion(conclusion: Conclusion, *, err: bool = False) -> None:
+    say(conclusion.headline, style="bold", err=err)
+    for line in [*(f"Warning: {each}" for each in conclusion.warnings), *conclusion.lines]:
+        say(f"  - {line}", err=err)
 
 
 def show_list(title: str, lines: Iterable[str]) -> None:
