@@ -122,11 +122,14 @@ def stacked(*decorators: Decorator) -> Decorator:
 bases_option = click.option(
     "--base", "bases", multiple=True, metavar="BRANCH", help="A merge into it has landed, as into the default branch."
 )
-forge_options = stacked(
+forge_address_options = stacked(
     click.option("--forge-base", metavar="URL", help="The forge's web address, such as https://github.com."),
     click.option(
         "--forge", type=click.Choice(FORGES), help="Its kind; gitea, which is Forgejo too, unless at github.com."
     ),
+)
+forge_options = stacked(
+    forge_address_options,
     click.option("--token-file", metavar="FILE", help="Its token; else WIPGATE_FORGE_TOKEN, or on GitHub that of gh."),
 )
 link_options = stacked(

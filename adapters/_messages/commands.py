@@ -26,6 +26,11 @@ DEPENDENCIES_MAX = 5
 Commands = Iterable[str]
 
 
+def addressed(line: str, store: str | None) -> str:
+    """With the store that the caller named. Pasted without it, the command would go to another."""
+    return line if store is None else line.replace("wipgate", f"wipgate --store {shlex.quote(store)}", 1)
+
+
 def command(words: str, *arguments: str, **options: str | Iterable[str] | None) -> str:
     """Others' text is quoted for the shell, and never passes for an option."""
     parts = ["wipgate", *words.split()]

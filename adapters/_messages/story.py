@@ -8,7 +8,7 @@ from wipgate.policy import to_wire
 from wipgate.policy._log import Event, EventKind
 from wipgate.policy._readiness import State
 from wipgate.policy._status import JobDetails, TaskDetails
-from wipgate.policy._tasks import Delivery, JobState
+from wipgate.policy._tasks import Delivery, Inputs, JobState, Link
 
 from .budgets import figure
 from .commands import command
@@ -23,11 +23,15 @@ VALUE_LETTERS_MAX = 200
 
 def describe_event(event: Event, *, named: bool = True) -> str:
     subject = (event.task or event.repository) if named else None
-    given = [f"{key} {_value(value)}" for key, value in event.detail.items() if value not in (None, [], {})]
-    dropped = [f"no {key}" for key, value in event.detail.items() if value in (None, [], {})]
-    detail = ", ".join(given + dropped if event.kind is EventKind.UPDATED else given)
+    detail = describe_detail(event)
     what = " ".join(filter(None, [subject and f"{subject}:", event.kind, event.dispatch, detail and f"({detail})"]))
     return f"{event.seq:>5}  {moment(event.at)}  {what}{f'  by {event.actor}' if event.actor else ''}"
+
+
+def describe_detail(event: Event) -> str:
+    given = [f"{key} {_value(value)}" for key, value in event.detail.items() if value not in (None, [], {})]
+    dropped = [f"no {key}" for key, value in event.detail.items() if value in (None, [], {})]
+    return ", ".join(given + dropped if event.kind is EventKind.UPDATED else given)
 
 
 def describe_task(found: TaskDetails) -> Iterator[str]:
@@ -36,7 +40,7 @@ def describe_task(found: TaskDetails) -> Iterator[str]:
     yield f"{found.task}{place} is {found.state}{why}{f' ({found.exception})' if found.exception else ''}"
     if found.retry_at:
         yield f"That ends at {moment(found.retry_at)}."
-    yield from _section("Next", [f"$ {each}" for each in found.next] or list(_advice(found)))
+    yield from _section("Next", [f"$ {each}" for each in found.next] or list(advice(found)))
     yield from _section("Task", list(_facts(found)))
     holds = [f"{hold_scope(each)}, for {duration(each.age_seconds)}: {describe_hold(each)}" for each in found.holds]
     yield from _section("Holds", holds)
@@ -54,7 +58,7 @@ def describe_task(found: TaskDetails) -> Iterator[str]:
     )
 
 
-def _advice(found: TaskDetails) -> Iterator[str]:
+def advice(found: TaskDetails) -> Iterator[str]:
     """In words, where no command can be pasted."""
     if found.reason:
         yield next_step(found.reason, found.task, found.phase)
@@ -66,15 +70,19 @@ def _advice(found: TaskDetails) -> Iterator[str]:
         yield "when a job ends: wipgate report DISPATCH FILE --verdict 'pass|blocking', or --lost if its worker died"
 
 
+def describe_inputs(inputs: Inputs, link: Link | None = None) -> Iterator[tuple[str, str]]:
+    for key, value in (to_wire(inputs) | (to_wire(link) or {})).items():
+        if value is not None and key not in ("after", "binding"):
+            yield key.replace("_", " "), _value(value)
+
+
 def _facts(found: TaskDetails) -> Iterator[str]:
     yield f"phase {found.phase}, round {found.correction}, generation {found.generation or 'none'}"
     yield f"priority {found.priority}{f', lane {found.lane}' if found.lane else ''}"
     if found.brief:
         yield f"brief: {_value(found.brief)}"
     yield from (f"in flight: {describe_claim(claim)}" for claim in found.claims)
-    for key, value in (to_wire(found.inputs) | (to_wire(found.link) or {})).items():
-        if value is not None and key not in ("after", "binding"):
-            yield f"{key.replace('_', ' ')}: {_value(value)}"
+    yield from (f"{key}: {value}" for key, value in describe_inputs(found.inputs, found.link))
     after = [f"{each.task} ({each.outcome or ('open' if each.known else 'unknown')})" for each in found.dependencies]
     for title, names in (("comes after", after), ("comes before", found.dependants)):
         if names:
@@ -83,15 +91,24 @@ def _facts(found: TaskDetails) -> Iterator[str]:
         yield f"capacity exception {'until' if each.active else 'expired at'} {each.until}: {each.reason}"
 
 
+def describe_ending(job: JobDetails) -> str:
+    how = [job.outcome or job.state, job.verdict, job.exit_status and f"exit {job.exit_status}"]
+    how += [job.status] if job.status is not Delivery.APPLIED else []
+    return ", ".join(map(str, filter(None, how)))
+
+
+def describe_spending(job: JobDetails) -> Iterator[str]:
+    if job.cost is not None:
+        yield f"cost {figure(job.cost)}"
+    if job.tokens is not None:
+        yield plural(job.tokens, "token")
+
+
 def _job(job: JobDetails) -> Iterator[str]:
     who = f"{job.role}{f', round {job.fix_round}' if job.fix_round else ''}, on {job.worker_kind}"
-    how = [job.outcome or job.state, job.verdict, job.exit_status and f"exit {job.exit_status}"]
-    how += [] if job.cost is None else [f"cost {figure(job.cost)}"]
-    how += [] if job.tokens is None else [plural(job.tokens, "token")]
-    how += [job.status] if job.status is not Delivery.APPLIED else []
     times = f"from {moment(job.reserved_at)}" + (f" to {moment(job.ended_at)}" if job.ended_at else "")
     due = f", due {moment(job.deadline)}" if job.deadline and not job.outcome else ""
-    yield f"{job.dispatch}: {who}; {', '.join(map(str, filter(None, how)))}; {times}{due}"
+    yield f"{job.dispatch}: {who}; {', '.join([describe_ending(job), *describe_spending(job)])}; {times}{due}"
     yield from (f"  {line}" for line in (job.problem, job.log and f"output: {job.log} on {job.host}") if line)
 
 

@@ -1,18 +1,12 @@
-"""The WSGI application. Each request reads the store anew, so no answer is older than its request."""
+"""The WSGI application: whom it answers, with which status, and with which headers."""
 
-import json
-from collections.abc import Callable, Collection
+from collections.abc import Collection, Mapping
 from http import HTTPStatus
-from typing import NamedTuple
+from urllib.parse import parse_qsl
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from wipgate.policy import to_wire
-from wipgate.policy._status import Status
-
 from .._errors import WipgateError
-from .dashboard import dashboard, unavailable
-from .metrics import METRICS_TYPE, metrics
-from .page import NOTHING, WebPage
+from .routes import Body, Route
 from .server import host_name
 
 _HEADERS = [
@@ -22,32 +16,16 @@ _HEADERS = [
     ("Referrer-Policy", "no-referrer"),
     ("X-Content-Type-Options", "nosniff"),
 ]
+# The faults of a request. Any other is the store's.
+_STATUSES = {
+    "unknown_task": HTTPStatus.NOT_FOUND,
+    **dict.fromkeys(
+        ["invalid_search", "invalid_page", "invalid_task_name", "invalid_repository"], HTTPStatus.BAD_REQUEST
+    ),
+}
 
 
-class Body(NamedTuple):
-    text: str
-    type: str = "text/plain; charset=utf-8"
-    policy: str = NOTHING
-
-
-class Route(NamedTuple):
-    of_status: Callable[[Status], Body]
-    of_error: Callable[[WipgateError], Body]
-
-
-def application(read: Callable[[], Status], names: Collection[str], refresh_seconds: int) -> WSGIApplication:
-    routes = {
-        "/": Route(
-            lambda status: _html(dashboard(status, refresh_seconds)),
-            lambda error: _html(unavailable(error, refresh_seconds)),
-        ),
-        "/status.json": Route(
-            lambda status: _json(to_wire(status)),
-            lambda error: _json({"error": {"code": error.code, "message": str(error)}}),
-        ),
-        "/metrics": Route(lambda status: Body(metrics(status), METRICS_TYPE), lambda error: Body(f"{error}\n")),
-    }
-
+def application(routes: Mapping[str, Route], names: Collection[str]) -> WSGIApplication:
     def answer(request: WSGIEnvironment) -> tuple[HTTPStatus, Body]:
         if host_name(request.get("HTTP_HOST", "")) not in names:
             words = "This server does not answer to that name. Add it with wipgate serve --allow-host NAME.\n"
@@ -57,9 +35,10 @@ def application(read: Callable[[], Status], names: Collection[str], refresh_seco
         if (route := routes.get(request["PATH_INFO"])) is None:
             return HTTPStatus.NOT_FOUND, Body(f"There is no such page; there are {', '.join(routes)}.\n")
         try:
-            return HTTPStatus.OK, route.of_status(read())
+            return HTTPStatus.OK, route.of_query(dict(parse_qsl(request.get("QUERY_STRING", ""))))
         except WipgateError as error:
-            return HTTPStatus.SERVICE_UNAVAILABLE, route.of_error(error)
+            code = _STATUSES.get(error.code, HTTPStatus.SERVICE_UNAVAILABLE)
+            return code, route.of_error(error, code is HTTPStatus.SERVICE_UNAVAILABLE)
 
     def app(request: WSGIEnvironment, start_response: StartResponse) -> list[bytes]:
         code, body = answer(request)
@@ -73,11 +52,3 @@ def application(read: Callable[[], Status], names: Collection[str], refresh_seco
         return [] if request["REQUEST_METHOD"] == "HEAD" else [data]
 
     return app
-
-
-def _html(page: WebPage) -> Body:
-    return Body(page.html, "text/html; charset=utf-8", page.policy)
-
-
-def _json(wire: object) -> Body:
-    return Body(json.dumps(wire, indent=2) + "\n", "application/json")

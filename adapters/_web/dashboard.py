@@ -1,49 +1,154 @@
-"""The status as a page."""
+"""The dashboard's pages, each from what was read for it."""
 
-from collections.abc import Sequence
-from datetime import UTC
+from collections.abc import Callable
+from datetime import datetime
+from hashlib import sha256
+from typing import NamedTuple
 
-from wipgate.policy._pools import DEFAULT_LIMITS
-from wipgate.policy._status import Status, Tile, level
+from wipgate.policy._log import Event, EventKind, Events
+from wipgate.policy._queue import FAILURES
+from wipgate.policy._status import (
+    PAGE_ROWS,
+    Health,
+    JobDetails,
+    Matches,
+    Search,
+    Status,
+    TaskDetails,
+    age_of,
+    health_of,
+    level,
+)
+from wipgate.policy._tasks import JobOutcome, Outcome, Verdict
 
-from .._errors import WipgateError
+from .._errors import InputError, WipgateError
 from .._extras import require_extra
-from .._messages import freshness, pools, tasks
-from .bars import ages, timeline
+from .._messages import budgets, freshness, pools, status, story, tasks
+from .._messages.commands import addressed, command
+from . import bars
+from .links import Links, paging
+from .listings import listings
 from .page import WebPage, render
 
-ROWS_SHOWN = 24
-OTHER_POOLS_SHOWN = 8
+ROWS_SERVED = 8
+# A file has no other page for the rest.
+ROWS_IN_FILE = 24
+# To tell what to type, a task's files and checkout are looked at, so it is done for the first few alone.
+ADVISED = 8
+
+_HEALTH_TONES = {
+    **dict.fromkeys([Health.STALLED, Health.STUCK, Health.PAUSED], "critical"),
+    **dict.fromkeys([Health.HELD, Health.RATIONED], "warning"),
+    Health.WORKING: "ok",
+}
+_EVENT_TONES = {
+    **dict.fromkeys([EventKind.ESCALATED, EventKind.BREAKER_OPENED], "critical"),
+    **dict.fromkeys([EventKind.HELD, EventKind.OBSTRUCTED], "warning"),
+    EventKind.RESERVED: "is-running",
+}
+_OUTCOME_TONES: dict[object, str] = {
+    **dict.fromkeys(FAILURES, "critical"),
+    JobOutcome.SUCCEEDED: "ok",
+    Outcome.MERGED: "is-merged",
+    Outcome.ABANDONED: "is-abandoned",
+}
 
 
-def dashboard(status: Status, refresh_seconds: int | None = None) -> WebPage:
-    require_extra("web")
-    return render(
-        "dashboard",
-        refresh_seconds=refresh_seconds,
-        status=status,
-        observed_at=status.observed_at.astimezone(UTC),
-        tiles=_shown_tiles(status.tiles),
-        current=[run for pool in status.pools for run in pool.current],
-        queues=[pool for pool in status.pools if pool.queue],
-        waiting=sum(len(pool.queue) for pool in status.pools),
-        timeline=timeline(status.recent_runs, status.observed_at),
-        ages_of=ages,
-        rows=ROWS_SHOWN,
-        level=level,
-        task_words=tasks,
-        pool_words=pools,
-        freshness_words=freshness,
-    )
+class Dashboard(NamedTuple):
+    """`show` gives a task's story. `store` is for the commands, where they must name it."""
+
+    show: Callable[[str], TaskDetails]
+    store: str | None = None
+    links: Links = Links()
+    refresh_seconds: int | None = None
+
+    def overview(self, found: Status, *, every_row: bool = False) -> WebPage:
+        return self._of_status(
+            "dashboard",
+            found,
+            tone=_HEALTH_TONES.get(health_of(found), "neutral"),
+            listings=listings(found),
+            most_rows=None if every_row else ROWS_SERVED if self.links.served else ROWS_IN_FILE,
+            busy_pools=[pool for pool in found.pools if pool.current or pool.queue],
+            timeline=bars.timeline(found.recent_runs, found.observed_at),
+        )
+
+    def listing(self, found: Status, name: str, page: int) -> WebPage:
+        if (listing := (known := listings(found)).get(name)) is None:
+            raise InputError("invalid_search", f"There is no such list; there are {', '.join(known)}.")
+        shown, has_more = listing.items[(page - 1) * PAGE_ROWS : page * PAGE_ROWS], listing.total > page * PAGE_ROWS
+        pages = paging(self.links.to("list", of=name), page, len(shown), listing.total, has_more=has_more)
+        return self._of_status("list", found, listing=listing, shown=shown, paging=pages)
+
+    def tasks(self, search: Search, found: Matches) -> WebPage:
+        address = self.links.to("tasks", name=search.name, repository=search.repository, state=search.state)
+        pages = paging(address, search.page, len(found.matches), found.total, has_more=found.has_more)
+        return self._page("tasks", "Tasks", found.observed_at, search=search, matches=found.matches, paging=pages)
+
+    def task(self, found: TaskDetails, now: datetime) -> WebPage:
+        timeline, advice = bars.job_timeline(found.jobs, now), list(story.advice(found))
+        return self._page("task", "Tasks", now, task=found, timeline=timeline, advice=advice, most_rows=PAGE_ROWS)
+
+    def log(self, found: Events, now: datetime, *, is_newest: bool, task: str, repository: str) -> WebPage:
+        """`found` has one event more than a page if there are older ones."""
+        shown, wanted = found.events[-PAGE_ROWS:], {"task": task, "repository": repository}
+        older = self.links.to("log", **wanted, before=shown[0].seq) if len(found) > PAGE_ROWS else None
+        newest = None if is_newest else self.links.to("log", **wanted)
+        return self._page("log", "Log", now, events=shown, older=older, newest=newest, **wanted)
+
+    def error(self, error: WipgateError, *, is_outage: bool) -> WebPage:
+        """It refreshes too, so an open page can turn into it and back."""
+        headline = "The store cannot be read" if is_outage else "There is no such page"
+        return self._page("error", None, None, headline=headline, error=str(error), is_outage=is_outage)
+
+    def _of_status(self, name: str, found: Status, **values: object) -> WebPage:
+        advised = {each.task for each in found.tasks.attention[:ADVISED]}
+        return self._page(
+            name,
+            "Overview",
+            found.observed_at,
+            status=found,
+            unstarted={each.task: each for each in found.tasks.unstarted},
+            story_of=lambda task: self.show(task) if task in advised else None,
+            typed=lambda *words, **options: addressed(command(*words, **options), self.store),
+            **values,
+        )
+
+    def _page(self, name: str, tab: str | None, now: datetime | None, **values: object) -> WebPage:
+        require_extra("web")
+        shared = {"links": self.links, "tab": tab, "now": now, **_HELPERS}
+        return render(name, sheet="dashboard", refresh_seconds=self.refresh_seconds, **shared, **values)
 
 
-def unavailable(error: WipgateError, refresh_seconds: int) -> WebPage:
-    """The same template, so that an open page can turn from one into the other."""
-    return render("dashboard", refresh_seconds=refresh_seconds, status=None, error=str(error))
+def _key(kind: str, *names: object) -> str:
+    """A row's id, by which a refresh finds it again after it has moved."""
+    return f"{kind}-{sha256(repr(names).encode()).hexdigest()[:12]}"
 
 
-def _shown_tiles(all_tiles: Sequence[Tile]) -> list[Tile]:
-    """Of many pools, the busiest."""
-    others = [tile for tile in all_tiles if tile.pool is not None and tile.pool not in DEFAULT_LIMITS]
-    left_out = set(sorted(others, key=lambda tile: (tile.waiting, tile.count), reverse=True)[OTHER_POOLS_SHOWN:])
-    return [tile for tile in all_tiles if tile not in left_out]
+def _job_tone(job: JobDetails) -> str:
+    if job.verdict is Verdict.BLOCKING:
+        return "warning"
+    return _OUTCOME_TONES.get(job.outcome, "neutral") if job.outcome else "is-running"
+
+
+def _event_tone(event: Event) -> str:
+    return _EVENT_TONES.get(event.kind) or _OUTCOME_TONES.get(event.detail.get("outcome"), "neutral")
+
+
+_HELPERS: dict[str, object] = {
+    "key": _key,
+    "job_tone": _job_tone,
+    "event_tone": _event_tone,
+    "level": level,
+    "age_of": age_of,
+    "ages_of": bars.ages,
+    "columns": bars.columns,
+    "job_seconds": bars.job_seconds,
+    "percent": bars.percent,
+    "budget_words": budgets,
+    "freshness_words": freshness,
+    "pool_words": pools,
+    "status_words": status,
+    "story_words": story,
+    "task_words": tasks,
+}

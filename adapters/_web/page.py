@@ -1,6 +1,7 @@
 """Templates to one self-contained page. Its content policy allows its own style and script, by hash, and no other."""
 
 from base64 import b64encode
+from datetime import UTC, datetime
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
@@ -20,10 +21,11 @@ class WebPage(NamedTuple):
     policy: str
 
 
-def render(name: str, *, refresh_seconds: int | None = None, **values: object) -> WebPage:
-    """`NAME.html`, which extends `base.html`, styled by `base.css` and `NAME.css`."""
-    style = _asset("base.css") + _asset(f"{name}.css")
-    script = _asset("refresh.js") if refresh_seconds else None
+def render(name: str, *, sheet: str | None = None, refresh_seconds: int | None = None, **values: object) -> WebPage:
+    """`NAME.html`, which extends `base.html`, styled by `base.css` and by `SHEET.css` or else `NAME.css`."""
+    style = _asset("base.css") + _asset(f"{sheet or name}.css")
+    # The first is Idiomorph 0.8.0, unchanged. Its licence is beside it.
+    script = f"{_asset('idiomorph.min.js')};\n{_asset('refresh.js')}" if refresh_seconds else None
     policy = f"{NOTHING}; img-src data:; style-src {_hash(style)}"
     if script:
         policy += f"; script-src {_hash(script)}; connect-src 'self'"
@@ -53,7 +55,17 @@ def _environment() -> "Environment":
         finalize=_visible,
     )
     environment.filters.update(duration=duration, plural=plural, thousands="{:,}".format)
+    environment.filters.update(money="{:,.2f}".format, utc=_utc, relative=_relative)
     return environment
+
+
+def _utc(time: datetime) -> str:
+    return time.astimezone(UTC).replace(tzinfo=None).isoformat(" ", "seconds")
+
+
+def _relative(time: datetime, now: datetime) -> str:
+    seconds = (time - now).total_seconds()
+    return f"in {duration(seconds)}" if seconds > 0 else f"{duration(-seconds)} ago"
 
 
 def _visible(value: object) -> object:

@@ -9,9 +9,9 @@ from .pools import (
     CurrentRun, FinishedRun, PoolStatus, QueuedRun, RunState, ShownRun, finished_runs, pool_statuses, queued_runs,
 )
 from .quota import QuotaStatus, quota_statuses
-from .search import Listed, Match, Matches, Search, find_tasks
+from .search import PAGE_ROWS, Listed, Match, Matches, Search, find_tasks, parse_page, parse_search
 from .status import Level, Measure, Status, Tile, is_room_kept, level, tiles
 from .tasks import (
     OPEN_STATES, ExecutorStatus, GrantedException, HoldStatus, OpenBreaker, RepositoryUsage, StuckTask, TaskHolder,
-    TaskStatus, UnstartedTask, Usage, hold_statuses, task_status,
+    TaskStatus, UnstartedTask, Usage, age_of, hold_statuses, task_status,
 )

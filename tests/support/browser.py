@@ -1,6 +1,7 @@
 """A real Chromium, driven by the chromedriver that came with it. Nothing is downloaded."""
 
 import os
+from base64 import b64decode
 
 import pytest
 
@@ -13,12 +14,15 @@ class Browser:
 
     def open(self, url, *, width=1200, height=800, scheme="light"):
         """`url` may be a Path."""
+        self.emulate(width=width, height=height, scheme=scheme)
+        self.problems()
+        self.driver.get(url if isinstance(url, str) else url.as_uri())
+
+    def emulate(self, *, width, height, scheme):
         size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
         self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
         media = {"features": [{"name": "prefers-color-scheme", "value": scheme}]}
         self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", media)
-        self.problems()
-        self.driver.get(url if isinstance(url, str) else url.as_uri())
 
     def evaluate(self, expression, *arguments):
         return self.driver.execute_script(f"return {expression}", *arguments)
@@ -36,6 +40,13 @@ class Browser:
     def problems(self):
         """What the console has said since the last call: blocked content, failed loads, script errors."""
         return [entry["message"] for entry in self.driver.get_log("browser")]
+
+    def photograph(self, path):
+        """The whole page, however long."""
+        width, height = self.evaluate("[innerWidth, document.documentElement.scrollHeight]")
+        clip = {"x": 0, "y": 0, "width": width, "height": height, "scale": 1}
+        shot = self.driver.execute_cdp_cmd("Page.captureScreenshot", {"clip": clip, "captureBeyondViewport": True})
+        path.write_bytes(b64decode(shot["data"]))
 
     def overflows(self):
         return self.evaluate("document.documentElement.scrollWidth > document.documentElement.clientWidth")

@@ -1,26 +1,35 @@
-import subprocess
+from contextlib import ExitStack
 
 import pytest
 
-from support import WIPGATE
 from support.browser import browser  # noqa: F401
+from support.morning import serving
 
 
 @pytest.fixture
 def serve():
     """Start a real `wipgate serve` on a free port. Gives the process, with its `url`."""
-    processes = []
+    with ExitStack() as stack:
+        yield lambda *arguments: stack.enter_context(serving(*arguments))
 
-    def start(*arguments):
-        command = [WIPGATE, "serve", "--port", "0", *map(str, arguments)]
-        processes.append(
-            process := subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
-        )
-        process.url = process.stdout.readline().removeprefix("Serving ").strip()
-        assert process.url.startswith("http://"), process.stderr.read()
-        return process
 
-    yield start
-    for process in processes:
-        with process:
-            process.kill()
+@pytest.fixture
+def views(browser):  # noqa: F811
+    """`for browser in views(url)` shows and checks a page on a desktop and a phone, in light and dark."""
+
+    def each(url):
+        browser.open(url)
+        backgrounds = set()
+        for width, height, scheme in [
+            (1280, 800, "light"),
+            (1280, 800, "dark"),
+            (360, 640, "light"),
+            (360, 640, "dark"),
+        ]:
+            browser.emulate(width=width, height=height, scheme=scheme)
+            assert not browser.overflows(), (width, scheme)
+            backgrounds.add(browser.evaluate("getComputedStyle(document.body).backgroundColor"))
+            yield browser
+        assert (len(backgrounds), browser.problems()) == (2, [])
+
+    return each

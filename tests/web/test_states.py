@@ -25,13 +25,12 @@ pytestmark = [pytest.mark.sqlite_only, pytest.mark.usefixtures("_stalled")]
 def test_the_page_shows_what_is_stuck_dead_and_held(cli):
     text = " ".join(re.sub("<[^>]+>", "", cli("status", "--html", "-").out).split())
     for words in [
-        "Stalled Tasks wait",
-        "Needs a person &lt;left&gt;: its executor died with a job unsettled executor_lost",
-        "Executor default: stopped",
-        "acme/held: Deploying; named deploy; until 20",
-        "waiting: a hold is in force",
-        "waiting: 1 of 1 in flight overall",
-        "stuck executor_lost",
+        "The factory has stalled Tasks wait, and only what is stuck is in their way.",
+        "&lt;left&gt; acme/api its executor died with a job unsettled executor_lost wipgate settle d-",
+        "Executors that are not alive 1 default stopped",
+        "acme/held Deploying deploy ends in 59m",
+        "held acme/held a hold is in force",
+        "crowded acme/crowded 1 of 1 in flight overall",
     ]:
         assert words in text
     assert "capacity_available" not in text

@@ -1,5 +1,6 @@
 from collections.abc import Sequence
 from datetime import datetime
+from functools import partial
 
 import click
 
@@ -7,9 +8,11 @@ from ..._errors import WipgateError
 from ..._extras import require_extra
 from ..._files.paths import replaceable
 from ..._files.write import write_file
-from ..opening import open_gate
-from ..options import command, now_option
+from ..._gate.gate import Gate
+from ..opening import open_named_store
+from ..options import command, forge_address_options, now_option
 from ..output import show, wants_json, warn
+from .story import pasteable, store_to_name
 from .text import show_status
 
 
@@ -27,19 +30,22 @@ def status(page: str | None, all_tasks: bool, now: datetime | None) -> None:
     """Show what needs a person, counts against limits, and who runs and waits."""
     if page == "-" and wants_json():
         raise click.UsageError("--html - and --json both print to standard output; give --html a file")
-    found = open_gate().status(now=now, all_tasks=all_tasks)
+    store = open_named_store()
+    found = Gate(store).status(now=now, all_tasks=all_tasks)
     if page is None:
         show(found, lambda _: show_status(found, every_row=all_tasks))
         return
-    from ..._web.dashboard import dashboard
-
-    if page == "-":
-        # The page declares UTF-8, whatever the locale is.
-        click.echo(dashboard(found).html.encode())
-        return
     if not page:
         raise click.UsageError("--html needs a file's name, or -")
-    write_file(replaceable(page), dashboard(found).html, overwrite=True)
+    from ..._web.dashboard import Dashboard
+
+    named = store_to_name(store)
+    html = Dashboard(partial(pasteable, store, named, now=now), named).overview(found, every_row=all_tasks).html
+    if page == "-":
+        # The page declares UTF-8, whatever the locale is.
+        click.echo(html.encode())
+        return
+    write_file(replaceable(page), html, overwrite=True)
     show(found, lambda _: f"Wrote {page}.")
 
 
@@ -57,20 +63,36 @@ def status(page: str | None, all_tasks: bool, now: datetime | None) -> None:
     metavar="SECONDS",
     help="How often the page reloads.",
 )
-def serve(host: str, port: int, names: Sequence[str], refresh: int) -> None:
-    """Serve the status as a page that refreshes itself, with /status.json and /metrics."""
+@forge_address_options
+def serve(host: str, port: int, names: Sequence[str], refresh: int, forge_base: str | None, forge: str | None) -> None:
+    """Serve the dashboard: the status, each task and the log, with JSON and metrics."""
+    if forge and forge_base is None:
+        raise click.UsageError("--forge goes with --forge-base")
     require_extra("web")
     from ..._web.app import application
+    from ..._web.dashboard import Dashboard
+    from ..._web.links import Links
+    from ..._web.routes import routes
     from ..._web.server import is_loopback, listen, own_names, run, url_of
 
-    gate = open_gate()
+    links = Links(served=True)
+    if forge_base is not None:
+        from ..._forge import kinds
+
+        found = kinds.address(forge_base, forge)
+        links = Links(served=True, forge=found.web, forge_kind=found.kind)
+    store = open_named_store()
+    named = store_to_name(store)
+    board = Dashboard(partial(pasteable, store, named), named, links, refresh)
     with listen(host, port) as listener:
         address, port = listener.getsockname()[:2]
-        app = application(gate.status, own_names(host, address, names), refresh)
+        app = application(routes(store, board), own_names(host, address, names))
         if not is_loopback(address):
-            warn("warning: there is no login, so whoever reaches this port can read the status.")
+            warn(
+                "warning: there is no login, so whoever reaches this port can read the status, the briefs and the log."
+            )
         try:
-            gate.status()
+            Gate(store).status()
         except WipgateError as error:
             warn(f"warning: {error}")
         url = url_of(address, port)

@@ -1,7 +1,6 @@
 """The commands that tell what has happened: `log` and `show`."""
 
 import json
-import shlex
 from datetime import datetime
 from typing import Any
 
@@ -10,9 +9,12 @@ from attrs import evolve
 
 from wipgate.policy import to_wire
 from wipgate.policy._log import LIMIT_DEFAULT, Events
+from wipgate.policy._status import TaskDetails
 
 from ..._gate.gate import Gate
+from ..._messages.commands import addressed
 from ..._messages.story import describe_event, describe_task
+from ..._store.protocol import Store
 from ..._system.child import dying_of_interrupt
 from ..opening import open_gate, open_named_store, store_location
 from ..options import command, instant_or_span, now_option, task_argument
@@ -47,12 +49,18 @@ def log(task: str | None, follow: bool, **wanted: Any) -> None:
 def show(task: str, now: datetime | None) -> None:
     """Show a task's whole story, and what to type next."""
     store = open_named_store()
-    found = Gate(store).show(task, now=now)
-    if store_location() is not None:
-        # Pasted without it, the commands would go to another store.
-        program = f"wipgate --store {shlex.quote(store.location)}"
-        found = evolve(found, next=tuple(each.replace("wipgate", program, 1) for each in found.next))
+    found = pasteable(store, store_to_name(store), task, now=now)
     print_answer(found, lambda _: list(map(say, describe_task(found))))
+
+
+def store_to_name(store: Store) -> str | None:
+    return None if store_location() is None else store.location
+
+
+def pasteable(store: Store, named: str | None, task: str, *, now: datetime | None = None) -> TaskDetails:
+    """A task's story, with commands that go to the store `named`."""
+    found = Gate(store).show(task, now=now)
+    return evolve(found, next=tuple(addressed(each, named) for each in found.next))
 
 
 def _show_events(page: Events) -> None:

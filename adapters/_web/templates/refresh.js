@@ -1,5 +1,45 @@
 const PATIENCE_MS = 10000;
+// An answer may take this long before the figures count as old.
+const GRACE_MS = 3000;
 const pause = 1000 * document.documentElement.dataset.refresh;
+const byId = (id) => document.getElementById(id);
+let readAt = Date.now();
+let failed = false;
+
+function span(ms) {
+  const seconds = Math.max(0, Math.floor(ms / 1000));
+  const minutes = Math.floor(seconds / 60);
+  if (minutes >= 60) return `${Math.floor(minutes / 60)}h ${minutes % 60}m`;
+  return minutes ? `${minutes}m ${seconds % 60}s` : `${seconds}s`;
+}
+
+// It runs on its own timer, since a server that hangs gives neither an answer nor an error.
+function showAge() {
+  const age = Date.now() - readAt;
+  const isOld = failed || age > pause + GRACE_MS;
+  byId("age").textContent = `${span(age)} ago`;
+  byId("offline-age").textContent = span(age);
+  document.body.classList.toggle("offline", isOld);
+  if (isOld) document.title = "No answer · wipgate";
+}
+
+// What the reader has typed, opened or just copied is theirs.
+const callbacks = {
+  beforeNodeMorphed: (node) => !(node.id === "search" || node.classList?.contains("copy")),
+  beforeAttributeUpdated: (name) => name !== "open",
+};
+
+// A text that changes, or a row that moves, would lose its selection and its focus.
+function morph(page) {
+  const selection = getSelection();
+  const { anchorNode, anchorOffset, focusNode, focusOffset, isCollapsed } = selection;
+  const focused = document.activeElement;
+  Idiomorph.morph(byId("page"), page, { callbacks, restoreFocus: false });
+  if (focused !== document.activeElement) focused.focus({ preventScroll: true });
+  if (isCollapsed || !anchorNode.isConnected || !focusNode.isConnected || focused.matches("input")) return;
+  const within = (node, offset) => [node, Math.min(offset, node.length ?? node.childNodes.length)];
+  selection.setBaseAndExtent(...within(anchorNode, anchorOffset), ...within(focusNode, focusOffset));
+}
 
 async function refresh() {
   try {
@@ -7,15 +47,36 @@ async function refresh() {
     const next = new DOMParser().parseFromString(await answer.text(), "text/html");
     const page = next.getElementById("page");
     if (!page) throw new Error(`unexpected answer ${answer.status}`);
-    document.getElementById("page").replaceWith(page);
+    morph(page);
     document.title = next.title;
-    document.body.classList.remove("offline");
+    [readAt, failed] = [Date.now(), false];
   } catch {
-    // Old figures must not pass for current ones.
-    document.title = "No answer · wipgate";
-    document.body.classList.add("offline");
+    failed = true;
   }
+  showAge();
   setTimeout(refresh, pause);
 }
 
+// The content policy lets no form be sent, so a search is a move to its address.
+document.addEventListener("submit", (event) => {
+  event.preventDefault();
+  location.search = new URLSearchParams([...new FormData(event.target)].filter(([, value]) => value));
+});
+
+// Without TLS there is no clipboard beyond localhost. The command is then left selected.
+document.addEventListener("click", async ({ target }) => {
+  if (!target.matches("button.copy")) return;
+  const code = target.previousElementSibling;
+  getSelection().selectAllChildren(code);
+  try {
+    await navigator.clipboard.writeText(code.textContent);
+    target.textContent = "Copied";
+  } catch {
+    target.textContent = "Selected";
+  }
+  setTimeout(() => (target.textContent = "Copy"), 1500);
+});
+
+showAge();
+setInterval(showAge, 1000);
 setTimeout(refresh, pause);

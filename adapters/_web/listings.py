@@ -1,0 +1,50 @@
+"""The lists of a status, by name. The overview shows the first rows of each, and `/list` the rest."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from wipgate.policy._pools import DEFAULT_LIMITS
+from wipgate.policy._readiness import State
+from wipgate.policy._status import Status, Tile
+
+from .._messages.pools import pool_title
+from .._messages.tasks import dead_executors
+
+
+class Listing(NamedTuple):
+    """`row` names a macro of `board_lists.html`. The status may have only the first of the `total` items."""
+
+    title: str
+    row: str
+    items: Sequence[object]
+    total: int
+
+
+def listings(status: Status) -> dict[str, Listing]:
+    tasks = status.tasks
+    by_use = sorted(tasks.repositories, key=lambda each: -each.counts.in_flight)
+    whole: dict[str, tuple[str, str, Sequence[object]]] = {
+        "stuck": ("Needs a person", "stuck", tasks.attention),
+        "breakers": ("Paused worker kinds", "breaker", tasks.breakers),
+        "executors": ("Executors that are not alive", "executor", dead_executors(tasks)),
+        "running": ("Running", "running", [each for each in tasks.holders if each.state is State.RUNNING]),
+        "landing": ("Landing", "landing", [each for each in tasks.holders if each.state is State.LANDING]),
+        "holds": ("Holds", "hold", tasks.holds),
+        "budgets": ("Budgets", "budget", sorted(status.budgets, key=lambda each: each.has_room)),
+        "quota": ("Quota", "quota", sorted(status.quota, key=lambda each: each.relief_at is None)),
+        "limits": ("Limits", "tile", sorted(status.tiles, key=_rank)),
+        "repositories": ("Repositories", "repository", by_use),
+    }
+    # Each pool has lists of its own, so that a busy one hides no other.
+    for pool in status.pools:
+        whole[f"running-{pool.name}"] = (f"{pool_title(pool.name)}: running", "current_run", pool.current)
+        whole[f"waiting-{pool.name}"] = (f"{pool_title(pool.name)}: waiting", "queued_run", pool.queue)
+    found = {name: Listing(title, row, items, len(items)) for name, (title, row, items) in whole.items()}
+    return found | {"queue": Listing("Queue", "queued", tasks.queue, tasks.queue_total)}
+
+
+def _rank(tile: Tile) -> tuple[int, ...]:
+    """The tasks, the two pools that every store has, and then the busiest of the others."""
+    if tile.pool is None or tile.pool in DEFAULT_LIMITS:
+        return (0, tile.pool is not None)
+    return (1, -(tile.waiting or 0), -tile.count)
