@@ -75,7 +75,9 @@ def answer(tools: Mapping[str, Tool], name: str, arguments: Wire) -> Wire:
         # Some clients send null for what they leave out.
         given = {key: value for key, value in arguments.items() if value is not None}
         _check(tools[name], given)
-        return tools[name].answer(**given)
+        # To JSON Schema, 2.0 is an integer.
+        whole = {key: int(value) for key, value in given.items() if tools[name].takes[key].get("type") == "integer"}
+        return tools[name].answer(**given | whole)
     except WipgateError as error:
         return _error(error.code, str(error))
     except OSError as error:

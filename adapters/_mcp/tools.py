@@ -149,8 +149,7 @@ def job_tools(gate: Gate, dispatch: str) -> dict[str, Tool]:
 
 def _page(wire: Wire, part: str | None = None, offset: int | None = None, *, latest: Collection[str] = ()) -> Wire:
     if part is not None:
-        # To JSON Schema, 2.0 is an integer.
-        return accepted(excerpt_of_part(wire, part, int(offset or 0)))
+        return accepted(excerpt_of_part(wire, part, offset or 0))
     if offset:
         raise InputError("bad_usage", "An offset needs a part. Take one from left_out.")
     return accepted(excerpt(wire, latest=latest))

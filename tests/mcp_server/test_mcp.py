@@ -118,6 +118,29 @@ def test_only_report_and_spend_are_marked_as_writing(tools):
 
 
 @pytest.mark.sqlite_only
+def test_the_tools_keep_their_names_and_arguments(tools):
+    """Clients depend on these. A release may add a tool, or an argument that is not required."""
+    listed = talk(server_of(tools), lambda client: client.list_tools()).tools
+    assert {each.name: ({*each.input_schema["properties"]}, each.input_schema["required"]) for each in listed} == {
+        "status": ({"part", "offset"}, []),
+        "ready": ({"task", "offset", "limit"}, []),
+        "explain": ({"task", "repository", "run", "part", "offset"}, []),
+        "show": ({"task", "part", "offset"}, ["task"]),
+        "log": ({"task", "repository", "since", "after", "limit", "part", "offset"}, []),
+        "report": ({"verdict", "text"}, ["verdict", "text"]),
+        "spend": ({"cost", "tokens"}, []),
+    }
+
+
+@pytest.mark.sqlite_only
+def test_a_whole_number_may_be_written_with_a_point(ask, gate):
+    assert ask("ready", limit=1.0, offset=1.0) == ask("ready", limit=1, offset=1)
+    assert ask("log", limit=2.0, after=1.0) == ask("log", limit=2, after=1)
+    ask("spend", tokens=7.0)
+    assert gate.show("t-1").jobs[0].tokens == 7
+
+
+@pytest.mark.sqlite_only
 def test_a_repeated_write_changes_nothing(ask, gate):
     def write():
         ask("spend", cost=0.1, tokens=7)
