@@ -94,6 +94,7 @@ def run_named(
             raise type(error)(
                 error.code, f"The command exited {status}, which could not be recorded. {error}"
             ) from error
+    listener.warn_if_unheard(ending)
     return Ran(ending.outcome, status, task, ending.problem, child.interrupted)
 
 
@@ -162,6 +163,7 @@ def run_queued(
         # Once the end is recorded, nobody would clear away the folder after this process's death.
         stack.close()
         ended = insisting(partial(record_end, store, job.id, ending), whatever_fails=True, rest=_rest)
+    listener.warn_if_unheard(ending)
     job = ended.dispatch(job.id) or job
     outcome, problem = (job.end.outcome, job.end.problem) if job.end else (ending.outcome, None)
     status, verdict = ending.exit_status or 0, job.report.verdict if job.report else None

@@ -1,9 +1,12 @@
 """Listening to what an agent prints while it does its job."""
 
+import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 
-from wipgate.policy._agents import LINE_BYTES_MAX, Heard, read_line
+from wipgate.policy._agents import AGENTS, EVENT_BYTES_MAX, Events, Heard, unheard
+from wipgate.policy._queue import Ending
 
 from .._system.tap import Lines, Tap
 
@@ -22,10 +25,13 @@ class Listener:
         if (agent := self._agent) is None:
             return stdout
 
-        def hear(line: bytes) -> None:
-            self._heard = read_line(agent, self._heard, line, datetime.now(UTC))
+        events = Events()
 
-        self._tap = Tap(_STDOUT if stdout is None else stdout, Lines(hear, LINE_BYTES_MAX))
+        def hear(line: bytes) -> None:
+            for event in events.ended_by(line):
+                self._heard = AGENTS[agent].read(self._heard, event, datetime.now(UTC))
+
+        self._tap = Tap(_STDOUT if stdout is None else stdout, Lines(hear, EVENT_BYTES_MAX))
         return self._tap.inlet
 
     def heard(self) -> Heard:
@@ -33,6 +39,11 @@ class Listener:
         if self._tap:
             self._tap.end()
         return self._heard
+
+    def warn_if_unheard(self, ending: Ending) -> None:
+        if self._agent and (warning := unheard(self._agent, ending, self._heard)):
+            with suppress(OSError):
+                warnings.warn(warning, stacklevel=1)
 
     def flush(self, is_in_a_hurry: Callable[[], bool]) -> None:
         if self._tap:

@@ -8,6 +8,7 @@ from .._queue import Ending, Selection
 from .._refusal import Refusal, refuse
 from .._tasks import JobOutcome
 from .heard import Heard
+from .readers import AGENTS
 
 
 def with_heard(ending: Ending, heard: Heard) -> Ending:
@@ -22,6 +23,20 @@ def with_heard(ending: Ending, heard: Heard) -> Ending:
     )
     outcome = JobOutcome.FAILED if heard.error and ending.outcome is JobOutcome.SUCCEEDED else ending.outcome
     return evolve(ending, outcome=outcome, problem=ending.problem or heard.error, result=result)
+
+
+def unheard(agent: str, ending: Ending, heard: Heard) -> str | None:
+    """A warning, if a command ran to its own end and its output told nothing."""
+    if (
+        heard != Heard()
+        or ending.exit_status is None
+        or ending.outcome not in (JobOutcome.SUCCEEDED, JobOutcome.FAILED)
+    ):
+        return None
+    return (
+        f"The command's output had no result of {agent}'s, so it told of no cost, tokens or spent quota. "
+        f"Have it print its JSON stream: {AGENTS[agent].streaming}"
+    )
 
 
 def check_one_program(selection: Selection, config: Config | None) -> Result[Selection, Refusal]:

@@ -3,10 +3,10 @@
 Only a program's own events count. What its model or a tool has said is never searched, since it may quote anything.
 """
 
-import json
 import re
 from collections.abc import Callable
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from attrs import evolve
 
@@ -14,11 +14,11 @@ from .._amounts import parse_money, tokens_problem
 from .._time import time_of
 from .heard import Heard, Usage
 
-LINE_BYTES_MAX = 4 * 1024 * 1024
 ERROR_CHARACTERS_MAX = 300
 
 _TOO_MANY_REQUESTS = 429
 _UNIX_SECONDS_MAX = 10**11
+_SESSION_CHARACTERS_MAX = 200
 _CLAUDE_TOKENS = ("inputTokens", "outputTokens", "cacheCreationInputTokens")
 _CLAUDE_BLOCKED = "UserPromptSubmit operation blocked by hook"
 _CODEX_SPENT = re.compile(r"hit your usage limit|quota exceeded|out of credits", re.IGNORECASE)
@@ -28,7 +28,7 @@ _GEMINI_SPENT = re.compile(
     r"|RESOURCE_EXHAUSTED",
     re.IGNORECASE,
 )
-_GEMINI_RESET = re.compile(r"(?:quota will reset after|retry in) ((?:[0-9]{1,6}(?:\.[0-9]{1,12})?(?:ms|[dhms])){1,4})")
+_GEMINI_RESET = re.compile(r"(?:reset after|retry in|retry after) ((?:[0-9]{1,6}(?:\.[0-9]{1,12})?(?:ms|[dhms])){1,4})")
 _UNIT_SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 
 
@@ -51,14 +51,12 @@ def _claude(heard: Heard, event: object, now: datetime) -> Heard:
 
 
 def _claude_result(heard: Heard, result: dict[object, object]) -> Heard:
-    if (session := _text(result.get("session_id"))) != heard.session:
-        heard = evolve(heard, session=session, earlier=heard.total, usage=Usage())
     cost, models = parse_money(result.get("total_cost_usd")), result.get("modelUsage")
     # After a crash its running totals are zero, whatever was used.
     if cost or result.get("subtype") != "error_during_execution":
         tokens = _claude_tokens(models) if isinstance(models, dict) else None
-        cost, tokens = heard.usage.cost if cost is None else cost, heard.usage.tokens if tokens is None else tokens
-        heard = evolve(heard, usage=Usage(cost=cost, tokens=tokens))
+        session = _text(result.get("session_id"))[:_SESSION_CHARACTERS_MAX]
+        heard = heard.with_totals(session, Usage(cost=cost, tokens=tokens))
     match result:
         case {"is_error": True, "errors": [first, *_]}:
             error = _error(first)
@@ -84,7 +82,7 @@ def _codex(heard: Heard, event: object, now: datetime) -> Heard:
             heard = evolve(heard, error=None, quota_spent=False)
             if isinstance(usage := turn.get("usage"), dict):
                 counts = [usage.get("input_tokens"), usage.get("output_tokens")]
-                return _with_more(heard, _tokens(counts, less=usage.get("cached_input_tokens", 0)))
+                return heard.with_more(Usage(tokens=_tokens(counts, less=usage.get("cached_input_tokens", 0))))
         case {"type": "turn.failed", **turn}:
             message = _text(_field(turn.get("error"), "message"))
             return evolve(heard, error=_error(message), quota_spent=bool(_CODEX_SPENT.search(message)))
@@ -101,12 +99,35 @@ def _gemini(heard: Heard, event: object, now: datetime) -> Heard:
         case {"type": "result", **result}:
             if isinstance(stats := result.get("stats"), dict):
                 # Only the total has the model's thoughts.
-                heard = _with_more(heard, _tokens([stats.get("total_tokens")], less=stats.get("cached", 0)))
-            if result.get("status") == "error":
-                message, kind = (_text(_field(result.get("error"), key)) for key in ("message", "type"))
-                spent = kind.endswith("QuotaError") or bool(_GEMINI_SPENT.search(message))
-                return evolve(heard, error=_error(message), quota_spent=spent, quota_until=_gemini_reset(message, now))
+                heard = heard.with_more(Usage(tokens=_tokens([stats.get("total_tokens")], less=stats.get("cached", 0))))
+            return _gemini_failed(heard, result.get("error"), now) if result.get("status") == "error" else heard
+        case {"type": _}:
+            return heard
+        case {"stats": {"models": dict()}} | {"error": {"type": str(), "message": str()}}:
+            return _gemini_object(heard, event, now)
     return heard
+
+
+def _gemini_object(heard: Heard, whole: object, now: datetime) -> Heard:
+    """The one object of the format `json`."""
+    if isinstance(models := _field(_field(whole, "stats"), "models"), dict):
+        usages = [_field(each, "tokens") for each in models.values()]
+        cached = _tokens([_field(each, "cached") for each in usages])
+        heard = heard.with_more(Usage(tokens=_tokens([_field(each, "total") for each in usages], less=cached)))
+    match whole:
+        case {"error": dict(error)}:
+            return _gemini_failed(heard, error, now)
+        case {"warnings": list(warnings), "response": ""}:
+            if blocks := [each for each in warnings if _text(each).startswith(_GEMINI_BLOCKED)]:
+                return evolve(heard, error=_error(blocks[0]))
+    return evolve(heard, error=None, quota_spent=False)
+
+
+def _gemini_failed(heard: Heard, error: object, now: datetime) -> Heard:
+    message, kind = (_text(_field(error, key)) for key in ("message", "type"))
+    is_refused = kind.endswith("QuotaError") or _field(error, "code") == _TOO_MANY_REQUESTS
+    spent = is_refused or bool(_GEMINI_SPENT.search(message))
+    return evolve(heard, error=_error(message), quota_spent=spent, quota_until=_gemini_reset(message, now))
 
 
 def _gemini_reset(message: str, now: datetime) -> datetime | None:
@@ -116,22 +137,18 @@ def _gemini_reset(message: str, now: datetime) -> datetime | None:
     return now + timedelta(seconds=min(sum(float(count) * _UNIT_SECONDS[unit] for count, unit in parts), 10**9))
 
 
-AGENTS: dict[str, Callable[[Heard, object, datetime], Heard]] = {"claude": _claude, "codex": _codex, "gemini": _gemini}
+class Agent(NamedTuple):
+    """`streaming` is the command with which it prints its stream."""
+
+    read: Callable[[Heard, object, datetime], Heard]
+    streaming: str
 
 
-def read_line(agent: str, heard: Heard, line: bytes, now: datetime) -> Heard:
-    """A line that is none of its events changes nothing."""
-    if not line.lstrip().startswith(b"{"):
-        return heard
-    try:
-        event = json.loads(line.decode(errors="replace"))
-    except (ValueError, RecursionError):
-        return heard
-    return AGENTS[agent](heard, event, now)
-
-
-def _with_more(heard: Heard, tokens: int | None) -> Heard:
-    return evolve(heard, earlier=heard.total, usage=Usage(tokens=tokens))
+AGENTS = {
+    "claude": Agent(_claude, "claude -p --output-format stream-json --verbose"),
+    "codex": Agent(_codex, "codex exec --json"),
+    "gemini": Agent(_gemini, "gemini --output-format stream-json"),
+}
 
 
 def _tokens(counts: list[object], less: object = 0) -> int | None:

@@ -73,9 +73,9 @@ def work(agent, gate, store, serve, tmp_path):
     variables = {"HOME": home, "TMPDIR": tmp_path, "PATH": ":".join(map(str, path)), "WIPGATE_STORE": store}
     variables |= MODELS[agent].setting(model.url, home)
 
-    def until_idle(behaviour):
+    def until_idle(behaviour, script=SCRIPTS[agent]):
         model.behaviours = [behaviour]
-        command = [WIPGATE, "work", "--until-idle", "--agent", agent, "--kind", agent, "--", "sh", "-c", SCRIPTS[agent]]
+        command = [WIPGATE, "work", "--until-idle", "--agent", agent, "--kind", agent, "--", "sh", "-c", script]
         subprocess.run(command, env=variables, cwd=checkout, stdin=subprocess.DEVNULL, check=False, timeout=200)
         return gate.show("t").jobs[-1]
 
@@ -100,6 +100,22 @@ def test_a_spent_quota_defers_the_job_and_pauses_the_group(agent, work, gate):
     assert (job.outcome, other.reason) == ("deferred", "quota_exhausted")
     # Codex names no zone, so `breaker_seconds` stands in.
     assert other.retry_at.timestamp() == pytest.approx(time.time() + 300 if agent == "codex" else reset, abs=30)
+
+
+@pytest.mark.parametrize("agent", ["claude", "gemini"])
+def test_the_format_json_gives_the_same_figures(agent, work):
+    job = work(MODELS[agent].says("Hello."), SCRIPTS[agent].replace("stream-json", "json"))
+    assert (job.outcome, job.tokens) == ("succeeded", 120)
+
+
+@pytest.mark.parametrize("agent", ["claude", "gemini"])
+def test_the_format_json_tells_of_a_spent_quota(agent, work, gate):
+    reset, script = int(time.time()) + 7200, SCRIPTS[agent].replace("stream-json", "json") + " 2>&1"
+
+    job = work(lambda handler: MODELS[agent].spent(reset, time.time())(handler), script)
+
+    assert job.outcome == "deferred"
+    assert gate.start("u", repository="acme/api").retry_at.timestamp() == pytest.approx(reset, abs=30)
 
 
 @each_agent

@@ -10,7 +10,7 @@ from decimal import Decimal
 import pytest
 
 from wipgate.adapters._gate.attending import Assignment
-from wipgate.policy._agents import LINE_BYTES_MAX
+from wipgate.policy._agents import EVENT_BYTES_MAX
 
 from support import WIPGATE, limits
 from support.foremen import saying
@@ -63,7 +63,7 @@ def test_a_spent_quota_pauses_the_group_costs_no_attempt_and_ends_at_the_reset(d
 
 @sqlite_only
 def test_output_reaches_the_log_unchanged_and_a_line_past_the_limit_is_skipped(desk, prints, tmp_path):
-    too_long = stream(claude_limit(padding="x" * LINE_BYTES_MAX)).encode()
+    too_long = stream(claude_limit(padding="x" * EVENT_BYTES_MAX)).encode()
     output = prints(claude_result(), before=b"\xff\x00 text\r\n" + too_long)
     desk.admit("t")
 
@@ -84,6 +84,17 @@ def test_an_error_with_exit_0_fails_the_job_and_a_result_file_goes_first(desk, p
     assert (ran.status, ran.out) == (1, output.decode())
     assert "t: developer failed. The agent reported an error: Not logged in" in ran.err
     assert (desk.outcomes("t"), figures(desk)) == (["failed"], (2, 246))
+
+
+@sqlite_only
+def test_output_that_is_not_json_is_warned_of(desk, cli):
+    desk.admit("t")
+
+    loop = desk.run("work", "--agent", "codex", "--until-idle", script="echo Done.")
+    named = cli("start", "u", "--repo", "acme/api", "--agent", "codex", "--", "echo", "Done.")
+
+    assert (loop.status, named.status, named.out, figures(desk)) == (0, 0, "Done.\n", (None, None))
+    assert ("codex exec --json" in loop.out, "codex exec --json" in named.err) == (True, True)
 
 
 @sqlite_only

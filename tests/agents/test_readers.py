@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from wipgate.adapters._system.tap import Lines
-from wipgate.policy._agents import AGENTS, Heard, read_line, with_heard
+from wipgate.policy._agents import AGENTS, EVENT_BYTES_MAX, Events, Heard, unheard, with_heard
+from wipgate.policy._agents.heard import SESSIONS_MAX
 from wipgate.policy._amounts import money_problem, tokens_problem
 from wipgate.policy._queue import Ending, JobResult, text_problem
 from wipgate.policy._tasks import JobOutcome
@@ -26,6 +27,7 @@ from support.streams import (
     codex_failure,
     codex_says,
     codex_turn,
+    gemini_object,
     gemini_result,
     gemini_says,
 )
@@ -37,10 +39,20 @@ CRASHED = claude_result(0, subtype="error_during_execution", is_error=True, erro
 QUOTED = f"{CODEX_LIMIT} Quota exceeded: your quota will reset after 5h.\n{json.dumps(claude_limit())}"
 
 
+def indented(event):
+    return json.dumps(event, indent=2).encode()
+
+
+def fatal(message, **fields):
+    return b"[ERROR] " + indented({"session_id": "s1", "error": {"type": "Error", "message": message, **fields}})
+
+
 def hear(agent, *events):
-    heard = Heard()
-    for event in events:
-        heard = read_line(agent, heard, event if isinstance(event, bytes) else json.dumps(event).encode(), NOW)
+    heard, found = Heard(), Events()
+    output = b"\n".join(each if isinstance(each, bytes) else json.dumps(each).encode() for each in events)
+    for line in output.split(b"\n"):
+        for event in found.ended_by(line):
+            heard = AGENTS[agent].read(heard, event, NOW)
     return heard
 
 
@@ -51,6 +63,12 @@ def hear(agent, *events):
         ("claude", [claude_result(0.1), claude_result(0.2, session_id="s2")], "0.3", 492),
         ("claude", [claude_result(0.1), CRASHED], "0.1", 246),
         ("claude", [claude_result(0.1), claude_result(None, modelUsage=None)], "0.1", 246),
+        ("claude", [claude_result(0.1), claude_result(0.2, session_id="s2"), claude_result(0.4)], "0.6", 492),
+        ("claude", [indented(claude_result()).replace(b"\n", b"\r\n")], "0.25", 246),
+        ("claude", [[claude_says("Hello."), claude_result()]], "0.25", 246),
+        ("claude", [indented([claude_says("Hello."), claude_result()])], "0.25", 246),
+        ("claude", [b"{", b'  "cut": "short', claude_result()], "0.25", 246),
+        ("claude", [claude_result(True, modelUsage=None)], None, None),
         ("claude", [CRASHED], None, None),
         ("claude", [claude_result(-1, modelUsage={"m": {"inputTokens": 5}})], None, None),
         ("claude", [claude_result(float("nan"), modelUsage={"m": 5})], None, None),
@@ -62,6 +80,10 @@ def hear(agent, *events):
         ("gemini", [gemini_result()], None, 125),
         ("gemini", [{"type": "result", "stats": {"total_tokens": 1, "cached": 2}}], None, None),
         ("gemini", [{"type": "result"}], None, None),
+        ("gemini", [b"Loaded.", indented(gemini_object())], None, 250),
+        ("gemini", [indented(gemini_object()) * 2], None, 500),
+        *(("gemini", [indented(gemini_object(bad))], None, None) for bad in (-1, True, float("nan"), None)),
+        ("gemini", [gemini_object(type="tool_result")], None, None),
     ],
 )
 def test_figures_leave_out_cache_reads_and_what_is_missing_stays_unknown(agent, events, cost, tokens):
@@ -81,6 +103,11 @@ def test_figures_leave_out_cache_reads_and_what_is_missing_stays_unknown(agent, 
         ("codex", [{"type": "error", "message": "Reconnecting"}], None),
         ("codex", [codex_failure("Gone"), codex_turn()], None),
         ("gemini", [gemini_result("No key")], "No key"),
+        ("gemini", [fatal("No key", code=41)], "No key"),
+        ("gemini", [fatal("No key"), gemini_object()], None),
+        ("gemini", [gemini_object(error={"type": "INVALID_STREAM", "message": "Empty"})], "Empty"),
+        ("gemini", [gemini_object(response="", warnings=[7, GEMINI_BLOCKED["message"]])], GEMINI_BLOCKED["message"]),
+        ("gemini", [gemini_object(warnings=[GEMINI_BLOCKED["message"]])], None),
         ("gemini", [GEMINI_BLOCKED, gemini_result()], GEMINI_BLOCKED["message"]),
         ("gemini", [GEMINI_BLOCKED, gemini_says("Better."), gemini_result()], None),
     ],
@@ -110,6 +137,9 @@ def test_an_error_is_one_short_line(agent, events, error):
         ("gemini", [gemini_result("Your quota will reset after 1h2m3s.")], True, NOW + timedelta(seconds=3723)),
         ("gemini", [gemini_result("Quota exceeded. Please retry in 250ms")], True, NOW + timedelta(seconds=0.25)),
         ("gemini", [gemini_result("[API Error: You have exhausted your daily quota on this model.]")], True, None),
+        ("gemini", [gemini_result("Quota exceeded.\nSuggested retry after 60s.")], True, NOW + timedelta(seconds=60)),
+        ("gemini", [fatal("Please retry in 2h.", code=429)], True, NOW + timedelta(hours=2)),
+        ("gemini", [indented(gemini_object(response=QUOTED + fatal("Quota exceeded").decode()))], False, None),
         ("gemini", [gemini_result("No more", "TerminalQuotaError")], True, None),
         ("gemini", [gemini_result("Unavailable. Please retry in 5s")], False, None),
         ("gemini", [gemini_says(QUOTED), gemini_result("No key")], False, None),
@@ -118,6 +148,31 @@ def test_an_error_is_one_short_line(agent, events, error):
 def test_only_the_programs_own_word_spends_a_quota(agent, events, spent, until):
     result = hear(agent, *events).result
     assert (result.quota_spent, result.quota_until) == (spent, until)
+
+
+def test_an_indented_event_past_the_limit_is_skipped():
+    too_long = gemini_object(padding=["x" * (EVENT_BYTES_MAX // 4)] * 5)
+    assert hear("gemini", indented(too_long), indented(gemini_object())).result.tokens == 250
+
+
+def test_sessions_past_the_limit_are_forgotten_but_still_count():
+    heard = hear("claude", *(claude_result(1, session_id=str(number)) for number in range(SESSIONS_MAX + 5)))
+    assert (len(heard.sessions), heard.result.cost) == (SESSIONS_MAX, SESSIONS_MAX + 5)
+
+
+@pytest.mark.parametrize(
+    ("ending", "output", "warns"),
+    [
+        (Ending(JobOutcome.SUCCEEDED, 0), b"Done.", True),
+        (Ending(JobOutcome.FAILED, 1), claude_result(), True),
+        (Ending(JobOutcome.FAILED, 1), codex_failure("Gone"), False),
+        (Ending(JobOutcome.SUCCEEDED, 0), codex_turn(), False),
+        (Ending(JobOutcome.TIMED_OUT, 143), b"", False),
+        (Ending(JobOutcome.FAILED), b"", False),
+    ],
+)
+def test_only_a_command_that_ended_by_itself_and_told_nothing_is_warned_of(ending, output, warns):
+    assert bool(unheard("codex", ending, hear("codex", output))) == warns
 
 
 def test_each_figure_of_a_result_file_goes_before_the_streams():
@@ -149,7 +204,15 @@ def test_no_stream_crashes_a_reader_or_gives_what_a_store_would_refuse(agent, da
     noise = st.binary() | st.sampled_from(
         [b'{"a":' * 100_000, b'{"a":' + b"9" * 5000, b'{"type":"result"', b'{"type":[]}']
     )
-    heard = hear(agent, *data.draw(st.lists(st.sampled_from(SAMPLES[agent]).flatmap(damaged) | noise, max_size=6)))
+    heard = hear(
+        agent,
+        *data.draw(
+            st.lists(
+                st.sampled_from([*SAMPLES[agent], gemini_object(warnings=[], error={})]).flatmap(damaged) | noise,
+                max_size=6,
+            )
+        ),
+    )
 
     result = heard.result
     assert result.cost is None or money_problem(result.cost) is None

@@ -47,6 +47,12 @@ def gemini_result(message=None, kind="Error"):
     return {"type": "result", "stats": stats, **end}
 
 
+def gemini_object(total=1025, **fields):
+    """The format `json`."""
+    model = {"tokens": {"prompt": 1000, "input": 100, "cached": 900, "candidates": 20, "thoughts": 5, "total": total}}
+    return {"session_id": "s1", "response": "Done.", "stats": {"models": {"large": model, "small": model}}} | fields
+
+
 def gemini_says(text):
     return {"type": "message", "role": "assistant", "content": text}
 
