@@ -53,8 +53,8 @@ def charges_of(task: Task) -> Iterator[Charge]:
 
 
 def since_opened(task: Task) -> list[Charge]:
-    """Those of its jobs since it was last closed."""
-    closed = instant(task.closures[-1].at) if task.closures else -FOR_EVER
+    """Those of its jobs since it was last closed. A closure that `sync` has withdrawn renews no budget."""
+    closed = max((instant(each.at) for each in task.closures if each.withdrawn_at is None), default=-FOR_EVER)
     jobs = (job for job in task.dispatches if job.status is not Delivery.NOT_SENT and instant(job.at) > closed)
     return [_of_job(task, job, is_current=True) for job in jobs]
 

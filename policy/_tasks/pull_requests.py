@@ -13,7 +13,7 @@ from .attending import JobState, job_state
 from .jobs import record
 from .phases import phase_roles
 from .summary import Claim, is_closed, standing, started_at, starting_under, summarize
-from .task import Link, Outcome, Sighting, Task, next_time, with_closure
+from .task import Dispatch, Link, Outcome, Sighting, Task, next_time, with_closure
 
 # An open request is review work done elsewhere: it counts as integration, and is no job or phase of the task.
 REVIEW_ROLE = "reviewer#pull-request"
@@ -166,8 +166,7 @@ def follow_up(
     if finding.found is Found.MERGED:
         after = with_closure(task, Outcome.MERGED, now)
     elif finding.found is Found.CLOSED:
-        is_running = any(job_state(job, free_leases, now)[0] is JobState.RUNNING for job in task.dispatches)
-        if not (watched.abandoned or is_running):
+        if not (watched.abandoned or any(_may_run(job, free_leases, now) for job in task.dispatches)):
             after = with_closure(task, Outcome.ABANDONED, now, provisional=True)
     elif finding.pull_requests:
         after = _revived(task, now, revision) if watched.abandoned else task
@@ -198,6 +197,12 @@ def _revived(task: Task, now: datetime, revision: int) -> Task:
     at = next_time(task, now)
     closures = (*task.closures[:-1], evolve(task.closures[-1], withdrawn_at=at))
     return evolve(starting_under(task, revision), closures=closures, last_at=at)
+
+
+def _may_run(job: Dispatch, free_leases: Collection[str], now: datetime) -> bool:
+    """A job with neither a wrapper nor a deadline may never be heard of again, and would hold its slot for ever."""
+    state, _ = job_state(job, free_leases, now)
+    return state is JobState.RUNNING or (state is JobState.UNATTENDED and bool(job.attended or job.deadline))
 
 
 def _jobs_ended(task: Task) -> int:

@@ -7,6 +7,7 @@ from datetime import timedelta
 import pytest
 from attrs import evolve
 
+from wipgate.policy._budgets.charges import since_opened
 from wipgate.policy._history.from_records import spans_of_task
 from wipgate.policy._leases import ProcessId
 from wipgate.policy._log import news_of
@@ -250,20 +251,33 @@ def test_a_correction_creates_no_job_until_the_task_is_admitted_again(fields, ro
     assert open_roles(admit(world.tasks["a"], repository=None, now=world.now, again=True).unwrap()) == [role]
 
 
-def test_a_job_that_the_closure_ended_is_not_out_again():
-    world = abandoned(dispatches=(job(),))
+def test_a_job_that_the_closure_ended_is_not_out_again_and_still_counts_against_its_tasks_budget():
+    world = abandoned(dispatches=(one := job(tracked=True),))
     world.reopen(1)
     world.sync()
     assert jobs_out(world.tasks["a"]) == []
+    assert [(each.id, each.out) for each in since_opened(world.tasks["a"])] == [(one.id, False)]
 
 
 RUNNING = job(attendance=Attendance(lease="lease", wrapper=ProcessId("host", 1, 0.0)))
 
 
-@pytest.mark.parametrize(("free_leases", "fate"), [((), "in flight"), (["lease"], "abandoned")])
-def test_a_task_is_not_abandoned_while_its_job_runs(free_leases, fate):
+@pytest.mark.parametrize(
+    ("one", "free_leases", "fate"),
+    [
+        (RUNNING, (), "in flight"),
+        (RUNNING, ["lease"], "abandoned"),
+        (job(attendance=evolve(RUNNING.attendance, lease=None)), (), "in flight"),
+        (job(deadline=NOW + WEEK), (), "in flight"),
+        (job(deadline=NOW), (), "abandoned"),
+        (ended(deadline=NOW + WEEK), (), "abandoned"),
+        (job(), (), "abandoned"),
+    ],
+    ids=["leased", "lost", "wrapped with no lease", "before its deadline", "overdue", "reported", "never heard of"],
+)
+def test_a_task_is_not_abandoned_while_its_job_runs(one, free_leases, fate):
     world = World("a")
-    world.tasks["a"] = evolve(world.tasks["a"], dispatches=(RUNNING,))
+    world.tasks["a"] = evolve(world.tasks["a"], dispatches=(one,))
     world.close(world.open("a"))
     assert (world.sync(free_leases=free_leases), world.fates()) == ({"a": "closed"}, {"a": fate})
 
