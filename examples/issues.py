@@ -49,12 +49,18 @@ class Repository:
     def git(self, folder: Path, *arguments: str) -> None:
         """The token goes in a variable, so it is neither in an argument nor in the clone."""
         login = base64.b64encode(f"x-access-token:{self.token}".encode()).decode()
-        header = {
-            "GIT_CONFIG_KEY_0": f"http.{self.forge}/.extraHeader",
-            "GIT_CONFIG_VALUE_0": f"Authorization: Basic {login}",
+        settings = {
+            f"http.{self.forge}/.extraHeader": f"Authorization: Basic {login}",
+            # git would hand the token to the host of a redirect, and to a hook that the agent has installed.
+            "http.followRedirects": "false",
+            "core.hooksPath": os.devnull,
+            "user.name": "agent",
+            "user.email": "agent@example.invalid",
         }
-        command = ["git", "-c", "user.name=agent", "-c", "user.email=agent@example.invalid", *arguments]
-        subprocess.run(command, cwd=folder, env=os.environ | header | {"GIT_CONFIG_COUNT": "1"}, check=True)
+        variables = {"GIT_CONFIG_COUNT": str(len(settings))}
+        for index, (key, value) in enumerate(settings.items()):
+            variables |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+        subprocess.run(["git", *arguments], cwd=folder, env=os.environ | variables, check=True)
 
 
 def admit_issues(gate: Gate, repository: Repository, label: str) -> None:
