@@ -95,9 +95,8 @@ class Forge(ABC):
         return Head(found.name, commit)
 
     def post_status(self, repository: str, commit: str, status: Mapping[str, str], deadline: float) -> Any:
-        return self.http.post(f"{self.path(repository)}/statuses/{quote(commit, safe='')}", status, deadline=deadline)[
-            1
-        ]
+        path = f"{self.path(repository)}/statuses/{quote(commit, safe='')}"
+        return self.http.post(path, status, deadline=deadline)[1]
 
     @abstractmethod
     def statuses(self, repository: str, commit: str, context: str, deadline: float) -> dict[int, str]:

@@ -14,7 +14,7 @@ from wipgate.policy._time import parse_instant
 from .._errors import WipgateError
 from .client import Forge, Repository
 from .http import Http
-from .pulls import PullRequests, is_closed
+from .pulls import PullRequests, PullRow
 from .replies import structured
 
 
@@ -50,14 +50,10 @@ class _Base:
 
 
 @frozen
-class _Pull:
-    number: int
-    state: str
-    title: str
+class _Pull(PullRow):
     head: _Head
     base: _Base
     merged: bool
-    created_at: datetime
     updated_at: Any = None
     draft: Any = None
 
@@ -142,7 +138,7 @@ class _Pulls(PullRequests):
 
 def read_pull_request(row: object) -> PullRequest:
     pull = structured(row, _Pull)
-    closed = is_closed(pull.state)
+    closed = pull.is_closed()
     # Once the branch is deleted, `ref` is refs/pull/N/head and only `label` has its name.
     branch = structured(row, _BranchDeleted).head.label if pull.head.ref.startswith("refs/pull/") else pull.head.ref
     merged_at = structured(row, _Merged).merged_at if pull.merged else None

@@ -17,7 +17,7 @@ from wipgate.policy._tasks import PullRequest
 
 from .client import Forge, Repository
 from .http import Http, HttpError, Page
-from .pulls import Known, PullRequests, is_closed
+from .pulls import Known, PullRequests, PullRow
 from .replies import structured, unusable
 from .transport import Reply, retry_after
 
@@ -71,13 +71,9 @@ class _Head:
 
 
 @frozen
-class _Pull:
-    number: int
-    state: str
-    title: str
+class _Pull(PullRow):
     head: _Head
     base: _Base
-    created_at: datetime
     updated_at: datetime
     # A list's rows have no `merged`.
     merged_at: datetime | None
@@ -206,7 +202,7 @@ class _Pulls(PullRequests):
 
     def _read(self, row: object) -> PullRequest:
         pull = structured(row, _Pull)
-        closed = is_closed(pull.state)
+        closed = pull.is_closed()
         if closed and pull.closed_at is None:
             raise unusable("it is closed, but has no closed_at")
         return PullRequest(

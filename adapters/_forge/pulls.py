@@ -19,6 +19,21 @@ class _Default:
     default_branch: str
 
 
+@frozen
+class PullRow:
+    """What every forge says of a pull request in the same words."""
+
+    number: int
+    state: str
+    title: str
+    created_at: datetime
+
+    def is_closed(self) -> bool:
+        if self.state not in ("open", "closed"):
+            raise unusable("its state is neither open nor closed")
+        return self.state == "closed"
+
+
 @define
 class Known:
     """What has been read of a repository, and which lists are whole in it."""
@@ -89,9 +104,3 @@ class PullRequests(ABC):
 
     def _pages(self, path: str) -> Iterator[Any]:
         return self._http.pages(self._path + path, deadline=self._deadline)
-
-
-def is_closed(state: str) -> bool:
-    if state not in ("open", "closed"):
-        raise unusable("its state is neither open nor closed")
-    return state == "closed"
