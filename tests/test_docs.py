@@ -60,6 +60,16 @@ def test_every_link_leads_to_a_file(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_every_anchor_leads_to_a_heading(page):
+    def anchors(target):
+        headings = re.findall(r"(?m)^#+ (.*)$", (page.parent / target if target else page).read_text())
+        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)\)", page.read_text())
+    assert [(target, anchor) for target, anchor in links if anchor not in anchors(target)] == []
+
+
 def test_every_command_is_documented(cli):
     commands = re.findall(r"(?m)^  ([a-z][a-z-]+(?: [a-z]+)?)  ", cli("--help").out)
     text = "".join(page.read_text() for page in PAGES)
