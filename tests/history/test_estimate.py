@@ -4,6 +4,7 @@ import pytest
 
 from wipgate.adapters._messages.conclusions import of_replay
 from wipgate.policy import Config
+from wipgate.policy._history import estimate as estimating
 from wipgate.policy.history import advise, replay
 
 from support.bottleneck import Plant, simulate
@@ -40,6 +41,21 @@ def test_repositories_with_their_own_reviewers_are_each_estimated_by_their_own_k
     assert replay(past, advice.proposal).tasks.estimate == advice.tasks.estimate
     for likely, real in against_rerun(plant, advice.tasks.estimate, advice.proposal):
         assert likely.low <= real <= likely.high
+
+
+@pytest.mark.parametrize("sees_integration", [True, False])
+def test_a_long_history_is_replayed_once_and_gets_about_the_same_range(monkeypatch, sees_integration):
+    past, tight = simulate(PLANTS[1], SEED, sees_integration=sees_integration), config(4, 4)
+    full, sizes, real = replay(past, tight).tasks.estimate, [], estimating.replay_tasks
+    monkeypatch.setattr(estimating, "STRETCH", 100)
+    monkeypatch.setattr(estimating, "replay_tasks", lambda tasks, *rest: sizes.append(len(tasks)) or real(tasks, *rest))
+    short = replay(past, tight).tasks.estimate
+
+    assert sorted(sizes) == [100, 100, 100, len(past.tasks)]
+    for name in ("throughput_per_day", "median_seconds"):
+        one, other = getattr(short, name), getattr(full, name)
+        assert one.value == other.value
+        assert (one.low, one.high) == pytest.approx((other.low, other.high), rel=0.1)
 
 
 def test_with_no_knee_the_estimate_is_the_plain_replay():
