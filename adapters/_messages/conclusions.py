@@ -25,9 +25,6 @@ from .history import describe_likely, describe_need, figure, span
 from .text import plural
 
 _OTHER_SOURCE = "Read the pull requests instead, with --forge-base URL --repo OWNER/NAME."
-_NEWER_SOURCE = (
-    "Read where the work happens now: its store (--store), or its pull requests (--forge-base URL --repo R)."
-)
 _NO_CAPACITY = "A limit adds no capacity: the time saved in flight is spent waiting to start."
 _PLAIN_REPLAY = (
     "These figures use the knee. A plain replay keeps every recorded duration, queueing included, so it cannot show "
@@ -143,8 +140,6 @@ def _warnings(doubts: Sequence[Doubt]) -> list[str]:
     codes = {doubt.code for doubt in doubts}
     if days := next((doubt.recent_days for doubt in doubts if doubt.recent_days), None):
         warnings[-1] += f" To go by recent work, add --since {days}d."
-    elif "mostly_unseen" in codes:
+    elif codes & {"mostly_unseen", "stale"}:
         warnings[-1] += f" {_OTHER_SOURCE}"
-    elif "stale" in codes:
-        warnings[-1] += f" {_NEWER_SOURCE}"
     return warnings

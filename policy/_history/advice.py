@@ -9,7 +9,7 @@ from .._capacity import Backpressure, Limit
 from .._config import EXECUTOR_KEYS, Config, PoolLimit
 from .._pools import pool_limits
 from .._wire import Versioned
-from .doubts import Doubt, recent_doubts, unfit
+from .doubts import Doubt, aged, recent_doubts, unfit
 from .estimate import Estimate, estimate_runs, estimate_tasks
 from .history import Basis, History, basis_of, last_in_force
 from .intervals import Spread, spread, ticks
@@ -75,7 +75,7 @@ class Advice(Versioned):
         pools: The findings for each pool that had runs.
         proposal: The configuration last in force with the proposed limits in it, or None with too little history.
         doubts: Why the history may not speak for today. One that is `stale` or `mostly_unseen` is unfit, and gets no
-            proposal; `recent_differs` and `recent_thin` only warn.
+            proposal; `old`, `recent_differs` and `recent_thin` only warn.
     """
 
     basis: Basis
@@ -114,7 +114,8 @@ def advise(history: History) -> Advice:
         for pool, limit in pool_limits(proposal).items():
             if pool in pools and pools[pool].global_:
                 pools[pool] = evolve(pools[pool], estimate=estimate_runs(runs[pool], limit, until))
-    if tasks.global_:
+        doubts = aged(history)
+    if tasks.global_ and not doubts:
         doubts = recent_doubts(history, tasks.global_.in_flight)
     return Advice(basis=basis_of(history), tasks=tasks, pools=pools, proposal=proposal, doubts=doubts)
 

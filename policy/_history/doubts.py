@@ -1,6 +1,7 @@
 """Whether a history speaks for today."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
 from attrs import field, frozen
 
@@ -21,7 +22,7 @@ class Doubt:
     """A reason why a history may not speak for today.
 
     Attributes:
-        code: `stale`, `mostly_unseen`, `recent_differs` or `recent_thin`.
+        code: `stale`, `mostly_unseen`, `old`, `recent_differs` or `recent_thin`.
         message: The cause, in sentences.
         recent_days: How many of the last days would make a better history, or None if no period would.
     """
@@ -32,29 +33,47 @@ class Doubt:
 
 
 def unfit(history: History) -> tuple[Doubt, ...]:
-    """The doubts that rule a proposal out."""
-    return tuple(doubt for doubt in (_mostly_unseen(history), _stale(history)) if doubt)
+    """The doubts that rule a proposal out. They go by the newest commit, so the passing of time raises none."""
+    # A commit that is dated in the future says nothing of when the project was last active.
+    until, times = ticks(history.until), (each.at * SECOND for each in landings_of(history))
+    if (newest := max((time for time in times if time <= until), default=None)) is None:
+        return ()
+    return tuple(doubt for doubt in (_mostly_unseen(history, newest), _stale(history, newest)) if doubt)
 
 
-def _stale(history: History) -> Doubt | None:
-    ends = [*(span.closed_at for span in history.tasks), *(span.ended_at for span in history.runs)]
-    last = max((ticks(end) for end in ends if end), default=None)
-    if last is None or ticks(history.until) - last <= STALE_DAYS * DAY:
+def aged(history: History) -> tuple[Doubt, ...]:
+    """A warning, if nothing has ended for long."""
+    if (last := _last_end_long_before(history, ticks(history.until))) is None:
+        return ()
+    cause = f"This history is old: its last work ended on {last:%F}, over a year ago."
+    return (Doubt("old", f"{cause} It may not fit today's work, and its daily rates count the idle time since."),)
+
+
+def _stale(history: History, newest: int) -> Doubt | None:
+    if (last := _last_end_long_before(history, newest)) is None:
         return None
-    return Doubt("stale", f"This history is stale: its last work ended on {instant(last):%F}, over a year ago.")
+    cause = f"its last work ended on {last:%F}, but commits went on until {instant(newest):%F}"
+    return Doubt("stale", f"This history is stale: {cause}.")
 
 
-def _mostly_unseen(history: History) -> Doubt | None:
-    whole, first = landings_of(history), (ticks(history.until) - STALE_DAYS * DAY) // SECOND
-    recent = [each for each in whole if each.at >= first]
-    overall, lately = _unseen_share(whole), _unseen_share(recent)
+def _last_end_long_before(history: History, time: int) -> datetime | None:
+    ends = [*(span.closed_at for span in history.tasks), *(span.ended_at for span in history.runs)]
+    last = max((ticks(end) for end in ends if end), default=time)
+    return instant(last) if time - last > STALE_DAYS * DAY else None
+
+
+def _mostly_unseen(history: History, newest: int) -> Doubt | None:
+    def year_before(time: int) -> list[Landing]:
+        return [each for each in landings_of(history) if each.at * SECOND >= time - STALE_DAYS * DAY]
+
+    overall, lately = _unseen_share(landings_of(history)), _unseen_share(year_before(newest))
     if not overall and not lately:
         return None
-    share = f"{overall} commits" if overall else f"{lately} commits of the last year"
-    better = STALE_DAYS if not lately and sum(each.seen for each in recent) >= ENDED_MIN else None
-    return Doubt(
-        "mostly_unseen", f"Most work is unseen: {share} came by squash, rebase or direct push.", recent_days=better
-    )
+    share = f"{overall} commits" if overall else f"{lately} commits of its last year"
+    recent = year_before(ticks(history.until))
+    would_do = not lately and not _unseen_share(recent) and sum(each.seen for each in recent) >= ENDED_MIN
+    cause = f"Most work is unseen: {share} came by squash, rebase or direct push."
+    return Doubt("mostly_unseen", cause, recent_days=STALE_DAYS if would_do else None)
 
 
 def _unseen_share(landings: Sequence[Landing]) -> str | None:

@@ -10,7 +10,7 @@ from attrs import evolve, field, frozen
 from .._config import Config, PoolLimit
 from .._pools import misfit, pool_limits
 from .._wire import UNWRITTEN, Versioned
-from .doubts import Doubt, unfit
+from .doubts import Doubt, aged, unfit
 from .estimate import Estimate, estimate_runs, estimate_tasks
 from .history import Basis, History, basis_of
 from .intervals import NEVER, Interval, Spread, cut_at, instant, lengths, peak, per_day, spread, ticks
@@ -66,7 +66,7 @@ class Comparison:
         delayed: How many start later than they did, or never.
         hastened: How many start earlier.
         replayed_in_period: The same replay up to the history's `until`, where `recorded` and the timelines stop.
-        estimate: What to expect under the other limits. None with too little history, or with `doubts` about it.
+        estimate: What to expect under the other limits. None with a short, stale or mostly unseen history.
     """
 
     recorded: Figures
@@ -89,7 +89,7 @@ class Replay(Versioned):
         pools: The comparison for each pool that had runs.
         recorded_timeline: The counts of tasks over time, as they were.
         replayed_timeline: The same under the limits tried.
-        doubts: Why the history may not speak for today: it is `stale`, or `mostly_unseen`.
+        doubts: Why the history may not speak for today: it is `stale` or `mostly_unseen`, or only `old`.
     """
 
     basis: Basis
@@ -146,7 +146,7 @@ def replay(history: History, config: Config) -> Replay:
         pools=pools,
         recorded_timeline=timeline(tasks, until, sees_integration=sees),
         replayed_timeline=timeline(moved, until, sees_integration=sees),
-        doubts=doubts,
+        doubts=doubts or aged(history),
         started=list(again.started.values()),
     )
 

@@ -9,7 +9,7 @@ from wipgate.policy import Config
 from wipgate.policy.history import advise, replay
 
 from support.commits import project, shrinking, squashing
-from support.spans import history, run
+from support.spans import history, run, task
 
 DAY = 1440
 
@@ -39,14 +39,29 @@ def test_a_project_that_has_long_squashed_gets_no_proposal_but_the_cause_and_ano
 @pytest.mark.parametrize(
     ("branches", "squashes", "status", "said"),
     [
-        (weekly(800, 400), [], 3, "is stale"),
+        (weekly(800, 400), [], 0, "is old"),
+        (weekly(1200, 800), [436], 0, "is old"),
+        (weekly(1200, 800), [435], 3, "is stale"),
+        (weekly(800, 400), [-900], 0, "is old"),
+        (weekly(2500, 1200), range(1000, 1060), 3, "commits of its last year came"),
         (weekly(350, 0), range(1, 52), 3, "50 % of the 101 commits came"),
         (weekly(350, 0), range(1, 51), 0, "Limit tasks to 1 in flight"),
-        (weekly(1500, 200), range(1, 61), 3, "commits of the last year came"),
+        (weekly(1500, 200), range(1, 61), 3, "commits of its last year came"),
         (weekly(300, 0), range(400, 600), 3, "add --since 365d"),
         (weekly(700, 300), [], 0, "last 365 days, 9 closed: too few to tell"),
     ],
-    ids=["dormant", "over half unseen", "half unseen", "squashes lately", "squashed once", "thin lately"],
+    ids=[
+        "dormant",
+        "a year of commits",
+        "over a year of commits",
+        "future commit",
+        "squashed, then dormant",
+        "over half unseen",
+        "half unseen",
+        "squashes lately",
+        "squashed once",
+        "thin lately",
+    ],
 )
 def test_what_is_stale_or_unseen_is_told_from_what_is_not(cli, tmp_path, branches, squashes, status, said):
     ran = cli("advise", "--git", project(tmp_path / "clone", branches, squashes))
@@ -76,7 +91,14 @@ def test_the_unseen_count_keeps_to_the_period(tmp_path):
     assert advise(whole).doubts == ()
 
 
-@pytest.mark.parametrize(("idle_days", "proposes"), [(365, True), (366, False)])
-def test_a_pools_history_goes_stale_too(idle_days, proposes):
-    advice = advise(history(runs=[run(str(n), n, n, n + 1) for n in range(30)], until=30 + idle_days * DAY))
-    assert (bool(advice), bool(advice.pools["ci"].estimate), not advice.doubts) == (proposes,) * 3
+@pytest.mark.parametrize(("idle_days", "codes"), [(365, []), (366, ["old"]), (4000, ["old"])])
+def test_a_history_that_is_merely_old_keeps_its_proposal_and_its_estimate(idle_days, codes):
+    runs, tasks = [run(str(n), n, n, n + 1) for n in range(30)], [task(str(n), n, n, None, n + 1) for n in range(30)]
+    past = history(*tasks, runs=runs, until=30 + idle_days * DAY)
+    advice = advise(past)
+    replayed = replay(past, advice.proposal)
+
+    assert (advice.tasks.global_.in_flight.limit, advice.pools["ci"].global_.limit) == (1, 1)
+    for each in (advice, replayed):
+        assert [doubt.code for doubt in each.doubts] == codes
+        assert None not in (each.tasks.estimate, each.pools["ci"].estimate)

@@ -3,9 +3,8 @@
 import subprocess
 import time
 
-# BASE is a recent midnight, since a history that ended over a year ago is stale.
-BASE_DAYS_AGO = 300
-BASE = (int(time.time()) // 86_400 - BASE_DAYS_AGO) * 86_400
+# 2023-01-01T00:00:00Z
+BASE = 1_672_531_200
 
 
 def git(folder, *arguments, **settings):
@@ -51,10 +50,10 @@ def many_merges(folder, count):
 
 def project(folder, branches, squashes=()):
     """Each branch is the days ago of its one commit and of its merge. Each squash is its days ago."""
-    commit = Commits()
+    commit, today = Commits(), (int(time.time()) - BASE) // 86_400
 
     def hour(days_ago):
-        return 24 * (BASE_DAYS_AGO - days_ago)
+        return 24 * (today - days_ago)
 
     root = tip = commit(hour(5000))
     landings = [*((end, begin) for begin, end in branches), *((at, 0) for at in squashes)]
