@@ -71,9 +71,10 @@ def merged_branches(folder, count, *, misdated):
 
 
 def outline(line):
-    """A store's window runs to the present, so its rates drift a little while the test runs."""
-    line = re.sub(r"(\d+)h (\d\d)m", lambda found: f"{int(found[1]) + int(found[2]) / 60:.1f}", line)
-    return re.sub(r"\d+\.\d|#+", "", line).split(), [float(each) for each in re.findall(r"\d+\.\d", line)]
+    """A store's window runs to the present, so its rates and replayed medians drift while the test runs."""
+    if "median" in line:
+        line = re.sub(r"(\d+)h (\d\d)m", lambda found: f"{int(found[1]) + int(found[2]) / 60:.1f}", line)
+    return re.sub(r"\d+\.\d| *#+", "", line), [float(each) for each in re.findall(r"\d+\.\d", line)]
 
 
 def cells(out, name):
