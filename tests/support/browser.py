@@ -15,6 +15,8 @@ class Browser:
     def open(self, url, *, width=1200, height=800, scheme="light"):
         """`url` may be a Path."""
         self.emulate(width=width, height=height, scheme=scheme)
+        # The last page may still be asking a server that is gone.
+        self.evaluate("window.fetch = () => new Promise(() => {})")
         self.problems()
         self.driver.get(url if isinstance(url, str) else url.as_uri())
 
@@ -61,6 +63,9 @@ def start_chromium():
     for flag in ("--headless", "--disable-gpu", "--disable-dev-shm-usage", "--disable-background-networking"):
         options.add_argument(flag)
     options.add_argument("--no-proxy-server")
+    # Else each page gets a new process, which costs more than its test.
+    options.add_argument("--disable-site-isolation-trials")
+    options.add_argument("--disable-features=BackForwardCache,RenderDocument,SpareRendererForSitePerProcess")
     options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
     if os.geteuid() == 0:
         # Chromium does not start as root with its sandbox.

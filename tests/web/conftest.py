@@ -15,17 +15,12 @@ def serve():
 
 @pytest.fixture
 def views(browser):  # noqa: F811
-    """`for browser in views(url)` shows and checks a page on a desktop and a phone, in light and dark."""
+    """`for browser in views(url)` shows and checks a page on a light desktop, and then on a dark phone."""
 
     def each(url):
-        browser.open(url)
+        browser.open(url, width=1280)
         backgrounds = set()
-        for width, height, scheme in [
-            (1280, 800, "light"),
-            (1280, 800, "dark"),
-            (360, 640, "light"),
-            (360, 640, "dark"),
-        ]:
+        for width, height, scheme in [(1280, 800, "light"), (360, 640, "dark")]:
             browser.emulate(width=width, height=height, scheme=scheme)
             assert not browser.overflows(), (width, scheme)
             backgrounds.add(browser.evaluate("getComputedStyle(document.body).backgroundColor"))

@@ -35,13 +35,6 @@ def site(request, tmp_path_factory):
         yield server
 
 
-@pytest.fixture(autouse=True)
-def _leave_the_page(browser):
-    """It would go on asking its server."""
-    yield
-    browser.open("about:blank")
-
-
 def ask(url):
     return urllib3.request("GET", url, headers={"Connection": "close"}, retries=False, timeout=120)
 
