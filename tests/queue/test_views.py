@@ -111,7 +111,7 @@ def test_an_attended_job_is_overdue_only_if_its_wrapper_fails_to_end_it(shift, c
 
 def test_nothing_to_land(shift, cli):
     def sync(task):
-        return follow_up(task, watch(task), Finding(Found.NONE), now=shift.clock.now)[0]
+        return follow_up(task, watch(task, shift.clock.now), Finding(Found.NONE), now=shift.clock.now)[0]
 
     shift.admit("t", branch="fix")
     shift.do()
