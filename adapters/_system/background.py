@@ -14,8 +14,11 @@ def in_background(call: Callable[[], None], name: str) -> threading.Thread:
     try:
         signal.pthread_sigmask(signal.SIG_BLOCK, (*FROM_OUTSIDE, signal.SIGCHLD))
         thread.start()
-    finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
+    except BaseException:
+        # An interrupt could land at the top of a `finally`, and leave this thread deaf for good.
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+        raise
     return thread
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import select
+import signal
 import subprocess
 import sys
 import threading
@@ -55,7 +56,7 @@ class Interrupt:
 
 def interrupted(call, lines_min=100):
     """Interrupt `call` at each line in turn, and yield the place. The exception and its frames live meanwhile."""
-    done = set()
+    done, blocked = set(), signal.pthread_sigmask(signal.SIG_BLOCK, ())
     while True:
         interrupt, tracer, caught = Interrupt(done), sys.gettrace(), None
         sys.settrace(interrupt)
@@ -69,6 +70,9 @@ def interrupted(call, lines_min=100):
             assert len(done) > lines_min
             return
         assert caught is not None, f"The interrupt at {interrupt.place} was swallowed."
+        assert signal.pthread_sigmask(signal.SIG_SETMASK, blocked) == blocked, (
+            f"{interrupt.place} left signals blocked."
+        )
         yield interrupt.place
 
 

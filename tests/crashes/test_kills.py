@@ -33,7 +33,7 @@ def test_a_broken_promise_is_noticed(folder, events, words):
         judge_order(events) or judge_store(folder, events)
 
 
-@pytest.mark.parametrize("lost", ["events.append", "tasks.put"])
+@pytest.mark.parametrize("lost", ["events.tell", "tasks.put"])
 def test_a_change_that_parts_from_its_event_is_noticed(folder, monkeypatch, lost):
     with Gate.open(folder) as gate, monkeypatch.context() as patch:
         gate.configure(limits())

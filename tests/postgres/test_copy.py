@@ -12,7 +12,7 @@ from wipgate.adapters._store.schema import LAYOUT
 from wipgate.adapters.testing import Clock
 
 from support import NOW, limits
-from support.factory import Factory
+from support.factory import ROSTER, Factory
 from support.pools import Wrappers, states, until
 from support.postgres import PASSWORD
 
@@ -45,7 +45,9 @@ def fill(location, folder):
         factory.admit("corrected", profile="bounded")
         factory.work("corrected")
         factory.work("corrected", verdict="blocking")
-        factory.configure(in_flight=30)
+        budgets = [{"cost": 100, "per": "1h", "estimate": 0.5}]
+        gate.configure(limits(30, 30, worker_kinds=ROSTER, task_budgets=budgets))
+        factory.admit("corrected", profile="bounded", lane="docs", brief="Zoë's brief", branch="fix")
         for name in NAMES:
             factory.send(name, repository="acme/web")
         gate.close_task("😀", outcome="merged")
@@ -68,7 +70,7 @@ def test_there_and_back_gives_the_same_status_view_and_history(stores, postgres,
 
     fill(stores.source, tmp_path)
     history, (status, view) = rows(stores.source), seen(stores.source)
-    assert all(history.values())
+    assert [table for table, each in history.items() if not each] == ["attended"]
     assert (len(history["revisions"]), len(view["items"])) == (2, 13)
     assert status["tasks"]["global"]["counts"]["in_flight"] >= 12
 
