@@ -7,12 +7,13 @@ from typing import Any
 
 from attrs import frozen
 
+from .._amounts import billionths, from_billionths
 from .._log import Event, EventKind
 from .._queue import FAILURES
 from .._tasks import Outcome
 
 HOUR, DAY, WEEK = timedelta(hours=1), timedelta(days=1), timedelta(days=7)
-COUNTED_KINDS = (EventKind.CLOSED, EventKind.JOB_ENDED, EventKind.SPENT)
+COUNTED_KINDS = (EventKind.CLOSED, EventKind.REOPENED, EventKind.JOB_ENDED, EventKind.SPENT)
 
 
 @frozen
@@ -51,7 +52,7 @@ class Activity:
 
 
 def activity_of(newest_first: Iterable[Event], now: datetime, known_since: datetime | None = None) -> Activity:
-    counted = [(now - event.at, event) for event in _counted(each for each in newest_first if each.at <= now)]
+    counted = [(now - event.at, event) for event in _counted(_standing(e for e in newest_first if e.at <= now))]
 
     def periods(length: timedelta, count: int) -> tuple[Period, ...]:
         slots: list[list[Event]] = [[] for _ in range(count)]
@@ -62,6 +63,18 @@ def activity_of(newest_first: Iterable[Event], now: datetime, known_since: datet
 
     days = periods(DAY, 7)
     return Activity(days[-1], periods(WEEK, 1)[0], periods(HOUR, 24), days, known_since)
+
+
+def _standing(newest_first: Iterable[Event]) -> Iterator[Event]:
+    """Without the closures that a sync has taken back."""
+    withdrawn = set()
+    for event in newest_first:
+        if event.kind is EventKind.REOPENED and event.detail.get("corrected"):
+            withdrawn.add(event.task)
+        elif event.kind is EventKind.CLOSED and event.task in withdrawn:
+            withdrawn.remove(event.task)
+        else:
+            yield event
 
 
 def _counted(newest_first: Iterable[Event]) -> Iterator[Event]:
@@ -87,7 +100,7 @@ def _period(until: datetime, events: Sequence[Event]) -> Period:
         merged=closures.count(Outcome.MERGED),
         abandoned=closures.count(Outcome.ABANDONED),
         failed=sum(outcome in FAILURES for outcome in told(EventKind.JOB_ENDED, "outcome")),
-        cost=sum(map(Decimal, costs), Decimal()) if costs else None,
+        cost=from_billionths(sum(billionths(Decimal(cost)) for cost in costs)) if costs else None,
         tokens=sum(tokens) if tokens else None,
     )
 
