@@ -8,6 +8,7 @@ from wipgate.policy._status import OPEN_STATES, Match, Matches, Search, find_tas
 from wipgate.policy._tasks import in_cycles
 
 from .._errors import not_configured
+from .._messages.text import printable
 from .._store import browsing, revisions, runs
 from .._store.protocol import Store
 from .facts import Stored
@@ -20,7 +21,7 @@ def search_tasks(store: Store, search: Search) -> Matches:
             raise not_configured(store.location)
         listed = browsing.listed(transaction, None if search.state in OPEN_STATES else search.state)
         now = transaction.now()
-    return find_tasks(search, listed, partial(_judged, store), now)
+    return find_tasks(search, listed, partial(_judged, store), now, printable)
 
 
 def _judged(store: Store, names: Sequence[str]) -> list[Match]:

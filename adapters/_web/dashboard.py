@@ -98,7 +98,7 @@ class Dashboard(NamedTuple):
 
     def error(self, error: WipgateError, *, is_outage: bool) -> WebPage:
         """It refreshes too, so an open page can turn into it and back."""
-        headline = "The store cannot be read" if is_outage else "There is no such page"
+        headline = "The store cannot be read" if is_outage else "That cannot be looked up"
         return self._page("error", None, None, headline=headline, error=str(error), is_outage=is_outage)
 
     def _of_status(self, name: str, found: Status, **values: object) -> WebPage:

@@ -70,10 +70,17 @@ def parse_page(text: str) -> Result[int, Refusal]:
 
 
 def find_tasks(
-    search: Search, listed: Iterable[Listed], judge: Callable[[Sequence[str]], Sequence[Match]], now: datetime
+    search: Search,
+    listed: Iterable[Listed],
+    judge: Callable[[Sequence[str]], Sequence[Match]],
+    now: datetime,
+    spelled: Callable[[str], str] = str,
 ) -> Matches:
-    """`judge` reads the records of some tasks, which is dear. It is asked for few more than the page needs."""
-    names, skipped = _candidates(search, listed), (search.page - 1) * PAGE_ROWS
+    """`judge` reads the records of some tasks, which is dear. It is asked for few more than the page needs.
+
+    A name is also found as it is `spelled` on a page, with backslashes, since that is what a reader can copy.
+    """
+    names, skipped = _candidates(search, listed, spelled), (search.page - 1) * PAGE_ROWS
     if search.state is None:
         return Matches(judge(names[skipped : skipped + PAGE_ROWS]), len(names) > skipped + PAGE_ROWS, len(names), now)
 
@@ -87,13 +94,17 @@ def find_tasks(
     return Matches(found[skipped : skipped + PAGE_ROWS], has_more, None if has_more else len(found), now)
 
 
-def _candidates(search: Search, listed: Iterable[Listed]) -> list[str]:
+def _candidates(search: Search, listed: Iterable[Listed], spelled: Callable[[str], str]) -> list[str]:
     """The very name first, then tasks in flight, open ones and closed ones, each by name."""
     name, repository = _folded(search.name), _folded(search.repository)
+
+    def is_named(text: str) -> bool:
+        return name in _folded(text) or ("\\" in name and name in _folded(spelled(text)))
+
     found = [
         each
         for each in listed
-        if _may_be(each, search.state) and repository in (each.repository or "") and name in _folded(each.name)
+        if _may_be(each, search.state) and repository in (each.repository or "") and is_named(each.name)
     ]
     found.sort(key=lambda each: (each.name != search.name, not each.in_flight, not each.is_open, each.name))
     return [each.name for each in found]

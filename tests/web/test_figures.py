@@ -1,16 +1,29 @@
 """What the status says of quota and of the last week, the search's rule, and the escaping of others' text."""
 
 from datetime import timedelta
+from decimal import localcontext
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from wipgate.adapters._gate.search import search_tasks
 from wipgate.adapters._messages.text import printable
 from wipgate.adapters._store import browsing, events
 from wipgate.adapters._web.dashboard import Dashboard
+from wipgate.policy._log import Event, EventKind
 from wipgate.policy._readiness import Situation, State
-from wipgate.policy._status import OPEN_STATES, PAGE_ROWS, Listed, Match, Search, find_tasks, health_of, parse_search
+from wipgate.policy._status import (
+    OPEN_STATES,
+    PAGE_ROWS,
+    Listed,
+    Match,
+    Search,
+    activity_of,
+    find_tasks,
+    health_of,
+    parse_search,
+)
 from wipgate.policy._tasks import Task
 
 from support import NOW, limits
@@ -37,14 +50,45 @@ def test_each_job_and_each_task_counts_once_by_its_last_word(shift, cli):
     clock.advance(seconds=1)
 
     found = gate.status().activity
-    assert (figures(found.day), figures(found.week)) == ((1, 1, 1, "0.35", 7), (2, 1, 2, "0.70", 14))
+    assert (figures(found.day), figures(found.week)) == ((1, 1, 1, "0.35", 7), (2, 1, 2, "0.7", 14))
     assert [day.merged for day in found.days] == [1, 0, 0, 0, 0, 0, 1]
     assert [(hour.merged, hour.abandoned) for hour in found.hours[-3:]] == [(1, 0), (0, 0), (0, 1)]
     assert (found.hours[-2].until, found.known_since) == (clock.now - timedelta(hours=1), None)
     assert figures(gate.status(now=clock.now - timedelta(hours=1)).activity.day) == (1, 0, 1, "0.35", 7)
     at = ("--now", clock.now.isoformat())
-    assert "Last 7 days: 2 merged, 1 abandoned, 2 failed jobs, cost 0.70, 14 tokens." in cli("status", *at).out
+    assert "Last 7 days: 2 merged, 1 abandoned, 2 failed jobs, cost 0.7, 14 tokens." in cli("status", *at).out
     assert cli("status", "--json", *at).json["activity"]["day"]["cost"] == "0.35"
+
+
+def event(kind, detail, job=None):
+    return Event(
+        seq=1, at=NOW, kind=EventKind(kind), task="t", repository=None, dispatch=job, actor=None, detail=detail
+    )
+
+
+ABANDONED, MERGED = (("closed", {"outcome": outcome}) for outcome in ("abandoned", "merged"))
+TAKEN_BACK, AFRESH = ("reopened", {"afresh": False, "corrected": True}), ("reopened", {"afresh": True})
+
+
+@pytest.mark.parametrize(
+    ("story", "counts"),
+    [
+        ([ABANDONED, TAKEN_BACK], (0, 0)),
+        ([ABANDONED, TAKEN_BACK, MERGED], (1, 0)),
+        ([ABANDONED, TAKEN_BACK, ABANDONED], (0, 1)),
+        ([MERGED, AFRESH, ABANDONED, TAKEN_BACK], (1, 0)),
+        ([ABANDONED, AFRESH], (0, 1)),
+    ],
+)
+def test_a_closure_that_was_taken_back_is_not_counted(story, counts):
+    told = [event(*each) for each in story]
+    assert figures(activity_of(reversed(told), NOW).day)[:2] == counts
+
+
+def test_spending_is_exact_in_any_decimal_context():
+    told = [event("spent", {"cost": "1234.000000001"}, job) for job in "ab"]
+    with localcontext(prec=2):
+        assert str(activity_of(told, NOW).day.cost) == "2468.000000002"
 
 
 def test_a_log_that_is_too_long_says_how_far_it_was_read(shift, monkeypatch):
@@ -138,6 +182,21 @@ def test_the_pages_of_a_search_have_each_match_once(chance, count, name, reposit
     ]
     assert sorted(match.task.name for each in pages for match in each.matches) == sorted(wanted)
     assert (pages[-1].total, bool(pages[-1].matches)) == (len(wanted), bool(wanted))
+
+
+@pytest.mark.sqlite_only
+def test_a_name_is_found_as_written_and_as_shown_and_has_no_wildcards(shift):
+    shift.admit("a\u202eb", "a\\b", "a_b", "a%b")
+    wanted = {
+        "a\u202eb": ["a\u202eb"],
+        "a\\u202Eb": ["a\u202eb"],
+        "a\\b": ["a\\b"],
+        "_": ["a_b"],
+        "%": ["a%b"],
+        "202": [],
+    }
+    for text, names in wanted.items():
+        assert [match.task.name for match in search_tasks(shift.gate._store, Search(text)).matches] == names
 
 
 @given(st.text(), st.text(), st.sampled_from(["", "stuck", "x"]), st.text("0129-\u0663 ", max_size=5))

@@ -185,6 +185,15 @@ def test_the_hold_of_the_51st_unstarted_task_is_shown(gate, store, page, views):
         assert browser.texts("#holds .who, #holds .why") == ["z-last", "Awaits a design"]
 
 
+def test_with_200_tasks_the_summary_fits_the_first_screen(gate, store, page, views):
+    gate.configure(limits())
+    gate.admit("t", repository="acme/api")
+    copy_task(store, "t", 199)
+    for browser in views(page()):
+        assert browser.texts(".counts li")[1] == "Waiting 200"
+        assert browser.evaluate("document.getElementById('summary').getBoundingClientRect().bottom <= innerHeight")
+
+
 def test_names_are_shown_as_written_unless_they_could_deceive(gate, page, views):
     written = [
         "\u0645\u06cc\u200c\u062e\u0648\u0627\u0647\u0645",

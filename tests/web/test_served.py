@@ -102,6 +102,7 @@ def test_a_task_has_a_page_and_its_json(site, views):
 
     browser.open(site.url + "task?name=retry-webhooks")
     assert browser.evaluate("document.querySelector('.request').href") == "https://forge.example/git/acme/api/pulls/482"
+    assert browser.texts("#next-steps h2") == ["What to type it records a fact, so check that first"]
 
 
 def test_the_log_pages_back_to_its_beginning_and_filters(site, views):
@@ -192,6 +193,7 @@ def test_the_page_of_a_suspended_server_says_how_old_it_is(site, browser):
         ("tasks?name=%25%ff&page=2000", 200, "No task matches on this page"),
         ("log?before=" + "9" * 19, 400, "must be a number"),
         ("log?repository=api", 400, "owner/name"),
+        ("log?task=a%00", 400, "That cannot be looked up"),
         ("list?of=nothing", 400, "there are stuck"),
     ],
     ids=lambda value: str(value)[:24],
