@@ -1,5 +1,6 @@
 """`nox` runs lint and tests. `nox -s coverage mutants` judges the tests, and `nox -s benchmarks` measures speed."""
 
+import os
 import re
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,6 +13,8 @@ nox.options.reuse_venv = "yes"
 
 PROJECT = nox.project.load_toml("pyproject.toml")
 EXTRAS = ",".join(PROJECT["project"]["optional-dependencies"])
+# Many tests wait for a server or a process, so one more worker keeps the cores busy.
+PYTEST = ("pytest", f"--numprocesses={(os.cpu_count() or 1) + 1}")
 
 AGENT_PACKAGES = [
     "@anthropic-ai/claude-code@2.1.358",
@@ -48,9 +51,16 @@ def lint(session: nox.Session) -> None:
 
 @nox.session
 def tests(session: nox.Session) -> None:
-    """The tests. Arguments after -- go to pytest."""
+    """All tests but the long ones. Arguments after -- go to pytest."""
     install(session, "test")
-    session.run("pytest", "--numprocesses=auto", *session.posargs)
+    session.run(*PYTEST, "-m", "not long", *session.posargs)
+
+
+@nox.session(default=False)
+def long(session: nox.Session) -> None:
+    """The few tests that take many seconds each. Arguments after -- go to pytest."""
+    install(session, "test")
+    session.run(*PYTEST, "-m", "long", *session.posargs)
 
 
 @nox.session(default=False, python=["3.11", "3.12", "3.13"])
@@ -64,7 +74,7 @@ def lowest(session: nox.Session) -> None:
     """The tests with the lowest version of each dependency that is declared."""
     session.install(*nox.project.dependency_groups(PROJECT, "test"))
     session.install("--resolution=lowest-direct", "--upgrade", "--editable", f".[{EXTRAS}]")
-    session.run("pytest", "--numprocesses=auto", *session.posargs)
+    session.run(*PYTEST, *session.posargs)
 
 
 @nox.session(default=False)

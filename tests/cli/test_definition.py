@@ -129,6 +129,7 @@ def test_the_rotation_counts_the_fires_that_systemd_makes_when_the_clock_changes
         ("* * * 1-11 *", "UTC", 360, 31 * 24 + 1),
     ],
 )
+@pytest.mark.long
 def test_the_worst_rotation(define, cron, zone, size, hours):
     wire = define("--cron", cron, "--timezone", zone, "--fleet-size", size, "--now", NOW.isoformat(), "--json").json
     assert (wire["rotation"]["worst_seconds"], bool(wire["warnings"])) == (hours * 3600, hours >= 48)

@@ -48,6 +48,7 @@ def test_a_fire_killed_in_a_fetch_leaves_no_git(job, forge):
     assert not any(path.exists() for path in litter)
 
 
+@pytest.mark.long
 def test_kills_at_many_points_lose_no_receipt_and_claim_no_more_than_was_done(job, forge, tmp_path):
     hook = f'echo "$WIPGATE_REPOSITORY@$WIPGATE_COMMIT" >> {tmp_path}/done'
     for point in range(8):

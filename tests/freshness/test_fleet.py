@@ -1,9 +1,12 @@
 """A whole fleet on a real Gitea, read with a read-only token."""
 
+import pytest
+
 from support import run
 from support.mirroring import Job, files_under, outcomes
 
 
+@pytest.mark.long
 def test_fires_refresh_a_fleet_in_turn_and_then_only_what_was_pushed(gitea, cli, tmp_path, monkeypatch):
     user = gitea.user()
     owner = gitea.organization(owner=user)

@@ -160,6 +160,7 @@ class Factory(RuleBasedStateMachine):
         assert (list(decision.conditions), decision.blocking_tasks.total) == (conditions, len(blocking))
 
 
+@pytest.mark.long
 def test_the_store_agrees_with_a_naive_model(store):
     numbers, examples = count(), 12 if "://" in store else 40
     run_state_machine_as_test(

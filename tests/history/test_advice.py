@@ -10,6 +10,7 @@ SIZES = [(1, 2), (3, 4), (8, 3)]
 @pytest.mark.parametrize("sees_integration", [True, False])
 @pytest.mark.parametrize("durations", DURATIONS)
 @pytest.mark.parametrize("size", SIZES)
+@pytest.mark.long
 def test_with_a_bottleneck_the_advice_keeps_throughput_and_halves_the_time(size, durations, sees_integration):
     advice, throughput, time = trial(Plant(*size, durations, 1.3, 1000), SEED, sees_integration=sees_integration)
     overall, integration = advice.tasks.global_.in_flight, advice.tasks.global_.integration

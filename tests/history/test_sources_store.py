@@ -231,6 +231,7 @@ class Walk:
 
 
 @pytest.mark.parametrize("seed", range(8))
+@pytest.mark.long
 def test_replay_under_the_limits_in_force_delays_no_start_and_moves_no_run(store, gate, pools, clock, seed):
     sizes = {"gpu": {"global": 3, "per_repository": 2}}
     config = limits(2 + seed % 2, 1 + seed // 4, repositories={"acme/api": (1 + seed // 2 % 2, 1)}, pools=sizes)

@@ -150,6 +150,7 @@ def test_a_copy_is_migrated_and_its_original_is_not(release, store, tmp_path, po
         assert (format_of(store), format_of(place), log_of(place)) == (1, 2, log_of(store))
 
 
+@pytest.mark.long
 def test_a_kill_during_the_migration_of_a_large_store_loses_nothing(release, store):
     release.python(SMALL, store, 500)
     log = log_of(store)

@@ -1,12 +1,15 @@
 from collections import Counter
 from pathlib import Path
 
+import pytest
+
 from support import PYTHON, run
 from support.pools import peaks, states, until
 
 LIMITS = {"ci": (4, 2), "review": (3, 2)}
 
 
+@pytest.mark.long
 def test_32_processes_killed_at_random_never_pass_a_limit_and_leave_nothing(store, gate, pools, tmp_path):
     keys = ["maxConcurrent", "maxConcurrentPerRepository"]
     keys += ["maxConcurrentPullRequestTargets", "maxConcurrentPullRequestTargetsPerRepository"]
