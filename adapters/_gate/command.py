@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, Unpack
 
-from returns.result import Result
+from returns.result import Result, Success
 
 from wipgate.policy import Refusal
 from wipgate.policy import _tasks as rules
@@ -227,9 +227,12 @@ def _watch(
     **how: Unpack[Spawning],
 ) -> Watched:
     def on_spawn(process: ProcessId) -> None:
-        change_owner(
-            store, dispatch, lambda task, at: rules.note_spawn(task, dispatch, process, now=at.now), winding_down=True
-        )
+        def note(task: rules.Task, at: Context) -> Result[rules.Task, Refusal]:
+            # Nobody needs to find a command that is over, and its end says that it went out.
+            is_over = attendant.queued and child.has_exited
+            return Success(task) if is_over else rules.note_spawn(task, dispatch, process, now=at.now)
+
+        change_owner(store, dispatch, note, winding_down=True)
         # The job runs, whether or not anyone still reads what we print.
         with suppress(OSError):
             on_sent()

@@ -97,6 +97,10 @@ class Child:
         return self._process is not None
 
     @property
+    def has_exited(self) -> bool:
+        return self._process is not None and self._process.returncode is not None
+
+    @property
     def told_to_end(self) -> bool:
         """Whether this process got a signal that asks it to end."""
         return not self._received.isdisjoint((signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM))
