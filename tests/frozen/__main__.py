@@ -8,7 +8,7 @@ from support import ROOT
 
 
 def record():
-    found = {subject: set(facts()) for subject, facts in pins.SUBJECTS.items()}
+    found = {subject: pins.facts(subject) for subject in pins.SUBJECTS}
     if broken := [line for subject, now in found.items() for line in pins.breaks(pins.recorded(subject), now)]:
         sys.exit("\n".join(["Nothing was recorded, because this would break a program that works today:", *broken]))
     for subject, now in found.items():

@@ -289,6 +289,13 @@ def recorded(subject):
     return set(file_of(subject).read_text().splitlines()) if file_of(subject).exists() else set()
 
 
+def facts(subject):
+    """No line ever goes. A requirement that is lifted stays, beside a line that promises that."""
+    now = set(SUBJECTS[subject]())
+    lifted = {line for line in recorded(subject) - now if REQUIRES in line}
+    return now | lifted | {line.replace(REQUIRES, " no longer needs ") for line in lifted}
+
+
 def breaks(then, now):
     gone = [f"no longer true: {line}" for line in then - now if REQUIRES not in line]
     stricter = [f"new demand: {line}" for line in now - then if REQUIRES in line and line.split(REQUIRES)[0] in then]

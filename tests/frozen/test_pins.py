@@ -14,7 +14,7 @@ from support import limits
 
 @pytest.mark.parametrize("subject", pins.SUBJECTS)
 def test_the_surface_is_as_recorded(subject):
-    then, now = pins.recorded(subject), set(pins.SUBJECTS[subject]())
+    then, now = pins.recorded(subject), pins.facts(subject)
     if broken := pins.breaks(then, now):
         pytest.fail("\n".join(["This breaks a program that works today. Undo it:", *broken]), pytrace=False)
     if then != now:
