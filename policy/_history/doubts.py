@@ -5,8 +5,9 @@ from datetime import datetime
 
 from attrs import field, frozen
 
+from .._time import time_of
 from .history import History, Landing, landings_of
-from .intervals import DAY, SECOND, instant, ticks
+from .intervals import DAY, SECOND, ticks
 from .proposals import ENDED_MIN, Proposed, queues_of, still_needed, task_limits
 from .timed import in_flight, timed_tasks
 
@@ -52,14 +53,14 @@ def aged(history: History) -> tuple[Doubt, ...]:
 def _stale(history: History, newest: int) -> Doubt | None:
     if (last := _last_end_long_before(history, newest)) is None:
         return None
-    cause = f"its last work ended on {last:%F}, but commits went on until {instant(newest):%F}"
+    cause = f"its last work ended on {last:%F}, but commits went on until {time_of(newest):%F}"
     return Doubt("stale", f"This history is stale: {cause}.")
 
 
 def _last_end_long_before(history: History, time: int) -> datetime | None:
     ends = [*(span.closed_at for span in history.tasks), *(span.ended_at for span in history.runs)]
     last = max((ticks(end) for end in ends if end), default=time)
-    return instant(last) if time - last > STALE_DAYS * DAY else None
+    return time_of(last) if time - last > STALE_DAYS * DAY else None
 
 
 def _mostly_unseen(history: History, newest: int) -> Doubt | None:
@@ -88,7 +89,7 @@ def recent_doubts(history: History, proposed: Proposed) -> tuple[Doubt, ...]:
     length = until - min(ticks(span.started_at) for span in history.tasks)
     if (days := next((days for days in RECENT_DAYS if 2 * length >= 3 * days * DAY), None)) is None:
         return ()
-    tasks = timed_tasks(history.since(instant(until - days * DAY)))
+    tasks = timed_tasks(history.since(time_of(until - days * DAY)))
     if needs := still_needed(in_flight(tasks)):
         counted = f"Of the tasks begun in the last {days} days, {ENDED_MIN - needs} closed"
         thin = Doubt("recent_thin", f"{counted}: too few to tell whether this limit still fits.")

@@ -4,23 +4,20 @@ import math
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from itertools import accumulate, pairwise
 from operator import itemgetter
 from typing import NamedTuple
 
 from attrs import frozen
 
-from .._time import since_epoch
+from .._time import FOR_EVER, instant
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
 # The end of what has not ended.
-NEVER = 2**62
+NEVER = FOR_EVER
 USUAL_SHARE = 0.95
-
-_TICK = timedelta(microseconds=1)
-_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 class Interval(NamedTuple):
@@ -51,11 +48,7 @@ class Spread:
 
 
 def ticks(time: datetime | None) -> int:
-    return NEVER if time is None else since_epoch(time) // _TICK
-
-
-def instant(tick: int) -> datetime:
-    return _EPOCH + tick * _TICK
+    return NEVER if time is None else instant(time)
 
 
 def spread(lengths: Iterable[int]) -> Spread | None:

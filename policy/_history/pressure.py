@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 from attrs import frozen
 
+from .._time import time_of
 from .intervals import (
     NEVER,
     SECOND,
     Interval,
     Spread,
     counts_met,
-    instant,
     lengths,
     per_day,
     spread,
@@ -207,7 +207,7 @@ def timeline(tasks: Sequence[TimedTask], until: int, *, sees_integration: bool) 
     integrated = totals([min(task.integration, task.closed) for task in tasks]) if sees_integration else unseen
     closed, flying = totals([task.closed for task in tasks]), _highs(in_flight(tasks), times)
     integrating = _highs(in_integration(tasks), times) if sees_integration else unseen
-    return tuple(map(Moment, map(instant, times), admitted, started, integrated, closed, flying, integrating))
+    return tuple(map(Moment, map(time_of, times), admitted, started, integrated, closed, flying, integrating))
 
 
 def _highs(intervals: Sequence[Interval], times: Sequence[int]) -> list[int]:

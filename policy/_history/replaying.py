@@ -9,11 +9,12 @@ from attrs import evolve, field, frozen
 
 from .._config import Config, PoolLimit
 from .._pools import misfit, pool_limits
+from .._time import time_of
 from .._wire import UNWRITTEN, Versioned
 from .doubts import Doubt, aged, unfit
 from .estimate import Estimate, estimate_runs, estimate_tasks
 from .history import Basis, History, basis_of
-from .intervals import NEVER, Interval, Spread, cut_at, instant, lengths, peak, per_day, spread, ticks
+from .intervals import NEVER, Interval, Spread, cut_at, lengths, peak, per_day, spread, ticks
 from .pressure import Moment, timeline
 from .proposals import queues_of, still_needed
 from .run_replay import WAITERS_SEEN_MAX, replay_runs
@@ -105,7 +106,7 @@ class Replay(Versioned):
     @property
     def starts(self) -> list[tuple[str, datetime]]:
         """Each task that starts in the replay, with its new time, earliest first. The JSON leaves this out."""
-        return [(task.name, instant(task.started)) for task in self._started]
+        return [(task.name, time_of(task.started)) for task in self._started]
 
 
 def replay(history: History, config: Config) -> Replay:

@@ -15,8 +15,9 @@ from typing import NamedTuple
 from attrs import evolve
 
 from .._capacity import Backpressure, CapacityReason, Counts, Snapshot, Tally, decide_capacity
+from .._time import time_of
 from .history import History
-from .intervals import NEVER, instant, ticks
+from .intervals import NEVER, ticks
 from .pace import StagedPace, TaskPace
 from .timed import TimedTask
 
@@ -238,6 +239,6 @@ class _SimulatedGate:
             limits if task.repository else evolve(limits, repositories={}),
             task=task.name,
             repository=task.repository or _UNKNOWN_REPOSITORY,
-            now=instant(now),
+            now=time_of(now),
         )
         return None if decision else decision.reason
