@@ -3,7 +3,9 @@
 import itertools
 import json
 import shutil
+from contextlib import ExitStack, contextmanager
 
+import psutil
 import pytest
 
 from wipgate.adapters import Gate, Pools, StoreError
@@ -138,6 +140,16 @@ def test_a_fire_whose_receipts_fail_says_so_and_the_next_one_recovers(disk, wipg
     assert (outcomes(job.fire()), job.coverage().status) == ([("a", "noop")], 0)
 
 
+@contextmanager
+def only_clients_at_work(server):
+    """The server's own processes flush the log too, and one that failed first would end the server before a commit."""
+    with ExitStack() as stack:
+        for (pid,) in server.sql("SELECT pid FROM pg_stat_activity WHERE backend_type LIKE '%writer'"):
+            (process := psutil.Process(pid)).suspend()
+            stack.callback(process.resume)
+        yield
+
+
 def test_postgres_with_a_full_disk_and_then_a_failing_flush(disk):
     with running_postgres(durable=True, variables=disk.variables) as server, Gate.open(server.new_store()) as gate:
         ((data,),) = server.sql("SHOW data_directory")
@@ -145,7 +157,11 @@ def test_postgres_with_a_full_disk_and_then_a_failing_flush(disk):
         with disk.failing(SPACE, f"{data}/base"), pytest.raises(StoreError) as full:
             gate.start("t-1", repository="acme/api")
         assert full.value.code == "store_full"
-        with disk.failing(FLUSH, f"{data}/pg_wal"), pytest.raises(StoreError) as unflushed:
+        with (
+            only_clients_at_work(server),
+            disk.failing(FLUSH, f"{data}/pg_wal"),
+            pytest.raises(StoreError) as unflushed,
+        ):
             gate.start("t-1", repository="acme/api")
         assert unflushed.value.code == "store_outcome_unknown"
         server.restart("immediate")

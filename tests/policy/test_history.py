@@ -15,7 +15,6 @@ from wipgate.policy._history.intervals import (
     Interval,
     Spread,
     counts_met,
-    instant,
     peak,
     per_day,
     spread,
@@ -24,6 +23,7 @@ from wipgate.policy._history.intervals import (
     usual_count,
 )
 from wipgate.policy._history.pressure import Level, Moment, Pressure, measure
+from wipgate.policy._time import time_of
 from wipgate.policy.history import History, RunSpan, TaskSpan, Unusable, advise
 from wipgate.policy.pools import Run
 
@@ -126,7 +126,7 @@ def test_a_spread_has_the_median_the_ninth_decile_the_mean_and_the_most(seconds,
 
 def test_ticks_lose_no_microsecond_however_far_the_date():
     far = NOW.replace(year=9999, microsecond=1)
-    assert instant(ticks(far)) == far
+    assert time_of(ticks(far)) == far
 
 
 def test_a_rate_needs_a_second_of_history():
