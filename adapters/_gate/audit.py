@@ -7,7 +7,7 @@ from wipgate.policy._budgets import Charge, budgets_of, charges_of
 from wipgate.policy._tasks import Audit, Task, task_problems
 
 from .._errors import StoreError
-from .._store import charges, events, indexes, notes, queue, revisions, runs, tasks
+from .._store import charges, counts, events, indexes, notes, queue, revisions, runs, tasks
 from .._store.protocol import Store, Transaction
 from .._store.schema import LAYOUT
 
@@ -22,7 +22,7 @@ def audit(store: Store) -> Audit:
         problems += [f"configuration revision {number}: it cannot be read" for number in unreadable]
         count, found = _check_tasks(transaction, numbers, revisions.find_in_force(transaction))
         problems += found
-        for check in (_check_notes, _check_runs, _check_log):
+        for check in (counts.problems, _check_notes, _check_runs, _check_log):
             try:
                 problems += check(transaction)
             except StoreError as error:

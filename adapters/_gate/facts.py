@@ -7,21 +7,32 @@ from attrs import evolve
 
 from wipgate.policy import Config
 from wipgate.policy._budgets import budgets_of
-from wipgate.policy._readiness import Breaker, Case, Facts, Reading, case_of
+from wipgate.policy._readiness import Breaker, Case, Facts, Reading, capacity_of, case_of
 from wipgate.policy._tasks import Allowance, Hold, Task, awaited, revision_of
 
 from .._probes.executors import probe_executors
 from .._probes.inputs import Probes
-from .._store import charges, indexes, notes, queue, revisions, tasks
+from .._store import charges, counts, indexes, notes, queue, revisions, tasks
 from .._store.protocol import Store, Transaction
 
-FACT_QUERIES = (notes.ALL, tasks.SNAPSHOT, revisions.NEWEST)
+FACT_QUERIES = (notes.ALL, counts.IN_FLIGHT, revisions.NEWEST)
 
 
 class Stored:
-    """The store's side of the facts. `shared` has those of every task, and `load` adds what some tasks need."""
+    """The store's side of the facts. `shared` has those of every task, and `load` adds what some tasks need.
 
-    def __init__(self, transaction: Transaction, in_force: int, now: datetime | None, *, relief: bool = False) -> None:
+    If `counted`, the snapshot knows only the loaded tasks by name. That is enough to decide, but not to explain.
+    """
+
+    def __init__(
+        self,
+        transaction: Transaction,
+        in_force: int,
+        now: datetime | None,
+        *,
+        relief: bool = False,
+        counted: bool = False,
+    ) -> None:
         self._transaction, self._in_force = transaction, in_force
         self._known: dict[str, Task] = {}
         self._configs: dict[int, Config | None] = {in_force: revisions.find_in_force(transaction)}
@@ -31,10 +42,11 @@ class Stored:
         # Read after the notes, so that nothing noted lies in its future.
         now, budgets = now or transaction.now(), budgets_of(self._configs[in_force])
         self._charges = charges.Reader(transaction, budgets, now, relief=relief) if budgets else None
+        self._counts = counts.Reader(transaction) if counted else None
         self.shared = Facts(
             now=now,
             ledger=self._charges.ledger if self._charges else None,
-            snapshot=tasks.snapshot(transaction),
+            snapshot=self._counts.snapshot if self._counts else counts.whole_snapshot(transaction),
             config=self._configs[in_force],
             in_force=self._configs[in_force],
             dependencies=self._known,
@@ -56,6 +68,8 @@ class Stored:
         for task in pending:
             if (number := self._revision(task)) not in self._configs:
                 self._configs[number] = revisions.find(self._transaction, number)
+            if self._counts:
+                self._count(self._counts, task, self._configs[number])
             if task.lane is not None and (lane := (str(task.repository), task.lane)) not in self._lanes:
                 self._lanes[lane] = indexes.lane_holders(self._transaction, *lane)
             self._probe(attended.lease for job in task.dispatches if (attended := job.attended))
@@ -94,6 +108,11 @@ class Stored:
     def case(self, task: Task) -> Case:
         """As far as the store can tell, and as the queue would see it."""
         return case_of(task, self.facts(task), probed=False, queued=True)
+
+    def _count(self, reader: counts.Reader, task: Task, config: Config | None) -> None:
+        reader.load(task, lambda snapshot: capacity_of(task, self.shared, snapshot, config))
+        if reader.snapshot is not self.shared.snapshot:
+            self.shared = evolve(self.shared, snapshot=reader.snapshot)
 
     def _probe(self, leases: Iterable[str | None]) -> None:
         self._free_leases.update(name for name in leases if name and self._transaction.is_leased(name) is False)

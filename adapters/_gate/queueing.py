@@ -78,7 +78,7 @@ class Taker:
         while True:
             found: Step | Callable[[], object] | None = None
             try:
-                with self.store.write(reading=[revisions.IN_FORCE, *FACT_QUERIES, queue.ATTENDED]) as transaction:
+                with self.store.write(reading=[*FACT_QUERIES, queue.ATTENDED]) as transaction:
                     found = self._decide(transaction, probes, examined)
             except BaseException as error:
                 if not (isinstance(found, Step) and self._was_committed(found, error)):
@@ -112,7 +112,7 @@ class Taker:
             return partial(recovery.recover_all, self.store, suspects)
         if not probes.covers(Task("")):
             return partial(probes.read, [])
-        view = _View(transaction, Stored(transaction, revision, None), self._selection, probes)
+        view = _View(transaction, Stored(transaction, revision, None, counted=True), self._selection, probes)
         passed: list[Case] = []
         unread: list[Task] = []
         chosen = rules.first_to_go(self._candidates(view, passed, unread))

@@ -18,7 +18,6 @@ from wipgate.policy._update import Update
 
 from .._errors import MustWait, NothingToStart, accepted
 from .._probes.inputs import Probes
-from .._store import revisions
 from .._store.protocol import LOOK_AGAIN_SECONDS, UNREACHABLE, OneTask, Query, Store, Transaction
 from .._store.retry import retrying
 from .._system.background import deadline_after
@@ -110,11 +109,11 @@ def _decide(
 ) -> Step:
     """A hung git must not hold up every other writer, so the lock is let go whenever the task needs more read."""
     while True:
-        with store.write(reading=[revisions.IN_FORCE, *FACT_QUERIES], only=OneTask(query)) as transaction:
+        with store.write(reading=FACT_QUERIES, only=OneTask(query)) as transaction:
             revision, now = in_force(store, transaction), transaction.now()
             before, task = find(transaction, revision, now)
             if probes.covers(task):
-                facts = Stored(transaction, revision, now).load([task]).facts(task, probes, generation)
+                facts = Stored(transaction, revision, now, counted=True).load([task]).facts(task, probes, generation)
                 after, step = accepted(rule(task, facts, revision))
                 save(store, transaction, Update(after.name, before, after))
                 return step

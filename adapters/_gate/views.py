@@ -11,7 +11,7 @@ from wipgate.policy._tasks import Task, markers, retry
 
 from .._errors import InputError, accepted
 from .._probes.inputs import Probes
-from .._store import tasks
+from .._store import counts, tasks
 from .._store.protocol import Store, Transaction
 from .capturing import task_to_start
 from .facts import Stored
@@ -25,10 +25,10 @@ def read_page(
     with store.read() as transaction:
         revision = in_force(store, transaction)
         if task is None:
-            total, selected = tasks.count_open(transaction), tasks.open_page(transaction, offset, limit)
+            total, selected = counts.count_open(transaction), tasks.open_page(transaction, offset, limit)
         else:
             total, selected = 1, [_open_task(transaction, task)][offset:]
-        stored = Stored(transaction, revision, now).load(selected)
+        stored = Stored(transaction, revision, now, counted=True).load(selected)
     probes = Probes(shared=store.shared)
     probes.read(selected)
     items = [assess(each, stored.facts(each, probes, generation)) for each in selected]

@@ -87,7 +87,7 @@ def change_or_add(store: Store, name: str, rule: Rule) -> TaskSummary:
 def _change(
     store: Store, only: OneTask, find: Callable[[Transaction], Task | None], rule: Rule, *, new_name: str = ""
 ) -> TaskSummary:
-    with store.write(reading=[revisions.IN_FORCE, revisions.NEWEST], only=only) as transaction:
+    with store.write(reading=[revisions.NEWEST], only=only) as transaction:
         revision = in_force(store, transaction)
         before = find(transaction)
         after = accepted(rule(before or Task(new_name), Context(transaction.now(), revision, transaction)))

@@ -12,7 +12,7 @@ from wipgate.policy._log import rebuilt_events
 from wipgate.policy._tasks import Task
 
 from .._errors import StoreError
-from . import events, indexes, tasks
+from . import counts, events, indexes, tasks
 from .protocol import Transaction
 from .schema import FORMAT_2, insertion
 
@@ -58,6 +58,8 @@ class _NewRows:
         self._transaction = transaction
 
     def __call__(self, table: str) -> Iterable[indexes.Row]:
+        if table == "counts":
+            return sorted(counts.derive(self._transaction))
         if table != "events":
             return self._indexes.get(table, ())
         # The sort is stable, so the same records always give the same numbers.

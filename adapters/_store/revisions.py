@@ -8,14 +8,13 @@ from wipgate.policy import Config, parse_config
 from .protocol import Query, Transaction
 from .records import damaged, encode, unseal
 
-IN_FORCE: Query = ("SELECT max(number) FROM revisions", ())
 NEWEST: Query = ("SELECT number, document FROM revisions ORDER BY number DESC LIMIT 1", ())
 
 
 def in_force(transaction: Transaction) -> int:
     """0 when none was ever selected."""
-    ((number,),) = transaction.query(*IN_FORCE)
-    return int(number or 0)
+    rows = transaction.query(*NEWEST)
+    return int(rows[0][0]) if rows else 0
 
 
 def find(transaction: Transaction, number: int) -> Config | None:

@@ -26,7 +26,7 @@ CLEAR = f"unmet = 0 AND held_until < {2**62}"
 # Not `UNSTARTED`, though it means the same: SQLite would take that one's index, and walk past every held task.
 UNSTARTED_AND_CLEAR = f"stage = 4 AND {CLEAR}"
 
-# Format 2 only adds tables, so that each can be worked out for a reader of format 1.
+# Format 2 only adds tables and an index, so that each can be worked out for a reader of format 1.
 FORMAT_2 = {
     "events": (
         """CREATE TABLE events (
@@ -71,6 +71,11 @@ FORMAT_2 = {
         ) WHERE {UNSTARTED_AND_CLEAR}""",
     ),
     "repositories": ("CREATE TABLE repositories (name TEXT PRIMARY KEY, last_start BIGINT NOT NULL)",),
+    "counts": (
+        """CREATE TABLE counts (
+            repository TEXT PRIMARY KEY, open BIGINT NOT NULL, in_flight BIGINT NOT NULL, integration BIGINT NOT NULL
+        )""",
+    ),
     "charges": (
         """CREATE TABLE charges (
             id TEXT PRIMARY KEY, task TEXT NOT NULL, repository TEXT, role TEXT NOT NULL, kind TEXT,
@@ -87,7 +92,10 @@ FORMAT_2 = {
         )""",
     ),
 }
-NEW_TABLES = tuple(statement for statements in FORMAT_2.values() for statement in statements)
+NEW_TABLES = (
+    *(statement for statements in FORMAT_2.values() for statement in statements),
+    "CREATE INDEX tasks_by_repository ON tasks (repository, standing, name) WHERE standing > 0",
+)
 TABLES = FORMAT_1 + NEW_TABLES
 
 
@@ -119,6 +127,7 @@ LAYOUT = {
         ["task", "stage", "urgency", "since", "arrival", "repository", "executor", "lane", "held_until", "unmet"]
     ),
     "repositories": Layout(["name", "last_start"]),
+    "counts": Layout(["repository", "open", "in_flight", "integration"]),
     "charges": Layout(
         ["id", "task", "repository", "role", "kind", "until", "is_start", "is_out", "lease", "cost", "tokens", "final"]
     ),

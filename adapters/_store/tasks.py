@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from wipgate.policy import Snapshot
-from wipgate.policy._capacity import Standing
 from wipgate.policy._tasks import Task
 
 from .._lazy import lazy_modules
+from . import counts
 from .protocol import Query, Transaction
 from .records import damaged, decode, encode
 
@@ -19,8 +18,6 @@ else:
     (indexes,) = lazy_modules(__package__, "indexes")
 
 BATCH = 500
-
-SNAPSHOT: Query = (f"SELECT name, repository, standing = {Standing.INTEGRATION:d} FROM tasks WHERE standing > 0", ())
 
 # A process that saved a task mostly wants it next. It is found by its whole row, so it cannot be out of date.
 _last_saved: dict[tuple[str, str], Task] = {}
@@ -66,15 +63,8 @@ def put(transaction: Transaction, before: Task | None, after: Task) -> None:
         transaction.execute("UPDATE tasks SET record = ? WHERE name = ?", (record, after.name))
     else:
         transaction.execute("UPDATE tasks SET repository = ?, standing = ?, open = ?, record = ? WHERE name = ?", row)
+    counts.update(transaction, was.columns, now.columns)
     indexes.update(transaction, was, now, after, partial(find, transaction))
-
-
-def snapshot(transaction: Transaction) -> Snapshot:
-    rows = transaction.query(*SNAPSHOT)
-    try:
-        return Snapshot.of(rows)
-    except (TypeError, ValueError) as error:
-        raise damaged("the tasks in flight") from error
 
 
 def in_flight(transaction: Transaction) -> list[Task]:
@@ -90,11 +80,6 @@ def open_page(transaction: Transaction, offset: int, limit: int) -> list[Task]:
     first = "SELECT name FROM tasks WHERE open > 0 ORDER BY name LIMIT 1 OFFSET ?"
     sql = f"SELECT name, record FROM tasks WHERE open > 0 AND name >= ({first}) ORDER BY name LIMIT ?"
     return [read(*row) for row in transaction.query(sql, (offset, limit))]
-
-
-def count_open(transaction: Transaction) -> int:
-    ((count,),) = transaction.query("SELECT count(*) FROM tasks WHERE open > 0")
-    return int(count)
 
 
 def all_rows(transaction: Transaction) -> Iterator[Any]:

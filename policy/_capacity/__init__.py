@@ -8,4 +8,4 @@ from .decision import (
     ANY_REPOSITORY, Backpressure, BlockingTasks, CapacityException, CapacityExceptionStatus, CapacityReason, Decision,
     Limit, ScopedCounts, ScopedLimits, decide_capacity,
 )
-from .snapshot import Counts, Snapshot, Tally
+from .snapshot import NAMES_SHOWN, Counts, Snapshot, Tally, can_be_shown, counted

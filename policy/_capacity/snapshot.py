@@ -3,10 +3,11 @@
 import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from .._names import no_task_name, require_repository
 from .._wire import wire_list
@@ -124,6 +125,31 @@ class Snapshot:
         return self._by_repository.get(repository, NOBODY)
 
 
+def counted(
+    counts: Iterable[tuple[str | None, int, int]],
+    members: Mapping[str, tuple[str | None, bool]],
+    first: Snapshot | None = None,
+) -> Snapshot:
+    """A snapshot from each repository's counts, for decisions about a few tasks.
+
+    `members` has those of them that are in flight, and `first` the first tasks by name of each scope that is full.
+    """
+    by_repository, in_flight, integration = {}, 0, 0
+    for repository, here, late in counts:
+        by_repository[repository] = _unnamed(here, late)
+        in_flight, integration = in_flight + here, integration + late
+    if first is None:
+        return Snapshot(members, Tally(Counts(in_flight, integration), (), ()), by_repository)
+    for repository in first._by_repository.keys() & by_repository.keys():
+        by_repository[repository] = evolve(first._tally(repository), counts=by_repository[repository].counts)
+    return Snapshot(members, evolve(first._overall, counts=Counts(in_flight, integration)), by_repository)
+
+
+@lru_cache(maxsize=1024)
+def _unnamed(in_flight: int, integration: int) -> Tally:
+    return Tally(Counts(in_flight, integration), (), ())
+
+
 def _triple(wire: object) -> tuple[str, str | None, bool]:
     match wire:
         case [str(task), str() | None as repository, bool(integration)]:
@@ -131,13 +157,13 @@ def _triple(wire: object) -> tuple[str, str | None, bool]:
     raise ValueError("expected each task as [name, repository or null, in integration]")
 
 
-def _fits(name: str) -> bool:
+def can_be_shown(name: str) -> bool:
     # No character takes more than 12 bytes, so a short name need not be encoded.
     return 12 * len(name) + 2 <= NAME_JSON_BYTES_MAX or len(json.dumps(name)) <= NAME_JSON_BYTES_MAX
 
 
 def _first(names: Iterable[str]) -> tuple[str, ...]:
-    return tuple(islice(filter(_fits, sorted(names)), NAMES_SHOWN))
+    return tuple(islice(filter(can_be_shown, sorted(names)), NAMES_SHOWN))
 
 
 def _count(in_flight: Collection[str], integration: Collection[str]) -> Tally:

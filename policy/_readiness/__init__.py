@@ -11,7 +11,8 @@ from .executor import (
     callers_executor, executor_state, innermost_executor, is_wrong_caller, native_proof, new_executor,
 )
 from .facts import (
-    Case, Facts, Worktree, books_of, case_of, checkout_to_read, files_to_read, open_roles, queue_settings, shared_holds,
+    Case, Facts, Worktree, books_of, capacity_of, case_of, checkout_to_read, files_to_read, open_roles, queue_settings,
+    shared_holds,
 )
 from .item import Item, assess, judge
 from .page import (

@@ -1,7 +1,5 @@
 """A short run of the simulation. `nox -s simulation` makes a long one."""
 
-from wipgate.policy import Snapshot
-
 from simulation.__main__ import main
 from simulation.episode import play
 from simulation.world import World
@@ -43,7 +41,7 @@ def test_a_seed_replays(tmp_path):
 
 
 def test_a_fault_is_caught_and_its_seed_replays_it(monkeypatch, capsys):
-    monkeypatch.setattr("wipgate.adapters._store.tasks.snapshot", lambda _: Snapshot.of())
+    monkeypatch.setattr("wipgate.adapters._store.counts.update", lambda *_: None)
 
     assert main(["--steps", "5000"]) == 1
     *_, broken, _, failed, command = capsys.readouterr().out.splitlines()

@@ -10,7 +10,17 @@ from datetime import timedelta
 from functools import partial
 
 import psutil
-from harness import absolute, copy_task, interleaved, peak_memory, relative, sqlite_floor, ten_times, with_bytecode
+from harness import (
+    absolute,
+    copy_task,
+    interleaved,
+    peak_memory,
+    relative,
+    sqlite_floor,
+    ten_times,
+    timed_in_turns,
+    with_bytecode,
+)
 
 from wipgate.adapters import Gate
 from wipgate.adapters.foreman import read_snapshot, snapshot_from_state
@@ -75,6 +85,28 @@ def bench_cycle(folder):
     yield relative("Start, settle and close, 20 tasks open", fresh, "three durable transactions", floor, at_most=4)
     yield relative("The same with 100,000 closed tasks", old, "with none", fresh, at_most=1.2)
     yield peak_memory("Peak memory of a process that does so", folder, CYCLES, folder / "old", REPOSITORY)
+
+
+def bench_start(folder):
+    with starting(folder / "few", 20) as few, starting(folder / "many", 10_000) as many:
+        samples = timed_in_turns(*few, *many, rounds=300)
+    yield relative("`start` with 10,000 in flight", samples[2], "with 20", samples[0], at_most=1.5)
+    yield relative("The same, refused, with the names in its way", samples[3], "with 20", samples[1], at_most=1.5)
+
+
+def bench_jobs(folder):
+    with occupied_gate(folder / "store", limit=1000, started=0) as gate:
+
+        def job(task, number):
+            step = gate.start(task, repository=REPOSITORY, role="developer", fix_round=number)
+            gate.settle(step.dispatch, "applied")
+
+        for number in range(1000):
+            job("long", number)
+        names, numbers = (f"task-{number}" for number in itertools.count()), itertools.count(1000)
+        # In batches, as a process that works on one task would.
+        first, late = interleaved(lambda: job(next(names), 0), lambda: job("long", next(numbers)), rounds=5, batch=10)
+    yield relative("Start and settle a job of a task that has had 1,000", late, "its first", first, at_most=3)
 
 
 def bench_cold(folder):
@@ -155,6 +187,29 @@ def cycling(store, *, closed=0):
         copy_task(store, "task-0", closed)
         interleaved(cycle, rounds=400)
         yield cycle
+
+
+@contextmanager
+def starting(store, in_flight):
+    """The seconds of each start that goes ahead, and of each that a repository's limit refuses."""
+    with Gate.open(store) as gate:
+        gate.configure(limits(in_flight + 1, in_flight + 1, repositories={"acme/full": (1, 1)}))
+        for task, repository in ("the-last", "acme/full"), *((f"open-{each}", each) for each in REPOSITORIES):
+            gate.settle(gate.start(task, repository=repository).dispatch, "applied")
+        for repository in REPOSITORIES:
+            copy_task(store, f"open-{repository}", in_flight // len(REPOSITORIES) - 1 - (repository == REPOSITORY))
+
+        def starts(repository):
+            for task in (f"{repository}-{number}" for number in itertools.count()):
+                began = time.perf_counter()
+                step = gate.start(task, repository=repository)
+                taken = time.perf_counter() - began
+                assert bool(step) == (repository == REPOSITORY)
+                if step:
+                    gate.settle(step.dispatch, "not_sent")
+                yield taken
+
+        yield starts(REPOSITORY), starts("acme/full")
 
 
 @contextmanager
