@@ -1,9 +1,10 @@
 """How many tasks each repository has open, in flight and in integration, so that a start need not count them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, count, islice
 from typing import Any
 
-from wipgate.policy import Decision, Snapshot
+from wipgate.policy import CapacityReason, Decision, Snapshot
 from wipgate.policy._capacity import NAMES_SHOWN, Standing, can_be_shown, counted
 from wipgate.policy._tasks import Task, standing
 
@@ -20,6 +21,14 @@ _ADD = """INSERT INTO counts (repository, open, in_flight, integration) VALUES (
     integration = counts.integration + excluded.integration"""
 _INTEGRATION = f"standing = {Standing.INTEGRATION:d}"
 _NAMES = f"SELECT name, repository, {_INTEGRATION} AS integration FROM tasks WHERE standing > 0"
+# Who is behind each condition. A repository's index has the names of each standing in order.
+_SCOPES = {
+    CapacityReason.GLOBAL_IN_FLIGHT_LIMIT: ["TRUE"],
+    CapacityReason.GLOBAL_INTEGRATION_LIMIT: [_INTEGRATION],
+    CapacityReason.REPOSITORY_SCOPE_UNVERIFIED: ["repository IS NULL"],
+    CapacityReason.REPOSITORY_IN_FLIGHT_LIMIT: [f"repository = ? AND standing = {each:d}" for each in Standing if each],
+    CapacityReason.REPOSITORY_INTEGRATION_LIMIT: [f"repository = ? AND {_INTEGRATION}"],
+}
 
 
 def update(transaction: Transaction, was: Row, now: Row) -> None:
@@ -50,8 +59,8 @@ def problems(transaction: Transaction) -> list[str]:
 
 
 def count_open(transaction: Transaction) -> int:
-    ((count,),) = transaction.query("SELECT sum(open) FROM counts")
-    return int(count or 0)
+    ((total,),) = transaction.query("SELECT sum(open) FROM counts")
+    return int(total or 0)
 
 
 def whole_snapshot(transaction: Transaction) -> Snapshot:
@@ -68,33 +77,29 @@ class Reader:
         if not all(type(every) is type(late) is int and 0 <= late <= every for _, every, late in self._counts):
             raise damaged("the tasks in flight")
         self._members: dict[str, tuple[str | None, bool]] = {}
-        self._named: set[str | None] = set()
-        self._first: list[Row] = []
+        self._first: dict[Query, list[Row]] = {}
         self.snapshot = counted(self._counts, self._members)
 
     def load(self, task: Task, decide: Callable[[Snapshot], Decision | None]) -> None:
-        """Names are read only for a task that some limit holds back."""
+        """Names are read only for the limits that hold this task back."""
         if found := standing(task):
             self._members[task.name] = (task.repository, found is Standing.INTEGRATION)
-        elif task.repository not in self._named:
-            decision = decide(self.snapshot)
-            if decision is not None and decision.conditions:
-                self._read_names(task.repository)
+        elif (decision := decide(self.snapshot)) is not None:
+            scopes = (scope for condition in decision.conditions for scope in _SCOPES[condition])
+            if unread := {(scope, (task.repository,) * scope.count("?")) for scope in scopes} - self._first.keys():
+                self._first |= {scope: list(islice(self._in_order(*scope), NAMES_SHOWN)) for scope in unread}
+                self.snapshot = counted(self._counts, self._members, _snapshot(chain(*self._first.values())))
 
-    def _read_names(self, repository: str | None) -> None:
-        scopes = [f"repository = ? AND standing = {each:d}" for each in (Standing.IN_FLIGHT, Standing.INTEGRATION)]
-        if not self._named:
-            scopes += ["TRUE", _INTEGRATION, "repository IS NULL"]
-        parts = (f"SELECT * FROM ({_NAMES} AND {scope} ORDER BY name LIMIT {NAMES_SHOWN}) AS first" for scope in scopes)
-        self._named.add(repository)
-        self._first += self._transaction.query(" UNION ALL ".join(parts), (repository, repository))
-        first = _snapshot(self._first)
-        if not all(can_be_shown(name) for name, *_ in self._first):
-            first = whole_snapshot(self._transaction)
-        self.snapshot = counted(self._counts, self._members, first)
+    def _in_order(self, scope: str, values: tuple[object, ...]) -> Iterator[Row]:
+        sql = f"{_NAMES} AND {scope} ORDER BY name LIMIT {NAMES_SHOWN} OFFSET ?"
+        for offset in count(0, NAMES_SHOWN):
+            rows = self._transaction.query(sql, (*values, offset))
+            yield from (row for row in rows if can_be_shown(str(row[0])))
+            if len(rows) < NAMES_SHOWN:
+                return
 
 
-def _snapshot(rows: list[Row]) -> Snapshot:
+def _snapshot(rows: Iterable[Row]) -> Snapshot:
     try:
         return Snapshot.of(rows)
     except (TypeError, ValueError) as error:
