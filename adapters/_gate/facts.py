@@ -72,7 +72,7 @@ class Stored:
                 self._count(self._counts, task, self._configs[number])
             if task.lane is not None and (lane := (str(task.repository), task.lane)) not in self._lanes:
                 self._lanes[lane] = indexes.lane_holders(self._transaction, *lane)
-            self._probe(attended.lease for job in task.dispatches if (attended := job.attended))
+            self._probe(attended.lease for job in task.live if (attended := job.attended))
             for name in task.inputs.after:
                 if name not in self._known and (dependency := tasks.find(self._transaction, name)):
                     self._known[name] = dependency

@@ -60,8 +60,8 @@ def save(store: Store, transaction: Transaction, update: Update[object]) -> None
 
 
 def _tell_wrappers(transaction: Transaction, before: Task | None, after: Task) -> None:
-    for was, job in zip(before.dispatches if before else (), after.dispatches, strict=False):
-        if (attended := was.attended) and attended.lease and must_stop(after, job):
+    for was in before.live if before else ():
+        if (attended := was.attended) and attended.lease and must_stop(after, after.dispatch(was.id) or was):
             transaction.announce(attended.lease)
 
 

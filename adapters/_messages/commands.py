@@ -78,7 +78,7 @@ def resume_command(task: str | None, hold: Hold | HoldStatus | None) -> str:
 
 def _is_under_way(task: Task) -> bool:
     """Whether its work is known not to be done."""
-    return any(job.attended or not job.is_settled for job in task.dispatches)
+    return bool(task.live)
 
 
 def allow_command(task: str) -> str:

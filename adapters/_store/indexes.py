@@ -29,7 +29,7 @@ Find = Callable[[str], Task | None]
 
 
 def _attended(task: Task) -> list[Row]:
-    jobs = ((job, by) for job in task.dispatches if (by := job.attended) and by.lease)
+    jobs = ((job, by) for job in task.live if (by := job.attended) and by.lease)
     return [(by.lease, job.id, task.name, int(by.queued), _due(task, job)) for job, by in jobs]
 
 

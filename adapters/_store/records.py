@@ -18,7 +18,14 @@ _SEAL = ',"crc32":'
 
 
 def encode(value: object) -> str:
-    text = _ENCODER.encode(to_wire(value))
+    return seal(to_json(value))
+
+
+def to_json(value: object) -> str:
+    return _ENCODER.encode(to_wire(value))
+
+
+def seal(text: str) -> str:
     return text if text == "{}" else f"{text[:-1]}{_SEAL}{_checksum(text[:-1])}}}"
 
 

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from attrs import evolve
 
 from wipgate.policy._tasks import Task
 
 from .._lazy import lazy_modules
 from . import counts
 from .protocol import Query, Transaction
-from .records import damaged, decode, encode
+from .records import damaged, decode, seal, to_json
 
 # Only a write needs it, and it brings all the rules of the queue with it.
 if TYPE_CHECKING:
@@ -19,8 +21,17 @@ else:
 
 BATCH = 500
 
+
+class _Saved(NamedTuple):
+    """`jobs` has the text of each job of `task`, by its identity."""
+
+    row: tuple[str, str]
+    task: Task | None
+    jobs: dict[int, str]
+
+
 # A process that saved a task mostly wants it next. It is found by its whole row, so it cannot be out of date.
-_last_saved: dict[tuple[str, str], Task] = {}
+_last_saved = _Saved(("", ""), None, {})
 
 
 def by_name(name: str) -> Query:
@@ -40,7 +51,8 @@ def find_by_handle(transaction: Transaction, id: str) -> Task | None:
 
 
 def _found(rows: list[Any]) -> Task | None:
-    return (_last_saved.get(rows[0]) or read(*rows[0])) if rows else None
+    last = _last_saved
+    return (last.task if rows[0] == last.row else read(*rows[0])) if rows else None
 
 
 def read(name: str, record: str) -> Task:
@@ -51,9 +63,7 @@ def read(name: str, record: str) -> Task:
 
 
 def put(transaction: Transaction, before: Task | None, after: Task) -> None:
-    record = encode(after)
-    _last_saved.clear()
-    _last_saved[after.name, record] = after
+    record = _record(after)
     was, now = indexes.marks_of(before), indexes.marks_of(after)
     row = (*now.columns, record, after.name)
     if before is None:
@@ -65,6 +75,17 @@ def put(transaction: Transaction, before: Task | None, after: Task) -> None:
         transaction.execute("UPDATE tasks SET repository = ?, standing = ?, open = ?, record = ? WHERE name = ?", row)
     counts.update(transaction, was.columns, now.columns)
     indexes.update(transaction, was, now, after, partial(find, transaction))
+
+
+def _record(task: Task) -> str:
+    """Only the jobs that have changed since the last write are encoded."""
+    global _last_saved
+    last = _last_saved
+    jobs = {id(job): last.jobs.get(id(job)) or to_json(job) for job in task.dispatches}
+    rest = to_json(evolve(task, dispatches=()) if jobs else task)
+    record = seal(f'{rest[:-1]},"dispatches":[{",".join(jobs.values())}]}}' if jobs else rest)
+    _last_saved = _Saved((task.name, record), task, jobs)
+    return record
 
 
 def in_flight(transaction: Transaction) -> list[Task]:

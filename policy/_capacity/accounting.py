@@ -1,6 +1,6 @@
 """Who counts: from one task's records to its standing."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from enum import IntEnum
 
@@ -83,13 +83,13 @@ def standing(records: TaskRecords) -> Standing:
 
 
 def is_in_flight(records: TaskRecords) -> bool:
-    if records.enrolled or any(dispatch.status not in SETTLED for dispatch in records.dispatches):
+    if records.enrolled or not SETTLED.issuperset([dispatch.status for dispatch in records.dispatches]):
         return True
     return not is_closed(records) and has_started(records)
 
 
 def has_started(records: TaskRecords) -> bool:
-    if records.enrolled or _work(records):
+    if records.enrolled or any(_work(records)):
         return True
     if records.progress is None:
         return False
@@ -124,11 +124,9 @@ def _newest(times: Sequence[datetime | None]) -> timedelta | None:
     return newest if instants.count(newest) == 1 else None
 
 
-def _work(records: TaskRecords) -> list[AssignmentRecord | DispatchRecord]:
-    return [
-        *(dispatch for dispatch in records.dispatches if dispatch.status != "not_sent"),
-        *(assignment for assignment in records.assignments if assignment.status not in NO_WORK),
-    ]
+def _work(records: TaskRecords) -> Iterator[AssignmentRecord | DispatchRecord]:
+    yield from (dispatch for dispatch in records.dispatches if dispatch.status != "not_sent")
+    yield from (assignment for assignment in records.assignments if assignment.status not in NO_WORK)
 
 
 def _is_late(progress: ProgressRecord) -> bool:

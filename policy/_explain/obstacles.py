@@ -77,7 +77,7 @@ _SUBJECTS: Mapping[Reason | None, Callable[[Case], Iterable[str | None]]] = {
     R.ENROLLMENT_OWNER_UNVERIFIED: ownerless_enrollments,
     R.WORKFLOW_INPUTS_UNVERIFIED: lambda c: _unreadable(c, c.task.inputs.files),
     R.TASK_EXCEPTION: lambda c: [c.task.exception],
-    R.PENDING_INTENT: lambda c: [job.id for job in c.task.dispatches if job.is_pending],
+    R.PENDING_INTENT: lambda c: [job.id for job in c.task.live if job.is_pending],
     R.CURRENT_JOBS_REQUIRE_OBSERVATION: lambda c: [job.id for job in unended_jobs(c.task)],
     R.SPECIALIST_EVIDENCE_REQUIRED: missing_evidence,
     R.DEPENDENCY_UNFINISHED: unfinished_dependencies,

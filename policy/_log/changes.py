@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from .._config import Config, differences
@@ -100,8 +101,8 @@ def _of_life(before: Task, after: Task) -> Iterator[News]:
         yield News(K.REGISTERED, {}, after.registered_at)
     for admission in after.admissions[len(before.admissions) :]:
         yield News(K.ADMITTED, _fields(admission), admission.at)
-    for number, job in enumerate(after.dispatches):
-        if job is not (was := before.dispatches[number] if number < len(before.dispatches) else None):
+    for was, job in zip_longest(before.dispatches, after.dispatches):
+        if job is not was:
             yield from _of_job(was, job)
     for work in after.work[len(before.work) :]:
         yield News(K.RECORDED, _fields(work), work.at)

@@ -117,7 +117,7 @@ def earlier_jobs_running(case: Case) -> list[str]:
     beside = [role for role in phase_roles(case.task) if role != case.role]
     return [
         job.id
-        for job in case.task.dispatches
+        for job in case.task.live
         if (attended := job.attended) and attended.lease and attended.lease not in case.facts.free_leases
         if job.fix_round != case.fix_round or job.role not in beside
     ]
@@ -227,7 +227,7 @@ CHECKS = (
     Check(R.WORKFLOW_INPUTS_UNVERIFIED, U, U, lambda c: c.unreadable(c.task.inputs.files) or not c.task.repository),
     Check(R.TASK_EXCEPTION, F, F, lambda c: c.phase is Phase.EXCEPTION),
     Check(R.TASK_COMPLETE, F, F, lambda c: c.phase is Phase.COMPLETE),
-    Check(R.PENDING_INTENT, F, F, lambda c: any(job.is_pending and job != c.launching for job in c.task.dispatches)),
+    Check(R.PENDING_INTENT, F, F, lambda c: any(job.is_pending and job != c.launching for job in c.task.live)),
     Check(R.RELEASE_READBACK_REQUIRED, U, F, lambda c: (c.phase, PhaseEnd.READ_BACK) in TRANSITIONS),
     Check(R.CURRENT_JOBS_REQUIRE_OBSERVATION, F, F, lambda c: c.role is None),
     Check(R.SPECIALIST_EVIDENCE_REQUIRED, F, F, missing_evidence),

@@ -150,9 +150,10 @@ def _asked(task: Task, role: str | None, fix_round: int) -> Result[tuple[str, in
 
 
 def _plan(case: Case, dispatch: str, *, whole_phase: bool) -> tuple[PlannedJob, ...]:
-    """The recorded plan, with a kind and a fresh alias for each role that has none."""
+    """What is left of the recorded plan, with a kind and a fresh alias for each role that has none."""
     task, fix_round, own = case.task, case.fix_round, (case.role, case.fix_round)
-    kept = tuple(each for each in task.plan if case.planned_kind or (each.role, each.fix_round) != own)
+    left = (each for each in task.plan if not _is_delivered(task, each))
+    kept = tuple(each for each in left if case.planned_kind or (each.role, each.fix_round) != own)
     planned = {each.role for each in kept if each.fix_round == fix_round}
     kind = (case.planned_kind and best_kind(case.headroom, case.eligible)) or str(case.kind)
     return kept + tuple(
@@ -160,6 +161,10 @@ def _plan(case: Case, dispatch: str, *, whole_phase: bool) -> tuple[PlannedJob, 
         for role in (phase_roles(task) if whole_phase else [str(case.role)])
         if role not in planned and not task.job(role, fix_round)
     )
+
+
+def _is_delivered(task: Task, planned: PlannedJob) -> bool:
+    return (job := task.job(planned.role, planned.fix_round)) is not None and job.status is Delivery.APPLIED
 
 
 def _drop(task: Task, job: Dispatch, reason: str, now: datetime, **more: Any) -> tuple[Task, Step]:
@@ -179,14 +184,15 @@ def _refused(task: Task, reason: str, *, job_out: bool = False, **more: Any) -> 
 
 
 def _step(task: Task, status: StepStatus, reason: str | None, **more: Any) -> Step:
+    fix_round = task.round
     return Step(
         task=task.name,
         generation=task.generation,
         status=status,
         phase=phase(task),
-        correction=task.round,
-        jobs={job.role: job.id for job in task.dispatches if not job.is_dropped and job.fix_round >= task.round},
-        pending_intent=next((job.id for job in task.dispatches if job.is_pending), None),
+        correction=fix_round,
+        jobs={job.role: job.id for job in task.dispatches if job.fix_round >= fix_round and not job.is_dropped},
+        pending_intent=next((job.id for job in task.live if job.is_pending), None),
         reason=reason,
         exception=task.exception if status is StepStatus.EXCEPTION else None,
         **more,

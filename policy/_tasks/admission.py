@@ -164,7 +164,7 @@ def _against_readmission(task: Task) -> str | None:
     # A reopened task must pass capacity, which it would not if a worker still held its slot.
     if is_closed(task) and task.active_enrollments:
         return f"its enrollment {task.active_enrollments[0].id} is active. Resolve that first."
-    if running := [job.id for job in task.dispatches if job.runs_from_queue]:
+    if running := [job.id for job in task.live if job.runs_from_queue]:
         return f"its job {running[0]} still runs. Let it end, or cancel it."
     return None
 

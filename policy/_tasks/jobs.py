@@ -39,7 +39,7 @@ def find_dispatch(task: Task, id: str) -> Result[Dispatch, Refusal]:
 
 
 def with_dispatch(task: Task, changed: Dispatch) -> Task:
-    return evolve(task, dispatches=tuple(changed if job.id == changed.id else job for job in task.dispatches))
+    return evolve(task, dispatches=tuple([changed if job.id == changed.id else job for job in task.dispatches]))
 
 
 def settle(task: Task, dispatch: str, status: Settlement, *, now: datetime) -> Result[Task, Refusal]:

@@ -3,35 +3,33 @@
 from collections.abc import Iterator
 from datetime import datetime
 from enum import StrEnum
+from itertools import islice
 
 from attrs import evolve, field, frozen
 
-from .. import _capacity as capacity
-from .._capacity import AssignmentRecord, DispatchRecord, ProgressRecord, Standing, TaskRecords
+from .._capacity import AssignmentRecord, DispatchRecord, Standing, TaskRecords
 from .._wire import OPTIONAL, Versioned
-from .task import Delivery, Dispatch, Link, Outcome, Phase, Task, Work
+from .task import Delivery, Link, Outcome, Phase, Task, as_records
 
 
 def records(task: Task) -> TaskRecords:
     """A task's record in the form that `Snapshot.from_records` counts."""
-    assigned: list[Dispatch | Work] = [*(job for job in task.dispatches if job.status is Delivery.APPLIED), *task.work]
-    return TaskRecords(
-        task.name,
-        repository=task.repository,
-        assignments=[AssignmentRecord(work.role, "applied", fix_round=work.fix_round, at=work.at) for work in assigned],
-        dispatches=[DispatchRecord(job.id, job.role, job.status, fix_round=job.fix_round) for job in task.dispatches],
-        closures=[closure.at for closure in task.closures if closure.withdrawn_at is None],
-        progress=ProgressRecord(task.stage, round=task.round) if task.moves else None,
-        enrolled=bool(task.active_enrollments) or any(job.runs_from_queue for job in task.dispatches),
+    known = as_records(task)
+    return evolve(
+        known,
+        assignments=[
+            AssignmentRecord(each.role, "applied", fix_round=each.fix_round, at=each.at) for each in known.assignments
+        ],
+        dispatches=[DispatchRecord(job.id, job.role, job.status, fix_round=job.fix_round) for job in known.dispatches],
     )
 
 
 def standing(task: Task) -> Standing:
-    return capacity.standing(records(task))
+    return task.account[0]
 
 
 def is_closed(task: Task) -> bool:
-    return bool(task.closures) and capacity.is_closed(records(task))
+    return bool(task.closures) and task.account[1]
 
 
 def revived_at(task: Task) -> datetime | None:
@@ -52,8 +50,7 @@ def outcome(task: Task) -> Outcome | None:
 
 def markers(task: Task) -> tuple[Standing, bool]:
     """What a store may index a task by: its standing, and whether it is open (not closed, or still in flight)."""
-    found = capacity.standing(known := records(task))
-    return found, bool(found) or not capacity.is_closed(known)
+    return standing(task), bool(standing(task)) or not is_closed(task)
 
 
 def revision_of(task: Task, in_force: int) -> int:
@@ -137,13 +134,14 @@ def summarize(task: Task) -> TaskSummary:
         found is Standing.INTEGRATION,
         tuple(_claims(task)),
         task.link,
-        tuple(job.id for job in task.dispatches if job.attended),
+        tuple(job.id for job in task.live if job.attended),
     )
 
 
 def started_at(task: Task) -> datetime | None:
     """The time of the first record that makes the task count as started."""
-    times = [job.at for job in task.dispatches if job.status is not Delivery.NOT_SENT]
+    # Jobs are in the order of their times.
+    times = [*islice((job.at for job in task.dispatches if job.status is not Delivery.NOT_SENT), 1)]
     times += [work.at for work in task.work] + [enrollment.at for enrollment in task.active_enrollments]
     return min(times + [move.at for move in task.moves if move.round], default=None)
 
@@ -151,7 +149,7 @@ def started_at(task: Task) -> datetime | None:
 def _claims(task: Task) -> Iterator[Claim]:
     if not is_closed(task) and (since := started_at(task)):
         yield Claim(Cause.NOT_CLOSED, None, None, since)
-    for job in task.dispatches:
+    for job in task.live:
         if job.runs_from_queue:
             yield Claim(Cause.RUNNING_JOB, job.id, None, job.at)
         elif not job.is_settled:

@@ -3,10 +3,12 @@
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from enum import StrEnum
-from typing import Literal
+from functools import cached_property
+from typing import Any, Literal
 
 from attrs import evolve, field, frozen
 
+from .. import _capacity as capacity
 from .._leases import ProcessId
 from .._time import require_zone
 from .._wire import OPTIONAL
@@ -37,6 +39,9 @@ class Delivery(StrEnum):
     SENT_BUT_NOT_STARTED = "sent_but_not_started"
     APPLIED = "applied"
     NOT_SENT = "not_sent"
+
+
+_SETTLED = frozenset({Delivery.APPLIED, Delivery.NOT_SENT})
 
 
 class Outcome(StrEnum):
@@ -221,7 +226,7 @@ class Dispatch:
 
     @property
     def is_settled(self) -> bool:
-        return self.status in (Delivery.APPLIED, Delivery.NOT_SENT)
+        return self.status in _SETTLED
 
     @property
     def is_out(self) -> bool:
@@ -240,6 +245,10 @@ class Work:
     role: str
     fix_round: int
     at: datetime
+
+    @property
+    def status(self) -> Delivery:
+        return Delivery.APPLIED
 
 
 @frozen
@@ -368,18 +377,45 @@ class Task:
 
     @property
     def unsettled(self) -> list[Dispatch]:
-        return [dispatch for dispatch in self.dispatches if not dispatch.is_settled]
+        return [job for job in self.live if not job.is_settled]
+
+    @cached_property
+    def live(self) -> tuple[Dispatch, ...]:
+        """The jobs that are unsettled or attended. They are few, however long the task's history."""
+        return tuple(
+            [job for job in self.dispatches if job.status not in _SETTLED or (job.attendance and job.attended)]
+        )
+
+    @cached_property
+    def account(self) -> tuple[capacity.Standing, bool]:
+        """Its standing, and whether it is closed. Most rules ask, so it is worked out once."""
+        return capacity.standing(known := as_records(self)), capacity.is_closed(known)
 
     def job(self, role: str, fix_round: int) -> Dispatch | None:
         """Each role and round is reserved once, unless its job is dropped."""
-        jobs = (job for job in self.dispatches if job.role == role and job.fix_round == fix_round)
+        jobs = (job for job in self.dispatches if job.fix_round == fix_round and job.role == role)
         return next((job for job in jobs if not job.is_dropped), None)
 
     def setback(self, role: str | None) -> Setback | None:
         return next((each for each in self.setbacks if each.role == role), None)
 
     def dispatch(self, id: str) -> Dispatch | None:
-        return next((job for life in self.lives for job in life.dispatches if job.id == id), None)
+        return next((job for life in self.lives for job in reversed(life.dispatches) if job.id == id), None)
+
+
+def as_records(task: Task) -> capacity.TaskRecords:
+    """Jobs and work have the fields that accounting reads, so they stand in for its records."""
+    applied = Delivery.APPLIED
+    jobs: Any = task.dispatches
+    return capacity.TaskRecords(
+        task.name,
+        repository=task.repository,
+        assignments=[job for job in jobs if job.status is applied] + [*task.work],
+        dispatches=jobs,
+        closures=[closure.at for closure in task.closures if closure.withdrawn_at is None],
+        progress=capacity.ProgressRecord(task.stage, round=task.round) if task.moves else None,
+        enrolled=bool(task.active_enrollments) or any(job.runs_from_queue for job in task.live),
+    )
 
 
 def next_time(task: Task, now: datetime) -> datetime:

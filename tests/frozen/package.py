@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from types import NoneType, UnionType
 
+import attrs
 import click
 
 ROOTS = ("wipgate.policy", "wipgate.adapters")
@@ -43,7 +44,11 @@ def named(name):
     return one
 
 
-hints = cache(typing.get_type_hints)
+@cache
+def hints(subject):
+    """attrs also annotates a class with its cached properties, which are not fields."""
+    found = typing.get_type_hints(subject)
+    return {name: found[name] for name in attrs.fields_dict(subject)} if attrs.has(subject) else found
 
 
 def shape(hint):

@@ -147,7 +147,7 @@ def test_a_caller_outside_the_live_executor_is_refused():
 def test_a_started_task_takes_each_further_job_once(given, seat):
     first = PlannedJob("developer", 0, "quick", "alias")
     after, answer = started(task(job(), plan=(first,)), **given).unwrap()
-    assert after.plan == (first, seat)
+    assert after.plan == (seat,), "the plan of a job that has gone out is of no further use"
     assert after.dispatches[1] == job(
         seat.role, "reserved", seat.fix_round, id="d-7", at=NOW, worker=seat.alias, tracked=True
     )
