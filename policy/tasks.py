@@ -3,11 +3,12 @@
 `start` and `launch`, which must pass the checks, are in `wipgate.policy.readiness`.
 """
 
+from ._sync import Followed, Found, Sync
 from ._tasks import (
-    Allowance, Audit, Binding, BoundFile, Cause, Checkout, Claim, Delivery, Followed, Found, Hold, Inputs, JobOutcome,
-    JobState, Link, Outcome, Phase, Profile, Step, StepStatus, Sync, Task, TaskSummary, Verdict, admit, arrange,
-    bind_evidence, close, enroll, escalate, give_up, hold, readback, record, records, register, report, resolve, resume,
-    retry, settle, spend, summarize,
+    Allowance, Audit, Binding, BoundFile, Cause, Checkout, Claim, Delivery, Hold, Inputs, JobOutcome, JobState, Link,
+    Outcome, Phase, Profile, Step, StepStatus, Task, TaskSummary, Verdict, admit, arrange, bind_evidence, close, enroll,
+    escalate, give_up, hold, readback, record, records, register, report, resolve, resume, retry, settle, spend,
+    summarize,
 )
 
 __all__ = [

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from attrs import frozen
 
-from wipgate.policy._tasks import PullRequest
+from wipgate.policy._sync import PullRequest
 from wipgate.policy._time import parse_instant
 
 from .._errors import WipgateError

@@ -13,7 +13,7 @@ from urllib.parse import quote
 
 from attrs import frozen
 
-from wipgate.policy._tasks import PullRequest
+from wipgate.policy._sync import PullRequest
 
 from .client import Forge, Repository
 from .http import Http, HttpError, Page

@@ -8,7 +8,7 @@ from typing import Any
 
 from attrs import define, field, frozen
 
-from wipgate.policy._tasks import PullRequest
+from wipgate.policy._sync import PullRequest
 
 from .http import Http
 from .replies import structured, unusable

@@ -22,7 +22,6 @@ from wipgate.policy._tasks import (
     ReadbackPhase,
     Settlement,
     Step,
-    Sync,
     TaskSummary,
     VerdictName,
 )
@@ -35,11 +34,10 @@ from .._lazy import lazy_modules
 from .._store.location import StoreClient
 from .._system.blocks import holding
 from .lookup import new_id
-from .writing import change_known, change_or_add, change_owner
 
 # Each is imported at its first use, so that a short command starts quickly.
 if TYPE_CHECKING:
-    from wipgate.policy import _explain, _log, _queue, _readiness, _status
+    from wipgate.policy import _explain, _log, _queue, _readiness, _status, _sync
 
     from . import (
         attending,
@@ -56,15 +54,16 @@ if TYPE_CHECKING:
         supervision,
         sync,
         views,
+        writing,
     )
 else:
-    _explain, _log, _queue, _readiness, _status = lazy_modules(
-        "wipgate.policy", "_explain _log _queue _readiness _status"
+    _explain, _log, _queue, _readiness, _status, _sync = lazy_modules(
+        "wipgate.policy", "_explain _log _queue _readiness _status _sync"
     )
     attending, jobs, queueing, recovery = lazy_modules(__package__, "attending jobs queueing recovery")
     audit, capturing, controls, starting = lazy_modules(__package__, "audit capturing controls starting")
     status, story, supervision, sync = lazy_modules(__package__, "status story supervision sync")
-    deciding, views = lazy_modules(__package__, "deciding views")
+    deciding, views, writing = lazy_modules(__package__, "deciding views writing")
 
 SYNC_SECONDS = 60.0
 
@@ -130,7 +129,7 @@ class Gate(StoreClient):
             task: Its name.
             repository: Its `owner/name`, if that is known yet.
         """
-        return change_or_add(
+        return writing.change_or_add(
             self._store, task, lambda known, at: rules.register(known, now=at.now, repository=repository)
         )
 
@@ -436,7 +435,7 @@ class Gate(StoreClient):
         Raises:
             InputError: `unknown_dispatch`, or `dispatch_final` once it is `applied` or `not_sent`.
         """
-        return change_owner(
+        return writing.change_owner(
             self._store,
             dispatch,
             lambda known, at: rules.settle(known, str(dispatch), status, now=at.now),
@@ -519,7 +518,7 @@ class Gate(StoreClient):
         Raises:
             InputError: `unknown_task` or `wrong_phase`.
         """
-        return change_known(
+        return writing.change_known(
             self._store, task, lambda known, at: rules.readback(known, phase, evidence=evidence, now=at.now)
         )
 
@@ -533,7 +532,7 @@ class Gate(StoreClient):
         Raises:
             InputError: `unknown_task`, or `wrong_phase` if it is closed or not admitted.
         """
-        return change_known(self._store, task, lambda known, at: rules.escalate(known, code=code, now=at.now))
+        return writing.change_known(self._store, task, lambda known, at: rules.escalate(known, code=code, now=at.now))
 
     def retry(self, task: str, *, new_round: bool = False) -> TaskSummary:
         """End an escalation: grant one more round if the task's phase was blocked, else restore that phase.
@@ -545,7 +544,9 @@ class Gate(StoreClient):
         Raises:
             InputError: `wrong_phase`, or `job_out` if a job of this round has not ended.
         """
-        return change_known(self._store, task, lambda known, at: rules.retry(known, now=at.now, new_round=new_round))
+        return writing.change_known(
+            self._store, task, lambda known, at: rules.retry(known, now=at.now, new_round=new_round)
+        )
 
     def hold(
         self,
@@ -660,7 +661,7 @@ class Gate(StoreClient):
             fix_round: The round that the work belongs to; 0 is the first.
         """
         rule = partial(rules.record, role=role, repository=repository, fix_round=fix_round)
-        return change_or_add(self._store, task, lambda known, at: rule(known, now=at.now, revision=at.revision))
+        return writing.change_or_add(self._store, task, lambda known, at: rule(known, now=at.now, revision=at.revision))
 
     def enroll(self, task: str, *, dispatch: str | None = None) -> str:
         """Attach a worker to a task. The task counts, even when closed, until the enrollment is resolved.
@@ -674,7 +675,7 @@ class Gate(StoreClient):
         """
         id = new_id("e")
         rule = partial(rules.enroll, dispatch=dispatch)
-        change_known(self._store, task, lambda known, at: rule(known, id, now=at.now, revision=at.revision))
+        writing.change_known(self._store, task, lambda known, at: rule(known, id, now=at.now, revision=at.revision))
         return id
 
     def resolve(self, enrollment: str) -> TaskSummary:
@@ -686,7 +687,7 @@ class Gate(StoreClient):
         Raises:
             InputError: `unknown_enrollment`.
         """
-        return change_owner(
+        return writing.change_owner(
             self._store, enrollment, lambda known, at: rules.resolve(known, enrollment, now=at.now), "enrollment"
         )
 
@@ -703,7 +704,7 @@ class Gate(StoreClient):
         Raises:
             InputError: `unknown_task`, or `already_closed` if it is closed with the other outcome.
         """
-        return change_known(
+        return writing.change_known(
             self._store, task, lambda known, at: rules.close(known, outcome=outcome, now=at.now), winding_down=True
         )
 
@@ -716,7 +717,7 @@ class Gate(StoreClient):
         bases: Sequence[str] = (),
         dry_run: bool = False,
         timeout: float = SYNC_SECONDS,
-    ) -> Sync:
+    ) -> "_sync.Sync":
         """Let the tasks in flight follow their pull requests.
 
         An open one that is no draft puts its task in integration, and a merged or closed one closes it. For a week, a
@@ -736,7 +737,7 @@ class Gate(StoreClient):
         from .._forge.kinds import open_forge
 
         check_timeout(timeout)
-        trunks = accepted(rules.check_bases(bases))
+        trunks = accepted(_sync.check_bases(bases))
         with open_forge(forge_base, token_file, forge) as server:
             return sync.sync(self._store, server, bases=trunks, dry_run=dry_run, timeout=timeout)
 

@@ -4,21 +4,20 @@ import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
-from wipgate.policy._tasks import (
+from wipgate.policy._sync import (
     Finding,
     Followed,
     Found,
     PullRequest,
     Survey,
     Sync,
-    Task,
     Watch,
     follow_up,
-    is_closed,
     match,
     merged_into,
     watch,
 )
+from wipgate.policy._tasks import Task, is_closed
 from wipgate.policy._update import Update
 
 from .._errors import WipgateError

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from datetime import datetime
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from returns.result import Result
 
@@ -12,16 +12,9 @@ from wipgate.policy._tasks import Task, TaskSummary, must_stop, summarize
 from wipgate.policy._update import Update
 
 from .._errors import accepted
-from .._lazy import lazy_modules
-from .._store import charges, notes, revisions, tasks
+from .._store import charges, events, notes, revisions, tasks
 from .._store.protocol import OneTask, Store, Transaction
 from .lookup import in_force, known_task, owner_of, owner_query, stored_task, task_query
-
-# `Gate` imports this module, and a command that only reads has no use for the log's rules.
-if TYPE_CHECKING:
-    from .._store import events
-else:
-    (events,) = lazy_modules("wipgate.adapters._store", "events")
 
 
 class Context(NamedTuple):

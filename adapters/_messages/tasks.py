@@ -2,7 +2,8 @@ from typing import TYPE_CHECKING
 
 from wipgate.policy import BlockingTasks
 from wipgate.policy._readiness import ExecutorState
-from wipgate.policy._tasks import Cause, Claim, Followed, Found, Step
+from wipgate.policy._sync import Followed, Found
+from wipgate.policy._tasks import Cause, Claim, Step
 
 from .decision import describe_decision
 from .reasons import DELIVERIES, OUTCOMES, REASONS, meaning_of, next_step, task_argument

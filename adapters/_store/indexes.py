@@ -6,12 +6,12 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from wipgate.policy._queue import entry_of, held_until, last_starts, priorities
+from wipgate.policy._sync import followed_until
 from wipgate.policy._tasks import (
     Dispatch,
     Outcome,
     Task,
     awaited,
-    followed_until,
     handles,
     is_closed,
     markers,

@@ -6,7 +6,7 @@ from functools import partial
 from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING, NamedTuple
 
-from wipgate.policy._tasks import check_bases
+from wipgate.policy._sync import check_bases
 
 from .._errors import WipgateError, accepted
 from .._files.paths import File

@@ -1,6 +1,7 @@
 """What `work` prints as it goes."""
 
-from wipgate.policy._tasks import Followed, JobOutcome, Phase, Step, Verdict
+from wipgate.policy._sync import Followed
+from wipgate.policy._tasks import JobOutcome, Phase, Step, Verdict
 
 from .._gate.command import Ran
 from .._messages.tasks import describe_followed

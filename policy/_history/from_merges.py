@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from .._names import repository_problem
-from .._tasks import PullRequest
+from .._sync import PullRequest
 from .history import Landing, TaskSpan, Unusable
 
 # Seconds since 1970. An earlier date is that of a clock that was never set, which may have run for a while.

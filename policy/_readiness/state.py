@@ -5,8 +5,8 @@ from enum import StrEnum, auto
 from typing import NamedTuple
 
 from .._capacity import Snapshot, Standing
+from .._sync import NOTHING_TO_LAND
 from .._tasks import (
-    NOTHING_TO_LAND,
     Dispatch,
     Outcome,
     Phase,

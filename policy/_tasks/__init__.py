@@ -17,18 +17,15 @@ from .inputs import (
 from .jobs import (
     check_job, confirm, drop, enroll, find_dispatch, give_up, record, resolve, settle, spend, with_dispatch,
 )
-from .matching import Survey, check_bases, match, merged_into
 from .phases import ROLES, TRANSITIONS, PhaseEnd, accepted_head, earlier_roles, phase_roles, prerequisites, unended_jobs
 from .progress import bind_evidence, escalate, needs_head, readback, report, retry, with_setback
-from .pull_requests import (
-    NOTHING_TO_LAND, Finding, Followed, Found, PullRequest, Sync, Watch, follow_up, followed_until, watch,
-)
 from .step import Step, StepStatus
 from .summary import (
     Cause, Claim, TaskSummary, is_closed, markers, outcome, phase, records, revision_of, revived_at, standing,
-    started_at, summarize,
+    started_at, starting_under, summarize,
 )
 from .task import (
     Admission, Attendance, CloseOn, Delivery, Dispatch, Hold, JobEnd, JobOutcome, Link, Move, Outcome, OutcomeName,
-    Phase, PlannedJob, ReadbackPhase, Setback, Settlement, Task, Verdict, VerdictName, next_time,
+    Phase, PlannedJob, ReadbackPhase, Setback, Settlement, Sighting, Task, Verdict, VerdictName, next_time,
+    with_closure,
 )

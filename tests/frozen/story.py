@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 from wipgate.adapters import Gate, MustWait, Pools
 from wipgate.adapters._gate.sync import sync
-from wipgate.policy._tasks import PullRequest
+from wipgate.policy._sync import PullRequest
 
 from support import limits
 from support.factory import commit, git

@@ -9,7 +9,7 @@ from wipgate.policy._capacity.accounting import AssignmentRecord, DispatchRecord
 from wipgate.policy._history.from_merges import Commit, merged_branches, repository_of, span_of_pull_request
 from wipgate.policy._history.from_records import spans_of_foreman_task, spans_of_task
 from wipgate.policy._history.history import unseen_spots
-from wipgate.policy._tasks.pull_requests import PullRequest
+from wipgate.policy._sync.pull_requests import PullRequest
 from wipgate.policy._tasks.task import (
     Admission,
     Closure,

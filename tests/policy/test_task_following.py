@@ -4,8 +4,8 @@ import pytest
 from attrs import evolve
 
 from wipgate.policy import to_wire
-from wipgate.policy._tasks.matching import Survey, match
-from wipgate.policy._tasks.pull_requests import (
+from wipgate.policy._sync.matching import Survey, match
+from wipgate.policy._sync.pull_requests import (
     Finding,
     Followed,
     Found,

@@ -11,8 +11,8 @@ from wipgate.adapters import InputError
 from wipgate.adapters._gate.attending import Attendant
 from wipgate.adapters._gate.writing import change_known
 from wipgate.adapters.testing import Clock
+from wipgate.policy._sync.pull_requests import Finding, Found, follow_up, watch
 from wipgate.policy._tasks import Delivery, attend
-from wipgate.policy._tasks.pull_requests import Finding, Found, follow_up, watch
 
 from support.shift import paste
 

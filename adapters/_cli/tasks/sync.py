@@ -2,7 +2,7 @@
 
 import click
 
-from wipgate.policy._tasks import Followed, Found, Sync
+from wipgate.policy._sync import Followed, Found, Sync
 
 from ..._gate.gate import SYNC_SECONDS
 from ..._messages.tasks import describe_claim, describe_followed, freeing_command

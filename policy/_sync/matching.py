@@ -11,10 +11,9 @@ from returns.result import Result, Success
 
 from .._names import branch_problem, several
 from .._refusal import Refusal, refuse, shown
+from .._tasks import Outcome, Sighting, Task, outcome
 from .._time import since_epoch
 from .pull_requests import Finding, Found, PullRequest, followed_until, is_settled, since
-from .summary import outcome
-from .task import Outcome, Sighting, Task
 
 # An older server has no word on drafts, and knows one by its title alone.
 _DRAFT_TITLES = ("wip:", "[wip]")

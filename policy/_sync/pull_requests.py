@@ -7,13 +7,27 @@ from typing import Any
 
 from attrs import evolve, field, frozen
 
+from .._tasks import (
+    Claim,
+    Dispatch,
+    JobState,
+    Link,
+    Outcome,
+    Sighting,
+    Task,
+    is_closed,
+    job_state,
+    next_time,
+    phase_roles,
+    record,
+    standing,
+    started_at,
+    starting_under,
+    summarize,
+    with_closure,
+)
 from .._time import age_seconds, since_epoch
 from .._wire import OPTIONAL
-from .attending import JobState, job_state
-from .jobs import record
-from .phases import phase_roles
-from .summary import Claim, is_closed, standing, started_at, starting_under, summarize
-from .task import Dispatch, Link, Outcome, Sighting, Task, next_time, with_closure
 
 # An open request is review work done elsewhere: it counts as integration, and is no job or phase of the task.
 REVIEW_ROLE = "reviewer#pull-request"
