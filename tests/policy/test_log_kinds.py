@@ -1,0 +1,243 @@
+"""Each kind of event in full: its detail as the manual lists it, its job, and the time that the record gives it."""
+
+from datetime import timedelta
+from decimal import Decimal
+
+import pytest
+from attrs import evolve
+
+from wipgate.policy import Config, parse_config
+from wipgate.policy._leases import ProcessId
+from wipgate.policy._log import Events, check_page, news_of, rebuilt_events
+from wipgate.policy._readiness import Breaker, FailedAttempt, Reading
+from wipgate.policy._tasks import Allowance, Attendance, Hold, JobEnd, JobOutcome, Link, Outcome, Phase, Task
+from wipgate.policy._tasks.task import Admission, Closure, Enrollment, Evidence, Readback, Setback, Work
+from wipgate.policy._update import Update
+
+from support import NOW, limits
+from support.records import BEFORE, ended, entered, file, job, refused, task
+
+THEN, LATER = NOW - timedelta(hours=1), NOW + timedelta(hours=1)
+D, WORKER = "developer-0", {"worker": "developer-0"}
+QUEUED = Attendance(lease="lease", wrapper=ProcessId("here", 7, 1.0), queued=True)
+REPORT = evolve(ended().report, at=THEN)
+FAILED = JobEnd(JobOutcome.FAILED, THEN, 3, "It exited with 3.")
+ABANDONED = Closure(Outcome.ABANDONED, BEFORE, provisional=True)
+AGAIN = Admission(2, THEN, 7)
+
+
+def told(before, after, name="t"):
+    return [
+        (news.kind, news.event(NOW, "me").detail, news.at, news.dispatch)
+        for news in news_of(Update(name, before, after), NOW)
+    ]
+
+
+def end_of(outcome, **detail):
+    return "job_ended", {"role": "developer", "outcome": outcome, **detail}, THEN, D
+
+
+def test_a_new_job_is_reserved_and_then_sent():
+    reserved = ("reserved", {"role": "developer", "fix_round": 0, "worker_kind": "deep", **WORKER}, BEFORE, D)
+    assert told(task(), task(job(status="reserved"))) == [reserved]
+    launched = ("launched", {"status": "sending", **WORKER}, BEFORE, D)
+    assert told(task(), task(job(status="sending"))) == [reserved, launched]
+
+
+@pytest.mark.parametrize(
+    ("was", "change", "expected"),
+    [
+        (job(status="sending"), {"status": job().status}, [("settled", {"status": "applied", **WORKER}, BEFORE, D)]),
+        (job(), {"cost": Decimal("1.5")}, [("spent", {"cost": "1.5", "tokens": None}, None, D)]),
+        (job(), {"report": REPORT}, [end_of("succeeded", verdict="pass")]),
+        (job(), {"lost_at": THEN}, [end_of("lost")]),
+        (job(), {"end": FAILED, "lost_at": NOW}, [end_of("failed", exit_status=3, problem="It exited with 3.")]),
+        (job(), {"end": JobEnd(JobOutcome.SUCCEEDED, THEN), "report": REPORT}, [end_of("succeeded", verdict="pass")]),
+        (job(attendance=QUEUED), {"report": REPORT}, [("reported", {"verdict": "pass"}, THEN, D)]),
+        (job(attendance=QUEUED), {"attendance": evolve(QUEUED, cancelling=True)}, [("cancelled", {}, None, D)]),
+        (
+            job(attendance=QUEUED),
+            {"attendance": evolve(QUEUED, handed_in=REPORT)},
+            [("reported", {"verdict": "pass"}, THEN, D)],
+        ),
+    ],
+)
+def test_a_change_of_a_job_is_told_once(was, change, expected):
+    now = evolve(was, **change)
+    assert told(task(was), task(now)) == expected
+    spent = ("spent", {"cost": "2", "tokens": 5}, None, D)
+    assert told(task(now), task(evolve(now, cost=Decimal(2), tokens=5))) == [spent]
+
+
+def test_a_job_of_an_earlier_life_can_still_spend():
+    lives = [task(earlier=(task(ended(), ended("tester", tokens=tokens)),)) for tokens in (None, 9)]
+    assert told(*lives) == [("spent", {"cost": None, "tokens": 9}, None, "tester-0")]
+
+
+@pytest.mark.parametrize(
+    ("before", "change", "expected"),
+    [
+        (Task("t"), {"registered_at": THEN}, [("registered", {}, THEN, None)]),
+        (
+            Task("t", registered_at=BEFORE),
+            {"admissions": (AGAIN,)},
+            [("admitted", {"generation": 2, "revision": 7}, THEN, None)],
+        ),
+        (task(), {"work": (Work("tester", 2, THEN),)}, [("recorded", {"role": "tester", "fix_round": 2}, THEN, None)]),
+        (task(), {"enrollments": (Enrollment("e", D, THEN),)}, [("enrolled", {"enrollment": "e"}, THEN, D)]),
+        (
+            task(enrollments=(done := Enrollment("d", None, BEFORE, BEFORE), Enrollment("e", D, BEFORE))),
+            {"enrollments": (done, Enrollment("e", D, BEFORE, THEN))},
+            [("resolved", {"enrollment": "e"}, THEN, D)],
+        ),
+        (
+            task(evidence=(had := Evidence("ux", file("ux.md")),)),
+            {"evidence": (had, Evidence("db", file("db.md")))},
+            [("evidence", {"domain": "db", "file": {"path": "db.md", "sha256": "same"}}, None, None)],
+        ),
+        (
+            task(),
+            {"readbacks": (Readback(Phase.MERGE, "abc123"),)},
+            [("readback", {"phase": "merge", "evidence": "abc123"}, None, None)],
+        ),
+        (task(), {"obstacle": "source_changed"}, [("obstructed", {"reason": "source_changed"}, None, None)]),
+        (task(obstacle="source_changed"), {"priority": 2}, [("updated", {"priority": 2}, None, None)]),
+        (task(obstacle="source_changed"), {"obstacle": None}, [("updated", {"obstacle": None}, None, None)]),
+        (task(), {"link": Link("fix")}, [("updated", {"link": {"branch": "fix", "pull_request": None}}, None, None)]),
+        (
+            task(job()),
+            {
+                "dispatches": (job(lost_at=THEN),),
+                "setbacks": (Setback(role="developer", failures=1, delays=1, at=THEN),),
+            },
+            [end_of("lost")],
+        ),
+        (task(), {"closures": (Closure(Outcome.MERGED, THEN),)}, [("closed", {"outcome": "merged"}, THEN, None)]),
+        (
+            task(closures=(ABANDONED,)),
+            {"closures": (ABANDONED, Closure(Outcome.ABANDONED, THEN))},
+            [("closed", {"outcome": "abandoned"}, THEN, None)],
+        ),
+        (
+            task(closures=(ABANDONED,)),
+            {"closures": (ABANDONED, Closure(Outcome.MERGED, THEN))},
+            [("closed", {"outcome": "merged", "corrected": True}, THEN, None)],
+        ),
+        (
+            task(closures=(ABANDONED,)),
+            {"closures": (evolve(ABANDONED, withdrawn_at=THEN),)},
+            [("reopened", {"afresh": False, "corrected": True}, THEN, None)],
+        ),
+        (
+            task(closures=(ABANDONED,)),
+            {"work": (Work("developer", 0, THEN),)},
+            [
+                ("recorded", {"role": "developer", "fix_round": 0}, THEN, None),
+                ("reopened", {"afresh": False}, THEN, None),
+            ],
+        ),
+        (
+            closed := task(closures=(ABANDONED,)),
+            {"admissions": (AGAIN,), "closures": (), "earlier": (closed,)},
+            [("reopened", {"afresh": True}, THEN, None), ("admitted", {"generation": 2, "revision": 7}, THEN, None)],
+        ),
+    ],
+)
+def test_a_change_of_a_task(before, change, expected):
+    assert told(before, evolve(before, **change)) == expected
+
+
+@pytest.mark.parametrize(
+    ("jobs", "moves", "kind", "detail"),
+    [
+        ([], [], "moved", {"phase": "verify", "round": 0}),
+        ([], [], "escalated", {"phase": "exception", "round": 0, "code": "flaky"}),
+        ([], [entered("exception", code="flaky")], "retried", {"phase": "implement", "round": 0}),
+        ([ended(verdict="blocking")], [], "moved", {"phase": "implement", "round": 1}),
+        ([ended(verdict="blocking")], [entered("verify", 1)], "retried", {"phase": "implement", "round": 2}),
+    ],
+)
+def test_only_a_move_that_was_asked_for_is_a_retry(jobs, moves, kind, detail):
+    move = entered(detail["phase"], detail["round"], at=THEN, code=detail.get("code"))
+    assert told(task(*jobs, moves=(*moves,)), task(*jobs, moves=(*moves, move))) == [(kind, detail, THEN, None)]
+
+
+PAUSED = Breaker(kind="deep", paused_at=THEN)
+FAILING = Breaker(kind="deep", failures=(FailedAttempt("t", "developer"),))
+GRANT = {"until": LATER.isoformat(), "reason": "Outage."}
+FREEZE = Hold("Deploy.", THEN, name="ci", until=LATER, repository="acme/api")
+HELD = {"reason": "Deploy.", "name": "ci", "until": LATER.isoformat()}
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        (None, FAILING, []),
+        (FAILING, None, []),
+        (FAILING, PAUSED, [("breaker_opened", {"worker_kind": "deep", "failed_trials": 0})]),
+        (PAUSED, evolve(PAUSED, trial="lease"), []),
+        (
+            PAUSED,
+            evolve(PAUSED, paused_at=NOW, failed_trials=1),
+            [("breaker_opened", {"worker_kind": "deep", "failed_trials": 1})],
+        ),
+        (PAUSED, None, [("breaker_closed", {"worker_kind": "deep"})]),
+        (None, Reading("deep", 5, NOW), [("quota", {"kind": "deep", "remaining": 5})]),
+        (None, Allowance("t", LATER, "Outage."), [("allowed", GRANT)]),
+        (Allowance("t", LATER, "Outage."), None, [("revoked", GRANT)]),
+        (None, FREEZE, [("held", HELD)]),
+        (evolve(FREEZE, reason="Soon."), FREEZE, [("held", HELD)]),
+        (FREEZE, None, [("resumed", HELD)]),
+    ],
+)
+def test_a_change_of_another_record(before, after, expected):
+    assert [each[:2] for each in told(before, after, "deep")] == expected
+
+
+def test_a_configuration_is_told_by_what_differs_from_the_last():
+    before, after = (parse_config(limits(count, 1)).unwrap() for count in (2, 3))
+    ((kind, detail, *_),) = told(before, after, "4")
+    assert (kind, detail["revision"], [(each["before"], each["after"]) for each in detail["changes"]]) == (
+        "configured",
+        4,
+        [(2, 3)],
+    )
+    assert told(None, Config(), "1")[0][1] == {"revision": 1, "changes": []}
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "about"),
+    [
+        (task(), task(job(status="reserved")), ("t", "acme/api", D)),
+        (None, Allowance("t", LATER, "Outage."), ("t", None, None)),
+        (Allowance("t", LATER, "Outage."), None, ("t", None, None)),
+        (None, FREEZE, (None, "acme/api", None)),
+    ],
+)
+def test_an_event_names_what_it_is_about_and_has_the_stores_time(before, after, about):
+    (event,) = (news.event(NOW, "me") for news in news_of(Update("t", before, after), NOW))
+    assert (event.task, event.repository, event.dispatch, event.at, event.actor, event.seq) == (*about, NOW, "me", 0)
+
+
+def test_rebuilt_events_keep_the_repository_of_each_life():
+    first = task(closures=(ABANDONED,))
+    moved = Task("t", repository="acme/web", admissions=(AGAIN,), earlier=(first,), hold=Hold("Wait.", NOW))
+    assert [(each.kind, each.task, each.repository, each.at) for each in rebuilt_events(moved)] == [
+        ("admitted", "t", "acme/api", BEFORE),
+        ("closed", "t", "acme/api", BEFORE),
+        ("reopened", "t", "acme/web", THEN),
+        ("admitted", "t", "acme/web", THEN),
+        ("held", "t", "acme/web", NOW),
+    ]
+
+
+def test_no_record_can_change_without_an_event():
+    with pytest.raises(TypeError, match="There is no event for"):
+        news_of(Update("t", None, "something new"), NOW)
+
+
+def test_a_page_is_its_events_and_a_bad_bound_is_named():
+    events = tuple(rebuilt_events(task(ended())))
+    assert (tuple(Events(events, 9)), len(Events(events, 9))) == (events, 4)
+    assert check_page(-1, 1) == refused("invalid_after", "The event to go on after is a number from 0, not -1.")
+    assert check_page(0, 0) == refused("invalid_limit", "The limit must be from 1 to 100,000, not 0.")
