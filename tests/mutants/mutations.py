@@ -5,6 +5,7 @@ import difflib
 import importlib
 import inspect
 from collections import Counter
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +22,9 @@ class Mutant(NamedTuple):
     """Those of the changed statement. A test that reaches none of them cannot notice."""
     before: str
     after: str
+
+    def undone(self):
+        return self._replace(after=self.before)
 
     def diff(self):
         lines = difflib.unified_diff(self.before.splitlines(), self.after.splitlines(), n=1, lineterm="")
@@ -45,6 +49,7 @@ def mutants_of(path, wanted):
     functions = list(_functions(ast.parse(source)))
     counts = Counter()
 
+    @cache
     def text(function):
         return module.code_for_node(function.with_changes(decorators=[], leading_lines=[], lines_after_decorators=[]))
 
@@ -64,7 +69,7 @@ def mutants_of(path, wanted):
 
 
 def plant(mutant):
-    """Change the function in place, so that every reference to it sees the mutant."""
+    """Change the function in place, so that every reference to it sees the mutant. False if the import would fail."""
     parts = mutant.path.relative_to(POLICY).with_suffix("").parts
     module = importlib.import_module(".".join(["wipgate.policy", *parts]).removesuffix(".__init__"))
     class_name, _, name = mutant.function.rpartition(".")
@@ -75,4 +80,8 @@ def plant(mutant):
     for part in ("__code__", "__defaults__", "__kwdefaults__"):
         setattr(function, part, getattr(names[name], part))
     if parts == ("_wire",):  # Its converter keeps the hooks that the old code made.
-        module._CONVERTER = module._make_converter()
+        try:
+            module._CONVERTER = module._make_converter()
+        except Exception:
+            return False
+    return True

@@ -19,22 +19,12 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 POLICY = ROOT / "policy"
 
-# The tests of these folders count, but for each one that starts or signals a process, or uses a socket.
-FOLDERS = [
-    "policy",
-    "cli",
-    "explain",
-    "export",
-    "files",
-    "freshness",
-    "gate",
-    "history",
-    "pools",
-    "queue",
-    "readiness",
-    "web",
-]
+# These folders test stores, forges and whole factories. All others count, so that a new one needs no entry.
+APART = {"benchmarks", "crashes", "forge", "frozen", "postgres", "simulation", "sqlite"}
+# A test that starts or signals a process, or uses a socket, does not count either.
 OUTSIDE = {"subprocess.Popen", "os.fork", "os.posix_spawn", "os.exec", "os.killpg", "socket.bind", "socket.connect"}
+# Of each property test. All of them would take minutes under the tracer, and far more than a mutant's budget.
+EXAMPLES = 20
 
 
 def package_of(path):
@@ -52,6 +42,7 @@ class Survey:
         self.passed = False
         self._then = then
         self._left_out = set()
+        self._failed = set()
         self._running = None
 
     def _guard(self, event, arguments):
@@ -88,11 +79,16 @@ class Survey:
         sys.addaudithook(self._guard)
 
     def pytest_collection_modifyitems(self, items):
+        from hypothesis import settings
+
         def needs_server(test):
             store = test.callspec.params.get("store") if hasattr(test, "callspec") else None
             return store == "postgres" or {"postgres", "gitea", "browser"} & set(test.fixturenames)
 
-        items[:] = [test for test in items if not needs_server(test)]
+        items[:] = [test for test in items if not needs_server(test) and not test.get_closest_marker("long")]
+        for function in {test.function for test in items}:
+            if own := getattr(function, "_hypothesis_internal_use_settings", None):
+                function._hypothesis_internal_use_settings = settings(own, max_examples=min(own.max_examples, EXAMPLES))
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_protocol(self, item):
@@ -100,35 +96,38 @@ class Survey:
         began = time.process_time()
         with self.guarding(item):
             result = yield
-        if item not in self._left_out:
+        if item not in self._left_out and item not in self._failed:
             self.seconds[item] = time.process_time() - began
         return result
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, item):
         report = yield
-        if report.skipped or item in self._left_out:
+        if report.failed and item not in self._left_out:
+            self._failed.add(item)
+        elif report.skipped or item in self._left_out:
             self._left_out.add(item)
             report.outcome, report.longrepr = "skipped", (str(item.path), 0, "not in-process")
         return report
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_runtestloop(self, session):
+    def pytest_runtestloop(self):
         result = yield
         self.coverage.stop()
         print(f"\n{len(self.seconds)} in-process tests, {sum(self.seconds.values()):.0f} s of CPU", flush=True)
-        self.passed = not session.testsfailed and self._then(self)
+        self.passed = self._then(self)
         return result
 
 
 def survey(tests, then):
-    """Whether the tests pass and `then` gives true."""
+    """Whether the tests pass and `then` gives true. A test that fails counts for nothing there."""
     os.environ.pop("CI", None)  # There a skip would be a failure.
     plugin = Survey(then)
     options = ["-q", "-rfE", "--assert=plain", "--capture=sys", "--tb=short", "-p", "no:cacheprovider"]
     options += ["-p", "no:unraisableexception"]  # A test that is stopped halfway leaves things open.
     multiprocessing.util.get_temp_dir()  # It is removed at exit, so it must not be made inside the next one.
-    tests = tests or [str(ROOT / "tests" / folder) for folder in FOLDERS]
+    folders = {path.parent for path in ROOT.glob("tests/*/test_*.py")}
+    tests = tests or sorted(str(folder) for folder in folders if folder.name not in APART)
     with tempfile.TemporaryDirectory(dir="/dev/shm" if os.path.isdir("/dev/shm") else None) as tempfile.tempdir:
         plugin.coverage.start()
         return pytest.main([*options, *tests], plugins=[plugin]) == 0 and plugin.passed
