@@ -53,7 +53,15 @@ def remove(transaction: Transaction, name: str, cls: type) -> None:
     transaction.execute("DELETE FROM notes WHERE kind = ? AND name = ?", (_KINDS[cls.__name__], name))
 
 
-@lru_cache(maxsize=4096)
 def _read(class_name: str, name: str, text: str) -> Any:
     kind, part = _CLASSES[class_name]
-    return decode(text, getattr(part, class_name), f"the {kind} {name!r}")
+    last = _last_read(class_name, name)
+    if (known := last[0])[0] != text:
+        last[0] = known = (text, decode(text, getattr(part, class_name), f"the {kind} {name!r}"))
+    return known[1]
+
+
+@lru_cache(maxsize=4096)
+def _last_read(class_name: str, name: str) -> list[tuple[str | None, Any]]:
+    """One version of each note. A breaker has a new one at each failure, and the old ones would pile up."""
+    return [(None, None)]
