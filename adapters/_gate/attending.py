@@ -25,6 +25,7 @@ from .writing import save
 
 T = TypeVar("T")
 
+LEASE_PREFIX = "j-"
 RETRY_SECONDS = 0.2
 RETRY_SECONDS_MAX = 5.0
 # A store with one of these is away, not broken.
@@ -55,7 +56,7 @@ class Attendant:
     def attend(self, dispatch: str = "") -> Attendance:
         """Within the write that reserves the job, so that it is never without its lease."""
         self.close()
-        self.name = f"j-{os.urandom(10).hex()}"
+        self.name = f"{LEASE_PREFIX}{os.urandom(10).hex()}"
         try:
             self.lease = self._store.lease(self.name)
         except StoreError as error:

@@ -46,6 +46,10 @@ class Ran(NamedTuple):
     told_to_end: bool = False
     verdict: Verdict | None = None
 
+    @property
+    def blocks(self) -> bool:
+        return self.outcome is JobOutcome.SUCCEEDED and self.verdict is Verdict.BLOCKING
+
 
 class Stopper:
     """Lets another thread stop the job that runs, or the next one."""

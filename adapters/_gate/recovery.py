@@ -15,7 +15,7 @@ from wipgate.policy._time import instant
 
 from .._store import queue
 from .._store.protocol import Store, Transaction
-from .attending import record_end
+from .attending import LEASE_PREFIX, record_end
 from .lookup import owner_of
 from .writing import Context, change_owner
 
@@ -55,6 +55,12 @@ def recover(store: Store, dispatch: str) -> None:
         change_owner(store, dispatch, lambda known, at: rules.conclude(known, dispatch, outcome, None, now=at.now))
     with store.write(durable=False) as transaction:
         transaction.forget_lease(attended.lease)
+
+
+def sweep_leases(store: Store) -> None:
+    """Of wrappers that died before their job's start was recorded, or after its end was. The caller holds one too."""
+    with store.write(durable=False) as transaction:
+        transaction.sweep_leases(LEASE_PREFIX, lambda: {job.lease for job in queue.attended(transaction)})
 
 
 def cancel(store: Store, dispatch: str | None) -> JobOutcome | None:

@@ -1,13 +1,16 @@
 """What `work` prints as it goes."""
 
+from collections import Counter
+
+from wipgate.policy._queue import Idleness
 from wipgate.policy._sync import Followed
-from wipgate.policy._tasks import JobOutcome, Phase, Step, Verdict
+from wipgate.policy._tasks import JobOutcome, Phase, Step
 
 from .._gate.command import Ran
 from .._messages.tasks import describe_followed
 from .._messages.text import duration
 from .companions import Counts, SyncFailed
-from .loop import Died
+from .loop import Died, Summary
 from .wrapper import Ended, Order, Started, Trouble
 
 
@@ -37,5 +40,13 @@ def describe_end(step: Step, ran: Ran, after: str = "") -> str:
     task = ran.task
     fate = f"; closed as {task.outcome}" if task.outcome else "; escalated" if task.phase is Phase.EXCEPTION else ""
     problem = f". {ran.problem}" if ran.problem else ""
-    did = "gave a blocking verdict" if ran.verdict is Verdict.BLOCKING else ran.outcome.replace("_", " ")
+    did = "gave a blocking verdict" if ran.blocks else ran.outcome.replace("_", " ")
     return f"{step.task}: {step.role} {did}{status}{after}{fate}{problem}"
+
+
+def describe_summary(done: Summary) -> str:
+    outcomes = done.outcomes - Counter({JobOutcome.SUCCEEDED: done.blocking})
+    counts = [f"{count:,} {outcome}" for outcome, count in sorted(outcomes.items())]
+    counts += [f"{done.blocking:,} with a blocking verdict"] if done.blocking else []
+    why = {Idleness.TROUBLED: " Something needs a person: see wipgate status.", Idleness.WAITING: " Tasks still wait."}
+    return f"Done: {', '.join(counts) or 'no job'}.{why.get(done.idleness, '') if done.idleness else ''}"

@@ -60,10 +60,11 @@ class Died(NamedTuple):
 
 
 class Summary(NamedTuple):
-    """`idleness` is None if a signal ended the work."""
+    """`idleness` is None if a signal ended the work. `blocking` of the jobs that succeeded gave that verdict."""
 
     idleness: Idleness | None
     outcomes: Counter[str]
+    blocking: int
 
 
 class Work:
@@ -82,7 +83,7 @@ class Work:
         self._store_is_known, self._trouble = False, False
         self._idleness: Idleness | None = None
         self._error: WipgateError | None = None
-        self._outcomes = Counter[str]()
+        self._outcomes, self._blocking = Counter[str](), 0
         self._resting_until = 0.0
 
     def run(self) -> Summary:
@@ -98,7 +99,7 @@ class Work:
                         os.waitpid(child.pid, 0)
         if self._error is not None:
             raise self._error
-        return Summary(self._idleness, self._outcomes)
+        return Summary(self._idleness, self._outcomes, self._blocking)
 
     def _step(self) -> bool:
         """Whether there is more to wait for."""
@@ -143,6 +144,7 @@ class Work:
             case Ended():
                 child.role, child.job = Role.ENDING if message.last else Role.IDLE, None
                 self._outcomes[message.ran.outcome] += 1
+                self._blocking += message.ran.blocks
                 self._look_again()
             case Cleared():
                 child.role, child.job = Role.ENDING, None

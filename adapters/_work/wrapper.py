@@ -17,7 +17,7 @@ from .._errors import StoreError, WipgateError
 from .._gate.attending import AWAY, HOPELESS, Attendant, insisting
 from .._gate.command import Ran, Stopper, run_queued
 from .._gate.queueing import Taker, read_idleness
-from .._gate.recovery import recover
+from .._gate.recovery import recover, sweep_leases
 from .._store.protocol import LOOK_AGAIN_SECONDS, Store
 from .._system.background import deadline_after, in_background
 
@@ -112,6 +112,10 @@ class Wrapper:
                     return
                 with closing(self._attendant):
                     self._do(step, last=number == JOBS_MAX)
+                    if number == 1:
+                        # This wrapper may have taken the place of one that was killed.
+                        with suppress(WipgateError):
+                            sweep_leases(self._store)
         except OSError as error:
             self._send(WipgateError("system_error", f"The system refused: {error}."))
         except WipgateError as error:

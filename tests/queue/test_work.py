@@ -73,6 +73,16 @@ def test_the_worker_of_a_killed_wrapper_is_ended_before_another_takes_its_place(
     assert desk.outcomes("t") == ["lost"]
 
 
+def test_a_lease_that_no_job_names_is_cleared_away(desk, folder):
+    desk.admit("t")
+    (folder / "leases").mkdir(exist_ok=True)
+    (folder / "leases" / "j-of-a-killed-wrapper").touch()
+
+    assert desk.run("work", "--until-idle", script="true").status == 0
+
+    assert list((folder / "leases").iterdir()) == []
+
+
 @sqlite_only
 def test_the_first_signal_lets_jobs_finish_and_the_second_stops_them(desk):
     desk.admit("t", "u", "v")
@@ -109,6 +119,15 @@ def test_until_idle_says_what_is_left(desk, script, in_flight, status, outcomes)
     ran = run(WIPGATE, "work", "--until-idle", "--json", "--", "sh", "-c", f"echo noise; {script}", timeout=60)
 
     assert (ran.status, ran.json["outcomes"]) == (status, outcomes)
+
+
+@sqlite_only
+def test_the_last_line_does_not_count_a_blocking_verdict_as_a_success(desk):
+    desk.admit("t", "u", "v")
+
+    ran = desk.run("work", "--until-idle", script="[ $WIPGATE_TASK != u ] || " + saying('{"verdict": "blocking"}'))
+
+    assert ran.out.splitlines()[-1].startswith("Done: 2 succeeded, 1 with a blocking verdict. Something needs")
 
 
 @sqlite_only

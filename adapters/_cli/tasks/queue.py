@@ -21,7 +21,7 @@ from ..._messages.reasons import meaning_of
 from ..._messages.tasks import describe_step
 from ..._store.location import open_store
 from ..._system.child import dying_of_interrupt, require_program
-from ..._work.lines import describe_end, describe_news
+from ..._work.lines import describe_end, describe_news, describe_summary
 from .. import exits
 from ..opening import open_named_store, store_location
 from ..options import bases_option, command, forge_options, max_seconds_option, seconds, stacked, waiting_options
@@ -142,10 +142,8 @@ def work(
         command, Selection(**filters), max_seconds, close_on, _folder(logs), command_stdout(), until_idle, agent
     )
     done = Work(partial(open_store, store_location(), None), plan, jobs, companions, _tell).run()
-    counts = ", ".join(f"{count:,} {outcome}" for outcome, count in sorted(done.outcomes.items())) or "no job"
-    why = {Idleness.TROUBLED: " Something needs a person: see wipgate status.", Idleness.WAITING: " Tasks still wait."}
     wire = {"schema_version": 1, "idleness": done.idleness, "outcomes": dict(done.outcomes)}
-    show(wire, lambda _: f"Done: {counts}.{why.get(done.idleness, '') if done.idleness else ''}")
+    show(wire, lambda _: describe_summary(done))
     return _EXITS.get(done.idleness, exits.DONE) if done.idleness else exits.DONE
 
 
