@@ -115,6 +115,14 @@ def crashes(session: nox.Session) -> None:
 
 
 @nox.session(default=False)
+def soak(session: nox.Session) -> None:
+    """`work` and the dashboard must stay flat for 30 minutes on each store. After -- come --minutes, --only, --leak."""
+    install(session, "test")
+    session.chdir("tests")
+    session.run("python", "-m", "soak", *session.posargs)
+
+
+@nox.session(default=False)
 def agents(session: nox.Session) -> None:
     """Claude Code, Codex and Gemini CLI under `work`, with stand-ins for their models. It needs Linux and npm."""
     install(session, "test")

@@ -2,13 +2,13 @@
 
 import random
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from contextlib import suppress
-from typing import NamedTuple
 
 import psutil
 
 from support.pools import until
+from support.witnesses import judge_records, read_records
 
 TASKS, REPOSITORIES, IN_FLIGHT, IN_REPOSITORY, JOBS = 200, 10, 8, 2, 2
 
@@ -46,13 +46,6 @@ FATES = {
     **dict.fromkeys((0, 99), "corrected"),
 }
 AFTER = {number: number - 11 for number in range(20, TASKS, 9)}
-
-
-class Worker(NamedTuple):
-    task: str
-    role: str
-    repository: str
-    foreman: str
 
 
 def test_no_limit_is_passed_and_no_job_runs_twice_at_once(desk):
@@ -100,20 +93,12 @@ def test_no_limit_is_passed_and_no_job_runs_twice_at_once(desk):
         each.kill()
     until(lambda: not desk.survivors())
 
-    records = [[Worker(*each.split(",")) for each in line.split()] for line in desk.lines("records")]
+    records, moments = read_records(desk), defaultdict(list)
     assert not blows
     assert max(map(len, records)) > 1
-    for together in records:
-        assert max(Counter((each.task, each.role) for each in together).values()) == 1, together
-        assert max(Counter(each.foreman for each in together).values()) <= JOBS, together
-    seen = defaultdict(list)
+    judge_records(records, in_flight=IN_FLIGHT, in_repository=IN_REPOSITORY, jobs=JOBS)
     for moment, together in enumerate(records):
-        seen[together[0].task, together[0].repository].append(moment)
-    for moment in range(len(records)):
-        in_flight = Counter(repository for (_, repository), at in seen.items() if at[0] <= moment <= at[-1])
-        assert in_flight.total() <= IN_FLIGHT
-        assert max(in_flight.values()) <= IN_REPOSITORY
-    moments = {int(task[1:]): at for (task, _), at in seen.items()}
+        moments[int(together[0].task[1:])].append(moment)
     assert all(moments[later][0] > moments[earlier][-1] for later, earlier in AFTER.items() if later in moments)
 
     expected = dict.fromkeys(range(TASKS), ("merged", None))

@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from contextlib import suppress
+from contextlib import closing, contextmanager, suppress
 
 import psutil
 import pytest
@@ -86,13 +86,19 @@ class Desk:
             assert "Traceback" not in process.output(), process.output()
 
 
+@contextmanager
+def open_desk(gate, parent):
+    """The jobs' folders go to `parent / "jobs"`."""
+    (folder := parent / "desk").mkdir()
+    (jobs := parent / "jobs").mkdir()
+    with pytest.MonkeyPatch.context() as patch, closing(Desk(gate, folder)) as desk:
+        patch.setenv("DESK", str(folder))
+        patch.setenv("TMPDIR", str(jobs))
+        desk.configure()
+        yield desk
+
+
 @pytest.fixture
-def desk(gate, tmp_path, monkeypatch):
-    (folder := tmp_path / "desk").mkdir()
-    (jobs := tmp_path / "jobs").mkdir()
-    monkeypatch.setenv("DESK", str(folder))
-    monkeypatch.setenv("TMPDIR", str(jobs))
-    desk = Desk(gate, folder)
-    desk.configure()
-    yield desk
-    desk.close()
+def desk(gate, tmp_path):
+    with open_desk(gate, tmp_path) as desk:
+        yield desk

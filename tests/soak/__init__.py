@@ -1,0 +1,1 @@
+"""`nox -s soak`: a factory that runs for a long time must not grow."""
