@@ -75,8 +75,8 @@ def _ways_out(trial: Trial, obstacles: tuple[Obstacle, ...]) -> tuple[tuple[WayO
 
 
 def _needed(trial: Trial, steps: list[Remedy], shared: list[Remedy]) -> tuple[Remedy, ...]:
-    """A later step may do an earlier one's work too, as a new round ends an escalation."""
-    for step in shared:
+    """A later step may do an earlier one's work too, as a new round ends an escalation. None merges a dependency."""
+    for step in (each for each in shared if each.action is not Action.MERGE_DEPENDENCY):
         if _allows(trial, fewer := [other for other in steps if other is not step]):
             steps = fewer
     return tuple(steps)

@@ -125,6 +125,21 @@ def test_a_dependency_that_must_merge_anyway_frees_its_slot():
     ]
 
 
+def test_many_dependencies_take_no_more_trials_than_one(monkeypatch):
+    def explained(count):
+        ahead = {f"d-{number}": Task(f"d-{number}") for number in range(count)}
+        task = tasks.admit(Task("new"), repository=HERE, now=NOW, inputs=Inputs(after=tuple(ahead))).unwrap()
+        trials.clear()
+        (way,) = explain_task(task, facts([], limits(), dependencies=ahead, hold=Hold("Look.", NOW))).ways_out
+        merges = [("merge_dependency", name) for name in ahead]
+        assert [(step.action, step.subject) for step in way.steps] == [("resume_all", None), *merges]
+        return len(trials)
+
+    trials, after = [], Trial.after
+    monkeypatch.setattr(Trial, "after", lambda self, steps: trials.append(steps) or after(self, steps))
+    assert explained(30) == explained(1)
+
+
 def test_quota_is_asked_for_the_one_account_that_needs_least():
     kinds = [{"name": name, "window_group": name[0]} for name in ["a1", "a2", "a3", "b1", "b2", "b3"]]
     quota = [Reading(name, 0, NOW) for name in ["a1", "a2", "a3", "b1", "b3"]] + [Reading("b2", 4, NOW)]
