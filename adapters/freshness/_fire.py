@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
 from itertools import chain
@@ -23,6 +23,7 @@ from wipgate.policy._freshness import (
     Spelling,
     Spent,
     Stamp,
+    StopReason,
     at_head,
     budget_of,
     check_redo,
@@ -164,9 +165,14 @@ def _in_turn(work: _Work, done: Fire, progress: Progress, began: float) -> Fire:
             return evolve(done, overlap=True)
         work.journal.log.append(start_event(work.stamp, work.budget, _now()), work.deadline)
         try:
-            return _refresh(work, done, progress)
+            done = _refresh(work, done, progress)
         finally:
             work.journal.log.append(end_event(work.stamp, work.budget, time.monotonic() - began, _now()), work.deadline)
+        if done.stopped_by is not StopReason.ABORTED and time.monotonic() < work.deadline:
+            # The fire is over, so a signal has only this to cut short.
+            with suppress(Aborted):
+                work.journal.summarize(work.deadline)
+        return done
 
 
 def _refresh(work: _Work, done: Fire, progress: Progress) -> Fire:

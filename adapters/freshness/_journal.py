@@ -6,14 +6,14 @@ import math
 import os
 import time
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from io import BufferedReader
 from pathlib import Path
 from typing import Any
 
 from wipgate.policy._config import Freshness
-from wipgate.policy._freshness import Job, is_event, is_receipt
+from wipgate.policy._freshness import Job, condensed_events, condensed_receipts, is_event, is_receipt
 
 from .._errors import WipgateError
 from .._files.text import MIB
@@ -22,6 +22,7 @@ from .._system.blocks import Block
 from .._system.flush import flush, flush_folder
 from .._system.locks import FileLock, locked
 from .._system.ownership import make_file, make_folder
+from ._summary import Summary, checksum, read_summary, version_of, write_summary
 
 LINE_BYTES_MAX = 16 * MIB
 LOCK_WAIT_SECONDS_MAX = 60
@@ -46,6 +47,10 @@ class Journal:
     def attempt(self, job: Job) -> "Lines":
         """Holds the receipt that the attempt under way is to get if its fire is killed."""
         return Lines(Path(self._of_job(job, "attempt")), is_receipt)
+
+    def summarize(self, deadline: float) -> None:
+        self.receipts.summarize(condensed_receipts, deadline)
+        self.log.summarize(condensed_events, deadline)
 
     def _of_job(self, job: Job, suffix: str) -> str:
         name = hashlib.sha256(f"{job.definition_id}\n{job.target}".encode()).hexdigest()[:16]
@@ -77,7 +82,7 @@ class Lines:
     def __init__(self, path: Path, is_row: Callable[[Any], bool]) -> None:
         self.path, self._is_row = path, is_row
         self.damaged: list[int] = []
-        self.damaged_count = 0
+        self.damaged_count = self._lines = 0
 
     def prepare(self) -> None:
         """Fail now, before work is done that could not be recorded."""
@@ -110,35 +115,55 @@ class Lines:
         with self._faults("removed"):
             self.path.unlink(missing_ok=True)
 
-    def read(self, deadline: float = math.inf) -> Iterator[Any]:
-        """Every row, oldest first. A file that is not there has none."""
+    def read(self, deadline: float = math.inf, *, condensed: bool = False) -> Iterator[Any]:
+        """Every row, oldest first. A file that is not there has none. If `condensed`, a summary stands in for some."""
         self.damaged, self.damaged_count = [], 0
-        decode, is_row, number = json.JSONDecoder(parse_float=_finite, parse_constant=_finite).decode, self._is_row, 0
         with self._faults("read"):
             try:
                 file = self.path.open("rb")
             except FileNotFoundError:
                 return
             with file:
-                self._require_utf8(file.peek(4))
-                for batch in _batches(file):
-                    if number and time.monotonic() >= deadline:
-                        raise WipgateError(
-                            "deadline", f"Reading {self.path} took the whole budget. Archive its old lines."
-                        )
-                    for line in batch:
-                        number += 1
-                        try:
-                            row = decode(line)
-                        except (RecursionError, ValueError):
-                            row = None
-                        if is_row(row):
-                            yield row
-                        elif line.strip():
-                            self._skip(number)
+                known = read_summary(self.path, file.fileno()) if condensed else Summary()
+                yield from self._rows(file, known, deadline)
         if self.damaged:
             lines = with_more(list(map(str, self.damaged)), self.damaged_count - LINES_NAMED)
             warnings.warn(f"{self.path}: skipped what is torn or foreign, at line {lines}.", stacklevel=2)
+
+    def summarize(self, condense: Callable[[Iterable[Any]], list[Any]], deadline: float) -> None:
+        """If that fails, or another process writes meanwhile, the last summary stays."""
+        with suppress(OSError, RecursionError, WipgateError), self.path.open("rb") as file:
+            descriptor = file.fileno()
+            version, known = version_of(os.fstat(descriptor)), read_summary(self.path, descriptor)
+            rows = condense(self._rows(file, known, deadline))
+            size = file.tell()
+            found = checksum(descriptor, known, size)
+            if size and os.pread(descriptor, 1, size - 1) == b"\n" and version_of(os.fstat(descriptor)) == version:
+                summary = Summary(version, size, found, self._lines, self.damaged, self.damaged_count, rows)
+                write_summary(self.path, summary)
+
+    def _rows(self, file: BufferedReader, known: Summary, deadline: float) -> Iterator[Any]:
+        decode, is_row = json.JSONDecoder(parse_float=_finite, parse_constant=_finite).decode, self._is_row
+        self._require_utf8(file.peek(4))
+        self.damaged, self.damaged_count, number = list(known.damaged), known.damaged_count, known.lines
+        yield from known.rows
+        if known.size:
+            file.seek(known.size)
+        for batch in _batches(file):
+            if number > known.lines and time.monotonic() >= deadline:
+                raise WipgateError("deadline", f"Reading {self.path} took the whole budget. Archive its old lines.")
+            for line in batch:
+                number += 1
+                try:
+                    row = decode(line)
+                except (RecursionError, ValueError):
+                    row = None
+                if is_row(row):
+                    yield row
+                elif line.strip():
+                    self._skip(number)
+        # What follows the last line end was counted too.
+        self._lines = number - 1
 
     def _require_utf8(self, start: bytes) -> None:
         """Rows in another encoding would all seem damaged, and ours after them would spoil the file for any editor."""

@@ -33,6 +33,7 @@ from wipgate.policy._status import FreshnessStatus
 from .._errors import InputError, WipgateError
 from ._journal import Journal
 from ._options import options_under
+from ._summary import version_of
 from ._target import UNUSED, read_marker
 
 LISTING_SECONDS_MAX = 60
@@ -113,14 +114,14 @@ def _version(path: Path) -> tuple[int, ...] | None:
         return None
     if not stat.S_ISREG(found.st_mode):
         raise WipgateError("receipts_unavailable", f"{path}: is no regular file.")
-    return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+    return version_of(found)
 
 
 @lru_cache(maxsize=1)
 def _read(path: Path, named: Job, _versions: object) -> tuple[Job, Ledger, FireLog, int]:
     """Nothing in it depends on the time, so ages go on growing while it is kept."""
     journal = Journal(Freshness(receipts_path=str(path)))
-    events = list(journal.log.read())
+    events = list(journal.log.read(condensed=True))
     job = last_job(events, named)
-    ledger = read_ledger(journal.receipts.read(), job)
+    ledger = read_ledger(journal.receipts.read(condensed=True), job)
     return job, ledger, read_log(events, job), journal.receipts.damaged_count + journal.log.damaged_count

@@ -1,6 +1,7 @@
 """Which repositories a bounded run refreshes, and what it may claim of each."""
 
 from .attempt import Answer, Finding, at_head, failure, hook_outcome, judge, receipt_of
+from .condensing import SUMMARY_SCHEMA, condensed_events, condensed_receipts
 from .coverage import Coverage, KillCriterion, RepositoryCoverage, State, measure_coverage, shown_coverage
 from .cron import Cron, read_cron
 from .definition import crontab, systemd

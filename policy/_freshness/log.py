@@ -69,11 +69,14 @@ def read_log(events: Iterable[Row], job: Job) -> FireLog:
         elif event["event"] == "listed":
             log = evolve(log, repositories=tuple(event["repositories"]))
         else:
-            is_late = event["seconds"] > event["max_seconds"] + OVERRUN_SECONDS_MAX
-            if was_late and is_late:
+            if was_late and is_late(event):
                 log = evolve(log, overran_twice_at=parse_instant(event["at"]))
-            was_late = is_late
+            was_late = is_late(event)
     return log
+
+
+def is_late(end: Row) -> bool:
+    return bool(end["seconds"] > end["max_seconds"] + OVERRUN_SECONDS_MAX)
 
 
 def _event(event: str, stamp: Stamp, at: datetime, **more: object) -> dict[str, Any]:

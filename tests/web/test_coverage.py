@@ -99,7 +99,7 @@ def test_an_unreadable_file_is_unknown_and_the_rest_is_shown(receipts, gate, cli
 def test_unchanged_files_are_read_once_while_ages_grow(receipts, gate, monkeypatch):
     write_fire(receipts, [("acme/a", 47)])
     readings, read = [], Lines.read
-    monkeypatch.setattr(Lines, "read", lambda self: readings.append(self.path) or read(self))
+    monkeypatch.setattr(Lines, "read", lambda self, **how: readings.append(self.path) or read(self, **how))
     later = NOW + timedelta(hours=2)
     assert [gate.status(now=now).freshness.coverage.ok for now in (NOW, later)] == [True, False]
     assert readings.count(receipts) == 1
