@@ -31,9 +31,10 @@ ROWS_MAX = 50
 RECENT_SHOWN = 12
 
 
-def read_status(store: Store, now: datetime | None, *, all_tasks: bool) -> Status:
+def read_status(store: Store, now: datetime | None, *, all_tasks: bool, holders_max: int | None = None) -> Status:
+    """Only a view that shows no more may give `holders_max`: users are promised every task in flight."""
     try:
-        return _of_store(store, now, None if all_tasks else ROWS_MAX)
+        return _of_store(store, now, None if all_tasks else ROWS_MAX, holders_max)
     except InputError as error:
         # The freshness runner needs no store, so its receipts are shown without one.
         config, now = Config(), now or datetime.now(UTC)
@@ -44,7 +45,7 @@ def read_status(store: Store, now: datetime | None, *, all_tasks: bool) -> Statu
     return Status(now, 0, tiles(pools, of_tasks.global_), pools, (), of_tasks, freshness)
 
 
-def _of_store(store: Store, now: datetime | None, rows_max: int | None) -> Status:
+def _of_store(store: Store, now: datetime | None, rows_max: int | None, holders_max: int | None) -> Status:
     with store.read() as transaction:
         revision, config = revisions.in_force(transaction), revisions.current(transaction)
         unfinished, recent = runs.unfinished(transaction), runs.recent(transaction, RECENT_SHOWN)
@@ -73,7 +74,7 @@ def _of_store(store: Store, now: datetime | None, rows_max: int | None) -> Statu
         lambda task: jobs_of(task, stored.facts(task), anyone, probed=False),
         rows_max,
     )
-    of_tasks = task_status([stored.case(task) for task in open_tasks], stored.shared, order, rows_max)
+    of_tasks = task_status([stored.case(task) for task in open_tasks], stored.shared, order, rows_max, holders_max)
     freshness, budgets = _freshness(config, now), tuple(books_of(stored.shared).all(charged))
     return Status(
         now,

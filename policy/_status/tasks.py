@@ -22,7 +22,7 @@ from .._readiness import (
     queue_settings,
     situation,
 )
-from .._tasks import Claim, Hold, Link, Phase, Task, holding, in_cycles, started_at, summarize
+from .._tasks import Claim, Hold, Link, Phase, Task, claims_of, holding, in_cycles, started_at, summarize
 from .._time import age_seconds, parse_instant
 from .jobs import JobDetails, job_details
 
@@ -164,7 +164,9 @@ class TaskStatus:
     breakers: tuple[OpenBreaker, ...]
 
 
-def task_status(cases: Sequence[Case], facts: Facts, queue: QueueOrder, unstarted_max: int | None) -> TaskStatus:
+def task_status(
+    cases: Sequence[Case], facts: Facts, queue: QueueOrder, unstarted_max: int | None, holders_max: int | None = None
+) -> TaskStatus:
     """`cases` are those of all open tasks, by name. `facts` are the ones that they share, under the newest limits."""
     now, snapshot, limits = facts.now, facts.snapshot, facts.config.backpressure if facts.config else None
     cycles = in_cycles({case.task.name: case.task for case in cases})
@@ -172,7 +174,7 @@ def task_status(cases: Sequence[Case], facts: Facts, queue: QueueOrder, unstarte
     in_flight = [case.task for case in cases if case.task.name in snapshot]
     unstarted = (case for case in cases if case.task.name not in snapshot and case.task.admissions)
     repositories = {task.repository for task in in_flight} | set(limits.repositories if limits else ())
-    holders = [_holder(task, found[task.name], facts) for task in in_flight]
+    oldest = sorted(((_held_for(task, now), task) for task in in_flight), key=lambda each: -each[0])[:holders_max]
     stuck = [
         StuckTask(task.name, str(found[task.name].reason), task.repository, age_of(task, now))
         for task in (case.task for case in cases)
@@ -186,7 +188,7 @@ def task_status(cases: Sequence[Case], facts: Facts, queue: QueueOrder, unstarte
             RepositoryUsage(name, snapshot._tally(name).counts, limits.limit_for(name) if limits else None)
             for name in sorted(repositories - {ANY_REPOSITORY}, key=lambda name: (name is None, name))
         ),
-        holders=tuple(sorted(holders, key=lambda each: -each.age_seconds)),
+        holders=tuple(_holder(task, age, found[task.name], facts) for age, task in oldest),
         unstarted=tuple(_unstarted(case, found[case.task.name]) for case in islice(unstarted, unstarted_max)),
         unstarted_total=len(cases) - len(in_flight),
         holds=(
@@ -236,9 +238,12 @@ def age_of(task: Task, now: datetime) -> float:
     return age_seconds(started_at(task) or known_at or now, now)
 
 
-def _holder(task: Task, found: Situation, facts: Facts) -> TaskHolder:
-    summary, now = summarize(task), facts.now
-    age = age_seconds(min((claim.since for claim in summary.claims if claim.since), default=now), now)
+def _held_for(task: Task, now: datetime) -> float:
+    return age_seconds(min((claim.since for claim in claims_of(task) if claim.since), default=now), now)
+
+
+def _holder(task: Task, age: float, found: Situation, facts: Facts) -> TaskHolder:
+    summary = summarize(task)
     about = (task.name, task.repository, summary.phase, summary.integration, age, summary.claims, task.link)
     return TaskHolder(*about, found.state, found.reason, tuple(job_details(job, facts) for job in jobs_out(task)))
 

@@ -21,8 +21,8 @@ from .phases import ROLES, TRANSITIONS, PhaseEnd, accepted_head, earlier_roles, 
 from .progress import bind_evidence, escalate, needs_head, readback, report, retry, with_setback
 from .step import Step, StepStatus
 from .summary import (
-    Cause, Claim, TaskSummary, is_closed, markers, outcome, phase, records, revision_of, revived_at, standing,
-    started_at, starting_under, summarize,
+    Cause, Claim, TaskSummary, claims_of, is_closed, markers, outcome, phase, records, revision_of, revived_at,
+    standing, started_at, starting_under, summarize,
 )
 from .task import (
     Admission, Attendance, CloseOn, Delivery, Dispatch, Hold, JobEnd, JobOutcome, Link, Move, Outcome, OutcomeName,

@@ -132,7 +132,7 @@ def summarize(task: Task) -> TaskSummary:
         outcome(task),
         bool(found),
         found is Standing.INTEGRATION,
-        tuple(_claims(task)),
+        tuple(claims_of(task)),
         task.link,
         tuple(job.id for job in task.live if job.attended),
     )
@@ -146,7 +146,7 @@ def started_at(task: Task) -> datetime | None:
     return min(times + [move.at for move in task.moves if move.round], default=None)
 
 
-def _claims(task: Task) -> Iterator[Claim]:
+def claims_of(task: Task) -> Iterator[Claim]:
     if not is_closed(task) and (since := started_at(task)):
         yield Claim(Cause.NOT_CLOSED, None, None, since)
     for job in task.live:

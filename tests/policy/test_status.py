@@ -174,11 +174,11 @@ def started(name, repository, seconds, role="developer", **facts):
     return Task(name, repository=repository, work=(Work(role, 0, ago(seconds)),), **facts)
 
 
-def status_of(tasks, backpressure=None, holds=(), unstarted_max=None):
+def status_of(tasks, backpressure=None, holds=(), unstarted_max=None, holders_max=None):
     snapshot = Snapshot.from_records(map(records, tasks))
     facts = Facts(now=NOW, snapshot=snapshot, config=Config(backpressure=backpressure), holds=holds)
     cases = [case_of(each, facts, probed=False) for each in sorted(tasks, key=lambda each: each.name)]
-    return task_status(cases, facts, QueueOrder((), 0), unstarted_max)
+    return task_status(cases, facts, QueueOrder((), 0), unstarted_max, holders_max)
 
 
 def test_the_tasks_are_counted_by_repository_with_the_unknown_one_last():
@@ -193,6 +193,13 @@ def test_the_tasks_are_counted_by_repository_with_the_unknown_one_last():
         ("o/z", 1, 0, Limit(4, 3)),
         (None, 1, 0, None),
     ]
+
+
+def test_a_bound_on_the_holders_keeps_the_oldest_and_changes_nothing_else():
+    in_flight = [started("a", "o/a", 1), started("b", "o/b", 5), started("c", "o/c", 5), started("d", "o/d", 9)]
+    whole, brief = status_of(in_flight), status_of(in_flight, holders_max=2)
+    assert [each.task for each in whole.holders] == ["d", "b", "c", "a"]
+    assert brief == evolve(whole, holders=whole.holders[:2])
 
 
 def test_the_oldest_holder_comes_first_with_what_keeps_it_in_flight():

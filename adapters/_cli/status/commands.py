@@ -1,4 +1,6 @@
-from collections.abc import Sequence
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from functools import partial
 
@@ -9,11 +11,12 @@ from ..._extras import require_extra
 from ..._files.paths import replaceable
 from ..._files.write import write_file
 from ..._gate.gate import Gate
+from ..._gate.status import read_status
 from ..opening import open_named_store
 from ..options import command, forge_address_options, now_option
 from ..output import show, wants_json, warn
 from .story import pasteable, store_to_name
-from .text import show_status
+from .text import ROWS_SHOWN, show_status
 
 
 @command()
@@ -31,7 +34,9 @@ def status(page: str | None, all_tasks: bool, now: datetime | None) -> None:
     if page == "-" and wants_json():
         raise click.UsageError("--html - and --json both print to standard output; give --html a file")
     store = open_named_store()
-    found = Gate(store).status(now=now, all_tasks=all_tasks)
+    is_brief = page is None and not all_tasks and not wants_json()
+    with _uncollected():
+        found = read_status(store, now, all_tasks=all_tasks, holders_max=ROWS_SHOWN if is_brief else None)
     if page is None:
         show(found, lambda _: show_status(found, every_row=all_tasks))
         return
@@ -98,3 +103,13 @@ def serve(host: str, port: int, names: Sequence[str], refresh: int, forge_base: 
         url = url_of(address, port)
         show({"schema_version": 1, "url": url}, lambda _: f"Serving {url}")
         run(app, listener)
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """The open tasks all live until the end. To search them for garbage again and again takes a fifth of the time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()

@@ -96,9 +96,8 @@ def _show_tasks(tasks: TaskStatus, now: datetime, rows: int | None) -> None:
     scopes: list[Usage | RepositoryUsage] = [tasks.global_]
     scopes += sorted(tasks.repositories, key=lambda each: -each.counts.in_flight)
     _section(["scope", "in flight", "integration"], scopes, _scope_row, rows)
-    _section(
-        ["in flight", "repository", "state", "age", "counts because"], tasks.holders, partial(_holder_row, now), rows
-    )
+    headers = ["in flight", "repository", "state", "age", "counts because"]
+    _section(headers, tasks.holders, partial(_holder_row, now), rows, tasks.global_.counts.in_flight)
     # Tasks that were never admitted are counted, and have no row.
     is_cut = rows is not None and len(tasks.unstarted) == ROWS_MAX
     total = tasks.unstarted_total if is_cut else len(tasks.unstarted)
