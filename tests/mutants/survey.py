@@ -93,11 +93,11 @@ class Survey:
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_protocol(self, item):
         self.coverage.switch_context(item.nodeid)
-        began = time.process_time()
+        began = time.monotonic()  # Not CPU time: a test that sleeps is no quick one, and does not hang.
         with self.guarding(item):
             result = yield
         if item not in self._left_out and item not in self._failed:
-            self.seconds[item] = time.process_time() - began
+            self.seconds[item] = time.monotonic() - began
         return result
 
     @pytest.hookimpl(wrapper=True)
@@ -114,7 +114,9 @@ class Survey:
     def pytest_runtestloop(self):
         result = yield
         self.coverage.stop()
-        print(f"\n{len(self.seconds)} in-process tests, {sum(self.seconds.values()):.0f} s of CPU", flush=True)
+        print(f"\n{len(self.seconds)} in-process tests, {sum(self.seconds.values()):.0f} s", flush=True)
+        for test in self._failed:
+            print(f"Left out, as it fails: {test.nodeid}", flush=True)
         self.passed = self._then(self)
         return result
 
@@ -135,8 +137,9 @@ def survey(tests, then):
 
 def report_coverage(found, file=None):
     """Print what no test reaches, and the totals by package. Whether everything is reached."""
-    finished = "|".join(re.escape(test.nodeid) for test in found.seconds)
-    found.coverage.report(contexts=[f"^({finished}|)$"], show_missing=True, skip_covered=True, precision=1, file=file)
+    finished = [f"^({'|'.join(re.escape(test.nodeid) for test in found.seconds)}|)$"]
+    found.coverage.report(contexts=finished, show_missing=True, skip_covered=True, precision=1, file=file)
+    found.coverage.get_data().set_query_contexts(finished)  # A report's filter ends with it.
     totals = defaultdict(lambda: [0, 0, 0])
     for path in sorted(POLICY.rglob("*.py")):
         counts = totals[package_of(path)]
