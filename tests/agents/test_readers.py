@@ -70,6 +70,8 @@ def hear(agent, *events):
         ("claude", [b"{", b'  "cut": "short', claude_result()], "0.25", 246),
         ("claude", [claude_result(True, modelUsage=None)], None, None),
         ("claude", [CRASHED], None, None),
+        ("claude", [claude_result(0.1, subtype="error_during_execution")], "0.1", 246),
+        ("claude", [claude_result(0)], "0", 246),
         ("claude", [claude_result(-1, modelUsage={"m": {"inputTokens": 5}})], None, None),
         ("claude", [claude_result(float("nan"), modelUsage={"m": 5})], None, None),
         ("claude", [codex_turn()], None, None),
@@ -79,6 +81,7 @@ def hear(agent, *events):
         ("codex", [{"type": "turn.completed"}], None, None),
         ("gemini", [gemini_result()], None, 125),
         ("gemini", [{"type": "result", "stats": {"total_tokens": 1, "cached": 2}}], None, None),
+        ("gemini", [{"type": "result", "stats": {"total_tokens": 7}}], None, 7),
         ("gemini", [{"type": "result"}], None, None),
         ("gemini", [b"Loaded.", indented(gemini_object())], None, 250),
         ("gemini", [indented(gemini_object()) * 2], None, 500),
@@ -107,6 +110,7 @@ def test_figures_leave_out_cache_reads_and_what_is_missing_stays_unknown(agent, 
         ("gemini", [fatal("No key"), gemini_object()], None),
         ("gemini", [gemini_object(error={"type": "INVALID_STREAM", "message": "Empty"})], "Empty"),
         ("gemini", [gemini_object(response="", warnings=[7, GEMINI_BLOCKED["message"]])], GEMINI_BLOCKED["message"]),
+        ("gemini", [gemini_object(response="", warnings=["Slow."])], None),
         ("gemini", [gemini_object(warnings=[GEMINI_BLOCKED["message"]])], None),
         ("gemini", [GEMINI_BLOCKED, gemini_result()], GEMINI_BLOCKED["message"]),
         ("gemini", [GEMINI_BLOCKED, gemini_says("Better."), gemini_result()], None),
@@ -124,7 +128,10 @@ def test_an_error_is_one_short_line(agent, events, error):
         ("claude", [claude_limit(resetsAt="soon")], True, None),
         ("claude", [claude_limit(resetsAt=SECONDS, isUsingOverage=True)], False, None),
         ("claude", [claude_limit(resetsAt=SECONDS), claude_limit("allowed")], False, None),
-        ("claude", [claude_limit("allowed_warning", resetsAt=SECONDS)], False, None),
+        ("claude", [claude_limit(), claude_limit("allowed_warning", resetsAt=SECONDS)], False, None),
+        ("claude", [claude_limit(resetsAt=SECONDS), claude_limit("allowed"), REFUSED], True, None),
+        ("claude", [claude_limit(resetsAt=SECONDS, isUsingOverage=True), REFUSED], True, None),
+        ("claude", [claude_says("", error="rate_limit")], True, None),
         ("claude", [claude_retry()], False, None),
         ("claude", [claude_retry(usage_limit={"resets_at": SECONDS})], True, RESET),
         ("claude", [claude_retry(usage_limit={"resets_at": SECONDS}), claude_says("Back.")], False, None),
@@ -142,12 +149,18 @@ def test_an_error_is_one_short_line(agent, events, error):
         ("gemini", [indented(gemini_object(response=QUOTED + fatal("Quota exceeded").decode()))], False, None),
         ("gemini", [gemini_result("No more", "TerminalQuotaError")], True, None),
         ("gemini", [gemini_result("Unavailable. Please retry in 5s")], False, None),
+        ("gemini", [gemini_result("Quota exceeded."), gemini_says("Back.")], False, None),
+        ("gemini", [gemini_result("Quota exceeded."), gemini_object()], False, None),
         ("gemini", [gemini_says(QUOTED), gemini_result("No key")], False, None),
     ],
 )
 def test_only_the_programs_own_word_spends_a_quota(agent, events, spent, until):
     result = hear(agent, *events).result
     assert (result.quota_spent, result.quota_until) == (spent, until)
+
+
+def test_an_error_with_no_words_is_still_one():
+    assert hear("codex", codex_failure(None)).error == "The agent reported an error."
 
 
 def test_an_indented_event_past_the_limit_is_skipped():

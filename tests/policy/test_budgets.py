@@ -12,19 +12,17 @@ from wipgate.policy import Budget, Config, Measure, Snapshot, parse_config, read
 from wipgate.policy._amounts import money_problem, parse_money, tokens_problem
 from wipgate.policy._budgets import Books
 from wipgate.policy._config import QueueSettings, revise
-from wipgate.policy._leases import ProcessId
 from wipgate.policy._queue import Ending, JobResult, end_job
-from wipgate.policy._tasks.task import Attendance, JobEnd, JobOutcome, Work
+from wipgate.policy._tasks.task import JobEnd, JobOutcome, Work
 from wipgate.policy.explain import explain_task
 from wipgate.policy.readiness import Facts, ledger_of
 from wipgate.policy.tasks import Task
 
 from support import NOW
 from support.budgets import KINDS, budgeted
-from support.records import BEFORE, ended, job, task
+from support.records import BEFORE, QUEUED, ended, job, task
 
 COST = {"cost": 10, "per": "366d", "estimate": 2}
-QUEUED = Attendance(lease="lease", wrapper=ProcessId("here", 7, 1.0), queued=True)
 
 
 def config_of(*entries, **sections):

@@ -1,10 +1,12 @@
 """What a step of a way out does to the facts on which it is proved."""
 
+from wipgate.policy import Snapshot
 from wipgate.policy._explain.answers import Action, Remedy
 from wipgate.policy._explain.trial import Trial
 from wipgate.policy.readiness import Reading
 
 from support import NOW
+from support.records import QUEUED, job, task
 from support.walks import OTHER, admitted, executor, facts, walk
 
 
@@ -28,3 +30,10 @@ def test_a_task_that_a_step_has_changed_is_counted_anew():
     task = walk(admitted(), ["reserve"])
     counts = after(task, Action.SETTLE, task.dispatches[0].id).snapshot.counts()
     assert (counts.in_flight, counts.integration) == (1, 0)
+
+
+def test_a_task_is_finished_though_its_job_from_the_queue_is_still_out():
+    other = task(job(attendance=QUEUED), name="other")
+    known = facts({"snapshot": Snapshot.of([("other", "acme/api", False)])})
+    step = Remedy(action=Action.FINISH_TASK, subject="other")
+    assert Trial(admitted(), known, {"other": other}, None).after([step]).facts.snapshot == Snapshot.of()

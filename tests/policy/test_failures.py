@@ -37,6 +37,7 @@ def test_it_compares_and_prints_as_a_plain_failure(make):
     assert (ours == plain, plain == ours, ours != plain, plain != ours) == (True, True, False, False)
     assert (repr(ours), hash(ours), isinstance(ours, Failure)) == (repr(plain), hash(plain), True)
     assert ours not in (Success(ours.failure()), Failure("another"))
+    assert (ours.equals(plain), ours.equals(Failure("another"))) == (True, False)
     assert Result.do(value for value in ours) == plain
 
 

@@ -4,7 +4,17 @@ import pytest
 
 from wipgate.policy import Config, from_wire, parse_config, to_wire
 from wipgate.policy._freshness.fire import Budget
-from wipgate.policy._freshness.options import budget_of, override, scheduled_options, sla_seconds
+from wipgate.policy._freshness.options import (
+    DEFINITION_ID,
+    DEFINITION_VERSION,
+    budget_of,
+    can_list,
+    override,
+    scheduled_options,
+    sla_seconds,
+    stamp_of,
+)
+from wipgate.policy._freshness.receipt import Identity, Primary, Stamp
 from wipgate.policy._refusal import Refusal
 
 JOB = {"limit": 6, "max_seconds": 240, "forge_base": "https://forge.example", "forge_owner": "acme"}
@@ -122,3 +132,27 @@ def test_only_a_scheduled_or_confirmed_apply_writes(params, scheduled, confirm, 
 
 def test_the_sla_is_48_hours_unless_one_is_given():
     assert [sla_seconds(section(each)) for each in ({}, {"sla": "90m"})] == [48 * 3600, 90 * 60]
+
+
+@pytest.mark.parametrize(
+    ("settings", "lacking", "enough"),
+    [
+        (MIRROR, None, True),
+        (HUB, None, True),
+        (JOB, None, False),
+        (HUB, "forge_base", False),
+        (HUB, "forge_owner", False),
+    ],
+)
+def test_listing_needs_a_forge_an_owner_and_a_target(settings, lacking, enough):
+    assert can_list(section({key: value for key, value in settings.items() if key != lacking})) is enough
+
+
+def test_a_stamp_takes_its_names_from_the_options_if_they_have_any():
+    primary = Primary("hub:one", Identity(True, "main"))
+    named = {"definition_id": "job", "definition_version": "2", "fire_id": "given"}
+    unnamed = {"definition_id": DEFINITION_ID, "definition_version": DEFINITION_VERSION, "fire_id": "new"}
+    for settings, names in [(named, named), ({}, unnamed)]:
+        assert stamp_of(section(settings), primary, "r1", "new") == Stamp(
+            primary=primary, runner_revision="r1", **names
+        )

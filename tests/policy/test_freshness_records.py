@@ -10,9 +10,9 @@ from wipgate.policy import to_wire
 from wipgate.policy._freshness import log as _log
 from wipgate.policy._freshness.attempt import Answer, Finding, at_head, failure, judge, receipt_of
 from wipgate.policy._freshness.coverage import measure_coverage
-from wipgate.policy._freshness.fire import Budget, Spent, StopReason
+from wipgate.policy._freshness.fire import Budget, Spent, StopReason, check_redo, dated, never_attempted, stop_after
 from wipgate.policy._freshness.ledger import Entry, is_receipt, query, read_ledger
-from wipgate.policy._freshness.receipt import Identity, Job, Primary, Stamp, verify_primary
+from wipgate.policy._freshness.receipt import NOT_PRIMARY, Identity, Job, Primary, Stamp, verify_primary
 from wipgate.policy._refusal import Refusal
 from wipgate.policy.freshness import Candidate, Fire, Outcome, rank
 
@@ -279,3 +279,33 @@ def test_the_window_has_both_its_ends():
 def test_a_window_that_would_begin_before_the_calendar_begins_with_it():
     found = measure_coverage(STAMP.job, [], read_ledger([], STAMP.job), _log.FireLog(), sla_seconds=1e11, now=NOW)
     assert to_wire(found.window) == {"since": "0001-01-01T00:00:00+00:00", "until": "2027-01-05T12:00:00+00:00"}
+
+
+def test_only_an_active_repository_can_be_redone():
+    assert check_redo(["a/b"], ["a/b", "a/c"]).unwrap() is None
+    assert check_redo(["a/z", "a/y", "a/b"], ["a/b"]).failure() == Refusal(
+        "unknown_repository", "a/y cannot be redone: it is not an active repository."
+    )
+
+
+def test_the_target_dates_only_the_repositories_that_were_never_attempted():
+    ledger = read_ledger([row("failed", hours=3)], STAMP.job)
+    assert never_attempted(["a/b", "a/new", "a/../b"], ledger) == ["a/new"]
+    assert dated([Candidate("a/b"), Candidate("a/new")], ledger, {"a/b": NOW, "a/new": NOW}) == [
+        Candidate("a/b", attempted_at=NOW - 3 * HOUR),
+        Candidate("a/new", backing_synced_at=NOW),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("reason", "stop"), [("timeout", None), ("http_rate_limited", "rate_limited"), (NOT_PRIMARY, "primary_lost")]
+)
+def test_a_fire_stops_after_a_signal_or_a_failure_that_the_next_attempt_would_share(reason, stop):
+    failed = finding("failed", reason=reason)
+    assert [stop_after(failed, interrupted=each) for each in (False, True)] == [stop, "aborted"]
+
+
+def test_a_ledger_knows_whether_a_fire_has_written_its_receipt():
+    ledger = read_ledger([row("applied")], STAMP.job)
+    asked = [row("applied") | change for change in ({"repository": "A/b"}, {"fire_id": "g"}, {"repository": "a/c"})]
+    assert [ledger.has_attempt(each) for each in asked] == [True, False, False]

@@ -10,8 +10,12 @@ from wipgate.policy._freshness.definition import Definition, crontab, systemd
 from wipgate.policy._freshness.schedule import (
     Rotation,
     Schedule,
+    check_no_token,
     check_params,
+    command_warnings,
     definition_params,
+    definition_warnings,
+    fire_warnings,
     rotation,
     run_arguments,
     run_params,
@@ -251,3 +255,40 @@ def test_a_definition_carries_its_numbers_and_only_what_else_was_given():
 def test_a_definition_needs_sound_numbers_but_no_forge_or_target(more, start):
     found = check_params(Freshness(limit=6, max_seconds=240.0, **more), str)
     assert found.unwrap().limit == 6 if start is None else found.failure().message.startswith(start)
+
+
+def test_a_command_that_holds_a_token_is_never_printed():
+    options = Freshness(command=("index", "--token=s3cret"))
+    assert check_no_token(options, {"UNSET": "", "OTHER": "another"}).unwrap() is None
+    assert check_no_token(options, {"HUB_TOKEN": "s3cret"}).failure() == Refusal(
+        "invalid_option", "The command holds the token in HUB_TOKEN. Let it read a file."
+    )
+
+
+def test_a_day_of_month_beside_a_day_of_week_is_warned_of():
+    assert [[*definition_warnings(cron(each))] for each in ("0 0 1 * *", "0 0 1 * mon")] == [
+        [],
+        ["Schedulers differ on a day of month beside a day of week. Check how yours joins them."],
+    ]
+
+
+def test_a_command_is_warned_of_the_tokens_and_the_zone_that_it_will_lack():
+    def warnings(options, zone=None):
+        return [*command_warnings(options, "--{}".format, forge_variable="FORGE", hub_variable="HUB", other_zone=zone)]
+
+    assert warnings(Freshness(token_file="token")) == []
+    assert warnings(Freshness(api_base="https://hub.example"), "Asia/Tokyo") == [
+        "FORGE is not printed, so the fires will have no token. Give --token_file.",
+        "HUB is not printed. Set it in the scheduler's environment.",
+        "This machine's clock is not in Asia/Tokyo, so a cron that ignores CRON_TZ, as Debian's does, fires at other "
+        "times. Give the machine's zone, or use a systemd timer.",
+    ]
+
+
+@pytest.mark.parametrize(("hours", "verdict"), [(2, "leaves no margin under"), (3, "is longer than")])
+def test_a_dry_run_and_a_slow_rotation_are_warned_of(hours, verdict):
+    slow = rotation([0, hours * HOUR], 1, 1, 2 * HOUR).unwrap()
+    assert [*fire_warnings(Freshness(dry_run=True), slow, "--{}".format)] == [
+        "The section freshness sets dry_run, so no fire that reads it will write anything.",
+        f"The rotation {verdict} the SLA of 2h. Raise --limit, or fire more often.",
+    ]

@@ -7,19 +7,17 @@ import pytest
 from attrs import evolve
 
 from wipgate.policy import Config, parse_config
-from wipgate.policy._leases import ProcessId
 from wipgate.policy._log import Events, check_page, news_of, rebuilt_events
 from wipgate.policy._readiness import Breaker, FailedAttempt, Reading
-from wipgate.policy._tasks import Allowance, Attendance, Hold, JobEnd, JobOutcome, Link, Outcome, Phase, Task
+from wipgate.policy._tasks import Allowance, Hold, JobEnd, JobOutcome, Link, Outcome, Phase, Task
 from wipgate.policy._tasks.task import Admission, Closure, Enrollment, Evidence, Readback, Setback, Work
 from wipgate.policy._update import Update
 
 from support import NOW, limits
-from support.records import BEFORE, ended, entered, file, job, refused, task
+from support.records import BEFORE, QUEUED, ended, entered, file, job, refused, task
 
 THEN, LATER = NOW - timedelta(hours=1), NOW + timedelta(hours=1)
 D, WORKER = "developer-0", {"worker": "developer-0"}
-QUEUED = Attendance(lease="lease", wrapper=ProcessId("here", 7, 1.0), queued=True)
 REPORT = evolve(ended().report, at=THEN)
 FAILED = JobEnd(JobOutcome.FAILED, THEN, 3, "It exited with 3.")
 ABANDONED = Closure(Outcome.ABANDONED, BEFORE, provisional=True)
@@ -67,6 +65,17 @@ def test_a_change_of_a_job_is_told_once(was, change, expected):
     assert told(task(was), task(now)) == expected
     spent = ("spent", {"cost": "2", "tokens": 5}, None, D)
     assert told(task(now), task(evolve(now, cost=Decimal(2), tokens=5))) == [spent]
+
+
+def test_figures_that_have_not_changed_are_not_told_again():
+    was = job(cost=Decimal(1))
+    assert told(task(was), task(evolve(was, lost_at=THEN))) == [end_of("lost")]
+
+
+def test_changes_that_come_together_are_all_told():
+    before = task(earlier=(task(ended()),))
+    after = task(earlier=(task(ended(tokens=9)),), obstacle="source_changed", hold=Hold("Wait.", NOW))
+    assert sorted(kind for kind, *_ in told(before, after)) == ["held", "obstructed", "spent"]
 
 
 def test_a_job_of_an_earlier_life_can_still_spend():

@@ -168,3 +168,16 @@ def test_a_waiter_begins_only_if_nothing_has_ended_it():
     assert outcome_of_waiter(None, cancelling=True, lost=False) == "cancelled"
     assert outcome_of_waiter(None, cancelling=True, lost=True) == "lost"
     assert outcome_of_waiter(RunOutcome.REFUSED, cancelling=True, lost=True) == "refused"
+
+
+def test_a_holder_that_is_known_to_be_dead_is_ended_though_its_lease_is_still_held():
+    holder, waiter = Entry("1", "ci", "acme/api", lease="h", holds=True), Entry("2", "ci", "acme/api", lease="w")
+    pool = Pool("ci", {"ci": PoolLimit(1)}, [holder], [waiter], lambda _: Presence.HERE)
+    changes = lifecycle.end_gone(pool, "h")
+    assert (changes.ended, changes.started) == ([(holder, "lost", None)], [waiter])
+
+
+def test_a_dead_holder_that_is_cancelled_was_lost_before_that():
+    holder = Entry("1", "ci", "acme/api", lease="h", holds=True)
+    changes = lifecycle.cancel(Pool("ci", {"ci": PoolLimit(1)}, [holder], [], lambda _: Presence.GONE), "h")
+    assert (changes.asked_to_end, changes.ended) == (None, [(holder, "lost", None)])

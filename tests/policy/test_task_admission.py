@@ -12,7 +12,7 @@ from wipgate.policy._tasks.task import Admission, Closure, Enrollment, Evidence,
 from wipgate.policy.tasks import BoundFile, Checkout, Hold, Inputs, Profile, Task, admit, close, register
 
 from support import NOW
-from support.records import BEFORE, MERGED, ended, entered, file, job, refused, task, tick
+from support.records import BEFORE, MERGED, QUEUED, ended, entered, file, job, refused, task, tick
 
 GIVEN = Inputs(policies=(file("policy"),), contract=file("contract"), checkout=Checkout("tree"), after=("first",))
 MISMATCH = refused(
@@ -159,6 +159,7 @@ def test_admitted_again_a_closed_task_starts_afresh_with_its_hold_and_its_past(r
             task(closures=MERGED, enrollments=(Enrollment("e-1", None, BEFORE),)),
             "its enrollment e-1 is active. Resolve that first.",
         ),
+        (task(job(attendance=QUEUED)), "its job developer-0 still runs. Let it end, or cancel it."),
     ],
 )
 def test_unsettled_work_stands_against_admitting_again(before, obstacle):

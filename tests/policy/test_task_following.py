@@ -1,10 +1,12 @@
 """Which pull request is a task's, and what it means for the task."""
 
+from datetime import timedelta
+
 import pytest
 from attrs import evolve
 
 from wipgate.policy import to_wire
-from wipgate.policy._sync.matching import Survey, match
+from wipgate.policy._sync.matching import Survey, check_bases, match, merged_into
 from wipgate.policy._sync.pull_requests import (
     Finding,
     Followed,
@@ -16,10 +18,10 @@ from wipgate.policy._sync.pull_requests import (
     watch,
 )
 from wipgate.policy._tasks.summary import Cause, Claim
-from wipgate.policy._tasks.task import Closure, Link, Outcome, Work
+from wipgate.policy._tasks.task import Closure, JobEnd, JobOutcome, Link, Outcome, Work
 
 from support import NOW
-from support.records import BEFORE, MERGED, job, task, tick
+from support.records import BEFORE, MERGED, QUEUED, ended, job, refused, task, tick
 
 LINK = Link("topic")
 LINKED = task(job(), link=LINK, started_under=2)
@@ -138,3 +140,41 @@ def test_a_sync_is_ok_when_no_task_has_a_problem(problem, ok):
         "tasks": [to_wire(each) for each in followed],
         "unlinked": ["u"],
     }
+
+
+def test_the_bases_are_branches_and_only_a_merge_shows_one_in_use():
+    assert check_bases(["main", "next", "main"]).unwrap() == {"main", "next"}
+    assert check_bases(["main", "a b"]) == refused(
+        "invalid_branch", "The base branch 'a b' is no name that git allows."
+    )
+    merged = evolve(OPEN, base="next", merged_at=NOW)
+    assert merged_into([OPEN, merged, evolve(merged, base=None)]) == {"next"}
+
+
+PASSED = ended(attendance=QUEUED, end=JobEnd(JobOutcome.SUCCEEDED, NOW, 0))
+
+
+@pytest.mark.parametrize(
+    ("jobs", "seconds", "obstacle"),
+    [
+        ([PASSED], 900, "nothing_to_land"),
+        ([PASSED], 899, None),
+        ([evolve(PASSED, attendance=evolve(QUEUED, queued=False))], 900, None),
+        ([evolve(PASSED, attendance=None)], 900, None),
+        ([PASSED, evolve(PASSED, id="again", lost_at=NOW)], 900, None),
+        ([job(attendance=QUEUED)], 900, None),
+        ([job(), evolve(PASSED, id="other", role="tester")], 900, None),
+        ([], 900, None),
+    ],
+)
+def test_a_task_whose_job_from_the_queue_passed_a_while_ago_should_have_a_request(jobs, seconds, obstacle):
+    before, now = task(*jobs, link=LINK, work=(Work("judge", 0, BEFORE),)), NOW + timedelta(seconds=seconds)
+    after, _ = follow_up(before, watch(before, now), Finding(Found.NONE), now=now)
+    assert after == evolve(before, obstacle=obstacle)
+
+
+@pytest.mark.parametrize(("was", "left"), [("nothing_to_land", None), ("source_changed", "source_changed")])
+def test_any_request_ends_that_obstacle_and_no_other(was, left):
+    before = evolve(LINKED, obstacle=was)
+    assert follow_up(before, WATCH, Finding(Found.DRAFT, (7,)), now=NOW)[0].obstacle == left
+    assert follow_up(before, WATCH, Finding(Found.UNREADABLE), now=NOW)[0] == before

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from datetime import datetime
+from decimal import Decimal
 from enum import StrEnum
 
 import pytest
@@ -106,6 +107,14 @@ def test_a_value_may_have_an_envelope():
 )
 def test_data_of_another_shape_is_refused_and_never_coerced(wire, cause):
     assert from_wire(wire, Sample).failure() == Refusal("invalid_wire_form", f"This is no Sample: {cause}.")
+
+
+def test_money_is_read_only_from_plain_text():
+    assert from_wire("1.50", Decimal).unwrap() == Decimal("1.5")
+    for wire in (1.5, "1e3", "-1"):
+        assert (
+            from_wire(wire, Decimal).failure().message == f"This is no Decimal: expected money as text, not {wire!r}."
+        )
 
 
 def test_a_snapshot_is_its_tasks_in_order():

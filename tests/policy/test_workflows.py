@@ -5,6 +5,7 @@ import hashlib
 import pytest
 
 from wipgate.policy._export.forgejo import export_workflows
+from wipgate.policy._export.notes import WERKATOR_COMMAND
 from wipgate.policy._export.syntax import branch_filter, inert, safe_name, script
 
 PUSH = {"onPush": True}
@@ -146,6 +147,12 @@ def test_a_command_that_would_be_misread_gets_a_note():
     assert only(build(PUSH, "echo ${{ a\u2003b\u00a0c\u00a0")).notes == (
         "The command is quoted for eval, so that Actions does not take a part of it for an expression.",
         "The command has U+00A0, U+2003, which looks like a space, but a shell does not split words at it.",
+    )
+
+
+def test_a_definition_with_no_command_is_told_which_one_runs():
+    assert only({"trigger": PUSH}).notes == (
+        f"The definition has no buildCommand, so Werkator's default runs: {WERKATOR_COMMAND}",
     )
 
 

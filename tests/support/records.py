@@ -6,7 +6,19 @@ from attrs import evolve
 from returns.result import Failure
 
 from wipgate.policy import Refusal
-from wipgate.policy._tasks.task import Admission, Closure, Delivery, Dispatch, Move, Outcome, Phase, Report, Verdict
+from wipgate.policy._leases import ProcessId
+from wipgate.policy._tasks.task import (
+    Admission,
+    Attendance,
+    Closure,
+    Delivery,
+    Dispatch,
+    Move,
+    Outcome,
+    Phase,
+    Report,
+    Verdict,
+)
 from wipgate.policy.tasks import BoundFile, Inputs, Task
 
 from support import NOW
@@ -14,6 +26,7 @@ from support import NOW
 # Every record below is older than NOW.
 BEFORE = NOW - timedelta(hours=2)
 MERGED = (Closure(Outcome.MERGED, NOW - timedelta(hours=1)),)
+QUEUED = Attendance(lease="lease", wrapper=ProcessId("here", 7, 1.0), queued=True)
 
 
 def tick(count):

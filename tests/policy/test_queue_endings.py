@@ -1,0 +1,210 @@
+"""What the end of a job from the queue does to its task and to its kind's breaker."""
+
+from datetime import timedelta
+from decimal import Decimal
+
+import pytest
+from attrs import evolve
+from returns.result import Success
+
+from wipgate.policy._config import QueueSettings
+from wipgate.policy._queue import Ending, JobResult
+from wipgate.policy._queue.endings import begin_trial, end_job, ending_of, feedback_for, refund, unless_quota_is_spent
+from wipgate.policy._readiness import Breaker, FailedAttempt
+from wipgate.policy._tasks import JobEnd, JobOutcome, Link, Setback, Verdict, outcome, stored_text
+from wipgate.policy.tasks import Checkout, Inputs, Profile
+
+from support import NOW
+from support.records import BEFORE, MERGED, QUEUED, ended, entered, job, refused, task
+
+SETTINGS = QueueSettings(max_attempts=2, breaker_tasks=3)
+FAILURE, DEFERRAL = Ending(JobOutcome.FAILED, 3, "It broke."), Ending(JobOutcome.DEFERRED, 75)
+PROFILED = Inputs(profile=Profile.BOUNDED, checkout=Checkout("tree"))
+TRIAL = Breaker(kind="deep", paused_at=BEFORE, trial="lease", failed_trials=1)
+OWN, A, B = (FailedAttempt(name, "developer") for name in "tab")
+
+
+def running(role="developer", *, how=None, **fields):
+    return task(job(role, attendance=evolve(QUEUED, **how or {})), **fields)
+
+
+def success(head=None, **result):
+    return Ending(JobOutcome.SUCCEEDED, 0, None, JobResult(**result), head)
+
+
+def end(before, ending, breaker=None, settings=SETTINGS):
+    return end_job(before, before.dispatches[-1], ending, breaker, settings, NOW)
+
+
+def setback(failures, delays, role="developer", at=NOW, **fields):
+    return Setback(role=role, failures=failures, delays=delays, at=at, **fields)
+
+
+def test_an_ending_has_the_result_or_what_was_wrong_with_it():
+    assert ending_of(JobOutcome.SUCCEEDED, 0, Success(JobResult(tokens=9)), "head") == success("head", tokens=9)
+    assert ending_of(JobOutcome.FAILED, 3, refused("invalid_result", "It broke."), "head") == FAILURE
+
+
+@pytest.mark.parametrize(("problem", "more"), [(None, ""), ("It broke.", " It broke.")])
+def test_a_failure_for_want_of_quota_says_so(problem, more):
+    spent = JobResult(quota_spent=True)
+    assert unless_quota_is_spent(Ending(JobOutcome.FAILED, 3, problem, spent)) == Ending(
+        JobOutcome.DEFERRED, 3, f"Its worker's quota is used up.{more}", spent
+    )
+
+
+def test_a_success_records_its_whole_result_and_closes_the_breaker():
+    ending = success("abc", report="Done.", branch="fix", pull_request=7, cost=Decimal(2), tokens=9)
+    after, breaker, refunds = end(running(inputs=PROFILED), ending, TRIAL)
+    (done,) = after.dispatches
+    assert (done.report.file, done.report.verdict, done.report.head) == (stored_text("Done."), "pass", "abc")
+    assert (done.end, done.cost, done.tokens) == (JobEnd(JobOutcome.SUCCEEDED, NOW, 0), 2, 9)
+    assert (after.link, after.stage, breaker, refunds) == (Link("fix", 7), "verify", None, ())
+
+
+@pytest.mark.parametrize(
+    ("handed_in", "result", "file", "verdict"),
+    [
+        (None, {}, stored_text(""), "pass"),
+        (ended().report, {"verdict": Verdict.BLOCKING}, ended().report.file, "blocking"),
+        (ended(verdict="blocking").report, {"verdict": Verdict.PASS, "report": "Ok."}, stored_text("Ok."), "blocking"),
+    ],
+)
+def test_of_a_report_from_inside_and_the_result_file_the_one_that_blocks_holds(handed_in, result, file, verdict):
+    report = end(running(how={"handed_in": handed_in}), success(**result)).task.dispatches[0].report
+    assert (report.file, report.verdict) == (file, verdict)
+
+
+@pytest.mark.parametrize(
+    ("before", "problem"),
+    [
+        (running("tester"), "A tester must give a verdict, and it gave none."),
+        (running(inputs=PROFILED), "It passed, but git cannot read the head of its checkout."),
+    ],
+)
+def test_an_exit_of_0_that_is_no_success_uses_an_attempt_and_says_nothing_of_its_kind(before, problem):
+    after, breaker, _ = end(before, success(), failing := Breaker(kind="deep", failures=(A, B)))
+    (one,) = after.dispatches
+    assert (one.end, one.is_dropped) == (JobEnd(JobOutcome.FAILED, NOW, 0, problem), True)
+    assert (after.setbacks, breaker) == ((setback(1, 1, one.role),), failing)
+
+
+def test_a_developer_that_blocks_needs_no_head():
+    after = end(running(inputs=PROFILED), success(verdict=Verdict.BLOCKING)).task
+    assert (after.dispatches[0].end.outcome, after.round, after.exception) == ("succeeded", 1, None)
+
+
+def test_with_no_profile_a_job_that_blocks_escalates_and_can_be_run_again():
+    after = end(running(), success(verdict=Verdict.BLOCKING)).task
+    (one,) = after.dispatches
+    assert (after.exception, one.is_dropped, one.report.verdict) == ("worker_blocked", True, "blocking")
+
+
+@pytest.mark.parametrize(
+    ("close_on", "link", "closed"), [("exit", None, "merged"), ("exit", Link("fix"), None), ("failure", None, None)]
+)
+def test_a_success_closes_its_task_only_if_asked_to_and_nothing_is_left_to_land(close_on, link, closed):
+    assert outcome(end(running(how={"close_on": close_on}, link=link), success()).task) == closed
+
+
+@pytest.mark.parametrize(
+    ("close_on", "exception", "closed"), [(None, "attempt_limit", None), ("failure", None, "abandoned")]
+)
+def test_the_last_attempt_escalates_or_abandons(close_on, exception, closed):
+    after = end(running(how={"close_on": close_on}, setbacks=(setback(1, 4, at=BEFORE),)), FAILURE).task
+    assert (after.setbacks, after.exception, outcome(after)) == ((setback(2, 5),), exception, closed)
+
+
+@pytest.mark.parametrize("ending", [FAILURE, DEFERRAL])
+@pytest.mark.parametrize("change", [{"closures": MERGED}, {"moves": (entered("implement", 1),)}])
+def test_a_job_whose_task_has_gone_on_without_it_is_no_setback(ending, change):
+    assert end(running(**change), ending).task.setbacks == ()
+
+
+@pytest.mark.parametrize(
+    ("cancelling", "ending", "exception"), [(True, FAILURE, "cancelled"), (False, Ending(JobOutcome.CANCELLED), None)]
+)
+def test_a_cancelled_job_uses_no_attempt_and_leaves_the_trial_to_another(cancelling, ending, exception):
+    after, breaker, _ = end(running(how={"cancelling": cancelling}), ending, TRIAL)
+    assert (after.exception, after.setbacks, breaker) == (exception, (), evolve(TRIAL, trial=None))
+
+
+@pytest.mark.parametrize(("seconds", "exception"), [(86_399, None), (86_400, "deferral_limit")])
+def test_deferrals_use_no_attempt_but_escalate_after_a_day(seconds, exception):
+    assert end(running(), DEFERRAL).task.setbacks == (setback(0, 1, deferred_since=NOW),)
+    since = NOW - timedelta(seconds=seconds)
+    after = end(running(setbacks=(setback(1, 3, at=BEFORE, deferred_since=since),)), DEFERRAL).task
+    assert (after.setbacks, after.exception) == ((setback(1, 4, deferred_since=since),), exception)
+
+
+@pytest.mark.parametrize(
+    ("ending", "before", "after", "attempts", "refunds"),
+    [
+        (FAILURE, None, Breaker(kind="deep", failures=(OWN,)), 1, ()),
+        (FAILURE, Breaker(kind="deep", failures=(A, OWN)), Breaker(kind="deep", failures=(A, OWN, OWN)), 1, ()),
+        (FAILURE, Breaker(kind="deep", failures=(A, B)), Breaker(kind="deep", paused_at=NOW), 0, (A, B)),
+        (FAILURE, TRIAL, Breaker(kind="deep", paused_at=NOW, failed_trials=2), 0, ()),
+        (FAILURE, evolve(TRIAL, trial="another"), evolve(TRIAL, trial="another"), 0, ()),
+        (DEFERRAL, TRIAL, Breaker(kind="deep", paused_at=NOW, failed_trials=1), 0, ()),
+        (DEFERRAL, evolve(TRIAL, trial="another"), evolve(TRIAL, trial="another"), 0, ()),
+    ],
+)
+def test_failures_of_several_tasks_pause_their_kind_and_then_use_no_attempt(ending, before, after, attempts, refunds):
+    found = end(running(), ending, before)
+    assert (found.breaker, sum(each.failures for each in found.task.setbacks), found.refunds) == (
+        after,
+        attempts,
+        refunds,
+    )
+
+
+def test_a_job_that_has_ended_leaves_the_breaker_alone_but_still_spends():
+    after, breaker, _ = end(end(running(), FAILURE).task, success(tokens=9), TRIAL)
+    assert (after.dispatches[0].end.outcome, after.dispatches[0].tokens, breaker) == ("failed", 9, TRIAL)
+
+
+def test_a_trial_that_nobody_attends_begins_another_pause():
+    paused = Breaker(kind="deep", paused_at=BEFORE)
+    assert [begin_trial(paused, lease, NOW) for lease in ("j", None)] == [
+        evolve(paused, trial="j"),
+        evolve(paused, paused_at=NOW),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("before", "code", "after", "left"),
+    [
+        ([], None, [], None),
+        ([setback(0, 2)], None, [setback(0, 2)], None),
+        ([setback(1, 1)], None, [], None),
+        ([setback(2, 3), setback(1, 1, "tester")], "attempt_limit", [setback(1, 2), setback(1, 1, "tester")], None),
+        ([setback(1, 1), setback(2, 2, "tester")], "attempt_limit", [setback(2, 2, "tester")], "attempt_limit"),
+        ([setback(2, 2)], "cancelled", [setback(1, 1)], "cancelled"),
+    ],
+)
+def test_a_refund_gives_back_one_attempt_and_the_task_that_it_had_stopped(before, code, after, left):
+    moves = (entered("exception", code=code),) if code else ()
+    found = refund(task(job(lost_at=BEFORE), setbacks=(*before,), moves=moves), "developer", NOW)
+    assert (set(found.setbacks), found.exception) == (set(after), left)
+
+
+def test_a_job_is_told_of_the_reports_that_blocked_and_of_its_last_attempt_if_that_failed():
+    def attempt(outcome, role="developer", fix_round=2):
+        return job(role, fix_round=fix_round, end=JobEnd(JobOutcome(outcome), BEFORE), lost_at=BEFORE)
+
+    blocking = [ended("reviewer", "blocking", 1), ended("developer", "blocking", 2, lost_at=BEFORE)]
+    others = [
+        ended("reviewer", "blocking", 0, lost_at=BEFORE),
+        ended("tester", "pass", 1),
+        ended("tester", "blocking", 2),
+    ]
+    tried = [
+        attempt("failed"),
+        attempt("lost"),
+        attempt("deferred"),
+        attempt("failed", "tester"),
+        attempt("failed", fix_round=1),
+    ]
+    new = job(fix_round=2)
+    assert feedback_for(task(*others, *blocking, *tried, new), new) == (blocking, tried[1].end)
+    assert feedback_for(task(*tried, attempt("succeeded"), new), new) == ([], None)

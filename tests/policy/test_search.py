@@ -1,0 +1,77 @@
+"""Finding tasks by name, repository and state."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from wipgate.policy._readiness import State
+from wipgate.policy._status.search import Listed, Match, Search, find_tasks, parse_search
+
+from support import NOW
+from support.records import refused
+
+
+def test_a_search_is_read_from_its_four_texts():
+    assert parse_search().unwrap() == Search()
+    assert parse_search(" fix ", " acme ", "stuck", "2000").unwrap() == Search("fix", "acme", State.STUCK, 2000)
+    assert parse_search(page="1").unwrap().page == 1
+
+
+@pytest.mark.parametrize("page", ["0", "2001", "-1", "one", "\u0663", "0000000001"])
+def test_a_page_is_a_small_plain_number(page):
+    message = f"The page must be a number from 1 to 2,000, not {page!r}."
+    assert parse_search(page=page) == refused("invalid_page", message)
+
+
+def test_a_text_that_no_name_could_hold_and_an_unknown_state_are_refused():
+    assert parse_search(repository="a\0b") == refused("invalid_search", "The text to search for must be one line.")
+    assert parse_search(state="late") == refused(
+        "invalid_search", f"There is no state 'late'; there are {', '.join(State)}."
+    )
+
+
+def found(listed, **search):
+    """Every task is stuck but `fine`."""
+
+    def judge(names):
+        return [Match(name, SimpleNamespace(state=State.WAITING if name == "fine" else State.STUCK)) for name in names]
+
+    page = find_tasks(Search(**search), listed, judge, NOW, ascii)
+    assert page.observed_at == NOW
+    return [each.task for each in page.matches], page.has_more, page.total
+
+
+def test_the_very_name_comes_first_then_tasks_in_flight_open_ones_and_closed_ones():
+    listed = [
+        Listed("fix", "acme/api", False, False),
+        Listed("z-fix", "acme/api", True, True),
+        Listed("m-FIX", "acme/api", False, True),
+        Listed("a-fix", "acme/api", False, False),
+        Listed("b-fix", "acme/api", False, False),
+    ]
+    others = [
+        Listed("docs", "acme/api", True, True),
+        Listed("fix-2", "acme/web", True, True),
+        Listed("fix-3", None, True, True),
+    ]
+    assert found([*others, *reversed(listed)], name="fix", repository="API") == (
+        [each.name for each in listed],
+        False,
+        5,
+    )
+
+
+def test_a_name_is_found_as_a_page_spells_it():
+    listed = [Listed("a\u200bb", None, True, True)]
+    assert [found(listed, name=name)[2] for name in ("a\\u200b", "u200b")] == [1, 0]
+
+
+@pytest.mark.parametrize("state", [None, State.STUCK])
+@pytest.mark.parametrize(
+    ("count", "page", "has_more"), [(50, 1, False), (51, 1, True), (300, 5, True), (300, 6, False)]
+)
+def test_a_page_has_50_rows_and_a_search_by_state_knows_its_total_only_on_the_last(state, count, page, has_more):
+    names = [f"t-{number:03}" for number in range(count)]
+    listed = [Listed(name, None, True, True) for name in names + ["fine"] * bool(state)]
+    total = None if state and has_more else count
+    assert found(listed, state=state, page=page) == (names[50 * (page - 1) : 50 * page], has_more, total)
