@@ -63,7 +63,7 @@ def next_commands(case: Case, found: Situation, case_of: Callable[[Task], Case],
         if found.state is State.LANDING:
             return _landing(case)
         if found.state is State.WAITING and found.reason is None:
-            return [command("start", case.task.name)]
+            return [] if _is_for_the_queue(case.task) else [command("start", case.task.name)]
         if found.reason in tuple(CapacityReason):
             return [allow_command(case.task.name)]
         return _BY_REASON[found.reason](case, found.subjects) if found.reason in _BY_REASON else []
@@ -74,6 +74,11 @@ def next_commands(case: Case, found: Situation, case_of: Callable[[Task], Case],
 def resume_command(task: str | None, hold: Hold | HoldStatus | None) -> str:
     options = {"repo": hold.repository, "name": hold.name} if hold else {}
     return command("resume", *filter(None, [task]), **options)
+
+
+def _is_for_the_queue(task: Task) -> bool:
+    """A bare `start` would reserve its job, which `work` would then pass over and nobody would run."""
+    return bool(task.brief) or any(job.attendance and job.attendance.queued for job in task.dispatches)
 
 
 def _is_under_way(task: Task) -> bool:

@@ -62,6 +62,8 @@ def advice(found: TaskDetails) -> Iterator[str]:
     """In words, where no command can be pasted."""
     if found.reason:
         yield next_step(found.reason, found.task, found.phase)
+    elif found.state is State.WAITING:
+        yield "its job is in the queue, and needs a worker: wipgate work -- COMMAND"
     elif running := [job.dispatch for job in found.jobs if job.state is JobState.RUNNING]:
         yield from (f"let {id} end, or stop it: {command('cancel', id)}" for id in running)
     elif found.state is State.RUNNING:

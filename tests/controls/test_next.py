@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -43,6 +44,20 @@ def stuck(reason):
 @moves(FREE, RUNNING)
 def nothing_in_the_way(f, t):
     f.admit(t)
+
+
+@tells(FREE, "wipgate work -- COMMAND")
+def with_a_brief(f, t):
+    f.admit(t, brief="Mend the login.")
+
+
+@tells(FREE, "wipgate work -- COMMAND")
+def retried_after_a_job_from_the_queue(f, t):
+    f.admit(t)
+    with suppress(ZeroDivisionError), f.gate.job():
+        raise ZeroDivisionError
+    f.gate.escalate(t, code="flaky")
+    f.gate.retry(t)
 
 
 @moves(waiting("task_not_admitted"), FREE)
