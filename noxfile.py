@@ -139,6 +139,6 @@ def agents(session: nox.Session) -> None:
 
 @nox.session(default=False)
 def peers(session: nox.Session) -> None:
-    """DBOS, Dagster and Prefect at taking a slot, beside wipgate and the floor."""
-    install(session, "peers")
+    """Command runners, job queues and orchestrators, beside wipgate. Names after -- choose among them."""
+    install(session, "test", "peers")
     session.run("python", "tests/benchmarks/peers.py", *session.posargs)

@@ -1,157 +1,40 @@
-"""Time DBOS, Dagster and Prefect at taking and releasing a free slot, beside wipgate and the floor.
+"""Time other tools beside wipgate, at the same work. Prints a Markdown table for each sort of work.
 
-Each keeps its state in SQLite, in the same folder, with its telemetry off. Prints a Markdown table.
+Each sort has a module, with its `PEERS`, its `COLUMNS`, and `rows` for some of those peers in an empty folder.
 """
 
 import argparse
-import os
-import socket
-import subprocess
 import sys
 import tempfile
-import time
-import uuid
-from contextlib import contextmanager
-from importlib.metadata import version
 from pathlib import Path
-from statistics import median
 
 sys.path.append(str(Path(__file__).parents[1]))  # For the tests' `support`.
 
-from harness import duration, interleaved, sqlite_floor
-from parts.pools import taking_slots
+import peers_commands
+import peers_queues
+import peers_slots
 from run import print_line
 
-COLUMNS = ("Peer", "Median", "Floor", "wipgate", "Peer / floor", "Peer / wipgate")
-POLL_SECONDS = 0.001
-SERVER_START_SECONDS = 120
-
-
-@contextmanager
-def dbos(folder):
-    """It has no bare slot, so an empty workflow goes through a queue of concurrency 1."""
-    from dbos import DBOS
-
-    DBOS(
-        config={
-            "name": "peers",
-            "system_database_url": f"sqlite:///{folder / 'dbos.sqlite3'}",
-            "notification_listener_polling_interval_sec": POLL_SECONDS,
-            "enable_otlp": False,
-            "auto_upgrade": False,
-            "log_level": "ERROR",
-        }
-    )
-
-    @DBOS.workflow()
-    def nothing():
-        return True
-
-    DBOS.launch()
-    try:
-        queue = DBOS.register_queue("ci", global_concurrency=1, polling_interval_sec=POLL_SECONDS)
-
-        def take():
-            assert queue.enqueue(nothing).get_result(polling_interval_sec=POLL_SECONDS)
-
-        yield take
-    finally:
-        DBOS.destroy()
-
-
-@contextmanager
-def dagster(folder):
-    """Straight on its storage, with no daemon and no run."""
-    from dagster import DagsterInstance
-
-    with DagsterInstance.local_temp(str(folder), overrides={"telemetry": {"enabled": False}}) as instance:
-        storage = instance.event_log_storage
-        storage.set_concurrency_slots("ci", 1)
-
-        def take():
-            run = str(uuid.uuid4())
-            assert storage.claim_concurrency_slot("ci", run, "step").is_claimed
-            storage.free_concurrency_slot_for_step(run, "step")
-
-        yield take
-
-
-@contextmanager
-def prefect(folder):
-    """A global concurrency limit, on a server of our own."""
-    port = free_port()
-    # It reads its settings on import. None of the user's own may send it to another server.
-    for name in [name for name in os.environ if name.startswith("PREFECT_")]:
-        del os.environ[name]
-    os.environ.update(
-        PREFECT_HOME=str(folder),
-        PREFECT_API_URL=f"http://127.0.0.1:{port}/api",
-        PREFECT_SERVER_ANALYTICS_ENABLED="false",
-        PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY="false",
-        PREFECT_SERVER_UI_ENABLED="false",
-        PREFECT_LOGGING_LEVEL="ERROR",
-        DO_NOT_TRACK="1",
-        NO_PROXY="127.0.0.1",
-        no_proxy="127.0.0.1",
-    )
-    from prefect.client.orchestration import get_client
-    from prefect.client.schemas.actions import GlobalConcurrencyLimitCreate
-    from prefect.concurrency.sync import concurrency
-
-    def take():
-        with concurrency("ci", strict=True):
-            pass
-
-    command = [sys.executable, "-m", "prefect", "server", "start", "--host", "127.0.0.1", "--port", str(port)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, cwd=folder) as server:
-        try:
-            with get_client(sync_client=True) as client:
-                deadline = time.monotonic() + SERVER_START_SECONDS
-                while client.api_healthcheck() is not None:
-                    if server.poll() is not None or time.monotonic() > deadline:
-                        sys.exit("Prefect's server did not start.")
-                    time.sleep(0.2)
-                client.create_global_concurrency_limit(GlobalConcurrencyLimitCreate(name="ci", limit=1))
-            yield take
-        finally:
-            server.terminate()
-
-
-PEERS = {"DBOS": dbos, "Dagster": dagster, "Prefect": prefect}
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
-def compare(peer, folder):
-    """The medians of the peer, the floor and wipgate.
-
-    The last two are timed just before and after the peer lives, since its polling threads would slow them.
-    """
-    (folder / "peer").mkdir()
-    with taking_slots(folder / "store") as ours, sqlite_floor(folder, 2) as write:
-        before = interleaved(write, ours, rounds=500)
-        with peer(folder / "peer") as take:
-            interleaved(take, rounds=20)
-            (theirs,) = interleaved(take, rounds=100)
-        after = interleaved(write, ours, rounds=500)
-    return median(theirs), *(median(first + last) for first, last in zip(before, after, strict=True))
+SORTS = (peers_commands, peers_queues, peers_slots)
 
 
 def main():
+    known = [name.lower() for sort in SORTS for name in sort.PEERS]
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", type=str.lower, help=f"by default all of {', '.join(known)}")
     parser.add_argument("--folder", default="/var/tmp", help="where stores go; it must be on a real disk")
     arguments = parser.parse_args()
-    print_line(COLUMNS)
-    print_line("---" for _ in COLUMNS)
-    for name, peer in PEERS.items():
-        with tempfile.TemporaryDirectory(prefix="wipgate-", dir=arguments.folder) as folder:
-            theirs, floor, ours = compare(peer, Path(folder).absolute())
-        times = map(duration, (theirs, floor, ours))
-        print_line([f"{name} {version(name)}", *times, f"{theirs / floor:.0f}x", f"{theirs / ours:.0f}x"])
+    if unknown := set(arguments.names).difference(known):
+        parser.error(f"no peer is called {', '.join(sorted(unknown))}. Choose from {', '.join(known)}")
+
+    for sort in SORTS:
+        if names := [name for name in sort.PEERS if name.lower() in (arguments.names or known)]:
+            print_line(sort.COLUMNS)
+            print_line("---" for _ in sort.COLUMNS)
+            with tempfile.TemporaryDirectory(prefix="wipgate-", dir=arguments.folder) as folder:
+                for cells in sort.rows(names, Path(folder).absolute()):
+                    print_line(cells)
+            print()
 
 
 if __name__ == "__main__":
