@@ -55,6 +55,7 @@ class Taker:
         # How long until a known time could change the last answer.
         self.sleep_seconds = LOOK_AGAIN_SECONDS
         self._rests: dict[str, float] = {}
+        self._in_doubt: Step | None = None
 
     def take(self, *, wait: bool, timeout: float | None) -> Step:
         check_timeout(timeout)
@@ -73,6 +74,11 @@ class Taker:
         return step
 
     def attempt(self) -> Step:
+        if doubted := self._in_doubt:
+            if self._settle_doubt():
+                return doubted
+            if self.attendant:
+                self.attendant.close()
         self._rests = {name: until for name, until in self._rests.items() if until > time.monotonic()}
         probes, examined = Probes(shared=self.store.shared), set[str]()
         while True:
@@ -94,13 +100,18 @@ class Taker:
         """A job that is reserved with nobody to run it would be lost while its wrapper lives."""
         if not (step and isinstance(error, StoreError) and error.code == OUTCOME_UNKNOWN):
             return False
+        self._in_doubt = step
+        return retrying(self._settle_doubt, (UNREACHABLE,), deadline_after(None))
 
-        def look() -> bool:
-            # As a write, it comes after the commit in doubt.
-            with self.store.write() as transaction:
-                return tasks.find_by_handle(transaction, str(step.dispatch)) is not None
-
-        return retrying(look, (UNREACHABLE,), deadline_after(None))
+    def _settle_doubt(self) -> bool:
+        """Whether that job is ours to run. While the store is away, the doubt is kept for the next attempt."""
+        assert self._in_doubt is not None
+        dispatch = str(self._in_doubt.dispatch)
+        # As a write, it comes after the commit in doubt.
+        with self.store.write() as transaction:
+            task = tasks.find_by_handle(transaction, dispatch)
+        self._in_doubt = None
+        return task is not None and any(job.id == dispatch for job in task.live)
 
     def _decide(self, transaction: Transaction, probes: Probes, examined: set[str]) -> Step | Callable[[], object]:
         """The answer, or slow work that must be done first, without the lock."""

@@ -1,16 +1,21 @@
 """A server or a network that fails under load. The limits are judged by the processes' own journal."""
 
+import math
 import os
 import signal
 import subprocess
 from collections import Counter
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import pytest
 
 from wipgate.adapters import Gate, Pools, StoreError
-from wipgate.adapters._store import tasks
+from wipgate.adapters._gate.attending import Attendant
+from wipgate.adapters._gate.queueing import Taker
+from wipgate.adapters._store import retry, tasks
+from wipgate.adapters._store.postgres.store import PostgresStore
+from wipgate.policy._queue import Selection
 
 from support import PYTHON, limits
 from support.pools import history, states, until
@@ -122,6 +127,41 @@ def test_a_start_whose_answer_was_lost_is_not_reserved_twice(cli, postgres, prox
         (dispatch,) = dispatches(gate, "t")
         assert cli(*start).status == 3
         assert dispatches(gate, "t") == [dispatch]
+
+
+@pytest.mark.parametrize("is_given_up", [False, True])
+def test_a_job_whose_commit_is_in_doubt_for_long_is_not_forgotten(postgres, proxy, monkeypatch, is_given_up):
+    commit, url = PostgresStore._commit, postgres.new_store()
+
+    def commit_and_vanish(store, transaction):
+        commit(store, transaction)
+        if transaction.changed:
+            proxy.cut(for_good=True)
+            raise StoreError("store_outcome_unknown", "No answer.")
+
+    with (
+        Gate.open(url) as gate,
+        Gate.open(proxy.to(url)) as far,
+        closing(Attendant(far._store, queued=True, close_on=None)) as attendant,
+    ):
+        gate.configure(limits())
+        gate.admit("t", repository="acme/api")
+        taker = Taker(far._store, Selection(), None, attendant)
+        with monkeypatch.context() as patch:
+            patch.setattr(PostgresStore, "_commit", commit_and_vanish)
+            patch.setattr(retry, "LOCK_WAIT_SECONDS_MAX", 0)
+            with pytest.raises(StoreError, match="cannot be reached"):
+                taker.attempt()
+        (first,) = dispatches(gate, "t")
+        until(lambda: gate.show("t").reason == "worker_lost")
+        if is_given_up:
+            gate.give_up(first)
+        proxy.mend()
+
+        step = retry.retrying(taker.attempt, ["store_unreachable"], math.inf)
+
+        assert (bool(step), step.dispatch == first) == (True, not is_given_up)
+        until(lambda: gate.show("t").state == "running")
 
 
 def test_a_start_that_changed_nothing_is_in_no_doubt_when_its_answer_is_lost(postgres, proxy):
