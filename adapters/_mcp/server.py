@@ -2,18 +2,23 @@
 
 import asyncio
 import json
+import sys
 from collections.abc import Mapping
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, BinaryIO, cast
 
 from wipgate.policy._excerpt import Wire, excerpt
 from wipgate.policy._refusal import shown
 
 from .._errors import InputError, WipgateError, accepted
+from .._files.text import MIB
 from .tools import Tool
 
 if TYPE_CHECKING:
     from mcp.server import Server
+
+# Room for the longest report, however it is escaped.
+MESSAGE_BYTES_MAX = 8 * MIB
 
 INSTRUCTIONS = (
     "wipgate tells whether work may start now and, if not, why. Begin with status. Having to wait is an answer, not an "
@@ -61,10 +66,27 @@ def server_of(tools: Mapping[str, Tool]) -> "Server[Any]":
 
 async def serve(server: "Server[Any]") -> None:
     """Until standard input ends. Meanwhile the SDK sends whatever else is printed to standard error."""
+    from anyio import wrap_file
     from mcp.server.stdio import stdio_server
 
-    async with stdio_server() as (reading, writing):
-        await server.run(reading, writing, server.create_initialization_options())
+    with open(sys.stdin.fileno(), "rb", closefd=False) as stdin:
+        messages = _Messages(stdin)
+        async with stdio_server(wrap_file(cast("IO[str]", messages))) as (reading, writing):
+            await server.run(reading, writing, server.create_initialization_options())
+    if messages.overflowed:
+        raise InputError("bad_usage", f"A message is longer than the limit of {MESSAGE_BYTES_MAX // MIB} MiB.")
+
+
+class _Messages:
+    """Lines, up to the first that is too long. Its id is unknown, so only the end of the session can answer it."""
+
+    def __init__(self, source: BinaryIO) -> None:
+        self._source, self.overflowed = source, False
+
+    def readline(self, *_: object) -> str:
+        line = self._source.readline(MESSAGE_BYTES_MAX + 1)
+        self.overflowed = len(line) > MESSAGE_BYTES_MAX
+        return "" if self.overflowed else line.decode(errors="replace")
 
 
 def answer(tools: Mapping[str, Tool], name: str, arguments: Wire) -> Wire:

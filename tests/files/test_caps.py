@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from wipgate.adapters import Gate
+
 from support import WIPGATE, limits, run
 from support.receipts import write_fire
 from support.servers import answer
@@ -52,6 +54,20 @@ def test_a_configuration(tmp_path, name):
 
 def test_a_file_without_end():
     assert "2 MiB" in capped("configure", "/dev/zero").err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "limit"),
+    [("mcp", "8 MiB"), ("report d-1 - --verdict pass", "1,048,576 bytes")],
+    ids=["mcp", "report"],
+)
+def test_standard_input_without_end(folder, arguments, limit):
+    with Gate.open(folder) as gate:
+        gate.configure(limits())
+        dispatch = gate.start("t", repository="acme/api").dispatch
+    script = 'ulimit -v 1000000 && ulimit -t 20 && yes | tr -d "\\n" | "$@"'
+    ran = run("sh", "-c", script, "sh", WIPGATE, *arguments.replace("d-1", dispatch).split())
+    assert (ran.status, limit in ran.err) == (2, True), ran.err
 
 
 def test_the_foremans_files_cost_their_size_and_not_their_limit(tmp_path):
