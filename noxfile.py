@@ -123,6 +123,14 @@ def soak(session: nox.Session) -> None:
 
 
 @nox.session(default=False)
+def hosts(session: nox.Session) -> None:
+    """`work` and `run` on two hosts, of which one is cut off from PostgreSQL. It needs Linux and root."""
+    install(session, "test")
+    session.chdir("tests")
+    session.run("python", "-m", "hosts", *session.posargs)
+
+
+@nox.session(default=False)
 def agents(session: nox.Session) -> None:
     """Claude Code, Codex and Gemini CLI under `work`, with stand-ins for their models. It needs Linux and npm."""
     install(session, "test")

@@ -26,6 +26,8 @@ STORES = ["sqlite", "postgres"]
 WAVES_MIN = 6
 # A lease of the last wrapper that was killed may still await the next one's first job.
 LEFT_MAX = {"job folders": 0, "leases": 1}
+# A restart ends leaked connections too, so they also have a ceiling: 3 for each process that has any.
+CONNECTIONS_MAX = 3 * (2 * JOBS + 2)
 # At these shares of the time, which lie between the two windows. `immediate` is a crash.
 RESTARTS = {0.45: "fast", 0.65: "immediate"}
 
@@ -88,8 +90,10 @@ def _soak(options, desk, server, of_store):
 
     most = judge_records(records, in_flight=IN_FLIGHT, in_repository=IN_REPOSITORY, jobs=JOBS)
     left = gauges.of_machine(desk) | of_store()
+    connections = max(each.get(("store", "connections"), 0) for each in samples)
     faults = {
         "it grows": [f"{row.subject}: {row.measure}" for row in rows if row.has_grown],
+        "too many connections": connections > CONNECTIONS_MAX and connections,
         "left at the end": {
             name: count for (_, name), count in left.items() if name in LEFT_MAX and count > LEFT_MAX[name]
         },

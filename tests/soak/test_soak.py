@@ -13,7 +13,8 @@ def test_a_planted_leak_fails_the_run():
 
     grown = {line[14:28].strip() for line in ran.out.splitlines() if line.endswith("GROWN")}
     assert ran.status == 1
-    assert grown >= {"MiB", "descriptors", "threads", "connections", "job folders"}
+    assert grown >= {"MiB", "descriptors", "threads", "job folders"}
+    assert "too many connections" in ran.out
 
 
 @pytest.mark.parametrize(

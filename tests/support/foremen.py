@@ -33,11 +33,11 @@ class Desk:
             os.mkfifo(self.folder / f"{task}.fifo")
             self.gate.admit(task, **{"repository": "acme/api"} | inputs)
 
-    def spawn(self, *arguments, script=HOLD, **variables):
+    def spawn(self, *arguments, script=HOLD, before=(), **variables):
         """Its output goes to a file, since wrappers that outlive it would keep a pipe open."""
         path = self.folder / f"{len(self._processes)}.out"
         with open(path, "w") as output:
-            command = [WIPGATE, *map(str, arguments), *(["--", "sh", "-c", script] if script else [])]
+            command = [*before, WIPGATE, *map(str, arguments), *(["--", "sh", "-c", script] if script else [])]
             streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
             process = subprocess.Popen(command, env=os.environ | variables, start_new_session=True, **streams)
         process.output = path.read_text

@@ -26,7 +26,8 @@ def free_port():
 
 
 class Postgres:
-    def __init__(self, folder, *, durable, variables=None, connections=300):
+    def __init__(self, folder, *, durable, variables=None, connections=300, network=None):
+        """With a `network`, it listens on every interface, and lets in clients from there."""
         self._variables = variables or {}
         self._programs = Path(require("pg_ctl")).resolve().parent
         self._folder, self._schemas = folder, itertools.count()
@@ -38,7 +39,7 @@ class Postgres:
         self._run("initdb", "--no-sync", "-U", "admin", "-E", "UTF8", "--no-locale", "-A", "md5", "--pwfile=password")
         settings = {
             "port": self.port,
-            "listen_addresses": "'127.0.0.1'",
+            "listen_addresses": "'*'" if network else "'127.0.0.1'",
             "unix_socket_directories": "''",
             "max_connections": connections,
             "password_encryption": "md5",
@@ -46,6 +47,9 @@ class Postgres:
         }
         with open(folder / "data" / "postgresql.conf", "a") as file:
             file.writelines(f"{key} = {value}\n" for key, value in settings.items())
+        if network:
+            with open(folder / "data" / "pg_hba.conf", "a") as file:
+                file.write(f"host all all {network} md5\n")
         self.start()
         self.sql(f"CREATE ROLE foreman LOGIN PASSWORD '{PASSWORD}'")
         self.sql("GRANT CREATE ON DATABASE postgres TO foreman")

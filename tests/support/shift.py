@@ -61,15 +61,23 @@ class Shift:
         return found.state, found.exception or found.reason
 
     def records(self):
-        with self.gate._store.read() as transaction:
-            names = [name for (name,) in transaction.query("SELECT name FROM tasks")]
-            return [tasks.find(transaction, name) for name in names]
+        return records_of(self.gate)
 
     def audit(self):
-        """The indexes agree with the records, and the log retells them."""
-        assert self.gate.check()
-        for task in self.records():
-            assert retold(self.gate.events(task.name, limit=1000), self.clock.now) == recorded(task, self.clock.now)
+        audit(self.gate, self.clock.now)
+
+
+def records_of(gate):
+    with gate._store.read() as transaction:
+        names = [name for (name,) in transaction.query("SELECT name FROM tasks")]
+        return [tasks.find(transaction, name) for name in names]
+
+
+def audit(gate, now):
+    """The indexes agree with the records, and the log retells them."""
+    assert gate.check()
+    for task in records_of(gate):
+        assert retold(gate.events(task.name, limit=1000), now) == recorded(task, now)
 
 
 @pytest.fixture
