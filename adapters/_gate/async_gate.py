@@ -3,12 +3,11 @@
 import inspect
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, ExitStack, asynccontextmanager, closing
-from datetime import UTC, datetime
 from functools import partial, update_wrapper
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from wipgate.policy._queue import Selection
-from wipgate.policy._tasks import CloseOn, Delivery, Step
+from wipgate.policy._tasks import CloseOn, Delivery, Step, waits_for
 
 from .._store.location import Clock, Location
 from .._store.protocol import OUTCOME_UNKNOWN, UNREACHABLE
@@ -20,7 +19,7 @@ from .attending import Attendant, insisting
 from .gate import Gate
 from .jobs import Job, doing
 from .queueing import Taker
-from .starting import LATE_SECONDS, confirm_sent, prepared, seconds_to_sleep
+from .starting import confirm_sent, due_seconds, prepared
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -99,10 +98,13 @@ class AsyncGate:
         await self.close()
 
     async def _start(self, task: str, *, wait: bool = False, timeout: float | None = None, **options: Any) -> Step:
-        def pause(step: Step) -> float | None:
-            return (seconds_to_sleep([step.retry_at], datetime.now(UTC)) or LATE_SECONDS) if step.must_wait else None
-
-        request = Request(repr((task, options)), partial(self._gate.start, task, **options), self._give_back, pause)
+        request = Request(
+            repr((task, options)),
+            partial(self._gate.start, task, **options),
+            self._give_back,
+            lambda step: due_seconds(step) if step.must_wait else None,
+            waits_for,
+        )
         return await self._waiters.reserve(request, wait=wait, timeout=timeout)
 
     async def _next(self, **options: Any) -> Step:
@@ -138,7 +140,7 @@ class AsyncGate:
     ) -> tuple[Step, Taker]:
         taker = Taker(self._store, selection := Selection(**filters), max_seconds, attendant)
         request = Request(
-            repr(selection), taker.attempt, self._give_back, lambda step: None if step else taker.sleep_seconds
+            repr(selection), taker.attempt, self._give_back, lambda step: None if step else taker.due_seconds
         )
         return await self._waiters.reserve(request, wait=wait, timeout=timeout), taker
 

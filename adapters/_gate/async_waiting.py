@@ -11,7 +11,7 @@ from threading import Event
 from typing import NamedTuple, TypeVar
 from weakref import WeakValueDictionary
 
-from wipgate.policy._tasks import Step
+from wipgate.policy._tasks import ANYTHING, EVERYONE, Step, Topics
 from wipgate.policy._time import check_timeout
 
 from .._errors import StoreError
@@ -20,6 +20,8 @@ from .._store.retry import retrying
 from .._system.background import deadline_after, in_background
 from .._system.doorbell import Doorbell
 from .._system.threads import finish
+from .._system.waiters import Line, Ring
+from .starting import seconds_to_sleep
 
 T = TypeVar("T")
 
@@ -57,13 +59,15 @@ class Request(NamedTuple):
         line: The same for all who would get the same answer.
         attempt: Asks once, and may reserve.
         undo: Gives back the dispatch that an attempt has reserved.
-        pause: For how many seconds an answer may stand unless the store changes; None if it is final.
+        due: In how many seconds time alone may change an answer; None if it is final.
+        topics: The changes that may do so.
     """
 
     line: str
     attempt: Callable[[], Step]
     undo: Callable[[str], object]
-    pause: Callable[[Step], float | None]
+    due: Callable[[Step], float | None]
+    topics: Callable[[Step], Topics] = lambda _: ANYTHING
 
 
 class Waiters:
@@ -71,7 +75,7 @@ class Waiters:
         self._store, self._threads = store, threads
         self._looks = asyncio.Semaphore(LOOKS_MAX)
         self._lines = WeakValueDictionary[str, asyncio.Lock]()
-        self._alarms: set[asyncio.Event] = set()
+        self._alarms = Line()
         self._listener: _Listener | None = None
 
     async def reserve(self, request: Request, *, wait: bool, timeout: float | None) -> Step:
@@ -80,17 +84,20 @@ class Waiters:
             return await self._attempt(request)
         deadline = deadline_after(timeout)
         # A server that is away from the first is more likely a wrong address than an outage.
-        if request.pause(step := await self._look(request, (), deadline)) is None:
+        if request.due(step := await self._look(request, (), deadline)) is None:
             return step
-        with self._alarm() as alarm:
+        alarm = _Alarm()
+        with self._ringing(alarm):
             async with self._first_in(request.line, deadline):
+                self._alarms.aim(alarm, request.topics(step))
                 while True:
                     alarm.clear()
                     step = await self._look(request, (UNREACHABLE,), deadline)
-                    if (pause := request.pause(step)) is None or (left := deadline - time.monotonic()) <= 0:
+                    if (due := request.due(step)) is None or (left := deadline - time.monotonic()) <= 0:
                         return step
+                    self._alarms.aim(alarm, request.topics(step))
                     with suppress(TimeoutError):
-                        async with asyncio.timeout(min(left, pause)):
+                        async with asyncio.timeout(min(left, seconds_to_sleep(due, len(self._lines)))):
                             await alarm.wait()
 
     def join(self) -> None:
@@ -133,28 +140,28 @@ class Waiters:
                 turn.release()
 
     @contextmanager
-    def _alarm(self) -> Iterator[asyncio.Event]:
-        """An event that each change of the store sets."""
+    def _ringing(self, alarm: "_Alarm") -> Iterator[None]:
         if self._listener is None or not self._alarms:
-            ring = partial(asyncio.get_running_loop().call_soon_threadsafe, self._ring)
+            ring = partial(asyncio.get_running_loop().call_soon_threadsafe, self._alarms.ring)
             self._listener = _Listener(self._store, ring, after=self._listener)
-        self._alarms.add(alarm := asyncio.Event())
+        self._alarms.join(alarm)
         try:
-            yield alarm
+            yield
         finally:
-            self._alarms.remove(alarm)
+            self._alarms.leave(alarm)
             if not self._alarms:
                 self._listener.stop()
 
-    def _ring(self) -> None:
-        for alarm in self._alarms:
-            alarm.set()
+
+class _Alarm(asyncio.Event):
+    def __call__(self, _: Topics) -> None:
+        self.set()
 
 
 class _Listener:
     """The one thread that blocks on the store's bell."""
 
-    def __init__(self, store: Store, ring: Callable[[], object], *, after: "_Listener | None") -> None:
+    def __init__(self, store: Store, ring: Ring, *, after: "_Listener | None") -> None:
         self._bell: Doorbell | None = None
         self._stopped = False
         self.thread = in_background(partial(self._listen, store, ring, after), "wipgate-bell")
@@ -164,13 +171,13 @@ class _Listener:
         if self._bell:
             self._bell.ring()
 
-    def _listen(self, store: Store, ring: Callable[[], object], earlier: "_Listener | None") -> None:
+    def _listen(self, store: Store, ring: Ring, earlier: "_Listener | None") -> None:
         if earlier:
             earlier.thread.join()
         # With no bell the waiters still look again by themselves. A loop that is closed has none left.
-        with suppress(StoreError, RuntimeError), closing(store.listen()) as self._bell:
+        with suppress(StoreError, RuntimeError), closing(store.listen_for_tasks()) as self._bell:
             # For a change that came before the bell was there.
-            ring()
+            ring(EVERYONE)
             while not self._stopped:
-                if self._bell.wait(LOOK_AGAIN_SECONDS):
-                    ring()
+                if topics := self._bell.wait(LOOK_AGAIN_SECONDS):
+                    ring(topics)

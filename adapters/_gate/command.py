@@ -242,7 +242,7 @@ def _watch(
             on_sent()
 
     try:
-        with closing(store.listen(attendant.name if attendant.lease else None)) as stopper.bell:
+        with closing(store.listen(attendant.name) if attendant.lease else store.listen_for_tasks()) as stopper.bell:
             return watch_command(
                 child,
                 command,

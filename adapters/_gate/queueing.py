@@ -1,5 +1,6 @@
 """Taking the next job: rank in the store, read a candidate's files and git with no lock, then decide again."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -21,14 +22,14 @@ from wipgate.policy._update import Update
 from .._errors import StoreError, accepted
 from .._probes.inputs import Probes
 from .._store import queue, revisions, tasks
-from .._store.protocol import LOOK_AGAIN_SECONDS, OUTCOME_UNKNOWN, UNREACHABLE, Store, Transaction
+from .._store.protocol import OUTCOME_UNKNOWN, UNREACHABLE, Store, Transaction
 from .._store.retry import retrying
 from .._system.background import deadline_after
 from . import recovery
 from .attending import Assignment, Attendant, assignment_of
 from .facts import FACT_QUERIES, Stored
 from .lookup import in_force, known_task, new_id
-from .starting import seconds_to_sleep
+from .starting import seconds_to_sleep, seconds_until
 from .writing import save
 
 # A task that failed on its files or its checkout is left alone for this long, by one who keeps asking.
@@ -53,7 +54,7 @@ class Taker:
         self.store, self.attendant, self._selection, self._seconds_max = store, attendant, selection, seconds_max
         check_timeout(seconds_max, "max_seconds")
         # How long until a known time could change the last answer.
-        self.sleep_seconds = LOOK_AGAIN_SECONDS
+        self.due_seconds = math.inf
         self._rests: dict[str, float] = {}
         self._in_doubt: Step | None = None
 
@@ -65,12 +66,12 @@ class Taker:
         if step := retrying(self.attempt, (), deadline):
             return step
         # Listen first and then look, so that no change falls between the two.
-        with closing(self.store.listen()) as bell:
+        with closing(self.store.listen_for_tasks()) as bell:
             while (
                 not (step := retrying(self.attempt, (UNREACHABLE,), deadline))
                 and (left := deadline - time.monotonic()) > 0
             ):
-                bell.wait(min(left, self.sleep_seconds))
+                bell.wait(min(left, seconds_to_sleep(self.due_seconds, bell.crowd())))
         return step
 
     def attempt(self) -> Step:
@@ -133,7 +134,7 @@ class Taker:
         if chosen is not None:
             return self._reserve(transaction, chosen, revision, view.last_start)
         step = rules.no_start(case for task in view.tasks(narrow=False) for case in view.jobs(task))
-        self.sleep_seconds = seconds_to_sleep([step.retry_at, *map(retry_at, passed)], view.now)
+        self.due_seconds = seconds_until([step.retry_at, *map(retry_at, passed)], view.now)
         return step
 
     def _candidates(self, view: "_View", passed: list[Case], unread: list[Task]) -> Iterator[Case]:

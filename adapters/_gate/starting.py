@@ -1,5 +1,6 @@
 """Reserving and launching: read files and git, then decide and write under the owner lock."""
 
+import math
 import time
 from collections.abc import Callable, Iterable
 from contextlib import closing
@@ -19,7 +20,7 @@ from wipgate.policy._update import Update
 from .._errors import MustWait, NothingToStart, accepted
 from .._probes.inputs import Probes
 from .._store.protocol import LOOK_AGAIN_SECONDS, UNREACHABLE, OneTask, Query, Store, Transaction
-from .._store.retry import retrying
+from .._store.retry import in_crowd, retrying
 from .._system.background import deadline_after
 from .capturing import task_to_start
 from .facts import FACT_QUERIES, Stored
@@ -84,19 +85,28 @@ def keep_trying(store: Store, attempt: Callable[[], Step], timeout: float | None
     # A server that is away from the first is more likely a wrong address than an outage.
     if not (step := retrying(attempt, (), deadline)).must_wait:
         return step
-    # Listen first and then look, so that no change falls between the two.
-    with closing(store.listen()) as bell:
-        while True:
+    with closing(store.listen_for_tasks()) as bell:
+        # It listens first and then looks, so that no change falls between the two.
+        bell.ring()
+        while step.must_wait and (left := deadline - time.monotonic()) > 0:
+            bell.aim(rules.waits_for(step))
+            bell.wait(min(left, seconds_to_sleep(due_seconds(step), bell.crowd())))
             step = retrying(attempt, (UNREACHABLE,), deadline)
-            if not step.must_wait or (left := deadline - time.monotonic()) <= 0:
-                return step
-            # The store's clock may be behind ours, or stand still in a test.
-            bell.wait(min(left, seconds_to_sleep([step.retry_at], datetime.now(UTC)) or LATE_SECONDS))
+    return step
 
 
-def seconds_to_sleep(times: Iterable[datetime | None], now: datetime) -> float:
-    """Until the first of these times, or the next look."""
-    return min([LOOK_AGAIN_SECONDS, *(age_seconds(now, time) for time in times if time)])
+def due_seconds(step: Step) -> float:
+    """The store's clock may be behind ours, or stand still in a test."""
+    return seconds_until([step.retry_at], datetime.now(UTC)) or LATE_SECONDS
+
+
+def seconds_until(times: Iterable[datetime | None], now: datetime) -> float:
+    return min((age_seconds(now, time) for time in times if time), default=math.inf)
+
+
+def seconds_to_sleep(due: float, crowd: int) -> float:
+    """Until a known time is `due`, or the next look."""
+    return min(due, in_crowd(LOOK_AGAIN_SECONDS, crowd))
 
 
 def _decide(

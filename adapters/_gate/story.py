@@ -60,7 +60,7 @@ def follow(
     # A span that moved on with the clock would hide events from a slow reader.
     since = None if isinstance(since, timedelta) else since
     # Listen first and then look, so that no event falls between the two.
-    with closing(retrying(store.listen, (UNREACHABLE,), deadline)) as bell:
+    with closing(retrying(store.listen_for_tasks, (UNREACHABLE,), deadline)) as bell:
         while True:
             page = retrying(partial(read, since, page.next_after), (UNREACHABLE,), deadline)
             yield from page

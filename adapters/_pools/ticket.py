@@ -15,7 +15,7 @@ from wipgate.policy._pools import Entry, Exit, Run, RunOutcome, Subject
 from .._errors import InputError, MustWait, WipgateError, accepted
 from .._store import runs
 from .._store.protocol import LOOK_AGAIN_SECONDS, OUTCOME_UNKNOWN, UNREACHABLE, Store, Transaction
-from .._store.retry import retrying
+from .._store.retry import in_crowd, retrying
 from .._system.background import deadline_after
 from .._system.doorbell import Doorbell
 from .._system.leases import Lease
@@ -38,6 +38,7 @@ class Ticket:
         self._began = False
         self._bell: Doorbell | None = None
         self._interrupted = False
+        self._ahead = 0
         self._process = os.getpid()
 
     def wait(
@@ -61,7 +62,7 @@ class Ticket:
             if on_wait is not None and (wait := self._retrying(self._why, deadline)):
                 on_wait(wait[1])
                 on_wait = None
-            idle = not bell.wait(min(left, LOOK_AGAIN_SECONDS))
+            idle = not bell.wait(min(left, in_crowd(LOOK_AGAIN_SECONDS, self._ahead)))
 
     def begin(self) -> None:
         """Just before the work begins, since the grant may be old by then."""
@@ -148,6 +149,7 @@ class Ticket:
                 overdue = idle and rules.is_overdue(read_pool(transaction, self.run.pool, whole=False))
                 if not unnoted and not overdue:
                     bell.watch(each.lease for each in watched)
+                    self._ahead = runs.count_ahead(transaction, self.run.pool, self.number) - len(holders)
                     return False
             with self.store.write(durable=False) as transaction:
                 runs.apply(transaction, rules.reap(read_pool(transaction, self.run.pool)))
@@ -224,7 +226,7 @@ def arrive(store: Store, place: Callable[[Transaction], tuple[Run, Subject]], *,
         with store.write(create=create, durable=False) as transaction:
             run, subject = place(transaction)
             entry = Entry.of(run, name, runs.run_id(runs.next_number(transaction)))
-            changes = accepted(rules.arrive(read_pool(transaction, run.pool), entry))
+            changes = accepted(rules.arrive(read_pool(transaction, run.pool, whole=False), entry))
             descriptors.require_room()
             lease = store.lease(name)
             runs.apply(transaction, changes, subject)

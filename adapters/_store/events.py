@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from attrs import evolve
 
 from wipgate.policy._log import Event, News, news_of
+from wipgate.policy._tasks import OTHER, Topics, topics_of
 from wipgate.policy._time import require_zone, since_epoch
 from wipgate.policy._update import Update
 
@@ -23,15 +24,15 @@ _APPEND = """INSERT INTO events (number, at, task, repository, record)
 def tell(transaction: Transaction, update: Update[object], actor: Actor) -> None:
     """Append the events of this change, if it has any."""
     if news := news_of(update, transaction.now()):
-        append(transaction, news, actor.label())
+        append(transaction, news, actor.label(), topics_of(update))
 
 
-def append(transaction: Transaction, news: Iterable[News], actor: str) -> None:
+def append(transaction: Transaction, news: Iterable[News], actor: str, topics: Topics = OTHER) -> None:
     now = transaction.now()
     transaction.take_turn()
     for each in news:
         transaction.execute(_APPEND, row_of(_placed(transaction, each).event(now, actor)))
-    transaction.announce()
+    transaction.wake(topics)
 
 
 def _placed(transaction: Transaction, news: News) -> News:

@@ -6,10 +6,12 @@ from datetime import datetime
 from typing import Any, NamedTuple, Protocol
 
 from wipgate.policy._leases import Presence
+from wipgate.policy._tasks import Topics
 
 from .._errors import StoreError
 from .._system.doorbell import Doorbell
 from .._system.leases import Lease
+from .._system.waiters import TaskBell
 from .actor import Actor
 
 FORMAT_VERSION = 2
@@ -55,8 +57,11 @@ class Transaction(Protocol):
     def take_turn(self) -> None:
         """Where writes overlap, the rest of this one goes alone, up to its commit. The log's order rests on that."""
 
-    def announce(self, lease: str | None = None) -> None:
-        """Once this has committed, ring for the holder of that lease, or else for everyone who waits for a task."""
+    def announce(self, lease: str) -> None:
+        """Once this has committed, ring for the holder of that lease."""
+
+    def wake(self, topics: Topics) -> None:
+        """Likewise for those who wait for such a change of tasks."""
 
 
 class Store(Protocol):
@@ -88,7 +93,9 @@ class Store(Protocol):
         With `only` it changes nothing but that task, so a server may let it overlap with a write that winds one down.
         """
 
-    def listen(self, lease: str | None = None) -> Doorbell: ...
+    def listen(self, lease: str) -> Doorbell: ...
+
+    def listen_for_tasks(self) -> TaskBell: ...
 
     def lease(self, name: str) -> Lease:
         """Take a lease under a name that was never used. It ends with this process at the latest."""

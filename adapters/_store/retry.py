@@ -11,6 +11,7 @@ from .protocol import LOCK_WAIT_SECONDS_MAX, LOOK_AGAIN_SECONDS
 T = TypeVar("T")
 
 RETRY_SECONDS = 0.1
+CROWD = 40
 
 _RETRYING = ContextVar("retrying", default=False)
 
@@ -43,6 +44,11 @@ def retrying(
 def is_retrying() -> bool:
     """Whether this runs under `retrying`."""
     return _RETRYING.get()
+
+
+def in_crowd(seconds: float, others: int) -> float:
+    """The time between a waiter's looks. Among many each looks less often, and someone always soon."""
+    return seconds if others <= CROWD else jittered(seconds * others / CROWD)
 
 
 def jittered(seconds: float) -> float:

@@ -60,6 +60,13 @@ def holders_and_predecessor(transaction: Transaction, pool: str, number: int) ->
     return _holders_and(transaction, pool, "AND number < ? ORDER BY number DESC LIMIT 1", number)
 
 
+def count_ahead(transaction: Transaction, pool: str, number: int) -> int:
+    """Holders and waiters, from the index alone."""
+    sql = "SELECT count(*) FROM runs WHERE pool = ? AND ended_at IS NULL AND number < ?"
+    ((count,),) = transaction.query(sql, (pool, number))
+    return int(count)
+
+
 def busy_pools(transaction: Transaction) -> list[str]:
     return [pool for (pool,) in transaction.query("SELECT DISTINCT pool FROM runs WHERE ended_at IS NULL")]
 
@@ -158,9 +165,10 @@ def _holders_and(
     transaction: Transaction, pool: str, which_waiters: str, *parameters: object
 ) -> tuple[list[Entry], list[Entry]]:
     unfinished = "FROM runs WHERE pool = ? AND ended_at IS NULL"
-    waiters = f"SELECT number {unfinished} AND started_at IS NULL {which_waiters}"
-    sql = f"SELECT {_ENTRY} {unfinished} AND (started_at IS NOT NULL OR number IN ({waiters})) ORDER BY number"
-    return _split([_entry(row) for row in transaction.query(sql, (pool, pool, *parameters))])
+    holders = f"SELECT {_ENTRY} {unfinished} AND started_at IS NOT NULL"
+    waiters = f"SELECT {_ENTRY} {unfinished} AND started_at IS NULL {which_waiters}"
+    sql = f"{holders} UNION ALL SELECT * FROM ({waiters}) AS waiters"
+    return _split([_entry(row) for row in sorted(transaction.query(sql, (pool, pool, *parameters)))])
 
 
 def _split(found: list[Entry]) -> tuple[list[Entry], list[Entry]]:

@@ -26,7 +26,7 @@ CLEAR = f"unmet = 0 AND held_until < {2**62}"
 # Not `UNSTARTED`, though it means the same: SQLite would take that one's index, and walk past every held task.
 UNSTARTED_AND_CLEAR = f"stage = 4 AND {CLEAR}"
 
-# Format 2 only adds tables and an index, so that each can be worked out for a reader of format 1.
+# Format 2 only adds tables and indexes, so that each can be worked out for a reader of format 1.
 FORMAT_2 = {
     "events": (
         """CREATE TABLE events (
@@ -95,6 +95,7 @@ FORMAT_2 = {
 NEW_TABLES = (
     *(statement for statements in FORMAT_2.values() for statement in statements),
     "CREATE INDEX tasks_by_repository ON tasks (repository, standing, name) WHERE standing > 0",
+    "CREATE INDEX runs_holding ON runs (pool) WHERE ended_at IS NULL AND started_at IS NOT NULL",
 )
 TABLES = FORMAT_1 + NEW_TABLES
 

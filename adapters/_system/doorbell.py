@@ -9,12 +9,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
+from wipgate.policy._tasks import EVERYONE, Topics
+
 from .leases import when_free
+from .ownership import hand_over
+
+# A longer message could be torn.
+MESSAGE_BYTES_MAX = 512
 
 
 class Doorbell(Protocol):
-    def wait(self, seconds: float) -> bool:
-        """Whether it was rung."""
+    def wait(self, seconds: float) -> Topics:
+        """What it was rung for; nothing if the time ran out."""
 
     def ring(self) -> None: ...
 
@@ -35,19 +41,19 @@ class FifoDoorbell:
         # Being a writer too, the reader never sees a hang-up.
         self._fifo = os.open(unnamed, os.O_RDWR | os.O_NONBLOCK)
         os.rename(unnamed, path)
+        hand_over(path)
 
-    def wait(self, seconds: float) -> bool:
+    def wait(self, seconds: float) -> Topics:
         poll = select.poll()
         poll.register(self._fifo, select.POLLIN)
-        if not poll.poll(max(0.0, seconds) * 1000):
-            return False
-        with suppress(BlockingIOError):
-            os.read(self._fifo, 65536)
-        return True
+        if poll.poll(max(0.0, seconds) * 1000):
+            with suppress(BlockingIOError):
+                return Topics(os.read(self._fifo, 65536).decode(errors="replace").split())
+        return Topics()
 
     def ring(self) -> None:
         with self._closing, suppress(OSError):
-            os.write(self._fifo, b"\0")
+            os.write(self._fifo, _message(EVERYONE))
 
     def watch(self, leases: Iterable[str]) -> None:
         for name in set(leases) - self._watched:
@@ -62,25 +68,21 @@ class FifoDoorbell:
             self._fifo = -1
 
 
-def ring(path: Path | str) -> None:
-    """A bell that fails costs its waiter time, never correctness: waiters look again by themselves."""
+def ring(path: Path | str, topics: Topics = EVERYONE) -> bool:
+    """False if nobody listens there. A bell that fails costs only time: waiters look again by themselves."""
     try:
         descriptor = os.open(path, os.O_WRONLY | os.O_NONBLOCK)
     except OSError as error:
         if error.errno == errno.ENXIO:
             with suppress(OSError):
                 os.unlink(path)
-        return
+        return False
     with suppress(OSError):
-        os.write(descriptor, b"\0")
+        os.write(descriptor, _message(topics))
     os.close(descriptor)
+    return True
 
 
-def ring_all(folder: Path | str) -> None:
-    # Nobody has ever waited. Finding that out by an exception would take 3 % of a write.
-    if not os.access(folder, os.F_OK):
-        return
-    with suppress(OSError):
-        for name in os.listdir(folder):
-            if not name.endswith(".new"):
-                ring(os.path.join(folder, name))
+def _message(topics: Topics) -> bytes:
+    message = " ".join([*topics, ""]).encode()
+    return message if len(message) <= MESSAGE_BYTES_MAX else _message(EVERYONE)

@@ -18,6 +18,7 @@ from .._gate.attending import AWAY, HOPELESS, Attendant, insisting
 from .._gate.command import Ran, Stopper, run_queued
 from .._gate.queueing import Taker, read_idleness
 from .._gate.recovery import recover, sweep_leases
+from .._gate.starting import seconds_to_sleep
 from .._store.protocol import LOOK_AGAIN_SECONDS, Store
 from .._system.background import deadline_after, in_background
 
@@ -154,14 +155,14 @@ class Wrapper:
 
     def _wait_for_job(self) -> Step | None:
         # Listen first and then look, so that no change falls between the two.
-        with closing(self._store.listen()) as bell:
+        with closing(self._store.listen_for_tasks()) as bell:
             self._stopper.bell = bell
             while not self._draining:
                 if step := self._taker.attempt():
                     return step
                 self._recovered()
                 if not (self._plan.until_idle and self._has_become_idle()):
-                    bell.wait(self._taker.sleep_seconds)
+                    bell.wait(seconds_to_sleep(self._taker.due_seconds, bell.crowd()))
         return None
 
     def _has_become_idle(self) -> bool:

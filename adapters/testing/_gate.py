@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from typing import TypedDict, Unpack
 
 from wipgate.policy import Config
+from wipgate.policy._tasks import EVERYONE
 from wipgate.policy._time import require_zone
 
 from .._files.config import Source
@@ -75,7 +76,7 @@ def temporary_gate(config: Source | None = None, *, clock: Clock | None = None) 
 
         def wake() -> None:
             with gate._store.write(durable=False) as transaction:
-                transaction.announce()
+                transaction.wake(EVERYONE)
 
         on_advance = clock._on_advance if isinstance(clock, Clock) else []
         on_advance.append(wake)

@@ -60,9 +60,15 @@ class Changes:
 
 
 def arrive(pool: Pool, entry: Entry) -> Result[Changes, Refusal]:
-    """The dead are cleared away first, so that the newcomer waits for none of them."""
+    """The dead are cleared away first, so that the newcomer waits for none of them.
+
+    Where living holders fill the pool, it waits in any case, and the queue is not even read.
+    """
     if refusal := misfit(pool.limits, entry):
         return failure(refusal)
+    is_full = sum(each.weight for each in pool.holders) >= pool.limits[pool.name].global_
+    if is_full and all(pool.presence(each.lease) is Presence.HERE for each in pool.holders):
+        return Success(Changes(added=entry))
     return Success(_reap(pool, Changes(added=entry), entry))
 
 

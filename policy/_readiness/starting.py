@@ -195,5 +195,6 @@ def _step(task: Task, status: StepStatus, reason: str | None, **more: Any) -> St
         pending_intent=next((job.id for job in task.live if job.is_pending), None),
         reason=reason,
         exception=task.exception if status is StepStatus.EXCEPTION else None,
+        _repository=task.repository,
         **more,
     )

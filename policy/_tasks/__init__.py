@@ -29,3 +29,4 @@ from .task import (
     Phase, PlannedJob, ReadbackPhase, Setback, Settlement, Sighting, Task, Verdict, VerdictName, next_time,
     with_closure,
 )
+from .waking import ANYTHING, EVERYONE, OTHER, Topics, passed_on, to_wake, topics_of, waits_for

@@ -6,7 +6,7 @@ from typing import Any
 from attrs import field, frozen
 
 from .._capacity import BlockingTasks, Decision
-from .._wire import OPTIONAL
+from .._wire import OPTIONAL, UNWRITTEN
 from .task import Phase
 
 
@@ -60,6 +60,7 @@ class Step:
     job_out: bool = field(default=False, metadata=OPTIONAL)
     capacity: Decision | None = field(default=None, metadata=OPTIONAL)
     dependencies: BlockingTasks | None = field(default=None, metadata=OPTIONAL)
+    _repository: str | None = field(default=None, alias="_repository", eq=False, repr=False, metadata=UNWRITTEN)
 
     def __bool__(self) -> bool:
         return self.status is StepStatus.PREPARED

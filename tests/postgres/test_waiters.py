@@ -61,11 +61,12 @@ def test_three_are_rung_and_a_seat_that_is_left_or_lost_is_taken(postgres):
         gates, bells = [stack.enter_context(Gate.open(url)) for _ in range(4)], []
         for gate in gates:
             gate.status()
-            bells.append(stack.enter_context(closing(gate._store.listen())))
-        assert [bell.wait(0) for bell in bells] == [False] * 4
+            bells.append(stack.enter_context(closing(gate._store.listen_for_tasks())))
+        assert not any(bell.wait(0) for bell in bells)
         until(lambda: len(postgres.sql("SELECT 1 FROM pg_stat_activity WHERE usename = 'foreman'")) == 3)
         gates[0].close_task("first", outcome="merged")
-        assert [bell.wait(30) for bell in bells[:3]] + [bells[3].wait(0)] == [True, True, True, False]
+        assert all(bell.wait(30) for bell in bells[:3])
+        assert not bells[3].wait(0)
 
         def seated_after_a_look():
             gates[3].status()

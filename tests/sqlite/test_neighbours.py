@@ -100,7 +100,7 @@ def test_all_that_root_makes_belongs_to_the_user(tmp_path, exists):
         store = location.open_store(folder, None)
         store.mark_shared()
         (lease,) = os.listdir(folder / "leases")
-        with closing(store.listen()), closing(store.listen(lease)):
+        with closing(store.listen_for_tasks()), closing(store.listen(lease)):
             owners = {str(path.relative_to(home)): (path.stat().st_uid, path.stat().st_gid) for path in home.rglob("*")}
     assert {"wipgate.sqlite3-wal", "commits", f"{lease}.bell"} <= set(map(os.path.basename, owners))
     assert owners == dict.fromkeys(owners, (NOBODY, NOBODY))

@@ -8,7 +8,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 
+from wipgate.policy._tasks import EVERYONE, Topics
+
 from ..._system.background import in_background
+from ..._system.waiters import Line
 from ..protocol import LOOK_AGAIN_SECONDS
 from ..retry import jittered
 from .address import Address
@@ -26,40 +29,44 @@ class Bell:
     """Rings that come before a wait count as one."""
 
     def __init__(self) -> None:
-        self._rings = SimpleQueue[None]()
+        self._rings = SimpleQueue[Topics]()
 
-    def wait(self, seconds: float) -> bool:
-        try:
-            self._rings.get(timeout=max(0.0, seconds))
-        except Empty:
-            return False
+    def wait(self, seconds: float) -> Topics:
+        heard = Topics()
         with suppress(Empty):
+            heard = self._rings.get(timeout=max(0.0, seconds))
             while True:
-                self._rings.get_nowait()
-        return True
+                heard |= self._rings.get_nowait()
+        return heard
 
-    def ring(self) -> None:
-        self._rings.put(None)
+    def ring(self, topics: Topics = EVERYONE) -> None:
+        self._rings.put(topics)
 
     def watch(self, leases: Iterable[str]) -> None:
         """The server tells nobody when a session ends. Waiters see it when they look again."""
 
 
-class TaskBell(Bell):
+class SeatBell(Bell):
     def __init__(self, seat: "Seat", connections: Connections) -> None:
         super().__init__()
         self._seat, self._connections = seat, connections
 
-    def wait(self, seconds: float) -> bool:
+    def wait(self, seconds: float) -> Topics:
         """Without a seat it ends in time for the next look, however long it was asked to be."""
         if self._seat.take():
-            if super().wait(min(seconds, LINGER_SECONDS)):
-                return True
+            if heard := super().wait(min(seconds, LINGER_SECONDS)):
+                return heard
             seconds -= LINGER_SECONDS
         else:
             seconds = min(seconds, jittered(LOOK_AGAIN_SECONDS))
         self._connections.close_idle()
         return super().wait(seconds)
+
+    def aim(self, topics: Topics) -> None:
+        self._seat.line.aim(self.ring, topics)
+
+    def crowd(self) -> int:
+        return len(self._seat.line)
 
     def close(self) -> None:
         self._seat.leave(self)
@@ -72,14 +79,14 @@ class Seat:
         self._address, self._connections, self._process = address, connections, os.getpid()
         self._keys = {address.key(f"seat/{number}") for number in range(SEATS)}
         self._lock = threading.Lock()
-        self._bells: set[TaskBell] = set()
+        self.line = Line()
         # A second handle on the listening connection, by which another thread can end it.
         self._socket: socket.socket | None = None
 
-    def listen(self) -> TaskBell:
-        bell = TaskBell(self, self._connections)
+    def listen(self) -> SeatBell:
+        bell = SeatBell(self, self._connections)
         try:
-            self._bells.add(bell)
+            self.line.join(bell.ring)
             self.take()
             Bell.wait(bell, 0)  # The look that follows sees all that came before.
         except BaseException:
@@ -94,14 +101,14 @@ class Seat:
                 self._socket = handle = socket.socket(fileno=os.dup(wire.socket))
                 in_background(lambda: self._hear(wire, handle), "wipgate-seat")
                 # For a change between the last look and now.
-                self._ring()
+                self.line.ring()
         return self._socket is not None
 
-    def leave(self, bell: TaskBell) -> None:
+    def leave(self, bell: SeatBell) -> None:
         if os.getpid() == self._process:
             with self._lock:
-                self._bells.discard(bell)
-                if not self._bells and (handle := self._socket) is not None:
+                self.line.leave(bell.ring)
+                if not self.line and (handle := self._socket) is not None:
                     self._socket = None
                     with suppress(OSError):
                         handle.shutdown(socket.SHUT_RDWR)
@@ -126,14 +133,10 @@ class Seat:
         poll.register(handle, select.POLLIN)
         with suppress(Broken):
             while True:
-                if wire.notifications():
-                    self._ring()
+                for _, message in wire.notifications():
+                    self.line.ring(Topics(message.split()))
                 poll.poll()
         with self._lock:
             if self._socket is handle:
                 self._socket = None
             handle.close()
-
-    def _ring(self) -> None:
-        for bell in self._bells.copy():
-            bell.ring()

@@ -202,7 +202,7 @@ class Session:
                 rows = wire.send([statement], self.timing.reply)
                 if statement[0] in (_LOCK, _ASK[0]):
                     self._confirmed_at, self._confirmed_there = asked_at, rows[0][0]
-            notified = wire.notifications() if self._bells else []
+            notified = dict(wire.notifications() if self._bells else ())
         except BaseException:
             self._drop()
             raise

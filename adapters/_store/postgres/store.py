@@ -26,7 +26,7 @@ from . import tables
 from .address import Address, parse_address
 from .connections import Connections, Line, Turn
 from .faults import CORRUPT, LOCK_NOT_AVAILABLE, MISSING, Broken, Refused, store_error
-from .seats import Seat, TaskBell
+from .seats import Seat, SeatBell
 from .session import Session, SessionBell, SessionLease
 from .transaction import PostgresTransaction
 from .wire import Statement, Wire
@@ -139,10 +139,11 @@ class PostgresStore:
     ) -> AbstractContextManager[Transaction]:
         return _Visit(self, _Intent(writes=True, create=create, reading=reading, only=only))
 
-    def listen(self, lease: str | None = None) -> SessionBell | TaskBell:
-        if lease is None:
-            return self._local.seat.listen()
+    def listen(self, lease: str) -> SessionBell:
         return self._local.session.listen(self._address.channel(lease))
+
+    def listen_for_tasks(self) -> SeatBell:
+        return self._local.seat.listen()
 
     def lease(self, name: str) -> SessionLease:
         return self._local.session.lease(name)

@@ -3,6 +3,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from wipgate.policy._leases import Presence, presence_of
+from wipgate.policy._tasks import Topics
 from wipgate.policy._time import require_zone
 
 from ..protocol import Query
@@ -37,7 +38,7 @@ class PostgresTransaction:
         self._has_turn = self._is_patient = False
         self._pending: list[Statement] = []
         self._answered = answered
-        self._announced: set[str | None] = set()
+        self._announced: set[tuple[str, str]] = set()
         self._held: set[int] | None = None
         self._absent: dict[str, datetime] | None = None
 
@@ -91,7 +92,13 @@ class PostgresTransaction:
             self._is_patient = True
             self.execute("SET LOCAL lock_timeout = 0")
 
-    def announce(self, lease: str | None = None) -> None:
-        if lease not in self._announced:
-            self._announced.add(lease)
-            self.execute("SELECT pg_notify(?, '')", (self._address.channel(lease),))
+    def announce(self, lease: str) -> None:
+        self._notify(self._address.channel(lease), "")
+
+    def wake(self, topics: Topics) -> None:
+        self._notify(self._address.channel(None), " ".join(topics))
+
+    def _notify(self, channel: str, message: str) -> None:
+        if (channel, message) not in self._announced:
+            self._announced.add((channel, message))
+            self.execute("SELECT pg_notify(?, ?)", (channel, message))

@@ -137,11 +137,14 @@ class Wire:
             raise _refusal(results[failed])
         return [self._rows(result) for result, aside in zip(results, expected, strict=True) if aside is None]
 
-    def notifications(self) -> list[str]:
-        """The channels that were notified since the last call."""
+    def notifications(self) -> list[tuple[str, str]]:
+        """Those since the last call, each as its channel and its message."""
         try:
             self._libpq.consume_input()
-            return [each.relname.decode() for each in iter(self._libpq.notifies, None)]
+            return [
+                (each.relname.decode(), each.extra.decode(errors="replace"))
+                for each in iter(self._libpq.notifies, None)
+            ]
         except psycopg.Error as error:
             self.close()
             raise Broken(str(error)) from None

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from wipgate.policy._leases import Presence
+from wipgate.policy._tasks import Topics
 from wipgate.policy._time import require_zone
 
 from ..._system.leases import is_held, remove_lease
@@ -36,7 +37,8 @@ class Connection:
         self.identity = identity
         self._checked = False
         self.durable: bool | None = True
-        self.announced: list[str | None] = []
+        self.announced: list[str] = []
+        self.topics: set[str] = set()
         self._clock = clock
 
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
@@ -71,8 +73,11 @@ class Connection:
     def take_turn(self) -> None:
         """Writes never overlap here."""
 
-    def announce(self, lease: str | None = None) -> None:
+    def announce(self, lease: str) -> None:
         self.announced.append(lease)
+
+    def wake(self, topics: Topics) -> None:
+        self.topics |= topics
 
     def make_durable(self, durable: bool) -> None:
         if durable != self.durable:

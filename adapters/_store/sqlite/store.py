@@ -8,7 +8,8 @@ from pathlib import Path
 
 from ..._system.doorbell import FifoDoorbell
 from ..._system.leases import BELL, FileLease
-from ..._system.ownership import hand_over, make_file, make_folder
+from ..._system.ownership import make_file, make_folder
+from ..._system.waiters import FolderBell
 from ..actor import Actor
 from ..protocol import OneTask, Query
 from ..schema import tables_of
@@ -44,15 +45,15 @@ class SqliteStore:
     ) -> Write:
         return Write(self._folder, create=create, durable=durable)
 
-    def listen(self, lease: str | None = None) -> FifoDoorbell:
-        bells, leases = Path(self._folder.bells), Path(self._folder.leases)
-        path = bells / os.urandom(8).hex() if lease is None else leases / (lease + BELL)
+    def listen(self, lease: str) -> FifoDoorbell:
+        leases = Path(self._folder.leases)
         with explaining(self._folder.path):
-            if lease is None:
-                make_folder(bells)
-            bell = FifoDoorbell(path, leases)
-            hand_over(path)
-            return bell
+            return FifoDoorbell(leases / (lease + BELL), leases)
+
+    def listen_for_tasks(self) -> FolderBell:
+        with explaining(self._folder.path):
+            make_folder(bells := Path(self._folder.bells))
+            return FolderBell(bells, Path(self._folder.leases))
 
     def lease(self, name: str) -> FileLease:
         try:

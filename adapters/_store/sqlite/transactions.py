@@ -3,11 +3,14 @@
 import os
 import sqlite3
 
+from wipgate.policy._tasks import Topics
+
 from ..._errors import StoreError
 from ..._system.blocks import Block
-from ..._system.doorbell import ring, ring_all
+from ..._system.doorbell import ring
 from ..._system.leases import BELL
 from ..._system.locks import FileLock, StayedLocked, release_if_mine
+from ..._system.waiters import ring_folder
 from ..protocol import FORMAT_VERSION, LOCK_WAIT_SECONDS_MAX, Transaction
 from ..schema import NEW_TABLES
 from . import forks
@@ -74,7 +77,8 @@ class Write(Read):
         self._turn = folder.turn()
         self._owner = FileLock(folder.owner_lock, LOCK_WAIT_SECONDS_MAX)
         self._changes = 0
-        self._announced: list[str | None] = []
+        self._announced: list[str] = []
+        self._topics = Topics()
 
     def _start(self) -> Connection:
         if self._create and not os.path.exists(self._folder.database):
@@ -82,7 +86,7 @@ class Write(Read):
         if not self._turn.acquire(timeout=LOCK_WAIT_SECONDS_MAX):
             raise StayedLocked
         connection = self._connect()
-        connection.announced = []
+        connection.announced, connection.topics = [], set()
         connection.make_durable(self._durable)
         self._owner.take()
         connection.execute("BEGIN IMMEDIATE")
@@ -107,7 +111,7 @@ class Write(Read):
         except sqlite3.Error as failure:
             super()._end(failure)
             raise
-        self._announced = connection.announced
+        self._announced, self._topics = connection.announced, Topics(connection.topics)
 
     def _release(self) -> None:
         self._roll_back()
@@ -115,7 +119,5 @@ class Write(Read):
         self._disconnect()
         release_if_mine(self._turn)
         for lease in dict.fromkeys(self._announced):
-            if lease is None:
-                ring_all(self._folder.bells)
-            else:
-                ring(os.path.join(self._folder.leases, lease + BELL))
+            ring(os.path.join(self._folder.leases, lease + BELL))
+        ring_folder(self._folder.bells, self._topics)
