@@ -1,4 +1,4 @@
-"""Play one episode after another, each from the next seed, until the steps are done."""
+"""Play one episode after another, each from the next seed, until the steps are done. Odd seeds are nights."""
 
 import argparse
 import itertools
@@ -11,7 +11,8 @@ from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 
-from .episode import play
+from . import episode
+from .night import episode as night
 from .world import World
 
 PROGRESS_SECONDS = 30
@@ -34,7 +35,7 @@ def main(arguments=None):
             server = stack.enter_context(running_postgres())
         for seed in itertools.count(options.seed):
             with tempfile.TemporaryDirectory(prefix="wipgate-simulation-", dir=IN_MEMORY) as folder:
-                world = World(seed, Path(folder), tally)
+                world, play = World(seed, Path(folder), tally), (episode.play, night.play)[seed % 2]
                 try:
                     play(world, server.new_store(grace_seconds=1) if server else Path(folder, "store"))
                 except Exception:

@@ -184,10 +184,6 @@ class Desk:
         self.books.policy += 1
         self._policy.write_text(str(self.books.policy))
 
-    def compare(self, transaction):
-        rows = transaction.query("SELECT name, repository, standing = 2 FROM tasks WHERE standing > 0")
-        expect({name: (home, bool(late)) for name, home, late in rows}, self.books.in_flight(), "the tasks in flight")
-
     def compare_status(self, status):
         holders = {each.task: (each.repository, each.integration) for each in status.tasks.holders}
         expect(holders, self.books.in_flight(), "the holders in the status")

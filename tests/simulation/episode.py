@@ -1,4 +1,4 @@
-"""One seed: a fresh store, some hundred steps with faults, and the drain."""
+"""One day: a fresh store, some hundred steps with faults, and the drain."""
 
 from dataclasses import dataclass
 
@@ -39,6 +39,7 @@ def play(world, location, steps=STEPS):
             if not _turn(factory, actor, spawn):
                 actors.remove(actor)
         drain(factory)
+        factory.audit()
 
 
 def _turn(factory, actor, spawn):

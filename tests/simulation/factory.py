@@ -8,6 +8,7 @@ from wipgate.adapters import Gate, Pools
 from wipgate.adapters._store import tasks
 
 from .books import Books, Order
+from .chronicle import Chronicle
 from .desk import Desk
 from .fleet import Fleet
 from .limits import draw_limits
@@ -16,39 +17,61 @@ from .yard import Yard
 
 # These cannot change the store.
 OUTSIDE = frozenset({"observe", "fire", "push", "edit_policy", "jump"})
+# `check` reads the whole history, which after every change would take most of the time.
+CHANGES_A_CHECK = 20
 
 
-class Factory(ExitStack):
+class Site(ExitStack):
+    """A store, with a gate for those who work and another for the checks. A subclass has `books` and `compare`."""
+
     def __init__(self, world, location):
         super().__init__()
-        self.world, self.orders = world, _draw_orders(world)
-        # To decode the same records after every step would take a third of the time. Each new text is still decoded.
+        self.world, self._chronicle, self._changes = world, Chronicle(world.clock), 0
+        # To decode the same records again would take a fifth of the time. Each new text is still decoded.
         self.enter_context(patch.object(tasks, "read", cache(tasks.read)))
         self.gate = self.enter_context(Gate.open(location, clock=world.clock))
-        self.pools = self.enter_context(Pools.open(location, clock=world.clock))
-        self.auditor = self.enter_context(Gate.open(location))
-        self.books = Books(world.clock, draw_limits(world, self.orders))
-        self.desk = Desk(world, self.gate, self.books, self.orders)
-        self.yard, self.fleet = Yard(world, self.pools, self.books), Fleet(world)
-        self.enter_context(self.fleet.standing_in())
-        self.callback(lambda: [self.yard.kill(run) for run in list(self.yard.living)])
-        self._seen = None
+        self._auditor = self.enter_context(Gate.open(location, clock=world.clock))
 
     def do(self, action, *arguments):
         self.world.step(action.__name__, *arguments)
         result = action(*arguments)
         if action.__name__ not in OUTSIDE:
-            self._check()
+            with self._auditor._store.read() as transaction:
+                rows = transaction.query("SELECT name, repository, standing = 2 FROM tasks WHERE standing > 0")
+                flying = {name: (home, bool(late)) for name, home, late in rows}
+                expect(flying, self.books.in_flight(), "the tasks in flight")
+                self.compare(transaction)
+                self._changes += self._chronicle.compare(transaction)
+            if self._changes >= CHANGES_A_CHECK:
+                self.audit()
         return result
+
+    def audit(self):
+        found, self._changes = self._auditor.check(), 0
+        expect((found.problems, found.tasks), ((), len(self.books.tasks)), "the problems and tasks of check")
+
+    def jump(self, seconds):
+        self.world.fault("clock jumps back" if seconds < 0 else "clock jumps ahead")
+        self.world.clock.advance(seconds=seconds)
+
+
+class Factory(Site):
+    """By day: foremen name the tasks that they start, beside builds and fires."""
+
+    def __init__(self, world, location):
+        super().__init__(world, location)
+        self.orders = _draw_orders(world)
+        self.pools = self.enter_context(Pools.open(location, clock=world.clock))
+        self.books = Books(world.clock, draw_limits(world, self.orders))
+        self.desk = Desk(world, self.gate, self.books, self.orders)
+        self.yard, self.fleet = Yard(world, self.pools, self.books), Fleet(world)
+        self.enter_context(self.fleet.standing_in())
+        self.callback(lambda: [self.yard.kill(run) for run in list(self.yard.living)])
 
     def configure(self, limits):
         self.gate.configure(limits.document(self.world.folder), allow_removal=True)
         self.books.limits = limits
         self.yard.limits_changed()
-
-    def jump(self, seconds):
-        self.world.fault("clock jumps back" if seconds < 0 else "clock jumps ahead")
-        self.world.clock.advance(seconds=seconds)
 
     def observe(self):
         status = self.gate.status()
@@ -56,17 +79,8 @@ class Factory(ExitStack):
         self.yard.compare_status(status)
         return status
 
-    def _check(self):
-        store = self.auditor._store
-        with store.read() as transaction:
-            self.desk.compare(transaction)
-            self.yard.compare(transaction)
-            # SQLite changes this number whenever another connection has written.
-            version = None if store.shared else transaction.query("PRAGMA data_version")
-        if version is None or version != self._seen:
-            audit = self.auditor.check()
-            expect((audit.problems, audit.tasks), ((), len(self.books.tasks)), "the problems and tasks of check")
-            self._seen = version
+    def compare(self, transaction):
+        self.yard.compare(transaction)
 
 
 def _draw_orders(world):

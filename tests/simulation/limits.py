@@ -17,6 +17,8 @@ class Limits:
     repositories: dict
     pools: dict
     exceptions: dict = field(default_factory=dict)
+    budgets: list = field(default_factory=list)
+    queue: dict = field(default_factory=dict)
 
     def of(self, repository):
         return self.repositories.get(repository) or self.repositories.get("*")

@@ -1,18 +1,21 @@
 """A short run of the simulation. `nox -s simulation` makes a long one."""
 
+import pytest
+
 from simulation.__main__ import main
-from simulation.episode import play
-from simulation.world import World
+from simulation.episode import play as day
+from simulation.night.episode import play as night
+from simulation.world import Broken, World
 
 
-def played(seed, folder, location=None, **options):
+def played(play, seed, folder, location=None, **options):
     folder.mkdir()
     play(world := World(seed, folder), location or folder / "store", **options)
     return world
 
 
 def test_a_factory_with_faults_breaks_no_invariant_and_drains(capsys):
-    status = main(["--steps", "2500"])
+    status = main(["--steps", "1800"])
     printed = capsys.readouterr().out
 
     assert status == 0, printed
@@ -27,17 +30,41 @@ def test_a_factory_with_faults_breaks_no_invariant_and_drains(capsys):
         "global_pool_limit",
         "started work went on at a limit",
         "receipt applied",
+        "crash of a wrapper",
+        "job of a dead wrapper ended",
+        "trial of a breaker",
+        "budget_exhausted",
+        "merged by sync",
     }
 
 
-def test_so_does_one_on_postgresql(postgres, tmp_path):
-    world = played(1, tmp_path / "world", postgres.new_store(grace_seconds=1), steps=120)
-    assert {("steps", "start"), ("steps", "arrive")} <= set(world.tally)
+@pytest.mark.parametrize(("play", "steps"), [(day, {"start", "arrive"}), (night, {"take", "finish"})])
+def test_so_does_one_on_postgresql(postgres, tmp_path, play, steps):
+    world = played(play, 1, tmp_path / "world", postgres.new_store(grace_seconds=1), steps=100)
+    assert steps <= {kind for _, kind in world.tally}
 
 
-def test_a_seed_replays(tmp_path):
-    tallies = [played(seed, tmp_path / str(number), steps=60).tally for number, seed in enumerate([3, 3, 4])]
+@pytest.mark.parametrize("play", [day, night])
+def test_a_seed_replays(tmp_path, play):
+    tallies = [played(play, seed, tmp_path / str(number), steps=40).tally for number, seed in enumerate([3, 3, 4])]
     assert tallies[0] == tallies[1] != tallies[2]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("name", "fault", "words"),
+    [
+        ("policy._readiness.facts._shortages", lambda *_: {}, "went out despite a budget"),
+        ("policy._readiness.facts.is_paused", lambda *_: False, "went out despite a (pause|trial)"),
+        ("adapters._store.queue.Reader.behind", lambda *_: iter(()), "a work has room"),
+        ("adapters._store.events.news_of", lambda *_: [], "the log and the record"),
+        ("policy._readiness.state.NEEDS_A_PERSON", {}, "nothing is stuck"),
+    ],
+)
+def test_a_fault_of_the_night_is_caught(monkeypatch, tmp_path, name, fault, words):
+    monkeypatch.setattr(f"wipgate.{name}", fault)
+    with pytest.raises(Broken, match=words):
+        [played(night, seed, tmp_path / str(seed)) for seed in range(1, 20, 2)]
 
 
 def test_a_fault_is_caught_and_its_seed_replays_it(monkeypatch, capsys):
@@ -47,5 +74,5 @@ def test_a_fault_is_caught_and_its_seed_replays_it(monkeypatch, capsys):
     *_, broken, _, failed, command = capsys.readouterr().out.splitlines()
     assert main(command.partition(" -- ")[2].split()) == 1
     *_, broken_again, _, failed_again, _ = capsys.readouterr().out.splitlines()
-    assert "the holders in the status: wipgate has {}" in broken
+    assert "Broken: the view said" in broken
     assert (broken_again, failed_again.partition(",")[0]) == (broken, failed.partition(",")[0])

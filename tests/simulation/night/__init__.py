@@ -1,0 +1,1 @@
+"""A factory that runs by itself: the queue, attended jobs, budgets, quota and `sync`."""
