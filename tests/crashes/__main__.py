@@ -53,7 +53,7 @@ def _run(kind, stem, folder, first_seed, kills):
     inside = sum(count for (_, stage), count in deaths.items() if stage in (WRITING, CREATING))
     print(
         f"{deaths.total():,} kills, {inside:,} inside a write, {told.total():,} acknowledgements, "
-        f"{time.monotonic() - began:.0f} s: nothing lost, nothing reserved twice, no limit passed, and check passes.",
+        f"{time.monotonic() - began:.0f} s: nothing lost or run twice, no limit or budget passed, and check passes.",
         flush=True,
     )
 

@@ -12,7 +12,7 @@ from wipgate.adapters._store.sqlite import transactions
 from wipgate.adapters._store.sqlite.creation import create_database
 from wipgate.adapters._store.sqlite.store import SqliteStore
 
-CALLS = ("configure", "start", "launch", "settle", "close", "slot")
+CALLS = ("configure", "start", "launch", "settle", "close", "slot", "admit", "take", "end")
 OUTSIDE, ENTERING, WRITING, CREATING = STAGES = (
     "outside a write",
     "connecting, or waiting for the owner lock",

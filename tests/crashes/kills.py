@@ -9,7 +9,7 @@ import traceback
 from contextlib import ExitStack
 
 from .fuse import CALLS, STAGES, Fuse, shared_numbers
-from .record import judge_order, judge_pools, judge_store
+from .record import judge_order, judge_pools, judge_queue, judge_store
 from .writer import DESKS, Writer
 
 WRITERS = 4
@@ -29,6 +29,7 @@ def warm_up(location, folder):
                 writer.hold_slot("a")
             for _ in range(10):
                 writer.hold_slot()
+            writer.do_job()
             # The first times had the imports in them.
             for kind in range(len(CALLS)):
                 spans[kind] = 0
@@ -36,6 +37,7 @@ def warm_up(location, folder):
                 writer.configure()
                 writer.hold_slot()
                 writer.advance_task()
+                writer.do_job()
     return spans
 
 
@@ -44,6 +46,7 @@ def play(location, folder, seed, kills, spans):
     events, deaths = _kill(location, folder, seed, kills, spans)
     judge_order(events)
     judge_store(location, events)
+    judge_queue(location)
     judge_pools(location)
     return events, deaths
 

@@ -5,17 +5,18 @@ from collections import Counter, defaultdict
 from contextlib import closing, suppress
 from operator import attrgetter
 
-from wipgate.adapters import Gate, MustWait, Pools
+from wipgate.adapters import Gate, MustWait, NothingToStart, Pools
 from wipgate.adapters._store import events as log
 from wipgate.adapters._store import revisions, tasks
 from wipgate.adapters._store.location import open_store
 
-from .writer import IN_FLIGHT, POOLS, REPOSITORY, configuration
+from .writer import BUDGET, IN_FLIGHT, POOLS, QUEUE, QUEUE_IN_FLIGHT, REPOSITORY, configuration
 from support import NOW
 from support.pools import history, until
 from support.retelling import recorded, retold
 
 ACKNOWLEDGEMENTS = ("configured", "started", "launched", "settled", "closed", "granted", "released")
+ACKNOWLEDGEMENTS += ("admitted", "took", "spent", "ended")
 
 
 def judge_order(events):
@@ -32,8 +33,8 @@ def judge_order(events):
             case ["settling", _, name, "not_sent"] | ["closing", name]:
                 ended.add(name)
             case ["crowded", run]:
-                raise AssertionError(f"{run} got a slot that another run held")
-    for kind in ("launched", "granted"):
+                raise AssertionError(f"{run} got what another run held")
+    for kind in ("launched", "granted", "took"):
         counts = Counter(event[-1] for event in events if event[0] == kind)
         assert max(counts.values(), default=1) == 1, f"{kind} twice: {counts.most_common(1)}"
 
@@ -47,7 +48,8 @@ def judge_store(location, events):
         known = {row[0]: tasks.read(row[0], row[-1]) for row in tasks.all_rows(transaction)}
         tokens = {n: revisions.load(transaction, n).backpressure.rationale for n in revisions.numbers(transaction)}
         judge_log(list(log.history(transaction)), known, list(tokens))
-    statuses = {(name, job.id): job.status for name, task in known.items() for job in task.dispatches}
+    jobs = {(name, job.id): job for name, task in known.items() for job in task.dispatches}
+    statuses = {key: job.status for key, job in jobs.items() if not job.attendance}
     runs = history(location)
 
     def is_kept(event):
@@ -62,6 +64,14 @@ def judge_store(location, events):
                 return statuses.get((task, dispatch)) == status
             case ["closed", task]:
                 return task in known and known[task].closures
+            case ["admitted", task]:
+                return task in known
+            case ["took", task, dispatch]:
+                return (task, dispatch) in jobs
+            case ["spent", task, dispatch]:
+                return (task, dispatch) in jobs and jobs[task, dispatch].cost == 1
+            case ["ended", task, dispatch]:
+                return (task, dispatch) in jobs and jobs[task, dispatch].report and known[task].closures
             case ["granted", run]:
                 return run in runs and runs[run].started_at
             case ["released", run]:
@@ -85,6 +95,34 @@ def judge_log(told, known, revision_numbers):
     assert by_task.keys() == known.keys(), f"the log and the tasks part: {by_task.keys() ^ known.keys()}"
     for name, task in known.items():
         assert retold(by_task[name], NOW) == recorded(task, NOW), f"the log and the record of {name} part"
+
+
+def judge_queue(location):
+    """A new `work` needs no help to finish what the dead have left, as far as the budget goes."""
+
+    def has_run_dry():
+        with suppress(MustWait, NothingToStart), gate.job(repositories=[QUEUE], close_on="exit"):
+            return False
+        return not any(each.jobs for each in gate.status().tasks.holders if each.repository == QUEUE)
+
+    with Gate.open(location) as gate:
+        until(has_run_dry)
+        left = {each.reason for each in gate.queue(repositories=[QUEUE]).jobs}
+        told = list(gate.events(repository=QUEUE, limit=100_000))
+    out, flying = {}, set()
+    for event in told:
+        if event.kind == "reserved":
+            assert event.task not in out, f"{event.dispatch} runs at once with {out[event.task]}"
+            out[event.task] = event.dispatch
+            flying.add(event.task)
+            assert len(flying) <= QUEUE_IN_FLIGHT, f"the limit is passed: {flying}"
+        elif event.kind == "job_ended":
+            del out[event.task]
+        elif event.kind == "closed":
+            flying.remove(event.task)
+    spent = sum(event.kind == "reserved" for event in told)
+    assert spent <= BUDGET, f"the budget is passed: {spent}"
+    assert not left or spent == BUDGET, f"jobs wait for nothing: {left}"
 
 
 def judge_pools(location):

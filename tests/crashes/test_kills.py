@@ -7,7 +7,8 @@ import pytest
 from wipgate.adapters import Gate
 from wipgate.adapters._gate import writing
 
-from crashes.record import judge_order, judge_store
+from crashes.record import judge_order, judge_queue, judge_store
+from crashes.writer import BUDGET, QUEUE
 from support import PYTHON, ROOT, limits, run
 
 
@@ -25,6 +26,7 @@ def test_killed_writers_lose_nothing_and_pass_no_limit(store):
         ([["launched", "t", "d-1"]] * 2, "launched twice"),
         ([["crowded", "r-1"]], "another run held"),
         ([["started", "t", "d-1"]], "acknowledged and lost"),
+        ([["ended", "q", "d-1"]], "acknowledged and lost"),
         ([["configured", 1, "Another."]], "acknowledged and lost"),
     ],
 )
@@ -42,3 +44,12 @@ def test_a_change_that_parts_from_its_event_is_noticed(folder, monkeypatch, lost
         gate.close_task("t", outcome="merged")
     with pytest.raises(AssertionError, match="the log and the record of t part"):
         judge_store(folder, [])
+
+
+def test_a_budget_that_is_passed_is_noticed(folder):
+    with Gate.open(folder) as gate:
+        gate.configure(limits())
+        for number in range(BUDGET + 1):
+            gate.admit(f"q-{number}", repository=QUEUE)
+    with pytest.raises(AssertionError, match="the budget is passed"):
+        judge_queue(folder)

@@ -3,7 +3,7 @@
 import fcntl
 import json
 import os
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 from wipgate.adapters import Gate, InputError, MustWait, NothingToStart, Pools, WipgateError
 
@@ -13,11 +13,20 @@ IN_FLIGHT = 3
 DESKS = 5
 POOLS = ("ci", "a", "b", "c")
 REPOSITORY = "acme/api"
+# The queue's tasks are apart from those that are started by name. Each of its jobs costs 1.
+QUEUE, QUEUE_IN_FLIGHT, BUDGET = "acme/queue", 2, 12
 
 
 def configuration(token):
     """Each is a new revision, with the same limits. Every pool has one slot, as `ci` has by default."""
-    config = limits(IN_FLIGHT, IN_FLIGHT, pools={name: {"global": 1} for name in POOLS[1:]})
+    config = limits(
+        100,
+        100,
+        repositories={REPOSITORY: (IN_FLIGHT, IN_FLIGHT), QUEUE: (QUEUE_IN_FLIGHT, QUEUE_IN_FLIGHT)},
+        pools={name: {"global": 1} for name in POOLS[1:]},
+        task_budgets=[{"cost": BUDGET, "estimate": 1, "per": "24h", "repository": QUEUE}],
+        task_queue={"max_attempts": 100, "retry_seconds": 0, "breaker_seconds": 0},
+    )
     config["backpressure"]["rationale"] = token
     return config
 
@@ -37,7 +46,7 @@ class Writer:
                 self.hold_slot("ci", self.configure)
             self.configure()
         while True:
-            self._chance.choices([self.advance_task, self.hold_slot, self.configure], [12, 2, 1])[0]()
+            self._chance.choices([self.advance_task, self.do_job, self.hold_slot, self.configure], [12, 4, 2, 1])[0]()
 
     def tell(self, *event):
         # One short write to a pipe is atomic, so the record has all writers' events in one order.
@@ -84,20 +93,36 @@ class Writer:
         else:
             self.tell("settled", task, dispatch, status)
 
+    def do_job(self):
+        """It also ends the jobs that killed writers have left, as any `work` does."""
+        self._fuse.enter("admit")
+        self.tell("admitted", self.gate.admit(f"q-{self._chance.getrandbits(40)}", repository=QUEUE).task)
+        self._fuse.enter("take")
+        with suppress(MustWait, NothingToStart):
+            with self.gate.job(repositories=[QUEUE], close_on="exit") as job, self._alone_in(job.task, job.dispatch):
+                self.tell("took", job.task, job.dispatch)
+                self._fuse.enter("end")
+                job.spend(cost=1)
+                self.tell("spent", job.task, job.dispatch)
+                job.report(verdict="pass", text=f"Done by {job.dispatch}.")
+            self.tell("ended", job.task, job.dispatch)
+
+    @contextmanager
+    def _alone_in(self, place, who):
+        """The kernel is the witness. It frees this kind of lock before a dying process's lease."""
+        with open(self._folder / place, "w") as file:
+            try:
+                fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except OSError:
+                self.tell("crowded", who)
+            yield
+
     def hold_slot(self, pool=None, work=None):
         self._fuse.enter("slot")
         pool = pool or self._chance.choice(POOLS)
         try:
-            with (
-                self.pools.slot(pool, repository=REPOSITORY, timeout=0.01) as slot,
-                open(self._folder / pool, "w") as f,
-            ):
+            with self.pools.slot(pool, repository=REPOSITORY, timeout=0.01) as slot, self._alone_in(pool, slot.id):
                 self.tell("granted", slot.id)
-                # The kernel is the commit_counter. It frees this kind of lock before a dying process's lease.
-                try:
-                    fcntl.lockf(f, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                except OSError:
-                    self.tell("crowded", slot.id)
                 (work or self.advance_task)()
                 self._fuse.enter("slot")
             self.tell("released", slot.id)
