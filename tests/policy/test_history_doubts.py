@@ -4,8 +4,9 @@ from datetime import timedelta
 
 import pytest
 
-from wipgate.policy._history.doubts import Doubt, unfit
+from wipgate.policy._history.doubts import Doubt, recent_doubts, unfit
 from wipgate.policy._history.history import Landing, with_landings
+from wipgate.policy._history.proposals import Ground, Proposed
 
 from support import NOW
 from support.spans import history, task
@@ -62,3 +63,41 @@ def test_most_work_is_unseen_overall_or_in_the_last_year(landings, share):
 def test_the_last_year_is_offered_only_if_enough_of_it_is_seen(recent, days):
     (doubt,) = doubts(landed(1, 900, seen=False), *recent)
     assert (doubt.code, doubt.recent_days) == ("mostly_unseen", days)
+
+
+def recent(days, at_once, limit, *, count=40, **interval):
+    """One task began `days` ago, and `count` in the last week, in waves of `at_once`."""
+    end = days * DAY
+    starts = [end - 7 * DAY + 60 * (number // at_once) for number in range(count)]
+    past = history(
+        task("old", 0, 0, None, 1), *(task(str(n), at, at, None, at + 30) for n, at in enumerate(starts)), until=end
+    )
+    return recent_doubts(past, Proposed(limit=limit, ground=Ground.KNEE, **interval))
+
+
+@pytest.mark.parametrize(("days", "last"), [(134, None), (135, 90), (547, 90), (548, 365)])
+def test_recent_history_is_the_longest_period_that_leaves_out_a_third(days, last):
+    differs = f"Recent history disagrees: the last {last} days alone give 4 in flight, and the whole period 1,000."
+    assert recent(days, 4, 1000) == ((Doubt("recent_differs", differs, recent_days=last),) if last else ())
+
+
+@pytest.mark.parametrize(
+    ("at_once", "limit", "interval", "differs"),
+    [
+        (8, 10, {}, True),
+        (10, 8, {}, True),
+        (10, 12, {}, False),
+        (1, 2, {}, False),
+        (1, 3, {}, True),
+        (4, 9, {"low": 4, "high": 12}, False),
+        (4, 9, {"low": 5, "high": 12}, True),
+        (8, 4, {"low": 2, "high": 8}, False),
+    ],
+)
+def test_two_limits_disagree_if_a_quarter_and_2_apart_and_outside_the_knees_interval(at_once, limit, interval, differs):
+    assert bool(recent(200, at_once, limit, **interval)) is differs
+
+
+def test_too_few_recent_tasks_are_a_doubt_only_in_a_history_of_well_over_a_year():
+    thin = "Of the tasks begun in the last 365 days, 29 closed: too few to tell whether this limit still fits."
+    assert [recent(days, 1, 9, count=29) for days in (547, 548)] == [(), (Doubt("recent_thin", thin),)]

@@ -18,7 +18,7 @@ from wipgate.policy._sync.pull_requests import (
     watch,
 )
 from wipgate.policy._tasks.summary import Cause, Claim
-from wipgate.policy._tasks.task import Closure, JobEnd, JobOutcome, Link, Outcome, Work
+from wipgate.policy._tasks.task import Closure, JobEnd, JobOutcome, Link, Outcome, Sighting, Work
 
 from support import NOW
 from support.records import BEFORE, MERGED, QUEUED, ended, job, refused, task, tick
@@ -178,3 +178,44 @@ def test_any_request_ends_that_obstacle_and_no_other(was, left):
     before = evolve(LINKED, obstacle=was)
     assert follow_up(before, WATCH, Finding(Found.DRAFT, (7,)), now=NOW)[0].obstacle == left
     assert follow_up(before, WATCH, Finding(Found.UNREADABLE), now=NOW)[0] == before
+
+
+def test_a_task_remembers_only_the_branches_that_a_rename_would_hide():
+    carrier, merged = evolve(OPEN, number=3, branch="next"), evolve(OPEN, base="next", merged_at=NOW, closed_at=NOW)
+    stacked, numbered = (
+        match(each, Survey([carrier, merged])) for each in (LINKED, evolve(LINKED, link=Link("topic", 7)))
+    )
+    assert stacked == numbered == Finding(Found.STACKED, (7,), stacked_on="next")
+    assert stacked.sightings == (Sighting(3, "next"), Sighting(7, "topic", stacked=True))
+    assert numbered.sightings == (Sighting(3, "next"), Sighting(7, stacked=True))
+    after, followed = follow_up(LINKED, WATCH, stacked, now=NOW)
+    assert (after.sightings, followed.stacked_on) == (stacked.sightings, "next")
+    assert follow_up(after, WATCH, Finding(Found.UNREADABLE), now=NOW)[0] == after
+
+
+def test_an_unknown_number_matches_nothing_and_of_closed_requests_the_last_counts():
+    survey = Survey([evolve(OPEN, number=number, closed_at=NOW) for number in (7, 8)])
+    assert match(evolve(LINKED, link=Link("topic", 9)), survey) == Finding(Found.NONE)
+    assert match(LINKED, survey) == Finding(Found.CLOSED, (8,))
+
+
+@pytest.mark.parametrize(("closures", "found"), [((), Found.STACKED), (MERGED, Found.MERGED)])
+def test_a_base_is_a_tasks_branch_only_until_that_task_is_settled(closures, found):
+    owner = task(
+        job(), name="owner", link=Link("next"), closures=tuple(evolve(c, outcome=Outcome.ABANDONED) for c in closures)
+    )
+    survey = Survey(
+        [evolve(OPEN, base="next", merged_at=NOW, closed_at=NOW)], tasks=[owner, task(name="new", link=Link("x"))]
+    )
+    assert match(LINKED, survey).found is found
+
+
+def test_a_correction_withdraws_only_the_last_closure():
+    earlier, last = Closure(Outcome.ABANDONED, BEFORE, True, BEFORE), Closure(Outcome.ABANDONED, tick(-1), True)
+    before = evolve(LINKED, closures=(earlier, last))
+    after, followed = follow_up(before, watch(before, NOW), Finding(Found.DRAFT, (7,)), now=NOW, revision=5)
+    assert after == evolve(before, closures=(earlier, evolve(last, withdrawn_at=NOW)), last_at=NOW, started_under=5)
+    assert (
+        followed.corrected,
+        follow_up(before, watch(before, NOW), Finding(Found.CLOSED, (7,)), now=NOW)[1].corrected,
+    ) == (True, False)

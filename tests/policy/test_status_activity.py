@@ -1,0 +1,48 @@
+"""What was merged, failed and spent over the last day and week."""
+
+from datetime import timedelta
+from decimal import Decimal
+
+from wipgate.policy._log import Event, EventKind
+from wipgate.policy._status.activity import DAY, HOUR, Period, activity_of
+
+from support import NOW
+
+
+def event(hours, kind, task="t", dispatch=None, **detail):
+    at = NOW - timedelta(hours=hours)
+    return Event(
+        seq=0, at=at, kind=EventKind(kind), task=task, repository=None, dispatch=dispatch, actor=None, detail=detail
+    )
+
+
+def quiet(until):
+    return Period(until, 0, 0, 0, None, None)
+
+
+def test_with_no_event_nothing_is_counted_and_no_figure_is_known():
+    found = activity_of([], NOW)
+    assert found.hours == tuple(quiet(NOW - back * HOUR) for back in range(23, -1, -1))
+    assert found.days == tuple(quiet(NOW - back * DAY) for back in range(6, -1, -1))
+
+
+def test_each_event_counts_in_its_hour_and_day_and_only_a_jobs_last_figures_do():
+    found = activity_of(
+        [
+            event(0, "spent", dispatch="a", cost="1.5", tokens=7),
+            event(0.5, "spent", dispatch="a", cost="1", tokens=5),
+            event(1, "job_ended", dispatch="a", outcome="timed_out"),
+            event(1, "job_ended", dispatch="b", outcome="lost"),
+            event(1, "job_ended", dispatch="c", outcome="deferred"),
+            event(24, "closed", outcome="merged"),
+            event(167, "spent", dispatch="b", cost=None, tokens=3),
+            event(168, "closed", "old", outcome="abandoned"),
+        ],
+        NOW,
+    )
+    assert found.hours[-2:] == (Period(NOW - HOUR, 0, 0, 2, None, None), Period(NOW, 0, 0, 0, Decimal("1.5"), 7))
+    assert (found.day, found.week) == (
+        Period(NOW, 0, 0, 2, Decimal("1.5"), 7),
+        Period(NOW, 1, 0, 2, Decimal("1.5"), 10),
+    )
+    assert [(each.merged, each.tokens) for each in found.days] == [(0, 3), *[(0, None)] * 4, (1, None), (0, 7)]
