@@ -5,14 +5,11 @@ from typing import NoReturn
 
 
 def run() -> NoReturn:
-    """The console script. Collecting garbage among the imports, and at exit, would take a fifth of a short command."""
-    gc.disable()
+    """The console script. Collecting garbage as often as Python would, and at exit, takes a fifth of a command."""
+    gc.set_threshold(50_000)
     _open_closed_streams()
-    from . import options  # noqa: F401 (every command needs it)
     from .main import main
 
-    gc.freeze()
-    gc.enable()
     status = main()
     gc.freeze()
     sys.exit(status)

@@ -1,6 +1,4 @@
-import gc
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
 
@@ -35,8 +33,7 @@ def status(page: str | None, all_tasks: bool, now: datetime | None) -> None:
         raise click.UsageError("--html - and --json both print to standard output; give --html a file")
     store = open_named_store()
     is_brief = page is None and not all_tasks and not wants_json()
-    with _uncollected():
-        found = read_status(store, now, all_tasks=all_tasks, holders_max=ROWS_SHOWN if is_brief else None)
+    found = read_status(store, now, all_tasks=all_tasks, holders_max=ROWS_SHOWN if is_brief else None)
     if page is None:
         show(found, lambda _: show_status(found, every_row=all_tasks))
         return
@@ -103,13 +100,3 @@ def serve(host: str, port: int, names: Sequence[str], refresh: int, forge_base: 
         url = url_of(address, port)
         show({"schema_version": 1, "url": url}, lambda _: f"Serving {url}")
         run(app, listener)
-
-
-@contextmanager
-def _uncollected() -> Iterator[None]:
-    """The open tasks all live until the end. To search them for garbage again and again takes a fifth of the time."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
