@@ -66,21 +66,34 @@ def _in_fork(work):
         return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
 
 
+def _turns(by_line, seconds):
+    """When each test is due. Those that take the same lines of a module queue up, so that rare ways come early."""
+    ways, spent, turns = defaultdict(list), Counter(), {}
+    for line, tests in by_line.items():
+        for test in tests:
+            ways[test].append(line)
+    for test in sorted(ways, key=seconds.get):
+        spent[way := tuple(ways[test])] += seconds[test]
+        turns[test] = spent[way]
+    return turns
+
+
 class Judge:
     def __init__(self, found, paths, budget, wanted):
         self._found, self._budget, self._wanted = found, budget, wanted
         self._sound = {}
         self._by_line = {path: found.tests_by_line(path) for path in paths}  # coverage forgets its data in a fork.
+        self._turns = {path: _turns(by_line, found.seconds) for path, by_line in self._by_line.items()}
         self._kills = defaultdict(Counter)
         self._failures = Failures()
         next(iter(found.seconds)).config.pluginmanager.register(self._failures)
 
     def _tests_for(self, mutant):
-        """Those that reach it: the quickest first, and sooner still one that has killed in its function or module."""
-        by_line, seconds = self._by_line[mutant.path], self._found.seconds
+        """Those that reach it, in turn, but sooner one that has killed in its function or module."""
+        by_line, turns = self._by_line[mutant.path], self._turns[mutant.path]
         near, further = self._kills[mutant.path, mutant.function], self._kills[mutant.path]
         reaching = {test for line in mutant.lines for test in by_line.get(line, ()) if self._sound.get(test, True)}
-        return sorted(reaching, key=lambda test: seconds[test] / (1 + 10 * near.get(test, 0) + (test in further)))
+        return sorted(reaching, key=lambda test: turns[test] / (1 + 10 * near.get(test, 0) + (test in further)))
 
     def _note_kill(self, mutant, test):
         self._kills[mutant.path, mutant.function][test] += 1

@@ -125,7 +125,7 @@ def survey(tests, then):
     """Whether the tests pass and `then` gives true. A test that fails counts for nothing there."""
     os.environ.pop("CI", None)  # There a skip would be a failure.
     plugin = Survey(then)
-    options = ["-q", "-rfE", "--assert=plain", "--capture=sys", "--tb=short", "-p", "no:cacheprovider"]
+    options = ["-q", "-rfE", "--assert=plain", "--tb=short", "-p", "no:cacheprovider"]
     options += ["-p", "no:unraisableexception"]  # A test that is stopped halfway leaves things open.
     multiprocessing.util.get_temp_dir()  # It is removed at exit, so it must not be made inside the next one.
     folders = {path.parent for path in ROOT.glob("tests/*/test_*.py")}

@@ -11,6 +11,7 @@ from wipgate.policy._readiness.executor import (
     Liveness,
     ProcessId,
     Session,
+    callers_executor,
     executor_state,
     innermost_executor,
     is_wrong_caller,
@@ -143,3 +144,14 @@ def test_of_the_executors_around_the_caller_the_innermost_began_last():
     assert innermost_executor({"outer": outer, "inner": inner}) == "inner"
     assert innermost_executor({"outer": outer, "inner": evolve(inner, contains_caller=False)}) == "outer"
     assert innermost_executor({}) == "default"
+
+
+def test_the_queue_serves_the_executor_of_the_callers_pane_before_the_one_around_it():
+    def named(name, binding, inside):
+        probe = executor(binding, contains_caller=inside)
+        return name, evolve(probe, record=evolve(probe.record, name=name))
+
+    panes = dict([named("b", OTHER, False), named("a", OTHER, False)])
+    around, in_pane = panes | dict([named("c", LOCAL, True)]), panes | dict([named("c", OTHER, True)])
+    assert [callers_executor(around, session) for session in (None, NO_AGENT, IN_PANE)] == ["c", "c", "a"]
+    assert callers_executor(in_pane, IN_PANE) == "c"

@@ -8,11 +8,11 @@ import pytest
 
 from wipgate.policy import Config, to_wire
 from wipgate.policy._config.roster import WorkerKind
-from wipgate.policy._readiness.workers import best_kind, check_kind, headroom, new_reading
+from wipgate.policy._readiness.workers import best_kind, check_kind, headroom, holds_now, new_reading, spent_quota
 from wipgate.policy.readiness import Reading
 
 from support import NOW
-from support.records import refused
+from support.records import refused, tick
 
 ROSTER = (WorkerKind("a", "shared"), WorkerKind("b", "shared"), WorkerKind("shared"), WorkerKind("d"))
 
@@ -80,3 +80,16 @@ def test_anything_else_is_no_reading(remaining, shown):
     assert new_reading("a", remaining, NOW) == refused(
         "invalid_quota", f"The remaining quota must be a finite number, not {shown}."
     )
+
+
+def test_only_a_quota_that_is_used_up_holds_until_a_time():
+    reading = new_reading("deep", 0, NOW, until := NOW + timedelta(days=1)).unwrap()
+    assert [holds_now(reading, now) for now in (until - timedelta(seconds=1), until)] == [True, False]
+    assert new_reading("deep", 1, NOW, until).failure().code == "invalid_quota"
+
+
+@pytest.mark.parametrize(("reset", "until"), [(None, tick(10**6)), (NOW, tick(10**6)), (tick(1), tick(1))])
+def test_a_reset_that_is_unknown_or_past_is_a_pause_and_none_shortens_a_known_one(reset, until):
+    known = Reading("deep", 0, tick(-1), until=until)
+    assert spent_quota("deep", reset, None, 1, NOW) == Reading("deep", 0, NOW, until=until)
+    assert spent_quota("deep", reset, known, 1, NOW) == known

@@ -11,11 +11,12 @@ from wipgate.policy._readiness import case_of, situation
 from wipgate.policy._readiness.executor import Liveness
 from wipgate.policy._status import task_details, task_status
 from wipgate.policy._tasks import in_cycles, records
-from wipgate.policy._tasks.task import Closure, Enrollment, Evidence, Outcome, Work
+from wipgate.policy._tasks.task import Closure, Enrollment, Evidence, JobEnd, JobOutcome, Outcome, Work
 from wipgate.policy.tasks import Allowance, Hold, Inputs, Link, Profile, Task
 
 from support import NOW, limits
-from support.records import BEFORE, MERGED, ended, entered, file, job, task
+from support.budgets import budgeted
+from support.records import BEFORE, MERGED, QUEUED, ended, entered, file, job, task
 from support.walks import executor, facts
 
 HOUR = timedelta(hours=1)
@@ -236,3 +237,37 @@ def test_the_details_have_only_what_concerns_the_task():
     ]
     assert [each.task for each in found.capacity_exceptions] == ["t"]
     assert details(task(hold=own), holds=[HOLD]).retry_at is None
+
+
+@pytest.mark.parametrize(("free_leases", "expected"), [((), ("running", "earlier_job_running", ())), ({"lease"}, FREE)])
+def test_a_command_that_has_reported_holds_up_the_next_job_only_while_it_lives(free_leases, expected):
+    reported = ended(attendance=evolve(QUEUED, queued=False))
+    verifying = task(reported, inputs=Inputs(profile=Profile.FULL), moves=(entered("verify"),))
+    assert state(verifying, free_leases=free_leases, digests={"developer-0.md": "same"}) == expected
+
+
+@pytest.mark.parametrize(("profile", "expected"), [(Profile.FULL, RUNNING), (None, LANDING)])
+def test_with_a_profile_a_job_is_out_until_its_report_though_its_command_has_exited(profile, expected):
+    assert state(task(job(end=JobEnd(JobOutcome.SUCCEEDED, NOW, 0)), inputs=Inputs(profile=profile))) == expected
+
+
+@pytest.mark.parametrize(
+    ("narrowed", "others", "expected"),
+    [
+        ({}, [], ("stuck", "task_budget_exhausted", ())),
+        ({}, [job("tester")], RUNNING),
+        ({"worker_kind": "deep"}, [], FREE),
+    ],
+)
+def test_a_task_is_stuck_once_its_own_budget_has_room_for_no_kind_and_no_job_is_out(narrowed, others, expected):
+    entry = {"tokens": 1, "estimate": 1, "per": "task", **narrowed}
+    config = parse_config(budgeted(entry, kinds=[{"name": "quick"}, {"name": "deep"}])).unwrap()
+    assert state(task(job(lost_at=NOW), *others), config=config) == expected
+
+
+@pytest.mark.parametrize(
+    ("lane", "expected"), [("schema", ("stuck", "dependency_needs_lane", ("first",))), ("docs", UNFINISHED)]
+)
+def test_a_task_in_flight_is_stuck_if_it_has_the_lane_that_its_dependency_needs(lane, expected):
+    holder = after("first", dispatches=(job(lost_at=NOW),), lane="schema")
+    assert state(holder, task(name="first", lane=lane)) == expected
