@@ -24,13 +24,14 @@ def gate(store, clock):
 
 
 @pytest.fixture
-def waiting(gate):
+def waiting(gate, rung):
     """`waiting(task, repository)` gives the bell of one who had to wait, and has gone to sleep."""
     with ExitStack() as stack:
 
         def wait(task, repository=None):
             step = gate.start(task, repository=repository)
             assert step.must_wait
+            rung()  # On PostgreSQL, the news of its own admission may still be on its way.
             bell = stack.enter_context(closing(gate._store.listen_for_tasks()))
             bell.aim(waits_for(step))
             assert bell.wait(0)
