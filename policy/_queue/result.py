@@ -15,6 +15,7 @@ from .._tasks import Verdict
 from .._time import parse_instant
 
 REPORT_BYTES_MAX = 1024 * 1024
+KEYS_MAX = 1000
 FAULTS_SHOWN = 3
 _FIGURES = ("cost", "tokens", "quota_until")
 
@@ -36,6 +37,8 @@ def parse_result(document: object) -> Result[JobResult, Refusal]:
     """Other keys are ignored, but a near miss is refused: a misspelt verdict must not pass for none."""
     if not isinstance(document, Mapping):
         return refuse("invalid_result", f"The result must be one object, not {shown(document)}.")
+    if len(document) > KEYS_MAX:
+        return refuse("invalid_result", f"The result has {len(document):,} keys; the most is {KEYS_MAX:,}.")
     root = Node.root(document)
     root.record([], keys := ("verdict", "report", "branch", "pull_request", *_FIGURES), shared=True)
     verdict, report, branch, number, *_ = (root[key] for key in keys)
