@@ -11,7 +11,7 @@ import click
 from wipgate.policy._config import FORGES
 from wipgate.policy._time import parse_instant, parse_span
 
-from .._files.text import decode_prose, read_prose
+from .._files.text import prose_from, read_prose
 from .opening import keep_location
 from .output import wants_json, warn
 
@@ -98,10 +98,8 @@ def seconds(text: str) -> float:
 
 
 def read_input(file: str, bytes_max: int) -> str:
-    """A file's text, or with - that of standard input. The library judges its size once it is decoded."""
-    # In UTF-16 it may be twice as long, and have a mark in front.
-    most = 2 * bytes_max + 2
-    return decode_prose(sys.stdin.buffer.read(2 * most)) if file == "-" else read_prose(file, most)
+    """A file's text, or with - that of standard input."""
+    return prose_from(sys.stdin.buffer, "Standard input", bytes_max) if file == "-" else read_prose(file, bytes_max)
 
 
 def pull_request(text: str) -> int | str:

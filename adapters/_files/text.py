@@ -3,7 +3,7 @@
 import json
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from .._errors import InputError, unreadable
 from .paths import File
@@ -40,12 +40,21 @@ def read_text(path: Path, bytes_max: int) -> str:
 
 
 def read_prose(file: File, bytes_max: int) -> str:
-    return decode_prose(read_bytes(Path(file), bytes_max))
+    try:
+        with open(file, "rb") as stream:
+            return prose_from(stream, os.fspath(file), bytes_max)
+    except (OSError, ValueError) as error:
+        raise unreadable(Path(file), error) from error
 
 
-def decode_prose(data: bytes) -> str:
+def prose_from(stream: BinaryIO, name: str, bytes_max: int) -> str:
     """A brief or a report, which only people and agents read. It may be empty, and a bad byte spoils nothing."""
-    return data.decode(json.detect_encoding(data), "replace")
+    # The limit is on its size in UTF-8. In UTF-32 it may be four times as long, and have a mark in front.
+    data = stream.read(4 * bytes_max + 5)
+    text = data.decode(json.detect_encoding(data), "replace")
+    if len(text.encode()) > bytes_max:
+        raise InputError("file_too_large", f"{name}: is larger than the limit of {bytes_max:,} bytes.")
+    return text
 
 
 def decode_text(data: bytes, path: Path) -> str:

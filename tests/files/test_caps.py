@@ -56,9 +56,20 @@ def test_a_file_without_end():
     assert "2 MiB" in capped("configure", "/dev/zero").err
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
+@pytest.mark.parametrize("extra", [0, 1, MIB])
+def test_a_briefs_limit_is_the_same_in_any_encoding(folder, cli, tmp_path, encoding, extra):
+    (file := tmp_path / "brief").write_text("x" * (65_536 + extra), encoding)
+    with Gate.open(folder) as gate:
+        gate.configure(limits())
+    ran = cli("admit", "t", "--repo", "acme/api", "--brief", f"@{file}")
+    refusal = f"wipgate: {file}: is larger than the limit of 65,536 bytes.\n"
+    assert (ran.status, ran.err) == ((2, refusal) if extra else (0, ""))
+
+
 @pytest.mark.parametrize(
     ("arguments", "limit"),
-    [("mcp", "8 MiB"), ("report d-1 - --verdict pass", "1,048,576 bytes")],
+    [("mcp", "8 MiB"), ("report d-1 - --verdict pass", "the limit of 1,048,576 bytes.")],
     ids=["mcp", "report"],
 )
 def test_standard_input_without_end(folder, arguments, limit):

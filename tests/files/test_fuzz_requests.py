@@ -98,7 +98,7 @@ def test_a_report(shift, cli, tmp_path, content):
     shift.gate.close_task(task, outcome="abandoned")
 
     if len(content) > 2**20:
-        assert (ran.status, "1 MiB" in ran.err, report.verdict) == (2, True, "pass")
+        assert (ran.status, "1,048,576 bytes" in ran.err, report.verdict) == (2, True, "pass")
     else:
         assert (ran.status, report.verdict) == (0, "blocking")
         assert report.text == content.decode(json.detect_encoding(content), "replace")
