@@ -32,10 +32,11 @@ def save(store: Store, transaction: Transaction, update: Update[object]) -> None
     """Write what a rule has decided, with its events, and wake those who wait. A repeat does none of that."""
     if update.before == update.after:
         return
+    # Before the turn it is known already. After it, on PostgreSQL, all writers would wait for a round trip.
+    budgets = budgets_of(revisions.find_in_force(transaction))
     transaction.take_turn()
     match update:
         case Update(_, Task() | None as before, Task() as after):
-            budgets = budgets_of(revisions.find_in_force(transaction))
             tasks.put(transaction, before, after)
             if budgets:
                 charges.update(transaction, budgets, before, after)
