@@ -47,7 +47,7 @@ _HINTS = {
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, for whichever command follows.")
 @click.version_option(package_name="wipgate", message="wipgate %(version)s")
 def wipgate(store: str | None, as_json: bool) -> None:
-    """Tell a software factory whether work may start now and, if not, why.
+    """Decide which work may start now, run it, and say why the rest waits.
 
     Exit status: 0 done or allowed, 75 must wait, 1 failed, 2 bad usage or input, 3 nothing to start.
     """

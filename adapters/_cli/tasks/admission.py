@@ -68,7 +68,7 @@ def show_task(summary: TaskSummary, news: str) -> None:
 )
 @link_options
 def admit(task: str, without: tuple[str, ...], **request: Any) -> None:
-    """Make a task known and capture its inputs, without taking a slot.
+    """Put a task in the queue and capture its inputs, without taking a slot.
 
     With --again its files are captured anew, and an option that is not given stays as it was.
     --brief, --priority, --lane, --branch and --pull-request may be given at any time, without --again.
