@@ -58,5 +58,6 @@ def checksum(descriptor: int, known: Summary, size: int) -> int:
     return found
 
 
-def _beside(path: Path) -> str:
-    return f"{path}.summary"
+def _beside(path: Path) -> Path:
+    """Hidden, so that a script which takes `receipts.jsonl*` finds only lines."""
+    return path.with_name(f".{path.name}.summary")

@@ -136,9 +136,9 @@ def _foreman_problem(records: TaskRecords) -> str | None:
     if not work:
         return "it has no assignment to date its start" if capacity.has_started(records) else "it never started"
     if not all(each.at for each in work):
-        return "one of its assignments has a missing, invalid or zone-less time"
+        return "an assignment of the task has a missing, invalid or zone-less time"
     if not all(records.closures):
-        return "one of its closures has a missing, invalid or zone-less time"
+        return "a closure of the task has a missing, invalid or zone-less time"
     if not records.closures or capacity.is_closed(records):
         return None
     closed = _in_order(records.closures)[-1]

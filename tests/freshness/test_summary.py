@@ -43,7 +43,7 @@ def edit(path, old, new):
 
 
 def summary(path):
-    return path.with_name(f"{path.name}.summary")
+    return path.with_name(f".{path.name}.summary")
 
 
 @pytest.fixture

@@ -65,8 +65,8 @@ def test_assignments_and_closures_date_the_tasks(state):
 @pytest.mark.parametrize(
     ("rows", "cause"),
     [
-        ([work("t", "2024-03-01T01:00:00")], "one of its assignments"),
-        ([work("t", 1), closure("t", None)], "one of its closures"),
+        ([work("t", "2024-03-01T01:00:00")], "an assignment"),
+        ([work("t", 1), closure("t", None)], "a closure"),
         ([work("t", 1), closure("t", 2), closure("t", "2024-03-01T03:00:00+01:00")], "ambiguous"),
         ([work("t", 1), work("t", 1), closure("t", 2)], "ambiguous"),
         ([closure("t", 1), work("t", 2, "reviewer"), closure("t", 3)], "closed before"),

@@ -303,8 +303,8 @@ TIE = "whether it is closed is ambiguous: its newest closures or developer assig
     ("assignments", "closed", "cause"),
     [
         ([given(1, status="maintenance")], [], "it never started"),
-        ([given(1), given(None)], [], "one of its assignments has a missing, invalid or zone-less time"),
-        ([given(1)], [2, None], "one of its closures has a missing, invalid or zone-less time"),
+        ([given(1), given(None)], [], "an assignment of the task has a missing, invalid or zone-less time"),
+        ([given(1)], [2, None], "a closure of the task has a missing, invalid or zone-less time"),
         ([given(5, "reviewer")], [2], "it was closed before any assignment"),
         ([given(2)], [2], TIE),
         ([given(1), given(3)], [2, 4, 4], TIE),
