@@ -62,6 +62,7 @@ def _of_store(store: Store, now: datetime | None, rows_max: int | None, holders_
         )
         stored.load_budgets([None, *charged])
         latest, known_since = browsing.latest_events(transaction, COUNTED_KINDS, WEEK, stored.shared.now)
+        activity = activity_of(latest, stored.shared.now, known_since)
     stored.confirm(store)
     now = stored.shared.now
     pools = pool_statuses(pool_limits(config), living, now)
@@ -86,7 +87,7 @@ def _of_store(store: Store, now: datetime | None, rows_max: int | None, holders_
         freshness,
         budgets=budgets,
         quota=tuple(quota_statuses(stored.shared)),
-        activity=activity_of(latest, now, known_since),
+        activity=activity,
     )
 
 

@@ -1,6 +1,6 @@
 """The reads that only the views make: all tasks by name, and the log's last week."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, timedelta
 
 from wipgate.policy._log import Event, EventKind
@@ -29,21 +29,20 @@ def named(transaction: Transaction, names: Sequence[str]) -> list[Task]:
 
 def latest_events(
     transaction: Transaction, kinds: Collection[EventKind], span: timedelta, now: datetime
-) -> tuple[list[Event], datetime | None]:
+) -> tuple[Iterator[Event], datetime | None]:
     """Those of the span, and a few more, newest first. If the limit came first, also the time that was reached."""
     # The kind has no column. A name cannot pass for this text, since its quotes are escaped.
     patterns = [f'%"kind":"{kind}"%' for kind in kinds]
     of_kinds = " OR ".join(["record LIKE ?"] * len(patterns))
     sql = f"SELECT number, record FROM events WHERE number BETWEEN ? AND ? AND ({of_kinds}) ORDER BY number DESC"
-    found: list[Event] = []
-    reached, end = None, events.last_number(transaction)
+    batches, reached, end = [], None, events.last_number(transaction)
     for last in range(end, max(0, end - EVENTS_READ_MAX), -events.BATCH):
-        first = last - events.BATCH + 1
-        rows = transaction.query(sql, (first, last, *patterns))
-        found += (decode(record, Event, f"the event {number}") for number, record in rows)
+        batches.append((first := last - events.BATCH + 1, last))
         if first <= 1 or now - (reached := _time_of(transaction, first)) >= span:
-            return found, None
-    return found, reached
+            reached = None
+            break
+    rows = (row for batch in batches for row in transaction.query(sql, (*batch, *patterns)))
+    return (decode(record, Event, f"the event {number}") for number, record in rows), reached
 
 
 def _time_of(transaction: Transaction, number: int) -> datetime:

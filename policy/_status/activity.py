@@ -1,11 +1,10 @@
 """What was merged, failed and spent over the last day and week."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
-from typing import Any
 
-from attrs import frozen
+from attrs import define, frozen
 
 from .._amounts import billionths, from_billionths
 from .._log import Event, EventKind
@@ -51,18 +50,44 @@ class Activity:
     known_since: datetime | None
 
 
+@define
+class _Sums:
+    merged: int = 0
+    abandoned: int = 0
+    failed: int = 0
+    billionths: int | None = None
+    tokens: int | None = None
+
+    def add(self, event: Event) -> None:
+        told = event.detail.get
+        if event.kind is EventKind.CLOSED:
+            self.merged += told("outcome") == Outcome.MERGED
+            self.abandoned += told("outcome") == Outcome.ABANDONED
+        elif event.kind is EventKind.JOB_ENDED:
+            self.failed += told("outcome") in FAILURES
+        elif event.kind is EventKind.SPENT:
+            if (cost := told("cost")) is not None:
+                self.billionths = (self.billionths or 0) + billionths(Decimal(cost))
+            if (tokens := told("tokens")) is not None:
+                self.tokens = (self.tokens or 0) + tokens
+
+    def period(self, until: datetime) -> Period:
+        cost = None if self.billionths is None else from_billionths(self.billionths)
+        return Period(until, self.merged, self.abandoned, self.failed, cost, self.tokens)
+
+
 def activity_of(newest_first: Iterable[Event], now: datetime, known_since: datetime | None = None) -> Activity:
-    counted = [(now - event.at, event) for event in _counted(_standing(e for e in newest_first if e.at <= now))]
-
-    def periods(length: timedelta, count: int) -> tuple[Period, ...]:
-        slots: list[list[Event]] = [[] for _ in range(count)]
-        for age, event in counted:
-            if age < length * count:
-                slots[age // length].append(event)
-        return tuple(_period(_earlier(now, length * back), slots[back]) for back in reversed(range(count)))
-
-    days = periods(DAY, 7)
-    return Activity(days[-1], periods(WEEK, 1)[0], periods(HOUR, 24), days, known_since)
+    """It keeps no event, since a busy week has tens of thousands."""
+    sums = {length: [_Sums() for _ in range(count)] for length, count in ((HOUR, 24), (DAY, 7), (WEEK, 1))}
+    for event in _counted(_standing(each for each in newest_first if each.at <= now)):
+        for length, slots in sums.items():
+            if (back := (now - event.at) // length) < len(slots):
+                slots[back].add(event)
+    hours, days, (week,) = (
+        tuple(slots[back].period(_earlier(now, length * back)) for back in reversed(range(len(slots))))
+        for length, slots in sums.items()
+    )
+    return Activity(days[-1], week, hours, days, known_since)
 
 
 def _standing(newest_first: Iterable[Event]) -> Iterator[Event]:
@@ -84,25 +109,6 @@ def _counted(newest_first: Iterable[Event]) -> Iterator[Event]:
         if event.kind in COUNTED_KINDS and (key := (event.kind, event.task, event.dispatch)) not in seen:
             seen.add(key)
             yield event
-
-
-def _period(until: datetime, events: Sequence[Event]) -> Period:
-    def told(kind: EventKind, key: str) -> list[Any]:
-        return [value for each in events if each.kind is kind and (value := each.detail.get(key)) is not None]
-
-    closures, costs, tokens = (
-        told(EventKind.CLOSED, "outcome"),
-        told(EventKind.SPENT, "cost"),
-        told(EventKind.SPENT, "tokens"),
-    )
-    return Period(
-        until,
-        merged=closures.count(Outcome.MERGED),
-        abandoned=closures.count(Outcome.ABANDONED),
-        failed=sum(outcome in FAILURES for outcome in told(EventKind.JOB_ENDED, "outcome")),
-        cost=from_billionths(sum(billionths(Decimal(cost)) for cost in costs)) if costs else None,
-        tokens=sum(tokens) if tokens else None,
-    )
 
 
 def _earlier(now: datetime, span: timedelta) -> datetime:
