@@ -22,6 +22,7 @@ from .._probes.inputs import Probes
 from .._store.protocol import LOOK_AGAIN_SECONDS, UNREACHABLE, OneTask, Query, Store, Transaction
 from .._store.retry import in_crowd, retrying
 from .._system.background import deadline_after
+from .._system.waiters import TaskBell
 from .capturing import task_to_start
 from .facts import FACT_QUERIES, Stored
 from .lookup import in_force, new_id, owner_of, owner_query, task_query
@@ -88,11 +89,20 @@ def keep_trying(store: Store, attempt: Callable[[], Step], timeout: float | None
     with closing(store.listen_for_tasks()) as bell:
         # It listens first and then looks, so that no change falls between the two.
         bell.ring()
-        while step.must_wait and (left := deadline - time.monotonic()) > 0:
-            bell.aim(rules.waits_for(step))
-            bell.wait(min(left, seconds_to_sleep(due_seconds(step), bell.crowd())))
+        while step.must_wait and (now := time.monotonic()) < deadline:
+            bell.aim(topics := rules.waits_for(step))
+            sleep_in_line(bell, min(deadline, now + due_seconds(step)), for_room=bool(rules.passed_on(topics)))
             step = retrying(attempt, (UNREACHABLE,), deadline)
     return step
+
+
+def sleep_in_line(bell: TaskBell, until: float, *, for_room: bool) -> None:
+    """Until a ring or the next look. While a line for room moves, that could only take a slot from one ahead."""
+    crowd = bell.crowd()
+    while not bell.wait(seconds_to_sleep(until - time.monotonic(), crowd)):
+        before, crowd = crowd, bell.crowd()
+        if not for_room or crowd >= before or time.monotonic() >= until:
+            return
 
 
 def due_seconds(step: Step) -> float:

@@ -1,14 +1,16 @@
 """Who is woken by which change, and in what order those who wait get a slot."""
 
 import asyncio
+import math
 import os
 from contextlib import ExitStack, closing
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 
 from wipgate.adapters import AsyncGate, Gate
-from wipgate.adapters._gate.starting import seconds_to_sleep
+from wipgate.adapters._gate.starting import seconds_to_sleep, sleep_in_line
 from wipgate.policy._tasks import waits_for
 
 from support import limits
@@ -126,3 +128,11 @@ def test_all_of_a_crowd_get_through_with_no_look_of_their_own(gate, store, clock
 def test_in_a_crowd_each_looks_less_often_but_heeds_a_known_time():
     assert [seconds_to_sleep(60, crowd) for crowd in (0, 40, 10_000)] == [2, 2, 60]
     assert 5 <= seconds_to_sleep(60, 200) <= 10
+
+
+@pytest.mark.parametrize(("for_room", "until", "sleeps"), [(True, math.inf, 3), (False, math.inf, 1), (True, 0, 1)])
+def test_one_who_waits_for_room_does_not_look_while_the_line_moves(for_room, until, sleeps):
+    slept = []
+    bell = SimpleNamespace(wait=slept.append, crowd=iter([9, 8, 5, 5]).__next__)
+    sleep_in_line(bell, until, for_room=for_room)
+    assert len(slept) == sleeps
