@@ -144,7 +144,10 @@ def update(transaction: Transaction, was: Marks, now: Marks, after: Task, find: 
 
 
 def _replace(transaction: Transaction, table: str, old: list[Row], new: list[Row]) -> None:
-    if old == new:
+    # Rows are mostly only added, and a long task has many.
+    if old == new[: len(old)]:
+        old, new = [], new[len(old) :]
+    if not old and not new:
         return
     columns, width = LAYOUT[table]
     key = " AND ".join(f"{column} = ?" for column in columns[:width])

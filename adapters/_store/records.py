@@ -26,7 +26,7 @@ def to_json(value: object) -> str:
 
 
 def seal(text: str) -> str:
-    return text if text == "{}" else f"{text[:-1]}{_SEAL}{_checksum(text[:-1])}}}"
+    return text if text == "{}" else f"{(body := text[:-1])}{_SEAL}{_checksum(body)}}}"
 
 
 def unseal(text: str) -> Any:
@@ -34,7 +34,7 @@ def unseal(text: str) -> Any:
     if text == "{}":
         return {}
     body, _, checksum = text.rpartition(_SEAL) if isinstance(text, str) else ("", "", "")
-    if checksum != f"{_checksum(body)}}}":
+    if checksum.rstrip(" ") != f"{_checksum(body)}}}":
         raise ValueError("the checksum differs")
     return json.loads(body + "}")
 

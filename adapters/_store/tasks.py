@@ -20,6 +20,9 @@ else:
     (indexes,) = lazy_modules(__package__, "indexes")
 
 BATCH = 500
+# Of a row that keeps its size, SQLite writes only the pages that differ. So a long record has its old jobs first,
+# and grows by this many characters at a time.
+STEP = 8192
 
 
 class _Saved(NamedTuple):
@@ -83,7 +86,9 @@ def _record(task: Task) -> str:
     last = _last_saved
     jobs = {id(job): last.jobs.get(id(job)) or to_json(job) for job in task.dispatches}
     rest = to_json(evolve(task, dispatches=()) if jobs else task)
-    record = seal(f'{rest[:-1]},"dispatches":[{",".join(jobs.values())}]}}' if jobs else rest)
+    record = seal(f'{{"dispatches":[{",".join(jobs.values())}],{rest[1:]}' if jobs else rest)
+    if len(record) > STEP:
+        record += " " * (-len(record) % STEP)
     _last_saved = _Saved((task.name, record), task, jobs)
     return record
 
