@@ -58,7 +58,7 @@ def tests(session: nox.Session) -> None:
 
 @nox.session(default=False)
 def long(session: nox.Session) -> None:
-    """The few tests that take many seconds each. Arguments after -- go to pytest."""
+    """The tests that would make CI too slow. Arguments after -- go to pytest."""
     install(session, "test")
     session.run(*PYTEST, "-m", "long", *session.posargs)
 

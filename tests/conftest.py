@@ -34,10 +34,16 @@ def pytest_collection_modifyitems(items):
     """A test that is marked `sqlite_only`, or that uses `folder`, has no PostgreSQL half."""
 
     def is_left_out(item):
-        on_postgres = hasattr(item, "callspec") and item.callspec.params.get("store") == "postgres"
-        return on_postgres and (item.get_closest_marker("sqlite_only") or "folder" in item.fixturenames)
+        return _on_postgres(item) and (item.get_closest_marker("sqlite_only") or "folder" in item.fixturenames)
 
     items[:] = [item for item in items if not is_left_out(item)]
+    for item in items:
+        if _on_postgres(item) and item.get_closest_marker("long_on_postgres"):
+            item.add_marker("long")
+
+
+def _on_postgres(item):
+    return hasattr(item, "callspec") and item.callspec.params.get("store") == "postgres"
 
 
 @pytest.fixture(autouse=True)

@@ -13,6 +13,8 @@ from wipgate.adapters._store.schema import LAYOUT
 from support import limits
 from support.postgres import schema_of
 
+pytestmark = pytest.mark.long_on_postgres
+
 PLACES = int(os.environ.get("DAMAGE_PLACES", 25))
 REPO = ("--repo", "acme/api")
 # With the exit status on the sound store, where three tasks have the three slots.

@@ -20,6 +20,8 @@ from wipgate.adapters.freshness._journal import Journal
 
 from support import PYTHON, limits
 
+pytestmark = pytest.mark.long_on_postgres
+
 TRACED = (str(Path(adapters.__file__).parent), contextlib.__file__)
 PATIENCE_SECONDS = 20
 ONE_SLOT = {"pools": {"gpu": {"global": 1}}}

@@ -12,6 +12,8 @@ from wipgate.adapters import Pools
 from support import limits, run
 from support.pools import Wrappers
 
+pytestmark = pytest.mark.long_on_postgres
+
 API = "acme/api"
 
 

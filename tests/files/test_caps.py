@@ -93,6 +93,7 @@ def test_the_foremans_files_cost_their_size_and_not_their_limit(tmp_path):
     assert capped(*ask).json["error"]["code"] == "file_too_large"
 
 
+@pytest.mark.long
 def test_a_line_among_the_receipts(tmp_path):
     file = huge(tmp_path / "receipts", 400 * MIB)
     with file.open("a") as end:

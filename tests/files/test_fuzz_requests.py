@@ -22,6 +22,8 @@ from wipgate.policy._tasks import JobOutcome
 
 from support.fuzzing import VALUES, WORDS, damaged, fuzz, mistyped
 
+pytestmark = pytest.mark.long_on_postgres
+
 SAID = {
     "verdict": "pass",
     "report": "Done.",

@@ -24,7 +24,11 @@ def judge_round(gate, answers, slots):
             gate.close_task(task, outcome="merged")
 
 
-@pytest.mark.parametrize(("racers", "slots", "rounds"), [(32, 3, ROUNDS), (20, 1, 1)], ids=["three", "the last slot"])
+@pytest.mark.parametrize(
+    ("racers", "slots", "rounds"),
+    [pytest.param(32, 3, ROUNDS, marks=pytest.mark.long_on_postgres), (20, 1, 1)],
+    ids=["three", "the last slot"],
+)
 def test_of_processes_that_race_exactly_as_many_win_as_there_are_slots(gate, store, racers, slots, rounds):
     gate.configure(limits(slots))
     barrier, answers = SPAWN.Barrier(racers + 1), SPAWN.Queue()

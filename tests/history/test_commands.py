@@ -81,6 +81,7 @@ def cells(out, name):
     return re.split(r"  +", re.search(rf"(?m)^{name}  +(.*)$", out)[1])
 
 
+@pytest.mark.long
 def test_the_example_keeps_its_throughput_and_halves_its_time_under_the_advice(example):
     (merged, hours), (merged_after, hours_after) = re.findall(RUN, example[1])
     assert int(merged_after) >= 0.95 * int(merged)

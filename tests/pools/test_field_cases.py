@@ -11,6 +11,8 @@ from wipgate.adapters import InputError, MustWait, Pools
 from support import PYTHON
 from support.pools import history, states, until
 
+pytestmark = pytest.mark.long_on_postgres
+
 # Asks for a slot when it reads a line. Nobody looks again unasked, so a lost ring is a hang.
 ASKER = """
 import sys

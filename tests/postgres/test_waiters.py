@@ -45,6 +45,7 @@ def crowd_gets_through(server, url, count):
     until(lambda: not server.sql("SELECT 1 FROM pg_locks WHERE locktype = 'advisory'"))
 
 
+@pytest.mark.long
 def test_120_wait_on_a_server_with_the_default_100_connections():
     with running_postgres(connections=100) as server:
         crowd_gets_through(server, full_store(server), 120)

@@ -6,9 +6,12 @@ from collections import defaultdict
 from contextlib import suppress
 
 import psutil
+import pytest
 
 from support.pools import until
 from support.witnesses import judge_records, read_records
+
+pytestmark = pytest.mark.long_on_postgres
 
 TASKS, REPOSITORIES, IN_FLIGHT, IN_REPOSITORY, JOBS = 200, 10, 8, 2, 2
 

@@ -131,6 +131,7 @@ def test_a_second_executor_of_a_name_is_refused_and_leaves_the_first_live(factor
     assert state(factory) == "live"
 
 
+@pytest.mark.long
 def test_a_thousand_probes_never_make_the_owner_fail_to_take_its_lease(factory, gate):
     done, states = threading.Event(), []
 

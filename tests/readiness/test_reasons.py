@@ -10,6 +10,8 @@ from wipgate.policy.readiness import Reason
 
 from support.factory import ROSTER, commit, verdict
 
+pytestmark = pytest.mark.long_on_postgres
+
 SCENARIOS = {}
 
 

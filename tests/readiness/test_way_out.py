@@ -3,6 +3,7 @@
 from contextlib import suppress
 from itertools import count
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule, run_state_machine_as_test
@@ -11,6 +12,8 @@ from wipgate.adapters import Gate, InputError, MustWait, NothingToStart
 
 from support import limits
 from support.winding import check_winding_down
+
+pytestmark = pytest.mark.long_on_postgres
 
 profiles = st.sampled_from(["full", "bounded"])
 

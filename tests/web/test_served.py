@@ -17,6 +17,8 @@ from support import limits
 from support.morning import morning, serving
 from support.queues import arrivals
 
+pytestmark = pytest.mark.long_on_postgres
+
 HOSTILE = '../<img id="injected" src=x> &name=b#{{ 7 * 7 }}%41+'
 
 
@@ -236,6 +238,7 @@ def test_others_text_stays_text_on_every_page_and_the_page_follows_the_store(gat
     browser.until(lambda: browser.texts("#offline"))
 
 
+@pytest.mark.long
 def test_with_ten_thousand_tasks_the_page_is_small_and_any_task_is_found(gate, folder, serve, browser, monkeypatch):
     gate.configure(limits(10_000, 10_000))
     gate.admit("waiting", repository="acme/api")
