@@ -6,13 +6,20 @@ from typing import NoReturn
 
 def run() -> NoReturn:
     """The console script. Collecting garbage as often as Python would, and at exit, takes a fifth of a command."""
-    gc.set_threshold(50_000)
+    _put_off_first_collection()
     _open_closed_streams()
     from .main import main
 
     status = main()
     gc.freeze()
     sys.exit(status)
+
+
+def _put_off_first_collection() -> None:
+    """Only the first, or garbage would pile up in `serve` and `work`."""
+    usual = gc.get_threshold()
+    gc.set_threshold(50_000)
+    gc.callbacks.append(lambda *_: gc.set_threshold(*usual))
 
 
 def _open_closed_streams() -> None:
