@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from functools import partial
+from itertools import repeat
 from typing import Any, NamedTuple
 
 from wipgate.policy._queue import entry_of, held_until, last_starts, priorities
@@ -47,7 +48,7 @@ def _linked(task: Task) -> list[Row]:
 
 # The tables whose rows depend on no other task.
 _OWN_ROWS: Mapping[str, Callable[[Task], list[Row]]] = {
-    "handles": lambda task: [(id, task.name) for id in handles(task)],
+    "handles": lambda task: list(zip(handles(task), repeat(task.name))),
     "lanes": lambda task: [(task.name, task.repository, task.lane)] if task.lane and standing(task) else [],
     "links": _linked,
     "attended": _attended,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from operator import is_
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from attrs import evolve
@@ -26,15 +27,15 @@ STEP = 8192
 
 
 class _Saved(NamedTuple):
-    """`jobs` has the text of each job of `task`, by its identity."""
+    """`jobs` has the text of each job of `task`."""
 
     row: tuple[str, str]
-    task: Task | None
-    jobs: dict[int, str]
+    task: Task
+    jobs: list[str]
 
 
 # A process that saved a task mostly wants it next. It is found by its whole row, so it cannot be out of date.
-_last_saved = _Saved(("", ""), None, {})
+_last_saved = _Saved(("", ""), Task(""), [])
 
 
 def by_name(name: str) -> Query:
@@ -81,12 +82,13 @@ def put(transaction: Transaction, before: Task | None, after: Task) -> None:
 
 
 def _record(task: Task) -> str:
-    """Only the jobs that have changed since the last write are encoded."""
+    """Only the jobs from the first that has changed since the last write are encoded."""
     global _last_saved
     last = _last_saved
-    jobs = {id(job): last.jobs.get(id(job)) or to_json(job) for job in task.dispatches}
+    same = [*map(is_, last.task.dispatches, task.dispatches), False].index(False)
+    jobs = last.jobs[:same] + [to_json(job) for job in task.dispatches[same:]]
     rest = to_json(evolve(task, dispatches=()) if jobs else task)
-    record = seal(f'{{"dispatches":[{",".join(jobs.values())}],{rest[1:]}' if jobs else rest)
+    record = seal(f'{{"dispatches":[{",".join(jobs)}],{rest[1:]}' if jobs else rest)
     if len(record) > STEP:
         record += " " * (-len(record) % STEP)
     _last_saved = _Saved((task.name, record), task, jobs)
