@@ -8,6 +8,7 @@ import os
 import re
 import sys
 import tempfile
+import threading
 import time
 from collections import defaultdict
 from contextlib import contextmanager
@@ -132,6 +133,8 @@ def survey(tests, then):
     tests = tests or sorted(str(folder) for folder in folders if folder.name not in APART)
     with tempfile.TemporaryDirectory(dir="/dev/shm" if os.path.isdir("/dev/shm") else None) as tempfile.tempdir:
         plugin.coverage.start()
+        # Under an audit hook, Python 3.11 fails a thread that starts to trace just as another does.
+        threading.settrace(None)
         return pytest.main([*options, *tests], plugins=[plugin]) == 0 and plugin.passed
 
 
