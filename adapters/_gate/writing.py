@@ -33,7 +33,7 @@ def save(store: Store, transaction: Transaction, update: Update[object]) -> None
     if update.before == update.after:
         return
     # Before the turn it is known already. After it, on PostgreSQL, all writers would wait for a round trip.
-    budgets = budgets_of(revisions.find_in_force(transaction))
+    budgets = budgets_of(revisions.find_in_force(transaction)) if isinstance(update.after, Task) else ()
     transaction.take_turn()
     match update:
         case Update(_, Task() | None as before, Task() as after):
