@@ -1,4 +1,4 @@
-"""The public surface as lines of text, one fact a line. A release may add lines, and never lose one.
+"""What the releases promised, as lines of text, one fact a line. Each must stay true, whatever is added.
 
 `OWNER requires X` runs the other way: such a line may go, and may not appear for an owner that is recorded.
 """
@@ -8,24 +8,21 @@ import inspect
 import re
 import typing
 from enum import Enum
+from functools import cache
 from types import NoneType
 
 import attrs
 import click
 
-from . import HERE, package, schemas
+from . import HERE, manual, package, schemas
 
 REQUIRES = " requires "
 
-# These are built by a function or a class method, or only ever returned. Their constructors are not public.
-NOT_CONSTRUCTED = {
-    *("Advice", "Backpressure", "Decision", "Fault", "Fire", "Gate", "Grants", "History", "Item", "Obstacle", "Page"),
-    *("Placement", "Pools", "Receipt", "Refusal", "Remedy", "Replay", "RunExplanation", "Slot", "Snapshot", "Step"),
-    *("TaskExplanation", "TaskSummary", "WayOut", "Config", "Limit", "FreshnessStatus", "Link", "WorkerKind"),
-    *("Budget", "BudgetUse", "Ledger"),
+# The manual has a caller build these, though none of its snippets does.
+PASSED_IN = {
+    *("Binding", "BoundFile", "Checkout", "ExecutorRecord", "Hold", "Inputs", "NativeProof", "Probe", "ProcessId"),
+    *("Reading", "RunSpan", "Session", "Worktree"),
 }
-# A new class that users build or open is named here, until its pins are recorded.
-DESCRIBED_BY_NAME = {"adapters.AsyncGate", "adapters.testing.Clock", "policy.queue.Selection"}
 # Of these classes, only the first argument and these members are public.
 PARTLY_PUBLIC = {"Task": ("name", "repository", "generation", "inputs", "hold")}
 PROTOCOLS = {"__bool__", "__contains__", "__enter__", "__exit__", "__aenter__", "__aexit__"}
@@ -48,7 +45,10 @@ def public_objects():
 
 
 def is_constructed(cls):
-    return cls.__name__ not in NOT_CONSTRUCTED and not issubclass(cls, Enum | Exception)
+    if issubclass(cls, Enum | Exception):
+        return False
+    was = any(line.endswith(f".{cls.__name__}.__init__") for line in recorded("python"))
+    return was or cls.__name__ in PASSED_IN or manual.calls(cls.__name__)
 
 
 def members(cls):
@@ -57,59 +57,70 @@ def members(cls):
             yield name, getattr(cls, name)
 
 
-def python():
-    """A class that is only ever returned is described where it is reached. Naming it later then loses no line."""
-    objects = public_objects()
-    described = recorded("python") | DESCRIBED_BY_NAME
-    returned = {each: name for name, each in objects.items() if isinstance(each, type) and name not in described}
-    names = {each: name for name, each in objects.items() if each not in returned}
-    yield from (f"{name} can be imported" for name in returned.values())
+def python(words=None):
+    """What can be written with these words. With none, all that is true today of the names that are pinned.
 
-    def value(path, hint):
+    A class that has no pinned name is described where a call returns it.
+    """
+
+    def is_shown(word):
+        return words is None or word in words or word in PROTOCOLS
+
+    names = {
+        each: name
+        for name, each in public_objects().items()
+        if (name in recorded("python") if words is None else is_shown(name.rpartition(".")[2]))
+    }
+
+    def value(path, hint, within=()):
         """The path of each attribute, with its type. [] is an element, and ok and failure are a Result's sides."""
         options = package.without_none(hint)
-        words = []
+        kinds = []
         for option in options:
             kind, inside = package.shape(option)
             if kind == "plain" and option in names:
-                words.append(names[option])
+                kinds.append(names[option])
             elif kind == "plain" and isinstance(option, type) and option.__module__.startswith("wipgate."):
-                words.append("enum" if issubclass(option, Enum) else "object")
-                yield from body(path, option)
+                kinds.append("str" if issubclass(option, Enum) else "object")
+                if option not in within:
+                    yield from body(path, option, (*within, option))
             elif kind == "plain":
-                words.append("None" if option in (None, NoneType) else getattr(option, "__name__", "Any"))
+                kinds.append("None" if option in (None, NoneType) else getattr(option, "__name__", "Any"))
             else:
-                words.append(kind)
+                kinds.append(kind)
                 steps = {"many": ["[]"], "mapping": ["[key]", "[]"], "result": ["[ok]", "[failure]"]}
                 for step, each in zip(steps.get(kind, [f"[{n}]" for n in range(len(inside))]), inside, strict=True):
-                    yield from value(path + step, each)
+                    yield from value(path + step, each, within)
         optional = NoneType in typing.get_args(hint) and package.shape(hint)[0] == "union"
-        yield f"{path}: {' | '.join(sorted(words) + ['None'] * optional)}"
+        yield f"{path}: {' | '.join(sorted(kinds) + ['None'] * optional)}"
 
-    def body(path, cls):
+    def body(path, cls, within=()):
         if issubclass(cls, Enum):
-            yield from (f"{path} has {each.name} = {each.value}" for each in cls)
+            yield from (f"{path} may be {each.value}" for each in cls if is_shown(each.value))
+            yield from (f"{path} has {each.name} = {each.value}" for each in cls if is_shown(each.name))
             return
         for name, member in members(cls):
+            if not is_shown(name):
+                continue
             if name in PROTOCOLS:
                 yield f"{path}.{name}"
             elif isinstance(member, property):
-                yield from value(f"{path}.{name}", package.hints(member.fget)["return"])
+                yield from value(f"{path}.{name}", package.hints(member.fget)["return"], within)
             elif inspect.isroutine(member):
-                yield from function(f"{path}.{name}", member)
+                yield from function(f"{path}.{name}", member, within)
             else:
-                yield from value(f"{path}.{name}", package.hints(cls)[name])
+                yield from value(f"{path}.{name}", package.hints(cls)[name], within)
 
-    def function(path, subject):
-        yield from signature(path, subject)
+    def function(path, subject, within=()):
+        yield from signature(path, subject, is_shown)
         returned = package.hints(getattr(subject, "__func__", subject))["return"]
         if inspect.isgeneratorfunction(getattr(subject, "__wrapped__", None)):
             enter = "__aenter__" if subject.__qualname__.startswith("Async") else "__enter__"
-            yield from value(f"{path}().{enter}()", typing.get_args(returned)[0])
+            yield from value(f"{path}().{enter}()", typing.get_args(returned)[0], within)
         elif inspect.iscoroutinefunction(subject):
-            yield from value(f"await {path}()", returned)
+            yield from value(f"await {path}()", returned, within)
         else:
-            yield from value(f"{path}()", returned)
+            yield from value(f"{path}()", returned, within)
 
     for subject, name in names.items():
         if not isinstance(subject, type):
@@ -118,10 +129,10 @@ def python():
         yield name
         yield from body(name, subject)
         if is_constructed(subject):
-            yield from signature(name, subject)
+            yield from signature(f"{name}.__init__", subject, is_shown)
         if issubclass(subject, Exception):
             yield from (f"{name} is a {names[each]}" for each in subject.__mro__[1:] if each in names)
-            yield from (f"{name}.{attribute}" for attribute in vars(subject("code", "words")) if attribute[0] != "_")
+            yield from (f"{name}.{attribute}" for attribute in vars(subject("code", "words")) if is_shown(attribute))
 
 
 def parameters(subject):
@@ -129,15 +140,17 @@ def parameters(subject):
     return found[:1] if subject.__name__ in PARTLY_PUBLIC else found
 
 
-def signature(path, subject):
+def signature(path, subject, is_shown=lambda _: True):
     yield path
     for place, each in enumerate(parameters(subject), 1):
         if each.kind is each.VAR_KEYWORD:
             (options,) = typing.get_args(package.hints(subject)[each.name])
-            yield from (f"{path} takes {name}=" for name in options.__annotations__)
+            yield from (f"{path} takes {name}=" for name in options.__annotations__ if is_shown(name))
             continue
         if each.kind is each.VAR_POSITIONAL:
             yield f"{path} takes more arguments from place {place}"
+            continue
+        if each.default is not each.empty and not is_shown(each.name):
             continue
         if each.kind is not each.POSITIONAL_ONLY:
             yield f"{path} takes {each.name}="
@@ -211,7 +224,7 @@ def _codes(module, node):
             yield from (*_codes(module, one), *_codes(module, other))
         case ast.JoinedStr(parts):
             form = "".join(each.value if isinstance(each, ast.Constant) else "{}" for each in parts)
-            yield from map(form.format, CODE_BLANKS[form])
+            yield from map(form.format, CODE_BLANKS.get(form, ()))
 
 
 def environment():
@@ -285,15 +298,20 @@ def file_of(subject):
     return HERE / "pins" / f"{subject}.txt"
 
 
+@cache
 def recorded(subject):
     return set(file_of(subject).read_text().splitlines()) if file_of(subject).exists() else set()
 
 
-def facts(subject):
-    """No line ever goes. A requirement that is lifted stays, beside a line that promises that."""
-    now = set(SUBJECTS[subject]())
-    lifted = {line for line in recorded(subject) - now if REQUIRES in line}
-    return now | lifted | {line.replace(REQUIRES, " no longer needs ") for line in lifted}
+def promised(subject):
+    """What a release of today's code would promise. A name stays promised when the manual drops it."""
+    if subject == "python":
+        return set(python(manual.words() | set(re.findall(r"\w+", " ".join(recorded(subject))))))
+    return set(SUBJECTS[subject]())
+
+
+def broken(subject):
+    return breaks(recorded(subject), set(SUBJECTS[subject]()))
 
 
 def breaks(then, now):

@@ -1,6 +1,7 @@
-"""A program that was written against a release keeps working."""
+"""A program that was written from the manual of a release keeps working."""
 
 import inspect
+import re
 import typing
 from enum import StrEnum
 
@@ -8,17 +9,26 @@ import pytest
 
 from wipgate.adapters import Gate, InputError, Pools
 
-from frozen import RECORD, package, pins
+from frozen import PINNED_RELEASE, VERSION, package, pins
 from support import limits
 
 
 @pytest.mark.parametrize("subject", pins.SUBJECTS)
-def test_the_surface_is_as_recorded(subject):
-    then, now = pins.recorded(subject), pins.facts(subject)
-    if broken := pins.breaks(then, now):
+def test_what_was_promised_still_holds(subject):
+    if broken := pins.broken(subject):
         pytest.fail("\n".join(["This breaks a program that works today. Undo it:", *broken]), pytrace=False)
-    if then != now:
-        pytest.fail("\n".join([f"This is an addition. Record it with: {RECORD}", *sorted(then ^ now)]), pytrace=False)
+
+
+def test_this_release_is_pinned():
+    assert PINNED_RELEASE.read_text().strip() == VERSION, "Pin it with: cd tests && python -m frozen release"
+
+
+def test_only_what_is_shown_is_pinned():
+    lines = set(pins.python({"Gate", "start", "wait", "must_wait"}))
+
+    assert {"adapters.Gate.start takes wait=", "adapters.Gate.start().must_wait: bool"} < lines
+    assert "adapters.Gate.start requires task" in lines
+    assert [line for line in lines if re.search(r"Pools|admit|timeout|\.reason", line)] == []
 
 
 def _before(task, role, *, wait=False): ...
