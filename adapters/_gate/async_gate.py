@@ -7,19 +7,18 @@ from functools import partial, update_wrapper
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from wipgate.policy._queue import Selection
-from wipgate.policy._tasks import CloseOn, Delivery, Step, waits_for
+from wipgate.policy._tasks import CloseOn, Delivery, Step
 
 from .._store.location import Clock, Location
-from .._store.protocol import OUTCOME_UNKNOWN, UNREACHABLE
-from .._store.retry import retrying
-from .._system.background import deadline_after
+from .._store.retry import REPEATABLE, WHILE_AWAY, retrying
+from .._store.waiting import Seen
 from .._system.threads import finish
 from .async_waiting import Request, Threads, Waiters
-from .attending import Attendant, insisting
+from .attending import Attendant
 from .gate import Gate
 from .jobs import Job, doing
 from .queueing import Taker
-from .starting import confirm_sent, due_seconds, prepared
+from .starting import confirm_sent, look_at, prepared
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -98,14 +97,9 @@ class AsyncGate:
         await self.close()
 
     async def _start(self, task: str, *, wait: bool = False, timeout: float | None = None, **options: Any) -> Step:
-        request = Request(
-            repr((task, options)),
-            partial(self._gate.start, task, **options),
-            self._give_back,
-            lambda step: due_seconds(step) if step.must_wait else None,
-            waits_for,
-        )
-        return await self._waiters.reserve(request, wait=wait, timeout=timeout)
+        look = partial(look_at, partial(self._gate.start, task, **options))
+        request = Request(repr((task, options)), look, self._give_back)
+        return await self._waiters.ask(request, wait=wait, timeout=timeout)
 
     async def _next(self, **options: Any) -> Step:
         return (await self._take(None, **options))[0]
@@ -121,7 +115,7 @@ class AsyncGate:
             prepared(step)
             job = ending.enter_context(doing(Job(self._store, taker.assignment, options.get("max_seconds")), attendant))
             # It is not awaited here, since a cancellation must not fall between this write and the block.
-            sent = self._threads.submit(partial(insisting, partial(confirm_sent, self._store, job.dispatch)))
+            sent = self._threads.submit(partial(retrying, partial(confirm_sent, self._store, job.dispatch), WHILE_AWAY))
             ending.callback(sent.result)
             yield job
         except BaseException as error:
@@ -140,12 +134,12 @@ class AsyncGate:
     ) -> tuple[Step, Taker]:
         taker = Taker(self._store, selection := Selection(**filters), max_seconds, attendant)
         request = Request(
-            repr(selection), taker.attempt, self._give_back, lambda step: None if step else taker.due_seconds
+            repr(selection), lambda: Seen(step := taker.attempt(), None if step else taker.due_seconds), self._give_back
         )
-        return await self._waiters.reserve(request, wait=wait, timeout=timeout), taker
+        return await self._waiters.ask(request, wait=wait, timeout=timeout), taker
 
     def _give_back(self, dispatch: str) -> None:
-        retrying(partial(self._gate.settle, dispatch, "not_sent"), (UNREACHABLE, OUTCOME_UNKNOWN), deadline_after(None))
+        retrying(partial(self._gate.settle, dispatch, "not_sent"), REPEATABLE)
 
     start = _coroutine(Gate.start, _start)
     next = _coroutine(Gate.next, _next)

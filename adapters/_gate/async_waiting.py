@@ -1,8 +1,7 @@
 """Waiting for a job on an event loop. All waiters of a gate share one bell, and a few threads for their looks."""
 
 import asyncio
-import time
-from collections.abc import AsyncIterator, Callable, Collection, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from contextvars import copy_context
@@ -11,17 +10,16 @@ from threading import Event
 from typing import NamedTuple, TypeVar
 from weakref import WeakValueDictionary
 
-from wipgate.policy._tasks import ANYTHING, EVERYONE, Step, Topics
+from wipgate.policy._tasks import EVERYONE, Step, Topics
 from wipgate.policy._time import check_timeout
 
 from .._errors import StoreError
-from .._store.protocol import LOOK_AGAIN_SECONDS, UNREACHABLE, Store
-from .._store.retry import retrying
-from .._system.background import deadline_after, in_background
+from .._store.protocol import LOOK_AGAIN_SECONDS, Store
+from .._store.waiting import Seen, Wait
+from .._system.background import in_background
 from .._system.doorbell import Doorbell
 from .._system.threads import finish
 from .._system.waiters import Line, Ring
-from .starting import seconds_to_sleep
 
 T = TypeVar("T")
 
@@ -57,17 +55,13 @@ class Request(NamedTuple):
 
     Attributes:
         line: The same for all who would get the same answer.
-        attempt: Asks once, and may reserve.
-        undo: Gives back the dispatch that an attempt has reserved.
-        due: In how many seconds time alone may change an answer; None if it is final.
-        topics: The changes that may do so.
+        look: Asks once, and may reserve.
+        undo: Gives back the dispatch that a look has reserved.
     """
 
     line: str
-    attempt: Callable[[], Step]
+    look: Callable[[], Seen[Step]]
     undo: Callable[[str], object]
-    due: Callable[[Step], float | None]
-    topics: Callable[[Step], Topics] = lambda _: ANYTHING
 
 
 class Waiters:
@@ -78,46 +72,39 @@ class Waiters:
         self._alarms = Line()
         self._listener: _Listener | None = None
 
-    async def reserve(self, request: Request, *, wait: bool, timeout: float | None) -> Step:
+    async def ask(self, request: Request, *, wait: bool, timeout: float | None) -> Step:
+        """What `waiting.ask` does with a thread of its own."""
         check_timeout(timeout)
+        cancelled = Event()
+        attempt = partial(self._attempt, request, cancelled)
         if not wait and timeout is None:
-            return await self._attempt(request)
-        deadline = deadline_after(timeout)
-        # A server that is away from the first is more likely a wrong address than an outage.
-        if request.due(step := await self._look(request, (), deadline)) is None:
-            return step
-        alarm = _Alarm()
-        with self._ringing(alarm):
-            async with self._first_in(request.line, deadline):
-                self._alarms.aim(alarm, request.topics(step))
-                while True:
-                    alarm.clear()
-                    step = await self._look(request, (UNREACHABLE,), deadline)
-                    if (due := request.due(step)) is None or (left := deadline - time.monotonic()) <= 0:
-                        return step
-                    self._alarms.aim(alarm, request.topics(step))
-                    with suppress(TimeoutError):
-                        async with asyncio.timeout(min(left, seconds_to_sleep(due, len(self._lines)))):
-                            await alarm.wait()
+            return await attempt(lambda: request.look().answer)
+        waiting = Wait(request.look, timeout, unless=cancelled.is_set, rest=lambda _, seconds: cancelled.wait(seconds))
+
+        async def look() -> Step:
+            async with self._looks:
+                return await attempt(waiting.look)
+
+        step = await look()
+        if not waiting.is_over:
+            async with self._listening(request.line, waiting) as sleep:
+                while not waiting.is_over:
+                    await sleep()
+                    step = await look()
+        return step
 
     def join(self) -> None:
         """Block until the bell is closed, unless someone still waits."""
         if self._listener and not self._alarms:
             self._listener.thread.join()
 
-    async def _look(self, request: Request, outlasting: Collection[str], deadline: float) -> Step:
-        cancelled = Event()
-        patient = partial(retrying, request.attempt, outlasting, deadline, unless=cancelled.is_set)
-        async with self._looks:
-            return await self._attempt(request._replace(attempt=patient), cancelled.set)
-
-    async def _attempt(self, request: Request, on_cancel: Callable[[], None] = lambda: None) -> Step:
+    async def _attempt(self, request: Request, cancelled: Event, attempt: Callable[[], Step]) -> Step:
         """A transaction cannot be stopped, so a cancelled caller sees it out, and gives back what it reserved."""
-        call = self._threads.submit(request.attempt)
+        call = self._threads.submit(attempt)
 
         def stop() -> None:
             call.cancel()
-            on_cancel()
+            cancelled.set()
 
         try:
             return await finish(call, stop)
@@ -127,12 +114,27 @@ class Waiters:
             raise
 
     @asynccontextmanager
-    async def _first_in(self, line: str, deadline: float) -> AsyncIterator[None]:
+    async def _listening(self, line: str, wait: Wait[Step]) -> AsyncIterator[Callable[[], Awaitable[None]]]:
+        async def sleep() -> None:
+            self._alarms.aim(alarm, wait.seen.topics)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(wait.seconds_to_sleep(len(self._lines))):
+                    await alarm.wait()
+            alarm.clear()
+
+        with self._ringing(alarm := _Alarm()):
+            async with self._first_in(line, wait.seconds_left()):
+                # So a look follows at once, and no change falls between the last look and the listening.
+                alarm.set()
+                yield sleep
+
+    @asynccontextmanager
+    async def _first_in(self, line: str, seconds: float) -> AsyncIterator[None]:
         """Only the first of a line looks, so a change costs one look. One whose time is over gets a last look."""
         turn, is_first = self._lines.setdefault(line, asyncio.Lock()), False
         try:
             with suppress(TimeoutError):
-                async with asyncio.timeout(deadline - time.monotonic()):
+                async with asyncio.timeout(seconds):
                     is_first = await turn.acquire()
             yield
         finally:

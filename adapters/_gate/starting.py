@@ -1,10 +1,8 @@
 """Reserving and launching: read files and git, then decide and write under the owner lock."""
 
-import math
-import time
-from collections.abc import Callable, Iterable
-from contextlib import closing
+from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from returns.result import Result, Success
@@ -14,15 +12,13 @@ from wipgate.policy import _readiness as readiness
 from wipgate.policy import _tasks as rules
 from wipgate.policy._readiness import Facts
 from wipgate.policy._tasks import Attendance, Delivery, Link, Step, Task, confirm, link
-from wipgate.policy._time import age_seconds
 from wipgate.policy._update import Update
 
 from .._errors import MustWait, NothingToStart, accepted
 from .._probes.inputs import Probes
-from .._store.protocol import LOOK_AGAIN_SECONDS, UNREACHABLE, OneTask, Query, Store, Transaction
-from .._store.retry import in_crowd, retrying
-from .._system.background import deadline_after
-from .._system.waiters import TaskBell
+from .._store.protocol import LOOK_AGAIN_SECONDS, OneTask, Query, Store, Transaction
+from .._store.waiting import Seen, ask
+from .._store.waiting import seconds_until as seconds_until
 from .capturing import task_to_start
 from .facts import FACT_QUERIES, Stored
 from .lookup import in_force, new_id, owner_of, owner_query, task_query
@@ -81,42 +77,21 @@ def confirm_sent(store: Store, dispatch: str) -> None:
     change_owner(store, dispatch, lambda task, at: confirm(task, dispatch, now=at.now), winding_down=True)
 
 
+def look_at(attempt: Callable[[], Step]) -> Seen[Step]:
+    """An attempt to start, as the look of one who may wait."""
+    if not (step := attempt()).must_wait:
+        return Seen(step)
+    # The store's clock may be behind ours, or stand still in a test.
+    return Seen(step, seconds_until([step.retry_at], datetime.now(UTC)) or LATE_SECONDS, rules.waits_for(step))
+
+
 def keep_trying(store: Store, attempt: Callable[[], Step], timeout: float | None) -> Step:
-    deadline = deadline_after(timeout)
-    # A server that is away from the first is more likely a wrong address than an outage.
-    if not (step := retrying(attempt, (), deadline)).must_wait:
-        return step
-    with closing(store.listen_for_tasks()) as bell:
-        # It listens first and then looks, so that no change falls between the two.
-        bell.ring()
-        while step.must_wait and (now := time.monotonic()) < deadline:
-            bell.aim(topics := rules.waits_for(step))
-            sleep_in_line(bell, min(deadline, now + due_seconds(step)), for_room=bool(rules.passed_on(topics)))
-            step = retrying(attempt, (UNREACHABLE,), deadline)
-    return step
-
-
-def sleep_in_line(bell: TaskBell, until: float, *, for_room: bool) -> None:
-    """Until a ring or the next look. While a line for room moves, that could only take a slot from one ahead."""
-    crowd = bell.crowd()
-    while not bell.wait(seconds_to_sleep(until - time.monotonic(), crowd)):
-        before, crowd = crowd, bell.crowd()
-        if not for_room or crowd >= before or time.monotonic() >= until:
-            return
-
-
-def due_seconds(step: Step) -> float:
-    """The store's clock may be behind ours, or stand still in a test."""
-    return seconds_until([step.retry_at], datetime.now(UTC)) or LATE_SECONDS
-
-
-def seconds_until(times: Iterable[datetime | None], now: datetime) -> float:
-    return min((age_seconds(now, time) for time in times if time), default=math.inf)
+    return ask(store, partial(look_at, attempt), wait=True, timeout=timeout)
 
 
 def seconds_to_sleep(due: float, crowd: int) -> float:
     """Until a known time is `due`, or the next look."""
-    return min(due, in_crowd(LOOK_AGAIN_SECONDS, crowd))
+    return min(due, LOOK_AGAIN_SECONDS)
 
 
 def _decide(

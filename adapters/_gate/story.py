@@ -1,10 +1,10 @@
 """What has happened: the log, and one task's whole story."""
 
-import time
+import math
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from datetime import datetime, timedelta
-from functools import partial
+from itertools import chain
 
 from wipgate.policy._log import Event, Events, check_page
 from wipgate.policy._names import repository_name, task_name
@@ -16,9 +16,9 @@ from .._errors import accepted, not_configured
 from .._messages.commands import next_commands
 from .._probes.inputs import Probes
 from .._store import events, indexes, revisions, runs, texts
-from .._store.protocol import LOOK_AGAIN_SECONDS, UNREACHABLE, Store
-from .._store.retry import retrying
-from .._system.background import deadline_after
+from .._store.protocol import Store
+from .._store.retry import WHILE_WAITING
+from .._store.waiting import Seen, Wait, answers, for_tasks
 from .facts import Stored
 from .lookup import in_force, known_task
 
@@ -54,20 +54,19 @@ def follow(
     after: int | None,
     timeout: float | None,
 ) -> Iterator[Event]:
-    deadline = deadline_after(timeout)
-    page = read(since, after)
-    yield from page
+    page: Events
+
+    def look() -> Seen[Events]:
+        nonlocal page
+        page = read(since, page.next_after)
+        return Seen(page, 0 if page else math.inf)
+
+    wait = Wait(look, timeout, at_first=WHILE_WAITING)
+    yield from (page := read(since, after))
     # A span that moved on with the clock would hide events from a slow reader.
     since = None if isinstance(since, timedelta) else since
-    # Listen first and then look, so that no event falls between the two.
-    with closing(retrying(store.listen_for_tasks, (UNREACHABLE,), deadline)) as bell:
-        while True:
-            page = retrying(partial(read, since, page.next_after), (UNREACHABLE,), deadline)
-            yield from page
-            if (left := deadline - time.monotonic()) <= 0:
-                return
-            if not page:
-                bell.wait(min(left, LOOK_AGAIN_SECONDS))
+    with closing(answers(wait, for_tasks(store, wait))) as pages:
+        yield from chain.from_iterable(pages)
 
 
 def read_details(store: Store, name: str, now: datetime | None) -> TaskDetails:

@@ -2,11 +2,9 @@
 
 import math
 import os
-import time
 from collections.abc import Callable, Collection
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
-from typing import TypeVar
 
 from wipgate.policy import _pools as rules
 from wipgate.policy._leases import Presence, Stop
@@ -14,17 +12,15 @@ from wipgate.policy._pools import Entry, Exit, Run, RunOutcome, Subject
 
 from .._errors import InputError, MustWait, WipgateError, accepted
 from .._store import runs
-from .._store.protocol import LOOK_AGAIN_SECONDS, OUTCOME_UNKNOWN, UNREACHABLE, Store, Transaction
-from .._store.retry import in_crowd, retrying
-from .._system.background import deadline_after
+from .._store.protocol import Store, Transaction
+from .._store.retry import REPEATABLE, retrying
+from .._store.waiting import Seen, Wait, last_answer
 from .._system.doorbell import Doorbell
 from .._system.leases import Lease
 from . import descriptors
 from .enclosing import statements
 from .grants import UNCLAIMED, limits_in_force, read_pool
 from .nesting import blocking_ancestors
-
-T = TypeVar("T")
 
 LEASE_PREFIX = "r-"
 
@@ -50,19 +46,29 @@ class Ticket:
         """
         if self.started:
             return
-        deadline = deadline_after(timeout)
-        # Listen first and then look, so that no grant falls between the two.
-        bell, idle, nested = self.listen(), False, timeout != 0
-        while not self._interrupted and not self._retrying(partial(self._look, bell, idle=idle), deadline):
+        # It listens before its first look, so that no grant falls between the two.
+        bell, idle, nested = self.listen(), False, True
+
+        def look() -> Seen[bool]:
+            if self._interrupted or self._look(bell, idle=idle):
+                return Seen(True)
             descriptors.to_open[self.name] = 0
-            if nested:
-                nested = self._retrying(partial(self._check_nesting, timeout, enclosing), deadline)
-            if (left := deadline - time.monotonic()) <= 0 and (wait := self._why()):
-                raise MustWait(*wait)
-            if on_wait is not None and (wait := self._retrying(self._why, deadline)):
-                on_wait(wait[1])
+            return Seen(False, math.inf)
+
+        def sleep() -> None:
+            nonlocal idle, nested, on_wait
+            nested = nested and wait.retrying(partial(self._check_nesting, timeout, enclosing))
+            if on_wait is not None and (why := wait.retrying(self._why)):
+                on_wait(why[1])
                 on_wait = None
-            idle = not bell.wait(min(left, in_crowd(LOOK_AGAIN_SECONDS, self._ahead)))
+            idle = not bell.wait(wait.seconds_to_sleep(self._ahead))
+
+        wait = Wait(look, timeout, at_first=REPEATABLE, then=REPEATABLE, unless=self._is_lost)
+        # With no reason left it was granted or ended just now, and one more look tells which.
+        while not last_answer(wait, nullcontext(sleep)):
+            if why := self._why():
+                raise MustWait(*why)
+            idle = True
 
     def begin(self) -> None:
         """Just before the work begins, since the grant may be old by then."""
@@ -102,7 +108,7 @@ class Ticket:
         """
         try:
             if os.getpid() == self._process:
-                return self._retrying(partial(self._end, outcome, status), math.inf)
+                return retrying(partial(self._end, outcome, status), REPEATABLE, unless=self._is_lost)
             return outcome
         finally:
             try:
@@ -131,9 +137,9 @@ class Ticket:
     def _turn(self) -> AbstractContextManager[object]:
         return descriptors.readers(os.getpid(), self.store.location, self.number % descriptors.READERS_MAX)
 
-    def _retrying(self, call: Callable[[], T], deadline: float) -> T:
+    def _is_lost(self) -> bool:
         """A server that is away is tried again for as long as the lease may still be regained."""
-        return retrying(call, (UNREACHABLE, OUTCOME_UNKNOWN), deadline, unless=lambda: self.lease.lost)
+        return self.lease.lost
 
     def _look(self, bell: Doorbell, *, idle: bool) -> bool:
         """Whether the run has started. If not, watch those whose death would matter."""

@@ -3,7 +3,7 @@
 import signal
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from enum import Enum, auto
 from functools import partial
@@ -13,13 +13,14 @@ from typing import NamedTuple
 from wipgate.policy._queue import Idleness, Selection
 from wipgate.policy._tasks import CloseOn, Step
 
-from .._errors import StoreError, WipgateError
-from .._gate.attending import AWAY, HOPELESS, Attendant, insisting
+from .._errors import WipgateError
+from .._gate.attending import Attendant
 from .._gate.command import Ran, Stopper, run_queued
 from .._gate.queueing import Taker, read_idleness
 from .._gate.recovery import recover, sweep_leases
-from .._gate.starting import seconds_to_sleep
 from .._store.protocol import LOOK_AGAIN_SECONDS, Store
+from .._store.retry import WHATEVER_FAILS, WHILE_AWAY, retrying
+from .._store.waiting import Seen, Wait, for_tasks, last_answer
 from .._system.background import deadline_after, in_background
 
 # A wrapper ends after so many jobs, so that nothing can pile up in it.
@@ -88,7 +89,7 @@ def clear_away(job: Started, store: Store, pipe: Connection) -> None:
     """Its command may still run and hold the lease, but nobody would hear of its end."""
     try:
         with suppress(WipgateError):
-            insisting(partial(recover, store, str(job.step.dispatch)))
+            retrying(partial(recover, store, str(job.step.dispatch)), WHILE_AWAY)
     finally:
         pipe.send(Cleared(job))
 
@@ -109,7 +110,7 @@ class Wrapper:
         try:
             for number in range(1, JOBS_MAX + 1):
                 self._await_order()
-                if (step := self._look()) is None:
+                if (step := self._wait_for_job()) is None:
                     return
                 with closing(self._attendant):
                     self._do(step, last=number == JOBS_MAX)
@@ -144,26 +145,27 @@ class Wrapper:
             if time.monotonic() > since + IDLE_SECONDS:
                 self._store.close()
 
-    def _look(self) -> Step | None:
-        """None once it is to end."""
-        look: Callable[[], Step | None] = self._taker.attempt
-        while not self._draining:
-            if step := self._patiently(look):
-                return step
-            look = self._wait_for_job
-        return None
-
     def _wait_for_job(self) -> Step | None:
-        # Listen first and then look, so that no change falls between the two.
-        with closing(self._store.listen_for_tasks()) as bell:
-            self._stopper.bell = bell
-            while not self._draining:
-                if step := self._taker.attempt():
-                    return step
-                self._recovered()
-                if not (self._plan.until_idle and self._has_become_idle()):
-                    bell.wait(seconds_to_sleep(self._taker.due_seconds, bell.crowd()))
-        return None
+        """None once it is to end. A store that has never worked may have a wrong address or password."""
+        at_first = WHATEVER_FAILS if self._store_is_known else WHILE_AWAY
+        wait = Wait(
+            self._look, None, at_first=at_first, then=WHATEVER_FAILS, unless=lambda: self._draining, rest=self._rest
+        )
+        try:
+            return last_answer(wait, for_tasks(self._store, wait, partial(setattr, self._stopper, "bell")))
+        except WipgateError as error:
+            if self._draining and WHATEVER_FAILS.outlasts(error):
+                return None
+            raise
+
+    def _look(self) -> Seen[Step | None]:
+        if self._draining:
+            return Seen(None)
+        step = self._taker.attempt()
+        self._recovered()
+        if step:
+            return Seen(step)
+        return Seen(None, 0 if self._plan.until_idle and self._has_become_idle() else self._taker.due_seconds)
 
     def _has_become_idle(self) -> bool:
         """A job may have ended, or been lost, since the last attempt. So only what is found twice is told."""
@@ -176,23 +178,13 @@ class Wrapper:
             self._send(self._idleness)
         return self._idleness not in (last, Idleness.BUSY)
 
-    def _patiently(self, call: Callable[[], Step | None]) -> Step | None:
-        """A store that is away may come back. So may one with any other fault, if it has worked before."""
-        try:
-            step = call()
-        except WipgateError as error:
-            is_fault = isinstance(error, StoreError) or error.code == "not_configured"
-            if error.code in HOPELESS or not (error.code in AWAY or (is_fault and self._store_is_known)):
-                raise
-            if error.code != self._trouble:
-                self._trouble = error.code
-                self._send(Trouble(error))
-            self._idleness = Idleness.BUSY
-            self._told.clear()
-            self._told.wait(LOOK_AGAIN_SECONDS)
-            return None
-        self._recovered()
-        return step
+    def _rest(self, error: WipgateError, seconds: float) -> None:
+        if error.code != self._trouble:
+            self._trouble = error.code
+            self._send(Trouble(error))
+        self._idleness = Idleness.BUSY
+        self._told.clear()
+        self._told.wait(seconds)
 
     def _recovered(self) -> None:
         if self._trouble or not self._store_is_known:

@@ -5,7 +5,6 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from wipgate.adapters._gate import starting
 from wipgate.adapters._web.metrics import metrics
 
 from support import NOW
@@ -143,7 +142,7 @@ def test_planning_prefers_a_kind_with_room_and_each_repository_is_apart(timed):
 @pytest.mark.parametrize("entry", [{"starts": 1, "per": "1s"}, {"jobs": 9}], ids=["budget", "quota"])
 def test_a_waiter_wakes_at_retry_at(gate, monkeypatch, waiter, entry):
     """It would else sleep until its timeout."""
-    monkeypatch.setattr(starting, "LOOK_AGAIN_SECONDS", 600)
+    monkeypatch.setattr("wipgate.adapters._store.waiting.LOOK_AGAIN_SECONDS", 600)
     gate.configure(budgeted(entry))
     gate.admit("b", repository="acme/api")
     send(gate, "a")

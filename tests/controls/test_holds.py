@@ -62,7 +62,7 @@ def test_a_timed_hold_ends_by_itself_in_every_view(store, clock, scope):
 
 def test_a_waiter_wakes_when_a_hold_ends_with_no_write(gate, monkeypatch):
     # Else its next routine look would hide a missed wake.
-    monkeypatch.setattr("wipgate.adapters._gate.starting.LOOK_AGAIN_SECONDS", 3600)
+    monkeypatch.setattr("wipgate.adapters._store.waiting.LOOK_AGAIN_SECONDS", 3600)
     gate.hold(repository="acme/api", reason="Brief.", until=timedelta(seconds=0.4))
     with ThreadPoolExecutor(1) as pool:
         started = pool.submit(gate.start, "api", timeout=60)

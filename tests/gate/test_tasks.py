@@ -100,7 +100,7 @@ def test_a_started_task_keeps_its_revision(gate):
 
 
 def test_a_waiter_goes_on_after_a_close(gate, store, clock, monkeypatch):
-    monkeypatch.setattr("wipgate.adapters._gate.starting.LOOK_AGAIN_SECONDS", 600)
+    monkeypatch.setattr("wipgate.adapters._store.waiting.LOOK_AGAIN_SECONDS", 600)
     with gate.dispatch("first", repository="acme/api"):
         pass
     attempts = threading.Semaphore(0)

@@ -1,19 +1,22 @@
 """Who is woken by which change, and in what order those who wait get a slot."""
 
 import asyncio
-import math
 import os
+import signal
+import subprocess
 from contextlib import ExitStack, closing
 from datetime import timedelta
-from types import SimpleNamespace
+from pathlib import Path
 
 import pytest
 
 from wipgate.adapters import AsyncGate, Gate
-from wipgate.adapters._gate.starting import seconds_to_sleep, sleep_in_line
+from wipgate.adapters._store.waiting import Seen, Wait
+from wipgate.adapters._system.waiters import FolderBell
 from wipgate.policy._tasks import waits_for
 
-from support import limits
+from support import PYTHON, limits
+from support.pools import until
 
 API, WEB = "acme/api", "acme/web"
 
@@ -104,7 +107,7 @@ def test_what_is_offered_to_a_dead_waiter_goes_to_the_next(gate, waiting, rung):
 
 @pytest.mark.parametrize("slots", [1, 3])
 def test_all_of_a_crowd_get_through_with_no_look_of_their_own(gate, store, clock, monkeypatch, slots):
-    monkeypatch.setattr("wipgate.adapters._gate.starting.LOOK_AGAIN_SECONDS", 600)
+    monkeypatch.setattr("wipgate.adapters._store.waiting.LOOK_AGAIN_SECONDS", 600)
     gate.configure(limits(slots, slots, repositories={API: (2, 2)}))
     tasks = {f"t-{number}": (API, API, WEB)[number % 3] for number in range(12)}
 
@@ -126,13 +129,48 @@ def test_all_of_a_crowd_get_through_with_no_look_of_their_own(gate, store, clock
 
 
 def test_in_a_crowd_each_looks_less_often_but_heeds_a_known_time():
-    assert [seconds_to_sleep(60, crowd) for crowd in (0, 40, 10_000)] == [2, 2, 60]
-    assert 5 <= seconds_to_sleep(60, 200) <= 10
+    wait = Wait(lambda: Seen("not yet", 60), None)
+    wait.look()
+    assert [wait.seconds_to_sleep(crowd) for crowd in (0, 40, 10_000)] == [2, 2, 60]
+    assert 5 <= wait.seconds_to_sleep(200) <= 10
 
 
-@pytest.mark.parametrize(("for_room", "until", "sleeps"), [(True, math.inf, 3), (False, math.inf, 1), (True, 0, 1)])
-def test_one_who_waits_for_room_does_not_look_while_the_line_moves(for_room, until, sleeps):
-    slept = []
-    bell = SimpleNamespace(wait=slept.append, crowd=iter([9, 8, 5, 5]).__next__)
-    sleep_in_line(bell, until, for_room=for_room)
-    assert len(slept) == sleeps
+WAITER = "from wipgate.adapters import Gate; Gate.open().start('stopped', repository='acme/api', wait=True)"
+
+
+@pytest.mark.sqlite_only
+def test_a_slot_that_a_stopped_waiter_leaves_is_taken_at_the_next_look_while_others_come_and_go(
+    gate, store, monkeypatch
+):
+    gate.configure(limits(9, 9, repositories={API: (1, 1), WEB: (1, 1)}))
+    started(gate, "holder", API)
+    started(gate, "web-holder", WEB)
+    sleeps, sleep = [], FolderBell.wait
+
+    def sleep_while_one_leaves(bell, seconds):
+        """The slot is freed during the first sleep, and each sleep sees a waiter for the other repository go."""
+        if rung := sleep(bell, 0):
+            return rung
+        if not sleeps:
+            gate.close_task("holder", outcome="merged")
+        sleeps.append(seconds)
+        if others:
+            others.pop().close()
+        return sleep(bell, 0)
+
+    with subprocess.Popen([PYTHON, "-c", WAITER]) as first, ExitStack() as stack:
+        stack.callback(first.kill)
+        until(lambda: list(Path(store).glob("bells/*room*")))
+        # Under the owner lock, so that it is not stopped in the middle of a look.
+        with gate._store.write():
+            first.send_signal(signal.SIGSTOP)
+            os.waitpid(first.pid, os.WUNTRACED)
+        others = [gate._store.listen_for_tasks() for _ in range(5)]
+        stack.callback(lambda: [bell.close() for bell in others])
+        for number, bell in enumerate(others):
+            bell.aim(waits_for(gate.start(f"web-{number}", repository=WEB)))
+        monkeypatch.setattr(FolderBell, "wait", sleep_while_one_leaves)
+
+        assert gate.start("second", repository=API, timeout=60)
+
+    assert sleeps == [2]

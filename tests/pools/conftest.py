@@ -22,4 +22,4 @@ def start():
 @pytest.fixture
 def never_look_again(monkeypatch):
     """A waiter of this process that is not rung now hangs, where it would only have been late."""
-    monkeypatch.setattr("wipgate.adapters._pools.ticket.LOOK_AGAIN_SECONDS", 600)
+    monkeypatch.setattr("wipgate.adapters._store.waiting.LOOK_AGAIN_SECONDS", 600)

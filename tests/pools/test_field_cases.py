@@ -17,8 +17,8 @@ pytestmark = pytest.mark.long_on_postgres
 ASKER = """
 import sys
 from wipgate.adapters import Pools
-from wipgate.adapters._pools import ticket
-ticket.LOOK_AGAIN_SECONDS = 600
+from wipgate.adapters._store import waiting
+waiting.LOOK_AGAIN_SECONDS = 600
 pools = Pools.open()
 print("ready", flush=True)
 input()

@@ -11,12 +11,12 @@ import time
 from contextlib import suppress
 
 from wipgate.adapters import Gate, Pools, StoreError, WipgateError
-from wipgate.adapters._pools import ticket
+from wipgate.adapters._store import waiting
 from wipgate.adapters._store.postgres import store  # noqa: F401 - imported once, before the forks
 
 JOURNAL, DIRECT, INDIRECT = sys.argv[1:]
 # Waiters who looked seldom would hide a slot that is free too early.
-ticket.LOOK_AGAIN_SECONDS = 0.2
+waiting.LOOK_AGAIN_SECONDS = 0.2
 
 
 def note(*words):

@@ -1,6 +1,5 @@
 """A server or a network that fails under load. The limits are judged by the processes' own journal."""
 
-import math
 import os
 import signal
 import subprocess
@@ -158,7 +157,7 @@ def test_a_job_whose_commit_is_in_doubt_for_long_is_not_forgotten(postgres, prox
             gate.give_up(first)
         proxy.mend()
 
-        step = retry.retrying(taker.attempt, ["store_unreachable"], math.inf)
+        step = retry.retrying(taker.attempt, retry.WHILE_WAITING)
 
         assert (bool(step), step.dispatch == first) == (True, not is_given_up)
         until(lambda: gate.show("t").state == "running")

@@ -65,7 +65,7 @@ def test_a_holder_and_its_waiters_outlast_a_restart_in_their_order(postgres, sta
 
 
 def test_a_task_that_waits_outlasts_an_outage(postgres, proxy, monkeypatch):
-    monkeypatch.setattr("wipgate.adapters._gate.starting.LOOK_AGAIN_SECONDS", 0.02)
+    monkeypatch.setattr("wipgate.adapters._store.waiting.LOOK_AGAIN_SECONDS", 0.02)
     # Not the task's row, which shows before the answer to its commit has arrived.
     asleep, sleep = threading.Event(), seats.SeatBell.wait
     monkeypatch.setattr(seats.SeatBell, "wait", lambda *arguments: asleep.set() or sleep(*arguments))

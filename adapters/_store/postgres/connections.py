@@ -4,7 +4,7 @@ import time
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 
-from ..retry import is_retrying, jittered
+from ..retry import jittered, stands_back
 from .address import Address
 from .faults import SHARED_SESSION, Full, Refused
 from .pooler import keeps_session
@@ -52,7 +52,7 @@ class Connections:
             try:
                 return Wire(self._address)
             except Full:
-                if is_retrying() or time.monotonic() >= deadline:
+                if stands_back() or time.monotonic() >= deadline:
                     raise
             time.sleep(jittered(RETRY_SECONDS))
 

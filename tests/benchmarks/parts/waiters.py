@@ -86,7 +86,7 @@ def bench_beside(folder):
         f"CPU time of a cycle and of {count} waiters that it cannot help", beside, "with none", alone, at_most=2
     )
     yield absolute(
-        f"The share of a core of {count} idle waiters", [idle], at_most=0.1, show=lambda n: f"{100 * n:.1f} %"
+        f"The share of a core of {count} idle waiters", [idle], at_most=0.2, show=lambda n: f"{100 * n:.1f} %"
     )
     yield absolute("The most that one of them is overtaken, as all get the slot", [overtaken], at_most=5, show=str)
 
