@@ -48,7 +48,6 @@ class Attendant:
         if close_on not in (None, "failure", "exit"):
             raise ValueError(f"close_on must be 'failure' or 'exit', not {close_on!r}.")
         self._store, self.queued, self._close_on, self._logs = store, queued, close_on, logs
-        self._has_folder = queued and runs_command
         self.status = Delivery.SENDING if runs_command else Delivery.APPLIED
         self.lease: Lease | None = None
         self.name = ""
@@ -68,7 +67,7 @@ class Attendant:
             wrapper=this_process(),
             queued=self.queued,
             close_on=self._close_on,
-            folder=os.path.join(tempfile.gettempdir(), f"wipgate-{self.name}") if self._has_folder else None,
+            folder=os.path.join(tempfile.gettempdir(), f"wipgate-{self.name}") if self.queued else None,
             log=self._logs and os.path.join(self._logs, f"{dispatch}.log"),
         )
 
@@ -126,7 +125,7 @@ def is_cancelled(store: Store, dispatch: str) -> bool:
 
 
 def record_end(store: Store, dispatch: str, ending: Ending) -> Task:
-    """Of a job from the queue. A repeat changes nothing."""
+    """A repeat changes nothing."""
     with store.write(reading=[tasks.by_handle(dispatch), notes.ALL, revisions.NEWEST]) as transaction:
         task, now = owner_of(transaction, dispatch, "dispatch"), transaction.now()
         if (job := task.dispatch(dispatch)) is None or job not in task.dispatches:

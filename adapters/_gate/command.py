@@ -19,7 +19,7 @@ from wipgate.policy import _tasks as rules
 from wipgate.policy._agents import with_heard
 from wipgate.policy._leases import ProcessId
 from wipgate.policy._queue import Ending, JobResult, ending_of, unless_quota_is_spent
-from wipgate.policy._tasks import JobOutcome, Step, Task, TaskSummary, Verdict, summarize
+from wipgate.policy._tasks import JobOutcome, Step, TaskSummary, Verdict, summarize
 
 from .._errors import WipgateError
 from .._store.protocol import LOOK_AGAIN_SECONDS, Store
@@ -28,7 +28,7 @@ from .._system.child import CannotEnter, Child, Spawning, forwarding_signals, ha
 from .._system.doorbell import Doorbell
 from .._system.watch import Watched, watch_command
 from . import starting
-from .attending import Assignment, Attendant, insisting, is_cancelled, note_spent_quota, record_end
+from .attending import Assignment, Attendant, insisting, is_cancelled, record_end
 from .capturing import read_head
 from .job_folder import RESULT, job_folder, read_result
 from .listening import Listener
@@ -93,27 +93,13 @@ def run_named(
         status, outcome = watched.status, rules.outcome_of_command(watched.stop, watched.status, queued=False)
         ending = unless_quota_is_spent(with_heard(Ending(outcome, status), listener.heard()))
         try:
-            task = insisting(partial(_conclude, store, step, ending), rest=_rest)
+            task = summarize(insisting(partial(record_end, store, dispatch, ending), rest=_rest))
         except WipgateError as error:
             raise type(error)(
                 error.code, f"The command exited {status}, which could not be recorded. {error}"
             ) from error
     listener.warn_if_unheard(ending)
     return Ran(ending.outcome, status, task, ending.problem, child.interrupted)
-
-
-def _conclude(store: Store, step: Step, ending: Ending) -> TaskSummary:
-    dispatch, result = str(step.dispatch), ending.result
-    if result.quota_spent:
-        # First, so that nobody who hears of the job's end starts another on the same account.
-        with store.write() as transaction:
-            note_spent_quota(store, transaction, str(step.worker_kind), result.quota_until)
-
-    def conclude(task: Task, at: Context) -> Result[Task, Refusal]:
-        task = rules.spend(task, dispatch, cost=result.cost, tokens=result.tokens).value_or(task)
-        return rules.conclude(task, dispatch, ending.outcome, ending.exit_status, now=at.now, problem=ending.problem)
-
-    return change_owner(store, dispatch, conclude)
 
 
 def run_queued(

@@ -49,10 +49,7 @@ def recover(store: Store, dispatch: str) -> None:
     if attended.folder:
         shutil.rmtree(attended.folder, ignore_errors=True)
     outcome = rules.outcome_of_orphan(task, job, now, lease_is_free=is_free)
-    if attended.queued:
-        record_end(store, dispatch, Ending(outcome, problem="The process that watched it died."))
-    else:
-        change_owner(store, dispatch, lambda known, at: rules.conclude(known, dispatch, outcome, None, now=at.now))
+    record_end(store, dispatch, Ending(outcome, problem="The process that watched it died."))
     with store.write(durable=False) as transaction:
         transaction.forget_lease(attended.lease)
 

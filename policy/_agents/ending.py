@@ -4,7 +4,7 @@ from attrs import evolve
 from returns.result import Result, Success
 
 from .._config import Config, roster_of
-from .._queue import Ending, Selection
+from .._queue import Ending, Selection, overlaid
 from .._refusal import Refusal, refuse
 from .._tasks import JobOutcome
 from .heard import Heard
@@ -13,14 +13,7 @@ from .readers import AGENTS
 
 def with_heard(ending: Ending, heard: Heard) -> Ending:
     """Each figure of a result file goes before the stream's. No result file undoes an error."""
-    written, said = ending.result, heard.result
-    result = evolve(
-        written,
-        cost=said.cost if written.cost is None else written.cost,
-        tokens=said.tokens if written.tokens is None else written.tokens,
-        quota_spent=written.quota_spent or said.quota_spent,
-        quota_until=written.quota_until or said.quota_until,
-    )
+    result = overlaid(heard.result, ending.result)
     outcome = JobOutcome.FAILED if heard.error and ending.outcome is JobOutcome.SUCCEEDED else ending.outcome
     return evolve(ending, outcome=outcome, problem=ending.problem or heard.error, result=result)
 

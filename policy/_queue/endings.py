@@ -1,8 +1,6 @@
-"""The end of a job from the queue: its report, or one more attempt, and what it says of its worker kind."""
+"""The end of a job that wipgate runs: its last state, and what follows for its task and its worker kind."""
 
-from collections.abc import Sequence
 from datetime import datetime
-from typing import NamedTuple
 
 from attrs import Factory, evolve, frozen
 from returns.pipeline import is_successful
@@ -11,17 +9,13 @@ from returns.result import Result
 from .. import _tasks as tasks
 from .._config import QueueSettings
 from .._names import role_of
-from .._readiness import INDEPENDENT_ROLES, Breaker, FailedAttempt
+from .._readiness import INDEPENDENT_ROLES, Breaker
 from .._refusal import Refusal
-from .._tasks import Attendance, Dispatch, JobEnd, JobOutcome, Outcome, Setback, Task, Verdict, is_closed
-from .._time import age_seconds
+from .._tasks import Attendance, Dispatch, JobEnd, JobEvent, JobOutcome, Outcome, Task, Verdict, is_closed
+from .attempts import Ended, deferred, escalated, failed, use_attempt
 from .result import JobResult
 
-DEFERRAL_SECONDS_MAX = 86_400
-
 # The codes that the queue escalates with.
-ATTEMPT_LIMIT = "attempt_limit"
-DEFERRAL_LIMIT = "deferral_limit"
 WORKER_BLOCKED = "worker_blocked"
 CANCELLED = "cancelled"
 
@@ -38,14 +32,6 @@ class Ending:
     problem: str | None = None
     result: JobResult = Factory(JobResult)
     head: str | None = None
-
-
-class Ended(NamedTuple):
-    """`breaker` is None if its kind has no failure left. `refunds` are the attempts that are to be given back."""
-
-    task: Task
-    breaker: Breaker | None
-    refunds: Sequence[FailedAttempt] = ()
 
 
 def ending_of(outcome: JobOutcome, exit_status: int, result: Result[JobResult, Refusal], head: str | None) -> Ending:
@@ -70,59 +56,34 @@ def end_job(
 ) -> Ended:
     """A job that has ended already, as one that was given up, has no say but in what it has cost."""
     task = tasks.spend(task, job.id, cost=ending.result.cost, tokens=ending.result.tokens).value_or(task)
-    if (attended := (job := task.dispatch(job.id) or job).attended) is None:
+    if (attended := (job := task.dispatch(job.id) or job).attended) is None or job not in task.dispatches:
         return Ended(task, breaker)
     task = tasks.link(task, branch=ending.result.branch, pull_request=ending.result.pull_request).unwrap()
+    has_worked = ending.outcome is JobOutcome.SUCCEEDED
+    ending = unless_quota_is_spent(_judged(task, job, attended, ending))
+    task = _ended(task, job, attended, ending, now)
+    if not attended.queued:
+        # Whoever asked for the job by name tries it again, or not.
+        return Ended(_closed_on(task, attended, ending, now), breaker)
     is_trial = breaker is not None and breaker.trial == attended.lease
     if breaker is not None and is_trial:
         breaker = evolve(breaker, trial=None)
-    if has_worked := ending.outcome is JobOutcome.SUCCEEDED:
-        verdict = _verdict(attended, ending)
-        if (problem := _against_success(task, job, verdict, ending.head)) is None:
-            return Ended(_succeeded(task, job, attended, ending, verdict or Verdict.PASS, now), None)
-        ending = evolve(ending, outcome=JobOutcome.FAILED, problem=problem)
-    ending = unless_quota_is_spent(ending)
-    task = _dropped(task, job, ending, now)
-    # Also one that failed before it heard of its cancellation must not be tried again.
-    if attended.cancelling:
-        return Ended(_escalated(task, CANCELLED, now), breaker)
-    if ending.outcome is JobOutcome.CANCELLED:
-        return Ended(task, breaker)
-    if has_worked and ending.outcome is JobOutcome.FAILED:
-        # This failure says nothing against its kind.
-        return Ended(_use_attempt(task, job, settings, now), breaker)
-    if ending.outcome is JobOutcome.DEFERRED:
-        # A spent quota pauses the whole kind, for days perhaps, so the task needs no delay and no limit of its own.
-        task = task if ending.result.quota_spent and settings.breaker_seconds else _deferred(task, job, now)
-        return Ended(task, evolve(breaker, paused_at=now) if breaker and is_trial else breaker)
-    if breaker is not None and breaker.paused_at is not None:
-        longer = evolve(breaker, paused_at=now, failed_trials=breaker.failed_trials + 1)
-        return Ended(task, longer if is_trial else breaker)
-    failures = (*(breaker.failures if breaker else ()), FailedAttempt(task.name, job.role))
-    if len({each.task for each in failures}) < settings.breaker_tasks:
-        return Ended(_use_attempt(task, job, settings, now), Breaker(kind=job.kind, failures=failures))
-    return Ended(task, Breaker(kind=job.kind, paused_at=now), failures[:-1])
-
-
-def refund(task: Task, role: str, now: datetime) -> Task:
-    """Give one attempt back, and with it the task, if that was its last."""
-    if is_closed(task) or (setback := task.setback(role)) is None or not setback.failures:
-        return task
-    less = evolve(setback, failures=setback.failures - 1, delays=setback.delays - 1)
-    refunded = tasks.with_setback(task, role, less if less.delays else None)
-    # The limit may have been reached by the role beside it.
-    if task.exception != ATTEMPT_LIMIT or any(each.failures > less.failures for each in refunded.setbacks):
-        return refunded
-    return evolve(tasks.retry(refunded, now=now).unwrap(), setbacks=refunded.setbacks)
-
-
-def begin_trial(breaker: Breaker, lease: str | None, now: datetime) -> Breaker:
-    """Of a job that is not attended no end will be heard, so the next trial comes after another pause."""
-    return evolve(breaker, trial=lease) if lease else evolve(breaker, paused_at=now)
-
-
-def attempt_of(task: Task, role: str) -> int:
-    return 1 + (setback.failures if (setback := task.setback(role)) else 0)
+    match ending.outcome:
+        case JobOutcome.SUCCEEDED:
+            return Ended(_followed_up(task, job, attended, ending, now), None)
+        case _ if attended.cancelling:
+            # Also one that failed before it heard of its cancellation must not be tried again.
+            return Ended(escalated(task, CANCELLED, now), breaker)
+        case JobOutcome.CANCELLED:
+            return Ended(task, breaker)
+        case JobOutcome.DEFERRED:
+            # A spent quota pauses the whole kind, for days perhaps, so the task needs no delay and no limit of its own.
+            task = task if ending.result.quota_spent and settings.breaker_seconds else deferred(task, job, now)
+            return Ended(task, evolve(breaker, paused_at=now) if breaker and is_trial else breaker)
+        case _ if has_worked:
+            # This failure says nothing against its kind.
+            return Ended(use_attempt(task, job, settings, now), breaker)
+    return failed(task, job, breaker, settings, now, is_trial=is_trial)
 
 
 def feedback_for(task: Task, job: Dispatch) -> tuple[list[Dispatch], JobEnd | None]:
@@ -144,61 +105,45 @@ def _verdict(attended: Attendance, ending: Ending) -> Verdict | None:
     return next((each for each in (Verdict.BLOCKING, Verdict.PASS) if each in said), None)
 
 
-def _against_success(task: Task, job: Dispatch, verdict: Verdict | None, head: str | None) -> str | None:
-    if verdict is None and role_of(job.role) in INDEPENDENT_ROLES:
-        return f"A {job.role} must give a verdict, and it gave none."
-    if head is None and tasks.needs_head(task, job.id, verdict or Verdict.PASS):
-        return "It passed, but git cannot read the head of its checkout."
-    return None
+def _judged(task: Task, job: Dispatch, attended: Attendance, ending: Ending) -> Ending:
+    """The end of a job from the queue is its report too, so a success must have what a report needs."""
+    if ending.outcome is not JobOutcome.SUCCEEDED or not attended.queued:
+        return ending
+    if (verdict := _verdict(attended, ending)) is None and role_of(job.role) in INDEPENDENT_ROLES:
+        problem = f"A {job.role} must give a verdict, and it gave none."
+    elif ending.head is None and tasks.needs_head(task, job.id, verdict or Verdict.PASS):
+        problem = "It passed, but git cannot read the head of its checkout."
+    else:
+        return ending
+    return evolve(ending, outcome=JobOutcome.FAILED, problem=problem)
 
 
-def _succeeded(
-    task: Task, job: Dispatch, attended: Attendance, ending: Ending, verdict: Verdict, now: datetime
-) -> Task:
-    text, handed_in = ending.result.report, attended.handed_in
-    file = handed_in.file if handed_in and text is None else tasks.stored_text(text or "")
-    task = tasks.with_dispatch(task, _with_end(task, job, ending, now))
-    task = tasks.report(task, job.id, file, verdict=verdict, now=now, head=ending.head).unwrap()
+def _ended(task: Task, job: Dispatch, attended: Attendance, ending: Ending, now: datetime) -> Task:
+    """The job in its last state. One that has reported while its command went on keeps that."""
+    job = evolve(job, end=JobEnd(ending.outcome, at := tasks.next_time(task, now), ending.exit_status, ending.problem))
+    if ending.outcome is JobOutcome.SUCCEEDED and attended.queued:
+        text, handed_in = ending.result.report, attended.handed_in
+        file = handed_in.file if handed_in and text is None else tasks.stored_text(text or "")
+        verdict = _verdict(attended, ending) or Verdict.PASS
+        task = tasks.with_dispatch(task, job)
+        return tasks.report(task, job.id, file, verdict=verdict, now=now, head=ending.head).unwrap()
+    if ending.outcome is not JobOutcome.SUCCEEDED and job.report is None:
+        return tasks.drop(task, job, now)
+    return tasks.with_dispatch(evolve(task, last_at=at), job.after(JobEvent.EXIT) if job.can(JobEvent.EXIT) else job)
+
+
+def _followed_up(task: Task, job: Dispatch, attended: Attendance, ending: Ending, now: datetime) -> Task:
+    """After a success. A task with a profile has moved on by its report."""
     if task.inputs.profile is not None or is_closed(task):
         return task
-    if verdict is Verdict.BLOCKING:
+    if _verdict(attended, ending) is Verdict.BLOCKING:
         # With no profile there is no next round, so a retry runs this job again.
-        return _escalated(tasks.drop(task, task.dispatch(job.id) or job, now), WORKER_BLOCKED, now)
-    if attended.close_on == "exit" and task.link is None:
-        return tasks.close(task, outcome=Outcome.MERGED, now=now).unwrap()
-    return task
+        return escalated(tasks.drop(task, task.dispatch(job.id) or job, now), WORKER_BLOCKED, now)
+    return task if task.link else _closed_on(task, attended, ending, now)
 
 
-def _with_end(task: Task, job: Dispatch, ending: Ending, now: datetime) -> Dispatch:
-    return evolve(job, end=JobEnd(ending.outcome, tasks.next_time(task, now), ending.exit_status, ending.problem))
-
-
-def _dropped(task: Task, job: Dispatch, ending: Ending, now: datetime) -> Task:
-    return tasks.drop(task, _with_end(task, job, ending, now), now)
-
-
-def _use_attempt(task: Task, job: Dispatch, settings: QueueSettings, now: datetime) -> Task:
-    if is_closed(task) or task.round != job.fix_round:
+def _closed_on(task: Task, attended: Attendance, ending: Ending, now: datetime) -> Task:
+    has_failed = ending.outcome is not JobOutcome.SUCCEEDED
+    if is_closed(task) or attended.close_on not in (("failure", "exit") if has_failed else ("exit",)):
         return task
-    had = task.setback(job.role)
-    setback = Setback(role=job.role, failures=attempt_of(task, job.role), delays=had.delays + 1 if had else 1, at=now)
-    task = tasks.with_setback(task, job.role, setback)
-    if setback.failures < settings.max_attempts:
-        return task
-    if job.attendance and job.attendance.close_on:
-        return tasks.close(task, outcome=Outcome.ABANDONED, now=now).unwrap()
-    return _escalated(task, ATTEMPT_LIMIT, now)
-
-
-def _deferred(task: Task, job: Dispatch, now: datetime) -> Task:
-    if is_closed(task) or task.round != job.fix_round:
-        return task
-    had = task.setback(job.role) or Setback(role=job.role, failures=0, delays=0, at=now)
-    since = had.deferred_since or now
-    task = tasks.with_setback(task, job.role, evolve(had, delays=had.delays + 1, at=now, deferred_since=since))
-    return _escalated(task, DEFERRAL_LIMIT, now) if age_seconds(since, now) >= DEFERRAL_SECONDS_MAX else task
-
-
-def _escalated(task: Task, code: str, now: datetime) -> Task:
-    """One that is closed, or escalated already, stays as it is."""
-    return task if task.exception else tasks.escalate(task, code=code, now=now).value_or(task)
+    return tasks.close(task, outcome=Outcome.ABANDONED if has_failed else Outcome.MERGED, now=now).unwrap()

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from decimal import Decimal
 
-from attrs import evolve, frozen
+from attrs import asdict, evolve, frozen
 from returns.result import Result, Success
 
 from .._amounts import money_problem, parse_money, tokens_problem
@@ -53,6 +53,12 @@ def parse_result(document: object) -> Result[JobResult, Refusal]:
         faults = "; ".join(map(str, root.faults[:FAULTS_SHOWN]))
         return refuse("invalid_result", f"The result is refused: {faults}{'' if faults.endswith('?') else '.'}")
     return Success(result)
+
+
+def overlaid(below: JobResult, above: JobResult) -> JobResult:
+    """Each thing that `above` says, and the rest from `below`."""
+    said = {key: value for key, value in asdict(above).items() if value is not None and value is not False}
+    return evolve(below, **said)
 
 
 def _figures(root: Node) -> JobResult:

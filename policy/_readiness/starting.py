@@ -12,6 +12,8 @@ from .._refusal import Refusal, refuse, shown
 from .._tasks import (
     Delivery,
     Dispatch,
+    DispatchState,
+    JobEvent,
     Phase,
     PlannedJob,
     Step,
@@ -94,7 +96,7 @@ def reserve(
     planned = next(each for each in plan if (each.role, each.fix_round) == (case.role, case.fix_round))
     at = next_time(task, case.facts.now)
     job = Dispatch(
-        dispatch, planned.role, planned.fix_round, Delivery.RESERVED, at, planned.kind, planned.alias, tracked=True
+        dispatch, planned.role, planned.fix_round, DispatchState.RESERVED, at, planned.kind, planned.alias, tracked=True
     )
     jobs = (*task.dispatches, job)
     started = evolve(
@@ -123,12 +125,12 @@ def launch(task: Task, facts: Facts, dispatch: str, *, worker: str | None = None
     """
 
     def send(job: Dispatch) -> tuple[Task, Step]:
-        if job.status is not Delivery.RESERVED:
+        if not job.can(JobEvent.LAUNCH):
             return task, _refused(task, LaunchReason.DISPATCH_NOT_RESERVED.value, job_out=True)
         item = judge(case_of(task, facts, launching=job))
         if not goes_ahead(item.ready, item.dispatchable):
             return _drop(task, job, item.reason, facts.now, dependencies=item.dependencies)
-        sending = evolve(job, status=Delivery.SENDING, worker=worker or job.worker)
+        sending = job.after(JobEvent.LAUNCH, worker=worker or job.worker)
         if not is_independent(task, job, sending.worker):
             return _drop(task, job, LaunchReason.WORKER_NOT_INDEPENDENT.value, facts.now)
         sent = with_dispatch(task, sending)

@@ -2,7 +2,7 @@
 
 from .admission import BRIEF_BYTES_MAX, admit, admit_to_start, arrange, close, link, place, register
 from .attending import (
-    DEFER_STATUS, JobState, attend, cancel, conclude, deadline_of, is_lost, is_overdue, job_state, must_stop,
+    DEFER_STATUS, JobState, attend, cancel, deadline_of, is_lost, is_overdue, job_state, must_stop,
     note_spawn, outcome_of_command, outcome_of_orphan,
 )
 from .audit import Audit, handles, task_problems
@@ -11,6 +11,10 @@ from .controls import (
     with_allowance, with_hold, without_hold,
 )
 from .dependencies import awaited, check_no_cycle, in_cycles, reachable
+from .dispatch import (
+    Attendance, CloseOn, Delivery, Dispatch, DispatchState, JobEnd, JobEvent, JobOutcome, Settlement, Verdict,
+    VerdictName,
+)
 from .inputs import (
     DEFAULT_EXECUTOR, Binding, BoundFile, Checkout, Inputs, Profile, ProfileName, recaptured, requested, stored_text,
 )
@@ -25,8 +29,7 @@ from .summary import (
     standing, started_at, starting_under, summarize,
 )
 from .task import (
-    Admission, Attendance, CloseOn, Delivery, Dispatch, Hold, JobEnd, JobOutcome, Link, Move, Outcome, OutcomeName,
-    Phase, PlannedJob, ReadbackPhase, Setback, Settlement, Sighting, Task, Verdict, VerdictName, next_time,
-    with_closure,
+    Admission, Hold, Link, Move, Outcome, OutcomeName, Phase, PlannedJob, ReadbackPhase, Setback, Sighting, Task,
+    next_time, with_closure,
 )
 from .waking import ANYTHING, EVERYONE, OTHER, Topics, passed_on, to_wake, topics_of, waits_for

@@ -10,10 +10,10 @@ from returns.result import Result, Success
 from .._leases import ProcessId, Stop
 from .._refusal import Refusal, refuse
 from .._time import age_seconds
-from .admission import close
-from .jobs import confirm, drop, find_dispatch, with_dispatch
-from .summary import is_closed, outcome
-from .task import Attendance, Delivery, Dispatch, JobEnd, JobOutcome, Outcome, Task, next_time
+from .dispatch import Attendance, Delivery, Dispatch, JobEvent, JobOutcome
+from .jobs import confirm, find_dispatch, with_dispatch
+from .summary import outcome
+from .task import Outcome, Task
 
 DEFER_STATUS = 75
 # A wrapper needs a moment to end its command. Only after this is it taken not to be doing so.
@@ -93,7 +93,9 @@ def deadline_of(seconds_max: float | None, now: datetime) -> datetime | None:
 
 def attend(task: Task, attendance: Attendance | None, deadline: datetime | None, status: Delivery) -> Task:
     """Complete the job that has just been reserved, which is the task's last."""
-    job = evolve(task.dispatches[-1], attendance=attendance, deadline=deadline, status=status)
+    job = evolve(task.dispatches[-1], attendance=attendance, deadline=deadline)
+    if status is not Delivery.RESERVED:
+        job = job.after(JobEvent.LAUNCH if status is Delivery.SENDING else JobEvent.APPLY)
     return evolve(task, dispatches=(*task.dispatches[:-1], job))
 
 
@@ -115,21 +117,3 @@ def cancel(task: Task, dispatch: str) -> Result[Task, Refusal]:
         return refuse("job_unattended", f"wipgate does not run the job {job.id}. End its worker, and give it up.")
 
     return find_dispatch(task, dispatch).bind(ask)
-
-
-def conclude(
-    task: Task, dispatch: str, ended: JobOutcome, exit_status: int | None, *, now: datetime, problem: str | None = None
-) -> Result[Task, Refusal]:
-    """The command of a job that is not from the queue has exited. It has no say over a task that was reopened."""
-    if (job := task.dispatch(dispatch)) is None or job not in task.dispatches or job.attendance is None:
-        return Success(task)
-    failed, close_on = ended is not JobOutcome.SUCCEEDED, job.attendance.close_on
-    if job.end is None:
-        status = Delivery.APPLIED if job.status is Delivery.SENDING else job.status
-        job = evolve(job, status=status, end=JobEnd(ended, at := next_time(task, now), exit_status, problem))
-        task = with_dispatch(evolve(task, last_at=at), job)
-    if failed and job.report is None and not job.is_dropped:
-        task = drop(task, job, now)
-    if not is_closed(task) and (close_on == "exit" or (close_on == "failure" and failed)):
-        return close(task, outcome=Outcome.ABANDONED if failed else Outcome.MERGED, now=now)
-    return Success(task)

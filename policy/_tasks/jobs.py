@@ -10,19 +10,17 @@ from .._amounts import Money, money_problem, parse_money, tokens_problem
 from .._names import checked, role_problem
 from .._refusal import Refusal, refuse, shown
 from .admission import place
+from .dispatch import Delivery, Dispatch, JobEnd, JobEvent, JobOutcome, Settlement
 from .phases import advance
 from .summary import starting_under
-from .task import Delivery, Dispatch, Enrollment, JobEnd, JobOutcome, Settlement, Task, Work, next_time
+from .task import Enrollment, Task, Work, next_time
 
 FIX_ROUND_MAX = 1_000_000
 
-# What `settle` may record after each status. `reserved` becomes `sending` by a launch alone.
-SETTLES: Mapping[Delivery, frozenset[Delivery]] = {
-    Delivery.RESERVED: frozenset({Delivery.SENT_BUT_NOT_STARTED, Delivery.APPLIED, Delivery.NOT_SENT}),
-    Delivery.SENDING: frozenset({Delivery.SENT_BUT_NOT_STARTED, Delivery.APPLIED, Delivery.NOT_SENT}),
-    Delivery.SENT_BUT_NOT_STARTED: frozenset({Delivery.APPLIED, Delivery.NOT_SENT}),
-    Delivery.APPLIED: frozenset(),
-    Delivery.NOT_SENT: frozenset(),
+_SETTLEMENTS: Mapping[str, JobEvent] = {
+    Delivery.SENT_BUT_NOT_STARTED: JobEvent.STALL,
+    Delivery.APPLIED: JobEvent.APPLY,
+    Delivery.NOT_SENT: JobEvent.WITHDRAW,
 }
 
 
@@ -54,7 +52,7 @@ def settle(task: Task, dispatch: str, status: Settlement, *, now: datetime) -> R
     Returns:
         The task, or a refusal: `unknown_dispatch`, `invalid_status` or `dispatch_final`.
     """
-    if status not in SETTLES[Delivery.RESERVED]:
+    if status not in tuple(_SETTLEMENTS):
         return refuse(
             "invalid_status", f"The status must be applied, not_sent or sent_but_not_started, not {shown(status)}."
         )
@@ -62,9 +60,9 @@ def settle(task: Task, dispatch: str, status: Settlement, *, now: datetime) -> R
     def change(job: Dispatch) -> Result[Task, Refusal]:
         if job.status == status:
             return Success(task)
-        if status not in SETTLES[job.status]:
+        if not job.can(event := _SETTLEMENTS[status]):
             return refuse("dispatch_final", f"The dispatch {job.id} is {job.status}, which is final.")
-        settled = with_dispatch(task, evolve(job, status=Delivery(status)))
+        settled = with_dispatch(task, job.after(event))
         return Success(_dropped(settled, job, now) if status == Delivery.NOT_SENT else settled)
 
     return find_dispatch(task, dispatch).bind(change)
@@ -136,7 +134,7 @@ def drop(task: Task, job: Dispatch, now: datetime) -> Task:
     at = next_time(task, now)
     # Its alias went to its worker, so the next one is planned afresh.
     plan = tuple(each for each in task.plan if (each.role, each.fix_round) != (job.role, job.fix_round))
-    lost = with_dispatch(evolve(task, plan=plan, last_at=at), evolve(job, status=Delivery.APPLIED, lost_at=at))
+    lost = with_dispatch(evolve(task, plan=plan, last_at=at), job.after(JobEvent.DROP, lost_at=at))
     return _dropped(lost, job, now)
 
 

@@ -6,9 +6,10 @@ from enum import StrEnum
 
 from attrs import evolve
 
+from .dispatch import Dispatch, Verdict
 from .inputs import BoundFile, Profile
 from .summary import is_closed, revived_at
-from .task import Dispatch, Move, Outcome, Phase, Task, Verdict, next_time, with_closure
+from .task import Move, Outcome, Phase, Task, next_time, with_closure
 
 ROUNDS_MAX = 5
 CORRECTION_LIMIT = "correction_limit"

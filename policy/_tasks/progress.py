@@ -7,25 +7,13 @@ from returns.result import Result, Success
 
 from .._names import checked, label_problem, line_problem
 from .._refusal import Refusal, refuse, shown
+from .dispatch import Dispatch, JobEvent, Report, Verdict, VerdictName
 from .inputs import BoundFile
 from .jobs import end_enrollments, find_dispatch, with_dispatch
 from .phases import TRANSITIONS, PhaseEnd, advance, follow, is_blocked, move, unended_jobs
 from .summary import is_closed, standing
 from .summary import phase as phase_of
-from .task import (
-    Delivery,
-    Dispatch,
-    Evidence,
-    Phase,
-    Readback,
-    ReadbackPhase,
-    Report,
-    Setback,
-    Task,
-    Verdict,
-    VerdictName,
-    next_time,
-)
+from .task import Evidence, Phase, Readback, ReadbackPhase, Setback, Task, next_time
 
 PROOF_BYTES_MAX = 4096
 
@@ -65,7 +53,7 @@ def report(
             if (job.report.file, job.report.verdict) == (file, verdict):
                 return Success(task)
             return refuse("already_reported", f"The job {job.id} has ended with another report, which is final.")
-        if job.is_dropped or job not in task.dispatches:
+        if not job.can(JobEvent.REPORT) or job not in task.dispatches:
             return refuse("late_report", f"The job {job.id} was given up or not sent, so its report is not taken.")
         at = next_time(task, now)
         if (attended := job.attended) and attended.queued:
@@ -79,7 +67,7 @@ def report(
                 f"A pass accepts the head of the checkout {task.inputs.checkout and task.inputs.checkout.path}, which "
                 "git cannot read from here. It must be the top of a working tree with a commit, on this host.",
             )
-        ended = evolve(job, status=Delivery.APPLIED, report=Report(file, Verdict(verdict), at, head))
+        ended = job.after(JobEvent.REPORT, report=Report(file, Verdict(verdict), at, head))
         reported = with_dispatch(with_setback(evolve(task, last_at=at), job.role, None), ended)
         return Success(advance(end_enrollments(reported, job.id, now), now))
 

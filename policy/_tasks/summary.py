@@ -9,7 +9,8 @@ from attrs import evolve, field, frozen
 
 from .._capacity import AssignmentRecord, DispatchRecord, Standing, TaskRecords
 from .._wire import OPTIONAL, Versioned
-from .task import Delivery, Link, Outcome, Phase, Task, as_records
+from .dispatch import Delivery
+from .task import Link, Outcome, Phase, Task, as_records
 
 
 def records(task: Task) -> TaskRecords:

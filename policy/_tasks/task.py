@@ -1,7 +1,6 @@
 """One task's canonical record. Every transition takes a `Task` and gives a new one."""
 
 from datetime import UTC, datetime, timedelta
-from decimal import Decimal
 from enum import StrEnum
 from functools import cached_property
 from typing import Any, Literal
@@ -9,9 +8,9 @@ from typing import Any, Literal
 from attrs import evolve, field, frozen
 
 from .. import _capacity as capacity
-from .._leases import ProcessId
 from .._time import require_zone
 from .._wire import OPTIONAL
+from .dispatch import Delivery, Dispatch
 from .inputs import NO_INPUTS, BoundFile, Inputs
 
 
@@ -31,19 +30,6 @@ class Phase(StrEnum):
     COMPLETE = "complete"
 
 
-class Delivery(StrEnum):
-    """How far a dispatch has got on its way to the worker. `applied` and `not_sent` are final."""
-
-    RESERVED = "reserved"
-    SENDING = "sending"
-    SENT_BUT_NOT_STARTED = "sent_but_not_started"
-    APPLIED = "applied"
-    NOT_SENT = "not_sent"
-
-
-_SETTLED = frozenset({Delivery.APPLIED, Delivery.NOT_SENT})
-
-
 class Outcome(StrEnum):
     """How a task ended: its work has landed, or it was given up."""
 
@@ -51,29 +37,8 @@ class Outcome(StrEnum):
     ABANDONED = "abandoned"
 
 
-class Verdict(StrEnum):
-    """What a job's report concludes. `blocking` sends a task with a profile into its next round."""
-
-    PASS = "pass"
-    BLOCKING = "blocking"
-
-
-class JobOutcome(StrEnum):
-    """How a job ended. A `deferred` one asked to be tried later, and a `lost` one's process died without a word."""
-
-    SUCCEEDED = "succeeded"
-    FAILED = "failed"
-    TIMED_OUT = "timed_out"
-    CANCELLED = "cancelled"
-    DEFERRED = "deferred"
-    LOST = "lost"
-
-
 # What a caller may pass for each: the member, or its text.
 OutcomeName = Outcome | Literal["merged", "abandoned"]
-VerdictName = Verdict | Literal["pass", "blocking"]
-Settlement = Delivery | Literal["applied", "not_sent", "sent_but_not_started"]
-CloseOn = Literal["failure", "exit"]
 ReadbackPhase = Phase | Literal["merge", "publish", "cleanup"]
 
 
@@ -104,16 +69,6 @@ class PlannedJob:
     fix_round: int
     kind: str
     alias: str
-
-
-@frozen
-class Report:
-    """One whose file has no path is kept in the store, under its digest."""
-
-    file: BoundFile
-    verdict: Verdict
-    at: datetime
-    head: str | None = field(default=None, metadata=OPTIONAL)
 
 
 @frozen
@@ -148,34 +103,6 @@ class Hold:
 
 
 @frozen(kw_only=True)
-class Attendance:
-    """How wipgate itself runs a job. `wrapper` is the process that holds its lease and records its end.
-
-    `lease` is None where the store can give none. `handed_in` is a report that takes effect when the command ends.
-    """
-
-    lease: str | None
-    wrapper: ProcessId
-    queued: bool = field(default=False, metadata=OPTIONAL)
-    close_on: str | None = field(default=None, metadata=OPTIONAL)
-    command: ProcessId | None = field(default=None, metadata=OPTIONAL)
-    folder: str | None = field(default=None, metadata=OPTIONAL)
-    log: str | None = field(default=None, metadata=OPTIONAL)
-    cancelling: bool = field(default=False, metadata=OPTIONAL)
-    handed_in: Report | None = field(default=None, metadata=OPTIONAL)
-
-
-@frozen
-class JobEnd:
-    """`problem` says in words how it failed."""
-
-    outcome: JobOutcome
-    at: datetime
-    exit_status: int | None = field(default=None, metadata=OPTIONAL)
-    problem: str | None = field(default=None, metadata=OPTIONAL)
-
-
-@frozen(kw_only=True)
 class Setback:
     """What one role has met since its last success: the attempts used, and the `delays`, which deferrals raise too."""
 
@@ -184,58 +111,6 @@ class Setback:
     delays: int
     at: datetime
     deferred_since: datetime | None = field(default=None, metadata=OPTIONAL)
-
-
-@frozen
-class Dispatch:
-    """One job, dated by its reservation. Once applied it is also the task's assignment.
-
-    `worker` is the planned alias, or the identity that was given at the launch.
-    """
-
-    id: str
-    role: str
-    fix_round: int
-    status: Delivery
-    at: datetime
-    kind: str
-    worker: str
-    report: Report | None = field(default=None, metadata=OPTIONAL)
-    # When it was dropped though it had been sent, for whatever cause.
-    lost_at: datetime | None = field(default=None, metadata=OPTIONAL)
-    deadline: datetime | None = field(default=None, metadata=OPTIONAL)
-    attendance: Attendance | None = field(default=None, metadata=OPTIONAL)
-    end: JobEnd | None = field(default=None, metadata=OPTIONAL)
-    cost: Decimal | None = field(default=None, metadata=OPTIONAL)
-    tokens: int | None = field(default=None, metadata=OPTIONAL)
-    # False for a job from format 1, where one with no profile had no end on record.
-    tracked: bool = field(default=False, metadata=OPTIONAL)
-
-    @property
-    def attended(self) -> Attendance | None:
-        """Its attendance, until an end is recorded."""
-        return self.attendance if self.end is None and self.status is not Delivery.NOT_SENT else None
-
-    @property
-    def runs_from_queue(self) -> bool:
-        return (attended := self.attended) is not None and attended.queued
-
-    @property
-    def is_pending(self) -> bool:
-        return self.status in (Delivery.RESERVED, Delivery.SENDING)
-
-    @property
-    def is_settled(self) -> bool:
-        return self.status in _SETTLED
-
-    @property
-    def is_out(self) -> bool:
-        return self.attended is not None or (self.end is None and self.report is None and not self.is_dropped)
-
-    @property
-    def is_dropped(self) -> bool:
-        """A dropped job may be reserved again."""
-        return self.status is Delivery.NOT_SENT or self.lost_at is not None
 
 
 @frozen
@@ -382,9 +257,7 @@ class Task:
     @cached_property
     def live(self) -> tuple[Dispatch, ...]:
         """The jobs that are unsettled or attended. They are few, however long the task's history."""
-        return tuple(
-            [job for job in self.dispatches if job.status not in _SETTLED or (job.attendance and job.attended)]
-        )
+        return tuple([job for job in self.dispatches if not job.is_settled or job.attended])
 
     @cached_property
     def account(self) -> tuple[capacity.Standing, bool]:

@@ -21,7 +21,8 @@ from wipgate.policy._budgets import (
     without_job,
 )
 from wipgate.policy._budgets.charges import since_opened
-from wipgate.policy._tasks.task import Closure, JobEnd, JobOutcome, Outcome, Work
+from wipgate.policy._tasks.dispatch import JobEnd, JobOutcome
+from wipgate.policy._tasks.task import Closure, Outcome, Work
 from wipgate.policy._time import FOR_EVER, instant
 
 from support import NOW

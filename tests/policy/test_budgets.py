@@ -13,7 +13,8 @@ from wipgate.policy._amounts import money_problem, parse_money, tokens_problem
 from wipgate.policy._budgets import Books
 from wipgate.policy._config import QueueSettings, revise
 from wipgate.policy._queue import Ending, JobResult, end_job
-from wipgate.policy._tasks.task import JobEnd, JobOutcome, Work
+from wipgate.policy._tasks.dispatch import JobEnd, JobOutcome
+from wipgate.policy._tasks.task import Work
 from wipgate.policy.explain import explain_task
 from wipgate.policy.readiness import Facts, ledger_of
 from wipgate.policy.tasks import Task

@@ -10,6 +10,7 @@ from wipgate.policy.readiness import Reading, Worktree
 from wipgate.policy.tasks import BoundFile, Hold, Profile, Task
 
 from support import NOW, limits
+from support.records import changed
 from support.walks import LOCAL, OTHER, PROVED, admitted, executor, facts, inputs, walk
 
 
@@ -224,7 +225,9 @@ def test_an_obstacle_that_no_step_can_be_proved_to_clear_is_unresolved(task, dou
 def test_a_release_names_the_roles_that_have_not_reported(jobs, roles):
     task = walk(NEW, ["pass"] * 3)
     *reported, tester = task.dispatches
-    first, *_ = explain_task(evolve(task, dispatches=(*reported[jobs], evolve(tester, report=None))), facts()).obstacles
+    first, *_ = explain_task(
+        evolve(task, dispatches=(*reported[jobs], changed(tester, report=None))), facts()
+    ).obstacles
     assert (first.reason, first.subjects) == ("prerequisite_delivery_unconfirmed", roles)
 
 

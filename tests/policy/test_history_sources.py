@@ -10,20 +10,11 @@ from wipgate.policy._history.from_merges import Commit, merged_branches, reposit
 from wipgate.policy._history.from_records import spans_of_foreman_task, spans_of_task
 from wipgate.policy._history.history import unseen_spots
 from wipgate.policy._sync.pull_requests import PullRequest
-from wipgate.policy._tasks.task import (
-    Admission,
-    Closure,
-    Delivery,
-    Dispatch,
-    Enrollment,
-    Move,
-    Outcome,
-    Phase,
-    Task,
-    Work,
-)
+from wipgate.policy._tasks.dispatch import Delivery, Dispatch
+from wipgate.policy._tasks.task import Admission, Closure, Enrollment, Move, Outcome, Phase, Task, Work
 from wipgate.policy.history import Unusable
 
+from support.records import changed
 from support.spans import at, task
 
 CUT_OFF = "it reaches the boundary of this shallow clone; run git fetch --unshallow"
@@ -182,7 +173,7 @@ def test_a_pull_request_runs_from_its_opening_to_its_closing():
 
 
 def job(minutes, role="developer", status=Delivery.APPLIED, fix_round=0):
-    return Dispatch(f"d-{minutes}", role, fix_round, status, at(minutes), "kind", "worker")
+    return changed(Dispatch(f"d-{minutes}", role, fix_round, "out", at(minutes), "kind", "worker"), status)
 
 
 def record(admitted=(), closed=(), **more):

@@ -14,7 +14,7 @@ from wipgate.policy._tasks.task import Admission, Closure, Enrollment, Evidence,
 from wipgate.policy._update import Update
 
 from support import NOW, limits
-from support.records import BEFORE, QUEUED, ended, entered, file, job, refused, task
+from support.records import BEFORE, QUEUED, changed, ended, entered, file, job, refused, task
 
 THEN, LATER = NOW - timedelta(hours=1), NOW + timedelta(hours=1)
 D, WORKER = "developer-0", {"worker": "developer-0"}
@@ -61,7 +61,7 @@ def test_a_new_job_is_reserved_and_then_sent():
     ],
 )
 def test_a_change_of_a_job_is_told_once(was, change, expected):
-    now = evolve(was, **change)
+    now = changed(was, **change)
     assert told(task(was), task(now)) == expected
     spent = ("spent", {"cost": "2", "tokens": 5}, None, D)
     assert told(task(now), task(evolve(now, cost=Decimal(2), tokens=5))) == [spent]
@@ -69,7 +69,7 @@ def test_a_change_of_a_job_is_told_once(was, change, expected):
 
 def test_figures_that_have_not_changed_are_not_told_again():
     was = job(cost=Decimal(1))
-    assert told(task(was), task(evolve(was, lost_at=THEN))) == [end_of("lost")]
+    assert told(task(was), task(changed(was, lost_at=THEN))) == [end_of("lost")]
 
 
 def test_changes_that_come_together_are_all_told():

@@ -14,6 +14,7 @@ from wipgate.policy._readiness import Breaker, Facts, case_of, queue_settings, s
 from wipgate.policy._tasks import Attendance, BoundFile, Delivery, JobOutcome, Task
 
 from support import NOW
+from support.records import conclude
 
 PROCESS = ProcessId("host", 7, 1.0)
 CONFIG = parse_config({"schema_version": 9, "worker_kinds": [{"name": "quick"}, {"name": "deep"}]}).unwrap()
@@ -95,7 +96,7 @@ def test_how_an_unattended_job_has_ended(task, outcome):
 def test_an_unattended_job_cannot_be_stopped():
     assert not rules.must_stop(RESERVED, RESERVED.dispatches[0])
     assert rules.cancel(RESERVED, "d").failure().code == "job_unattended"
-    assert rules.conclude(RESERVED, "d", JobOutcome.FAILED, 1, now=NOW).unwrap() == RESERVED
+    assert conclude(RESERVED, "d", JobOutcome.FAILED, 1, now=NOW) == RESERVED
     assert rules.note_spawn(RESERVED, "d", PROCESS, now=NOW).unwrap() == RESERVED
 
 
@@ -130,7 +131,7 @@ def test_the_outcome_of_an_orphan(task, is_free, outcome):
 )
 def test_the_end_of_a_command_under_start(close_on, status, closed):
     outcome = JobOutcome.FAILED if status else JobOutcome.SUCCEEDED
-    task = rules.conclude(attended(close_on=close_on), "d", outcome, status, now=NOW).unwrap()
+    task = conclude(attended(close_on=close_on), "d", outcome, status, now=NOW)
     (job,) = task.dispatches
     assert (job.end.exit_status, job.is_dropped, rules.outcome(task), task.setbacks) == (
         status,
@@ -138,4 +139,4 @@ def test_the_end_of_a_command_under_start(close_on, status, closed):
         closed,
         (),
     )
-    assert rules.conclude(task, "d", outcome, status, now=NOW).unwrap() == task
+    assert conclude(task, "d", outcome, status, now=NOW) == task

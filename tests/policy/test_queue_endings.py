@@ -8,8 +8,16 @@ from attrs import evolve
 from returns.result import Success
 
 from wipgate.policy._config import QueueSettings
-from wipgate.policy._queue import Ending, JobResult
-from wipgate.policy._queue.endings import begin_trial, end_job, ending_of, feedback_for, refund, unless_quota_is_spent
+from wipgate.policy._queue import (
+    Ending,
+    JobResult,
+    begin_trial,
+    end_job,
+    ending_of,
+    feedback_for,
+    refund,
+    unless_quota_is_spent,
+)
 from wipgate.policy._readiness import Breaker, FailedAttempt
 from wipgate.policy._tasks import JobEnd, JobOutcome, Link, Setback, Verdict, outcome, stored_text
 from wipgate.policy.tasks import Checkout, Inputs, Profile

@@ -18,7 +18,7 @@ from wipgate.policy._tasks import Attendance, Inputs, JobEnd, JobOutcome, Link, 
 from wipgate.policy._update import Update
 
 from support import NOW
-from support.records import BEFORE, ended, entered, job, task
+from support.records import BEFORE, changed, ended, entered, job, task
 
 WEEK = timedelta(days=7)
 
@@ -268,7 +268,7 @@ def test_a_task_is_not_abandoned_while_its_job_runs(one, free_leases, fate):
 
 def test_nor_on_what_was_read_before_its_job_ended():
     running = task(RUNNING, link=Link("a"))
-    done = evolve(running, dispatches=(evolve(RUNNING, end=JobEnd(JobOutcome.SUCCEEDED, NOW)),))
+    done = evolve(running, dispatches=(changed(RUNNING, end=JobEnd(JobOutcome.SUCCEEDED, NOW)),))
     after, followed = follow_up(done, watch(running, NOW), Finding(Found.CLOSED, (1,)), now=NOW)
     assert (after, followed.found) == (done, "outdated")
 

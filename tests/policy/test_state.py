@@ -11,7 +11,8 @@ from wipgate.policy._readiness import case_of, situation
 from wipgate.policy._readiness.executor import Liveness
 from wipgate.policy._status import task_details, task_status
 from wipgate.policy._tasks import in_cycles, records
-from wipgate.policy._tasks.task import Closure, Enrollment, Evidence, JobEnd, JobOutcome, Outcome, Work
+from wipgate.policy._tasks.dispatch import JobEnd, JobOutcome
+from wipgate.policy._tasks.task import Closure, Enrollment, Evidence, Outcome, Work
 from wipgate.policy.tasks import Allowance, Hold, Inputs, Link, Profile, Task
 
 from support import NOW, limits

@@ -6,13 +6,14 @@ import pytest
 from attrs import evolve
 
 from wipgate.policy._tasks import Delivery, JobEnd, JobOutcome, Outcome
-from wipgate.policy._tasks.attending import attend, conclude, is_overdue, job_state, must_stop, note_spawn
+from wipgate.policy._tasks.attending import attend, is_overdue, job_state, must_stop, note_spawn
+from wipgate.policy._tasks.dispatch import Report, Verdict
 from wipgate.policy._tasks.summary import Cause, Claim, claims_of
-from wipgate.policy._tasks.task import Closure, Report, Verdict
+from wipgate.policy._tasks.task import Closure
 from wipgate.policy.tasks import give_up, report, summarize
 
 from support import NOW
-from support.records import BEFORE, MERGED, QUEUED, ended, file, job, task, tick
+from support.records import BEFORE, MERGED, QUEUED, changed, conclude, ended, file, job, task, tick
 
 STARTED = evolve(QUEUED, queued=False)
 D = "developer-0"
@@ -31,7 +32,7 @@ def test_an_unattended_job_is_overdue_after_its_deadline():
 @pytest.mark.parametrize(("attendance", "stops"), [(QUEUED, True), (STARTED, False)])
 def test_only_a_job_from_the_queue_stops_when_it_is_given_up_or_its_task_abandoned(attendance, stops):
     one, abandoned = job(attendance=attendance), task(closures=(Closure(Outcome.ABANDONED, NOW),))
-    assert [must_stop(task(), evolve(one, lost_at=NOW)), must_stop(abandoned, one)] == [stops, stops]
+    assert [must_stop(task(), changed(one, lost_at=NOW)), must_stop(abandoned, one)] == [stops, stops]
 
 
 def test_a_job_is_sending_once_attended_and_applied_once_spawned():
@@ -44,12 +45,12 @@ def test_a_job_is_sending_once_attended_and_applied_once_spawned():
 def test_a_command_that_has_ended_was_sent(was, status):
     after = conclude(task(job(status=was, attendance=STARTED)), D, JobOutcome.SUCCEEDED, 0, now=NOW, problem="Odd.")
     end = JobEnd(JobOutcome.SUCCEEDED, NOW, 0, "Odd.")
-    assert after.unwrap() == task(job(status=status, attendance=STARTED, end=end), last_at=NOW)
+    assert after == task(job(status=status, attendance=STARTED, end=end), last_at=NOW)
 
 
 def test_a_command_has_no_say_over_a_task_that_was_reopened():
     reopened = task(earlier=(task(job(attendance=evolve(STARTED, close_on="exit"))),))
-    assert conclude(reopened, D, JobOutcome.FAILED, 1, now=NOW).unwrap() == reopened
+    assert conclude(reopened, D, JobOutcome.FAILED, 1, now=NOW) == reopened
 
 
 def test_a_job_that_has_reported_keeps_its_report_when_its_wrapper_is_given_up():

@@ -17,11 +17,12 @@ from wipgate.policy._sync.pull_requests import (
     follow_up,
     watch,
 )
+from wipgate.policy._tasks.dispatch import JobEnd, JobOutcome
 from wipgate.policy._tasks.summary import Cause, Claim
-from wipgate.policy._tasks.task import Closure, JobEnd, JobOutcome, Link, Outcome, Sighting, Work
+from wipgate.policy._tasks.task import Closure, Link, Outcome, Sighting, Work
 
 from support import NOW
-from support.records import BEFORE, MERGED, QUEUED, ended, job, refused, task, tick
+from support.records import BEFORE, MERGED, QUEUED, changed, ended, job, refused, task, tick
 
 LINK = Link("topic")
 LINKED = task(job(), link=LINK, started_under=2)
@@ -161,7 +162,7 @@ PASSED = ended(attendance=QUEUED, end=JobEnd(JobOutcome.SUCCEEDED, NOW, 0))
         ([PASSED], 899, None),
         ([evolve(PASSED, attendance=evolve(QUEUED, queued=False))], 900, None),
         ([evolve(PASSED, attendance=None)], 900, None),
-        ([PASSED, evolve(PASSED, id="again", lost_at=NOW)], 900, None),
+        ([PASSED, changed(PASSED, id="again", lost_at=NOW)], 900, None),
         ([job(attendance=QUEUED)], 900, None),
         ([job(), evolve(PASSED, id="other", role="tester")], 900, None),
         ([], 900, None),

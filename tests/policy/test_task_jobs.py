@@ -5,23 +5,13 @@ from attrs import evolve
 from returns.result import Success
 
 from wipgate.policy._leases import ProcessId
-from wipgate.policy._tasks.attending import conclude
+from wipgate.policy._tasks.dispatch import Attendance, Delivery, JobEnd, JobOutcome
 from wipgate.policy._tasks.jobs import confirm
-from wipgate.policy._tasks.task import (
-    Attendance,
-    Closure,
-    Delivery,
-    Enrollment,
-    JobEnd,
-    JobOutcome,
-    Outcome,
-    PlannedJob,
-    Work,
-)
+from wipgate.policy._tasks.task import Closure, Enrollment, Outcome, PlannedJob, Work
 from wipgate.policy.tasks import Inputs, Profile, Task, enroll, give_up, record, resolve, settle
 
 from support import NOW
-from support.records import BEFORE, MERGED, ended, entered, job, refused, task, tick
+from support.records import BEFORE, MERGED, changed, conclude, ended, entered, job, refused, task, tick
 
 ID = "developer-0"
 ITS_OWN, ANOTHER = Enrollment("e-1", ID, BEFORE), Enrollment("e-2", None, BEFORE)
@@ -122,10 +112,10 @@ def run_by_command(before, close_on):
 )
 def test_a_failed_command_loses_its_job_and_close_on_decides_about_the_task(status, close_on, closed):
     how = JobOutcome.FAILED if status else JobOutcome.SUCCEEDED
-    after = conclude(run_by_command(task(job()), close_on), ID, how, status, now=NOW).unwrap()
+    after = conclude(run_by_command(task(job()), close_on), ID, how, status, now=NOW)
     (done,) = after.dispatches
-    assert (done.end, done.lost_at) == (JobEnd(how, NOW, status), tick(1) if status else None)
-    assert after.closures == ((Closure(Outcome(closed), tick(2 if status else 1)),) if closed else ())
+    assert (done.end, done.lost_at) == (JobEnd(how, NOW, status), NOW if status else None)
+    assert after.closures == ((Closure(Outcome(closed), tick(1)),) if closed else ())
 
 
 @pytest.mark.parametrize(
@@ -135,8 +125,8 @@ def test_a_failed_command_loses_its_job_and_close_on_decides_about_the_task(stat
 )
 def test_a_failed_command_undoes_nothing_that_happened_meanwhile(before, close_on):
     before = run_by_command(before, close_on)
-    after = conclude(before, ID, JobOutcome.FAILED, 1, now=NOW).unwrap()
-    unended = tuple(evolve(each, end=None) for each in after.dispatches)
+    after = conclude(before, ID, JobOutcome.FAILED, 1, now=NOW)
+    unended = tuple(changed(each, end=None) for each in after.dispatches)
     assert evolve(after, dispatches=unended, last_at=before.last_at) == before
 
 

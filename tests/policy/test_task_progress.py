@@ -4,19 +4,10 @@ import pytest
 from attrs import evolve
 from returns.result import Success
 
+from wipgate.policy._tasks.dispatch import Report, Verdict
 from wipgate.policy._tasks.phases import earlier_roles
 from wipgate.policy._tasks.progress import needs_head
-from wipgate.policy._tasks.task import (
-    Closure,
-    Enrollment,
-    Evidence,
-    Outcome,
-    Phase,
-    PlannedJob,
-    Readback,
-    Report,
-    Verdict,
-)
+from wipgate.policy._tasks.task import Closure, Enrollment, Evidence, Outcome, Phase, PlannedJob, Readback
 from wipgate.policy.tasks import (
     Checkout,
     Hold,

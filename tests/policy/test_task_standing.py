@@ -5,8 +5,9 @@ import pytest
 from wipgate.policy import AssignmentRecord, DispatchRecord, ProgressRecord, TaskRecords, to_wire
 from wipgate.policy._capacity.accounting import Standing
 from wipgate.policy._tasks.audit import Audit, handles, task_problems
+from wipgate.policy._tasks.dispatch import Delivery
 from wipgate.policy._tasks.summary import Cause, Claim, markers, revision_of
-from wipgate.policy._tasks.task import Closure, Delivery, Enrollment, Link, Outcome, Phase, Work
+from wipgate.policy._tasks.task import Closure, Enrollment, Link, Outcome, Phase, Work
 from wipgate.policy.tasks import Inputs, Profile, TaskSummary, enroll, records, resolve, retry, summarize
 
 from support import NOW

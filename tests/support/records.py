@@ -5,20 +5,12 @@ from datetime import timedelta
 from attrs import evolve
 from returns.result import Failure
 
-from wipgate.policy import Refusal
+from wipgate.policy import Refusal, to_wire
+from wipgate.policy._config import QueueSettings
 from wipgate.policy._leases import ProcessId
-from wipgate.policy._tasks.task import (
-    Admission,
-    Attendance,
-    Closure,
-    Delivery,
-    Dispatch,
-    Move,
-    Outcome,
-    Phase,
-    Report,
-    Verdict,
-)
+from wipgate.policy._queue import Ending, end_job
+from wipgate.policy._tasks.dispatch import Attendance, Dispatch, DispatchState, Report, Verdict
+from wipgate.policy._tasks.task import Admission, Closure, Move, Outcome, Phase
 from wipgate.policy.tasks import BoundFile, Inputs, Task
 
 from support import NOW
@@ -51,7 +43,20 @@ def task(*jobs, inputs=None, **fields):
 def job(role="developer", status="applied", fix_round=0, **fields):
     """Its id, and its worker's name, are its role and round."""
     name = f"{role}-{fix_round}"
-    return evolve(Dispatch(name, role, fix_round, Delivery(status), BEFORE, "deep", name), **fields)
+    return changed(Dispatch(name, role, fix_round, DispatchState.OUT, BEFORE, "deep", name), status=status, **fields)
+
+
+def changed(one, status=None, **fields):
+    """The job with these fields, in the state that they amount to."""
+    wire = to_wire(other := evolve(one, **fields)) | {"status": str(status or one.status)}
+    del wire["state"]
+    return evolve(other, state=DispatchState(Dispatch._unwrap(wire)["state"]))
+
+
+def conclude(before, dispatch, outcome, status, *, now, problem=None):
+    """The task after that job's command has ended."""
+    one = before.dispatch(dispatch) or job()
+    return end_job(before, one, Ending(outcome, status, problem), None, QueueSettings(), now).task
 
 
 def ended(role="developer", verdict="pass", fix_round=0, head="head", **fields):
