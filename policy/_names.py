@@ -27,8 +27,10 @@ def line_problem(text: object, bytes_max: int = NOTE_BYTES_MAX) -> str | None:
         return f"must be text, not {shown(text)}"
     if not text.strip():
         return "must not be blank"
-    if text.splitlines() != [text] or "\0" in text:
+    if text.splitlines() != [text]:
         return "must be one line"
+    if "\0" in text:
+        return "must have no NUL character"
     try:
         size = len(text.encode())
     except UnicodeEncodeError:

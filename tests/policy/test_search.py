@@ -24,7 +24,9 @@ def test_a_page_is_a_small_plain_number(page):
 
 
 def test_a_text_that_no_name_could_hold_and_an_unknown_state_are_refused():
-    assert parse_search(repository="a\0b") == refused("invalid_search", "The text to search for must be one line.")
+    assert parse_search(repository="a\0b") == refused(
+        "invalid_search", "The text to search for must have no NUL character."
+    )
     assert parse_search(state="late") == refused(
         "invalid_search", f"There is no state 'late'; there are {', '.join(State)}."
     )
