@@ -78,6 +78,14 @@ def lowest(session: nox.Session) -> None:
 
 
 @nox.session(default=False)
+def released(session: nox.Session) -> None:
+    """The examples and the manual's snippets of each release, against today's code. Arguments after -- go to pytest."""
+    install(session, "test")
+    session.chdir("tests")
+    session.run("python", "-m", "frozen.released", *session.posargs)
+
+
+@nox.session(default=False)
 def coverage(session: nox.Session) -> None:
     """The in-process tests must take every branch of policy/."""
     install(session, "test", "mutants")
