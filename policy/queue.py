@@ -1,6 +1,9 @@
-"""Which job goes next: finish first, then priority, then a fair share for each repository."""
+"""Which job goes next, and what its end means: a retry, an escalation, or a pause of its worker kind."""
 
-from ._queue import QueuedJob, QueueOrder, Selection, queue_order, take_next
+from ._queue import Changes, Ending, JobResult, QueuedJob, QueueOrder, Selection, queue_order, record_end, take_next
 from ._readiness import Breaker, FailedAttempt
 
-__all__ = ["Breaker", "FailedAttempt", "QueueOrder", "QueuedJob", "Selection", "queue_order", "take_next"]
+__all__ = [
+    "Breaker", "Changes", "Ending", "FailedAttempt", "JobResult", "QueueOrder", "QueuedJob", "Selection", "queue_order",
+    "record_end", "take_next",
+]

@@ -5,16 +5,15 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import datetime
 from typing import NamedTuple, TypeVar
 
+from wipgate.policy import Snapshot
 from wipgate.policy import _queue as rules
 from wipgate.policy._queue import REPORT_BYTES_MAX, Ending
-from wipgate.policy._readiness import Breaker, Reading, queue_settings, spent_quota
+from wipgate.policy._readiness import Breaker, Facts, Reading
 from wipgate.policy._tasks import Attendance, CloseOn, Delivery, Dispatch, Step, Task, must_stop
-from wipgate.policy._update import Update
 
-from .._errors import InputError, StoreError, WipgateError
+from .._errors import InputError, StoreError, WipgateError, accepted
 from .._files.text import read_prose
 from .._store import notes, revisions, tasks, texts
 from .._store.protocol import CANNOT_LEASE, OUTCOME_UNKNOWN, UNREACHABLE, Store, Transaction
@@ -45,9 +44,7 @@ class Attendant:
         runs_command: bool = True,
         logs: str | None = None,
     ) -> None:
-        if close_on not in (None, "failure", "exit"):
-            raise ValueError(f"close_on must be 'failure' or 'exit', not {close_on!r}.")
-        self._store, self.queued, self._close_on, self._logs = store, queued, close_on, logs
+        self._store, self.queued, self._close_on, self._logs = store, queued, rules.check_close_on(close_on), logs
         self.status = Delivery.SENDING if runs_command else Delivery.APPLIED
         self.lease: Lease | None = None
         self.name = ""
@@ -128,25 +125,19 @@ def record_end(store: Store, dispatch: str, ending: Ending) -> Task:
     """A repeat changes nothing."""
     with store.write(reading=[tasks.by_handle(dispatch), notes.ALL, revisions.NEWEST]) as transaction:
         task, now = owner_of(transaction, dispatch, "dispatch"), transaction.now()
-        if (job := task.dispatch(dispatch)) is None or job not in task.dispatches:
-            return task
-        breaker = notes.Notes(transaction).all(Breaker).get(job.kind)
-        ended = rules.end_job(task, job, ending, breaker, queue_settings(revisions.find_in_force(transaction)), now)
-        if ending.result.quota_spent and job.attended:
-            note_spent_quota(store, transaction, job.kind, ending.result.quota_until)
+        noted, config = notes.Notes(transaction), revisions.find_in_force(transaction)
+        breakers, quota = noted.all(Breaker), list(noted.all(Reading).values())
+        facts = Facts(now=now, snapshot=Snapshot.of(), config=config, breakers=breakers, quota=quota)
+        known = {task.name: task}
+        for name in {each.task for breaker in breakers.values() for each in breaker.failures} - {task.name}:
+            # One damaged record must not keep every job from ending.
+            with suppress(StoreError):
+                known[name] = known_task(transaction, name)
+        changes = accepted(rules.record_end(known.values(), facts, dispatch, ending))
         texts.put(transaction, ending.result.report or "")
-        save(store, transaction, Update(task.name, task, ended.task))
-        save(store, transaction, Update(job.kind, breaker, ended.breaker))
-        for attempt in ended.refunds:
-            other = known_task(transaction, attempt.task)
-            save(store, transaction, Update(other.name, other, rules.refund(other, attempt.role, now)))
-    return ended.task
-
-
-def note_spent_quota(store: Store, transaction: Transaction, kind: str, reset: datetime | None) -> None:
-    known = notes.Notes(transaction).all(Reading).get(kind)
-    pause = queue_settings(revisions.find_in_force(transaction)).breaker_seconds
-    save(store, transaction, Update(kind, known, spent_quota(kind, reset, known, pause, transaction.now())))
+        for update in rules.updates_of(changes, known, facts):
+            save(store, transaction, update)
+    return changes.tasks.get(task.name, task)
 
 
 def insisting(

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from wipgate.policy._agents import AGENTS, EVENT_BYTES_MAX, Events, Heard, unheard
+from wipgate.policy._agents import EVENT_BYTES_MAX, Heard, Stream, unheard
 from wipgate.policy._queue import Ending
 
 from .._system.tap import Lines, Tap
@@ -17,31 +17,25 @@ class Listener:
     """With no agent it hears nothing, and the command keeps its own output."""
 
     def __init__(self, agent: str | None) -> None:
-        self._agent, self._heard = agent, Heard()
+        self._agent, self._stream = agent, Stream(agent) if agent else None
         self._tap: Tap | None = None
 
     def before(self, stdout: int | None) -> int | None:
         """Where the command must write, for its output to reach `stdout`."""
-        if (agent := self._agent) is None:
+        if (stream := self._stream) is None:
             return stdout
-
-        events = Events()
-
-        def hear(line: bytes) -> None:
-            for event in events.ended_by(line):
-                self._heard = AGENTS[agent].read(self._heard, event, datetime.now(UTC))
-
-        self._tap = Tap(_STDOUT if stdout is None else stdout, Lines(hear, EVENT_BYTES_MAX))
+        lines = Lines(lambda line: stream.hear(line, datetime.now(UTC)), EVENT_BYTES_MAX)
+        self._tap = Tap(_STDOUT if stdout is None else stdout, lines)
         return self._tap.inlet
 
     def heard(self) -> Heard:
         """Once the command is gone."""
         if self._tap:
             self._tap.end()
-        return self._heard
+        return self._stream.heard if self._stream else Heard()
 
     def warn_if_unheard(self, ending: Ending) -> None:
-        if self._agent and (warning := unheard(self._agent, ending, self._heard)):
+        if self._agent and (warning := unheard(self._agent, ending, self.heard())):
             with suppress(OSError):
                 warnings.warn(warning, stacklevel=1)
 

@@ -2,22 +2,18 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import closing
-from datetime import datetime
 from functools import cache, partial
-from itertools import chain
 
 from attrs import evolve
 
 from wipgate.policy import _queue as rules
-from wipgate.policy import _tasks as task_rules
 from wipgate.policy._agents import check_one_program
-from wipgate.policy._queue import Entry, Idleness, QueueOrder, Selection
-from wipgate.policy._readiness import Case, callers_executor, reserve, retry_at
-from wipgate.policy._tasks import Delivery, Step, Task
+from wipgate.policy._queue import Backlog, Candidate, Idleness, QueueOrder, Selection, Terms, Unread
+from wipgate.policy._readiness import Case, Facts, callers_executor
+from wipgate.policy._tasks import Step, Task
 from wipgate.policy._time import check_timeout
-from wipgate.policy._update import Update
 
 from .._errors import StoreError, accepted
 from .._probes.inputs import Probes
@@ -124,112 +120,53 @@ class Taker:
             return partial(recovery.recover_all, self.store, suspects)
         if not probes.covers(Task("")):
             return partial(probes.read, [])
-        view = _View(transaction, Stored(transaction, revision, None, counted=True), self._selection, probes)
-        passed: list[Case] = []
-        unread: list[Task] = []
-        chosen = rules.first_to_go(self._candidates(view, passed, unread))
-        if unread:
-            return partial(probes.read, unread)
-        self._note_obstacles(transaction, probes, [case for case in passed if not chosen or case.task != chosen.task])
-        if chosen is not None:
-            return self._reserve(transaction, chosen, revision, view.last_start)
-        step = rules.no_start(case for task in view.tasks(narrow=False) for case in view.jobs(task))
-        self.due_seconds = seconds_until([step.retry_at, *map(retry_at, passed)], view.now)
-        return step
+        stored = Stored(transaction, revision, None, counted=True)
+        selection = callers_selection(transaction, stored, self._selection, probes)
+        backlog = StoredBacklog(transaction, stored, selection, probes)
+        choice = rules.choose(backlog, selection, self._rests)
+        if isinstance(choice, Unread):
+            return partial(probes.read, choice.tasks)
+        for noted in choice.noted:
+            save(self.store, transaction, noted)
+        self._rests |= dict.fromkeys(choice.obstructed, time.monotonic() + REST_SECONDS)
+        if isinstance(choice.job, Case):
+            return self._reserve(transaction, choice.job, backlog, revision)
+        self.due_seconds = seconds_until(choice.due_times, stored.shared.now)
+        return choice.job
 
-    def _candidates(self, view: "_View", passed: list[Case], unread: list[Task]) -> Iterator[Case]:
-        """It stops at tasks whose files and checkouts must be read first: the more have failed, the more at once."""
-        for task in view.tasks(narrow=True):
-            if task.obstacle and task.name in self._rests:
-                continue
-            if not view.probes.covers(task):
-                cases = view.jobs(evolve(task, obstacle=None))
-                if any(map(rules.can_go, cases)):
-                    unread.append(task)
-                else:
-                    passed += cases
-                if len(unread) > len(passed):
-                    return
-            elif unread:
-                return
-            else:
-                for case in view.jobs(task):
-                    passed.append(case)
-                    yield case
-
-    def _note_obstacles(self, transaction: Transaction, probes: Probes, passed: list[Case]) -> None:
-        """What cannot be seen from this host is left to the host that can."""
-        for case in {case.task.name: case for case in passed if case.probed and probes.sees_all(case.task)}.values():
-            if met := rules.outside_obstacle(case):
-                self._rests[case.task.name] = time.monotonic() + REST_SECONDS
-            if met != case.task.obstacle:
-                save(self.store, transaction, Update(case.task.name, case.task, evolve(case.task, obstacle=met)))
-
-    def _reserve(self, transaction: Transaction, case: Case, revision: int, last_start: int) -> Step:
-        now, dispatch = case.facts.now, new_id("d")
-        task, step = accepted(reserve(evolve(case, task=rules.after_start(case.task, last_start)), dispatch, revision))
-        attendance = self.attendant.attend(dispatch) if self.attendant else None
-        status = self.attendant.status if self.attendant else Delivery.RESERVED
-        task = task_rules.attend(task, attendance, task_rules.deadline_of(self._seconds_max, now), status)
-        if attendance:
-            self.assignment = assignment_of(transaction, task, step)
-        save(self.store, transaction, Update(task.name, case.task, task))
-        if rules.is_trial(case):
-            breaker = case.facts.breakers[str(case.kind)]
-            trial = rules.begin_trial(breaker, attendance.lease if attendance else None, now)
-            save(self.store, transaction, Update(breaker.kind, breaker, trial))
+    def _reserve(self, transaction: Transaction, case: Case, backlog: Backlog, revision: int) -> Step:
+        dispatch = new_id("d")
+        terms = Terms(self._seconds_max)
+        if self.attendant:
+            terms = Terms(self._seconds_max, self.attendant.attend(dispatch), self.attendant.status)
+        changes, step = accepted(rules.take(case, backlog, dispatch, revision, terms))
+        if self.attendant:
+            self.assignment = assignment_of(transaction, changes.tasks[step.task], step)
+        for update in rules.updates_of(changes, {step.task: case.task}, case.facts):
+            save(self.store, transaction, update)
         return step
 
 
-class _View:
-    """The queue as one transaction sees it."""
+class StoredBacklog:
+    """The waiting tasks as one transaction sees them."""
 
     def __init__(self, transaction: Transaction, stored: Stored, selection: Selection, probes: Probes) -> None:
-        self._transaction, self._stored, self.probes = transaction, stored, probes
-        self._selection = callers_selection(transaction, stored, selection, probes)
-        self.now: datetime = stored.shared.now
-        self.last_start = rules.NEVER_STARTED
+        self._transaction, self._stored, self._selection, self._probes = transaction, stored, selection, probes
+        self.demand = cache(partial(queue.demand, transaction))
+        self.last_starts = cache(partial(queue.last_starts, transaction))
 
-    def tasks(self, *, narrow: bool) -> Iterator[Task]:
-        """In the queue's order. If `narrow`, most of those that cannot start are left out unread."""
-        reader = queue.Reader(self._transaction, str(self._selection.executor), narrow=narrow)
-        wanted, seen = self._selection.repositories, set()
-        for entry in chain(reader.started(), self._new(reader, narrow)):
-            if entry.task not in seen and (not wanted or entry.repository in wanted):
-                seen.add(entry.task)
-                self._stored.load([task := known_task(self._transaction, entry.task)])
-                yield task
+    def index(self, *, narrow: bool) -> queue.Reader:
+        return queue.Reader(self._transaction, self._selection, narrow=narrow)
 
-    def jobs(self, task: Task) -> list[Case]:
-        probes = self.probes if self.probes.covers(task) else None
-        return rules.jobs_of(task, self._stored.facts(task, probes), self._selection, probed=probes is not None)
+    def facts(self, repository: str | None = None) -> Facts:
+        self._stored.load_budgets([repository] if repository else [])
+        return self._stored.shared
 
-    def _new(self, reader: queue.Reader, narrow: bool) -> Iterator[Entry]:
-        if not rules.takes_new_tasks(self._selection):
-            return
-        facts, wanted = self._stored.shared, self._selection.repositories
-        heads = [(head, at) for head, at in reader.heads() if not wanted or head.repository in wanted]
-        shares = {head.repository: rules.share_of(head.repository, facts.snapshot, at) for head, at in heads}
-        self.last_start = max((at for _, at in heads), default=self.last_start)
-
-        @cache
-        def is_full(repository: str) -> bool:
-            return narrow and rules.is_full(repository, facts)
-
-        def line(head: Entry) -> Iterator[Entry]:
-            yield head
-            if is_full(head.repository):
-                return
-            self._stored.load_budgets([head.repository])
-            if not narrow or rules.has_room_for_new(head.repository, facts, self._selection):
-                yield from reader.behind(head)
-
-        lines = [line(head) for head, _ in heads]
-        excepted = rules.excepted(facts) if narrow and heads else set()
-        lines += [iter([each]) for each in reader.named(excepted) if each.repository in shares]
-        for entry in rules.fairly(lines, shares):
-            if entry.task in excepted or not is_full(entry.repository):
-                yield entry
+    def candidate(self, name: str) -> Candidate:
+        self._stored.load([task := known_task(self._transaction, name)])
+        probed = self._probes.covers(task)
+        facts = self._stored.facts(task, self._probes if probed else None)
+        return Candidate(task, facts, probed, self._probes.sees_all(task))
 
 
 def callers_selection(transaction: Transaction, stored: Stored, selection: Selection, probes: Probes) -> Selection:
@@ -240,7 +177,6 @@ def callers_selection(transaction: Transaction, stored: Stored, selection: Selec
 
 
 def read_order(store: Store, selection: Selection, limit: int | None) -> QueueOrder:
-    """As `next` would, it reads files and checkouts up to the first job that can go."""
     probes = Probes(shared=store.shared)
     probes.read([])
     with store.read() as transaction:
@@ -248,19 +184,12 @@ def read_order(store: Store, selection: Selection, limit: int | None) -> QueueOr
         stored = Stored(transaction, in_force(store, transaction), None).load(open_tasks)
         selection, starts = callers_selection(transaction, stored, selection, probes), queue.last_starts(transaction)
     stored.confirm(store)
-    found = False
 
-    def jobs(task: Task) -> list[Case]:
-        nonlocal found
-        unprobed = partial(rules.jobs_of, facts=stored.facts(task), selection=selection, probed=False)
-        if found or not any(map(rules.can_go, unprobed(evolve(task, obstacle=None)))):
-            return unprobed(task)
-        probes.read([task])
-        cases = rules.jobs_of(task, stored.facts(task, probes), selection)
-        found = any(map(rules.can_go, cases))
-        return cases
+    def candidate(task: Task, probed: bool) -> Candidate:
+        probes.read([task] if probed else [])
+        return Candidate(task, stored.facts(task, probes if probed else None), probed)
 
-    return rules.front(open_tasks, stored.shared.snapshot, starts, selection, jobs, limit)
+    return rules.front(open_tasks, stored.shared.snapshot, starts, selection, candidate, limit)
 
 
 def read_idleness(store: Store, selection: Selection) -> Idleness:

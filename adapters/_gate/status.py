@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from wipgate.policy import Config, Snapshot
 from wipgate.policy._budgets import budgets_of
 from wipgate.policy._pools import pool_limits
-from wipgate.policy._queue import QueueOrder, Selection, front, jobs_of
+from wipgate.policy._queue import Candidate, QueueOrder, Selection, front
 from wipgate.policy._readiness import Facts, books_of
 from wipgate.policy._status import (
     COUNTED_KINDS,
@@ -66,13 +66,12 @@ def _of_store(store: Store, now: datetime | None, rows_max: int | None, holders_
     stored.confirm(store)
     now = stored.shared.now
     pools = pool_statuses(pool_limits(config), living, now)
-    anyone = Selection(executor=None)
     order = front(
         open_tasks,
         stored.shared.snapshot,
         starts,
-        anyone,
-        lambda task: jobs_of(task, stored.facts(task), anyone, probed=False),
+        Selection(executor=None),
+        lambda task, _: Candidate(task, stored.facts(task), probed=False),
         rows_max,
     )
     of_tasks = task_status([stored.case(task) for task in open_tasks], stored.shared, order, rows_max, holders_max)

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import repeat
 from typing import Any, NamedTuple
 
-from wipgate.policy._queue import entry_of, held_until, last_starts, priorities
+from wipgate.policy._queue import entry_of, held_until, last_starts
 from wipgate.policy._sync import followed_until
 from wipgate.policy._tasks import (
     Dispatch,
@@ -52,21 +52,21 @@ _OWN_ROWS: Mapping[str, Callable[[Task], list[Row]]] = {
     "lanes": lambda task: [(task.name, task.repository, task.lane)] if task.lane and standing(task) else [],
     "links": _linked,
     "attended": _attended,
+    "dependencies": lambda task: [
+        (task.name, name, task.priority if awaited(task) else None) for name in task.inputs.after
+    ],
 }
 
 
-def _edges(task: Task, priority: int) -> list[Row]:
-    return [(task.name, name, priority if awaited(task) else None) for name in task.inputs.after]
-
-
-def _queued(task: Task, priority: int, unmet: Callable[[], int] = int) -> list[Row]:
-    if (entry := entry_of(task, priority)) is None:
+def _queued(task: Task, unmet: Callable[[], int] = int) -> list[Row]:
+    if (entry := entry_of(task)) is None:
         return []
-    return [(task.name, *entry[:4], entry.repository, task.inputs.executor, task.lane, held_until(task), unmet())]
+    place = (task.name, *entry[:4], entry.repository, task.inputs.executor, task.lane)
+    return [(*place, held_until(task), unmet())]
 
 
 def derive(tasks: Iterable[Task]) -> dict[str, set[Row]]:
-    rows: dict[str, set[Row]] = {table: set() for table in (*_OWN_ROWS, "dependencies", "queue")}
+    rows: dict[str, set[Row]] = {table: set() for table in (*_OWN_ROWS, "queue")}
     starts: dict[str, int] = {}
     merged, still_open = set(), []
     for task in tasks:
@@ -75,14 +75,10 @@ def derive(tasks: Iterable[Task]) -> dict[str, set[Row]]:
         starts |= {name: max(at, starts.get(name, at)) for name, at in last_starts([task]).items()}
         if not is_closed(task):
             still_open.append(task)
-            continue
-        rows["dependencies"].update(_edges(task, 0))
-        if outcome(task) is Outcome.MERGED:
+        elif outcome(task) is Outcome.MERGED:
             merged.add(task.name)
-    inherited = priorities(still_open)
     for task in still_open:
-        rows["dependencies"].update(_edges(task, inherited[task.name]))
-        rows["queue"].update(_queued(task, inherited[task.name], partial(len, set(task.inputs.after) - merged)))
+        rows["queue"].update(_queued(task, partial(len, set(task.inputs.after) - merged)))
     return rows | {"repositories": set(starts.items())}
 
 
@@ -94,31 +90,19 @@ class Marks(NamedTuple):
     starts: Mapping[str, int]
     merged: bool
     queued: list[Row]
-    edges: list[Row]
-
-
-_UNKNOWN = Marks((), {table: [] for table in _OWN_ROWS}, {}, False, [], [])
-# The task that one write saves is mostly the one that the next replaces.
-_last_marked: tuple[Task | None, Marks] = (None, _UNKNOWN)
 
 
 def marks_of(task: Task | None) -> Marks:
-    global _last_marked
     if task is None:
-        return _UNKNOWN
-    last, marks = _last_marked
-    if task is not last:
-        counted, is_open = markers(task)
-        marks = Marks(
-            (task.repository, int(counted), int(is_open)),
-            {table: rows_of(task) for table, rows_of in _OWN_ROWS.items()},
-            last_starts([task]),
-            outcome(task) is Outcome.MERGED,
-            _queued(task, task.priority) if is_open else [],
-            _edges(task, task.priority),
-        )
-        _last_marked = task, marks
-    return marks
+        return Marks((), {table: [] for table in _OWN_ROWS}, {}, False, [])
+    counted, is_open = markers(task)
+    return Marks(
+        (task.repository, int(counted), int(is_open)),
+        {table: rows_of(task) for table, rows_of in _OWN_ROWS.items()},
+        last_starts([task]),
+        outcome(task) is Outcome.MERGED,
+        _queued(task) if is_open else [],
+    )
 
 
 def update(transaction: Transaction, was: Marks, now: Marks, after: Task, find: Find) -> None:
@@ -134,14 +118,9 @@ def update(transaction: Transaction, was: Marks, now: Marks, after: Task, find: 
     if change := was.merged - now.merged:
         waiting = "SELECT task FROM dependencies WHERE after = ?"
         transaction.execute(f"UPDATE queue SET unmet = unmet + ? WHERE task IN ({waiting})", (change, after.name))
-    if (was.queued, was.edges) != (now.queued, now.edges):
+    if (was.queued, was.rows["dependencies"]) != (now.queued, now.rows["dependencies"]):
         _replace(transaction, "queue", was.queued, [])
-        for row in now.queued and _queued(after, _priority(transaction, after), partial(_count_unmet, after, find)):
-            transaction.execute(insertion("queue"), row)
-    if was.edges != now.edges:
-        _replace(transaction, "dependencies", was.edges, [])
-        _replace(transaction, "dependencies", [], _edges(after, _priority(transaction, after)))
-        _hand_on(transaction, {name for _, name, _ in was.edges + now.edges}, find)
+        _replace(transaction, "queue", [], now.queued and _queued(after, partial(_count_unmet, after, find)))
 
 
 def _replace(transaction: Transaction, table: str, old: list[Row], new: list[Row]) -> None:
@@ -160,26 +139,6 @@ def _replace(transaction: Transaction, table: str, old: list[Row], new: list[Row
 
 def _count_unmet(task: Task, find: Find) -> int:
     return sum(outcome(find(name) or Task(name)) is not Outcome.MERGED for name in set(task.inputs.after))
-
-
-def _priority(transaction: Transaction, task: Task) -> int:
-    ((inherited,),) = transaction.query("SELECT max(priority) FROM dependencies WHERE after = ?", (task.name,))
-    return task.priority if inherited is None else max(task.priority, int(inherited))
-
-
-def _hand_on(transaction: Transaction, names: set[str], find: Find) -> None:
-    """These tasks may inherit another priority now, and so may those that they come after."""
-    while names:
-        if (task := find(names.pop())) is None or is_closed(task):
-            continue
-        priority = _priority(transaction, task)
-        if entry := entry_of(task, priority):
-            transaction.execute("UPDATE queue SET urgency = ? WHERE task = ?", (entry.urgency, task.name))
-        if transaction.query(
-            "SELECT 1 FROM dependencies WHERE task = ? AND priority <> ? LIMIT 1", (task.name, priority)
-        ):
-            transaction.execute("UPDATE dependencies SET priority = ? WHERE task = ?", (priority, task.name))
-            names.update(task.inputs.after)
 
 
 def all_rows(transaction: Transaction, table: str) -> set[Row]:

@@ -12,7 +12,10 @@ from .readers import AGENTS
 
 
 def with_heard(ending: Ending, heard: Heard) -> Ending:
-    """Each figure of a result file goes before the stream's. No result file undoes an error."""
+    """Add what an agent's output said to how its job ended.
+
+    An error fails a job that has exited 0. Each figure that `ending` has goes before the stream's.
+    """
     result = overlaid(heard.result, ending.result)
     outcome = JobOutcome.FAILED if heard.error and ending.outcome is JobOutcome.SUCCEEDED else ending.outcome
     return evolve(ending, outcome=outcome, problem=ending.problem or heard.error, result=result)

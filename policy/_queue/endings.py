@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from attrs import Factory, evolve, frozen
+from attrs import Factory, evolve, field, frozen
 from returns.pipeline import is_successful
 from returns.result import Result
 
@@ -11,7 +11,7 @@ from .._config import QueueSettings
 from .._names import role_of
 from .._readiness import INDEPENDENT_ROLES, Breaker
 from .._refusal import Refusal
-from .._tasks import Attendance, Dispatch, JobEnd, JobEvent, JobOutcome, Outcome, Task, Verdict, is_closed
+from .._tasks import Attendance, CloseOn, Dispatch, JobEnd, JobEvent, JobOutcome, Outcome, Task, Verdict, is_closed
 from .attempts import Ended, deferred, escalated, failed, use_attempt
 from .result import JobResult
 
@@ -23,15 +23,33 @@ FAILURES = frozenset({JobOutcome.FAILED, JobOutcome.TIMED_OUT, JobOutcome.LOST})
 _NO_ATTEMPT = frozenset({JobOutcome.DEFERRED, JobOutcome.CANCELLED})
 
 
+def _outcome(name: JobOutcome | str) -> JobOutcome:
+    return JobOutcome(name)
+
+
 @frozen
 class Ending:
-    """How an attempt ended, as its wrapper saw it. `head` is the commit that the task's checkout is at."""
+    """How a job has ended, as the one who ran it saw it.
 
-    outcome: JobOutcome
+    Attributes:
+        outcome: "succeeded", "failed", "timed_out", "lost", "deferred" or "cancelled".
+        exit_status: Its command's, if it had one.
+        problem: In words, how it failed.
+        result: What it said of itself.
+        head: The commit that its task's checkout is at, if it has one.
+    """
+
+    outcome: JobOutcome = field(converter=_outcome)
     exit_status: int | None = None
     problem: str | None = None
     result: JobResult = Factory(JobResult)
     head: str | None = None
+
+
+def check_close_on(close_on: CloseOn | None) -> CloseOn | None:
+    if close_on not in (None, "failure", "exit"):
+        raise ValueError(f"close_on must be 'failure' or 'exit', not {close_on!r}.")
+    return close_on
 
 
 def ending_of(outcome: JobOutcome, exit_status: int, result: Result[JobResult, Refusal], head: str | None) -> Ending:

@@ -5,7 +5,7 @@ from enum import StrEnum, auto
 
 from .._readiness import Case, Facts, Reason, State, obstacles, situation
 from .._tasks import JobState, Task, in_cycles, job_state
-from .choice import Selection, is_selected
+from .selection import Selection, is_selected
 
 
 class Idleness(StrEnum):

@@ -2,7 +2,7 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import timedelta
 from itertools import chain
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from attrs import evolve
 
 from .._capacity import Snapshot
 from .._readiness import open_roles
-from .._tasks import Phase, Task, awaited, is_closed, reachable, standing, started_at
+from .._tasks import Phase, Task, awaited, reachable, standing, started_at
 from .._time import FOR_EVER, instant
 
 # Times are whole microseconds, so that a store can index them. Its indexes spell out `NEW`.
@@ -42,14 +42,23 @@ class Share(NamedTuple):
     last_start: int
 
 
-def entry_of(task: Task, priority: int) -> Entry | None:
-    """`priority` is the highest of its own and those that it inherits."""
+class Demand(NamedTuple):
+    """Who waits for whom among the open tasks. It may leave out whatever raises no task's priority.
+
+    `asked` has, for each task that others come after, their highest priority. `after` has what it comes after itself.
+    """
+
+    asked: Mapping[str, int]
+    after: Mapping[str, Sequence[str]]
+
+
+def entry_of(task: Task) -> Entry | None:
     if not task.admissions or not open_roles(task):
         return None
     place = (task.arrival, task.name, str(task.repository))
     if standing(task):
         return Entry(_STAGES[task.stage], 0, instant(started_at(task) or task.admissions[0].at), *place)
-    return Entry(NEW, -priority, instant(task.admissions[0].at), *place)
+    return Entry(NEW, -task.priority, instant(task.admissions[0].at), *place)
 
 
 def held_until(task: Task) -> int:
@@ -74,18 +83,30 @@ def after_start(task: Task, last_start: int) -> Task:
     return evolve(task, last_at=task.last_at + timedelta(microseconds=last_start - instant(task.last_at)))
 
 
-def priorities(tasks: Iterable[Task]) -> dict[str, int]:
-    """Each open task has the priority of any open task that comes after it, however indirectly, if that is higher."""
-    by_name = {task.name: task for task in tasks if not is_closed(task)}
+def demand_of(tasks: Iterable[Task]) -> Demand:
+    waiting = sorted(filter(awaited, tasks), key=lambda task: task.priority)
+    asked = {name: task.priority for task in waiting for name in awaited(task)}
+    return Demand(asked, {task.name: awaited(task) for task in waiting})
+
+
+def inherited(demand: Demand) -> dict[str, int]:
+    """For each task, the highest priority among the open tasks that come after it, however indirectly."""
     found: dict[str, int] = {}
 
     def unranked(name: str) -> list[str]:
-        return [each for each in awaited(by_name[name]) if each in by_name and each not in found]
+        return [each for each in demand.after.get(name, ()) if each not in found]
 
-    for task in sorted(by_name.values(), key=lambda task: -task.priority):
-        if task.name not in found:
-            found |= dict.fromkeys([task.name, *reachable(task.name, unranked)], task.priority)
+    for name, priority in sorted(demand.asked.items(), key=lambda pair: -pair[1]):
+        if name not in found:
+            found |= dict.fromkeys([name, *reachable(name, unranked)], priority)
     return found
+
+
+def hurried(entry: Entry, priorities: Mapping[str, int]) -> Entry:
+    """A new task has the priority that it inherits, if that is higher than its own."""
+    if entry.stage < NEW or entry.task not in priorities:
+        return entry
+    return entry._replace(urgency=min(entry.urgency, -priorities[entry.task]))
 
 
 def share_of(repository: str, snapshot: Snapshot, last_start: int) -> Share:
@@ -99,8 +120,8 @@ def in_order(
     goes: Callable[[Entry], bool] = lambda _: False,
 ) -> Iterator[Entry]:
     """The whole queue, from all open tasks and each repository's last start."""
-    inherited = priorities(tasks)
-    entries = sorted(entry for task in tasks if (entry := entry_of(task, inherited.get(task.name, 0))))
+    priorities = inherited(demand_of(tasks))
+    entries = sorted(hurried(entry, priorities) for task in tasks if (entry := entry_of(task)))
     lines = defaultdict(list)
     for entry in entries:
         if entry.stage == NEW:

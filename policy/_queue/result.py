@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from decimal import Decimal
 
-from attrs import asdict, evolve, frozen
+from attrs import Factory, asdict, evolve, field, frozen
 from returns.result import Result, Success
 
 from .._amounts import money_problem, parse_money, tokens_problem
@@ -12,7 +12,7 @@ from .._config import Node
 from .._names import branch_problem
 from .._refusal import Refusal, refuse, shown
 from .._tasks import Verdict
-from .._time import parse_instant
+from .._time import parse_instant, require_zone
 
 REPORT_BYTES_MAX = 1024 * 1024
 KEYS_MAX = 1000
@@ -20,17 +20,37 @@ FAULTS_SHOWN = 3
 _FIGURES = ("cost", "tokens", "quota_until")
 
 
+def _verdict(name: Verdict | str | None) -> Verdict | None:
+    return None if name is None else Verdict(name)
+
+
+def _time(time: datetime | None) -> datetime | None:
+    return time and require_zone(time)
+
+
 @frozen(kw_only=True)
 class JobResult:
-    verdict: Verdict | None = None
+    """What a job says of itself, as a command does in `result.json`. Each part is optional.
+
+    Attributes:
+        verdict: "pass" or "blocking". A reviewer or tester must give one.
+        report: Its text. The task keeps only the SHA-256.
+        branch: Links the task to that branch.
+        pull_request: Links it to the request of that number.
+        cost: All that the job has cost.
+        tokens: All that it has used.
+        quota_until: When its worker's spent quota comes back.
+        quota_spent: Whether that quota is used up, even if nobody knows until when.
+    """
+
+    verdict: Verdict | None = field(default=None, converter=_verdict)
     report: str | None = None
     branch: str | None = None
     pull_request: int | None = None
     cost: Decimal | None = None
     tokens: int | None = None
-    # The worker's quota is used up, until that time if it is known.
-    quota_spent: bool = False
-    quota_until: datetime | None = None
+    quota_until: datetime | None = field(default=None, converter=_time)
+    quota_spent: bool = Factory(lambda self: self.quota_until is not None, takes_self=True)
 
 
 def parse_result(document: object) -> Result[JobResult, Refusal]:

@@ -118,17 +118,17 @@ def test_it_takes_what_the_model_takes_and_leaves_no_room_idle(drawn, wanted):
         ]
         mine.sort(key=lambda n: rank(world, started, n))
         first = next((n for n in mine if can_start(world, world[n], overall, each)), None)
-        task, step = take_next(tasks, facts, dispatch="next", selection=selection).unwrap()
+        changes, step = take_next(tasks, facts, dispatch=f"next-{turn}", selection=selection).unwrap()
         order = queue_order(tasks, facts, selection=selection)
         assert (sorted(job.task for job in order.jobs), order.total) == (sorted(map(name, mine)), len(mine))
         if first is None:
-            assert (task, bool(step), step.task) == (None, False, name(mine[0]) if mine else "")
+            assert (changes.tasks, bool(step), step.task) == ({}, False, name(mine[0]) if mine else "")
             assert all(job.reason for job in order.jobs)
             return
         assert (bool(step), step.task, step.role) == (True, name(first), ROLES[STEPS[world[first].step]])
         assert next(job.task for job in order.jobs if job.reason is None) == step.task
         started += [first] * (first not in started)
-        tasks[first], world[first] = task, world[first]._replace(step="running")
+        tasks[first], world[first] = changes.tasks[step.task], world[first]._replace(step="running")
     pytest.fail("It took more jobs than there are.")
 
 

@@ -6,7 +6,8 @@ import pytest
 from attrs import evolve
 
 from wipgate.policy import Snapshot, parse_config
-from wipgate.policy._queue import choice, idleness
+from wipgate.policy._queue import backlog, choice, idleness
+from wipgate.policy._queue.selection import check_selection, jobs_of, takes_new_tasks
 from wipgate.policy._readiness import Breaker, Facts, FailedAttempt, case_of
 from wipgate.policy._tasks import Allowance
 from wipgate.policy.queue import Selection, queue_order, take_next
@@ -34,16 +35,16 @@ FULL = evolve(FACTS, snapshot=Snapshot.of([("other", "acme/api", False)]))
 )
 def test_a_selection_keeps_the_jobs_that_fit_all_its_parts(selection, roles):
     verifying = task(ended(), inputs=Inputs(profile=Profile.FULL, exclude_kinds=["deep"]), moves=(entered("verify"),))
-    assert [case.role for case in choice.jobs_of(verifying, FACTS, Selection(**selection))] == roles
+    assert [case.role for case in jobs_of(verifying, FACTS, Selection(**selection))] == roles
 
 
 @pytest.mark.parametrize(("roles", "takes"), [([], True), (["tester", "developer"], True), (["tester"], False)])
 def test_a_new_task_begins_with_a_developer(roles, takes):
-    assert choice.takes_new_tasks(Selection(roles=roles)) is takes
+    assert takes_new_tasks(Selection(roles=roles)) is takes
 
 
 def test_a_role_that_no_phase_names_is_refused():
-    assert choice.check_selection(Selection(roles=["judge"]), list) == refused(
+    assert check_selection(Selection(roles=["judge"]), list) == refused(
         "invalid_role", "The role 'judge' must be one of developer, reviewer, tester, release."
     )
 
@@ -51,23 +52,23 @@ def test_a_role_that_no_phase_names_is_refused():
 @pytest.mark.parametrize(("digest", "obstacle"), [("same", None), ("other", "contract_changed")])
 def test_only_an_obstacle_outside_the_store_is_recorded(digest, obstacle):
     held, facts = task(inputs=Inputs(contract=file("c")), hold=Hold("Wait.", NOW)), evolve(FACTS, digests={"c": digest})
-    seen = [choice.jobs_of(held, facts, Selection(), **how)[0] for how in ({}, {"probed": False})]
+    seen = [jobs_of(held, facts, Selection(), **how)[0] for how in ({}, {"probed": False})]
     assert [choice.outside_obstacle(case) for case in seen] == [obstacle, None]
 
 
 def test_a_repository_with_no_room_for_a_new_task_is_told_without_one():
-    assert [choice.is_full(name, FULL) for name in ("acme/api", "acme/web")] == [True, False]
-    assert not choice.is_full("acme/api", evolve(FULL, config=None))
+    assert [backlog.is_full(name, FULL) for name in ("acme/api", "acme/web")] == [True, False]
+    assert not backlog.is_full("acme/api", evolve(FULL, config=None))
     # Each task has a binding of its own, so an executor that has moved rules out no repository.
     facts, selection = evolve(FULL, executors={"default": executor(OTHER)}), Selection(executor="other")
-    assert [choice.has_room_for_new(name, facts, selection) for name in ("acme/api", "acme/web")] == [False, True]
+    assert [backlog.has_room_for_new(name, facts, selection) for name in ("acme/api", "acme/web")] == [False, True]
 
 
 def test_an_exception_from_either_source_is_active_before_its_time():
     declared = [{"task": name, "until": until, "reason": "Outage."} for name, until in [("a", tick(1)), ("b", NOW)]]
     allowed = {name: Allowance(name, until, "Outage.") for name, until in [("c", tick(1)), ("d", NOW)]}
     facts = evolve(FACTS, config=parse_config(limits(exceptions=declared)).unwrap(), allowances=allowed)
-    assert choice.excepted(facts) == {"a", "c"}
+    assert backlog.excepted(facts) == {"a", "c"}
 
 
 @pytest.mark.parametrize(
@@ -89,7 +90,7 @@ def test_a_trial_goes_to_the_task_that_was_tried_longest_ago_or_never(breaker, u
 
 @pytest.mark.parametrize(("given", "revision"), [({}, 1), ({"revision": 7}, 7)])
 def test_a_task_starts_under_the_revision_that_is_given(given, revision):
-    assert take_next([task()], FACTS, dispatch="d", **given).unwrap()[0].started_under == revision
+    assert take_next([task()], FACTS, dispatch="d", **given).unwrap()[0].tasks["t"].started_under == revision
 
 
 def test_only_a_task_in_flight_takes_its_lane_and_a_full_repository_is_named_as_the_reason():
@@ -111,4 +112,4 @@ def test_only_a_task_in_flight_takes_its_lane_and_a_full_repository_is_named_as_
 def test_a_worker_with_nothing_to_do_tells_of_stuck_tasks(tasks):
     facts = evolve(FACTS, dependencies={each.name: each for each in tasks})
     cases = [case_of(each, facts, queued=True) for each in tasks]
-    assert idleness(cases, lambda each: choice.jobs_of(each, facts, Selection()), facts, Selection()) == "troubled"
+    assert idleness(cases, lambda each: jobs_of(each, facts, Selection()), facts, Selection()) == "troubled"

@@ -6,8 +6,8 @@ import pytest
 from attrs import evolve
 
 from wipgate.policy import Snapshot, parse_config
-from wipgate.policy._queue.choice import front, jobs_of
-from wipgate.policy._queue.order import NEVER_STARTED, after_start, held_until, last_starts, priorities
+from wipgate.policy._queue import Candidate, front
+from wipgate.policy._queue.order import NEVER_STARTED, after_start, demand_of, held_until, inherited, last_starts
 from wipgate.policy._tasks.task import Admission, Work
 from wipgate.policy._time import FOR_EVER, instant
 from wipgate.policy.queue import QueuedJob, QueueOrder, Selection, queue_order
@@ -67,7 +67,10 @@ def test_a_job_that_waits_for_more_than_room_takes_no_turn():
 def test_a_task_has_the_highest_priority_of_the_open_ones_that_come_after_it():
     chain = new("a"), new("b", ("a",), priority=1), new("c", ("b", "unknown"), priority=3), new("d", ("a",), priority=2)
     closed = running("z", after=("e",), priority=9, closures=MERGED)
-    assert priorities([*chain, new("e", priority=-1), closed]) == {"a": 3, "b": 3, "c": 3, "d": 2, "e": -1}
+    tasks = [*chain, new("e", priority=-1), closed]
+    assert inherited(demand_of(tasks)) == {"a": 3, "b": 3, "unknown": 3}
+    listed = queue_order(tasks, facts_of(tasks)).jobs
+    assert {each.task: each.priority for each in listed} == {"a": 3, "b": 3, "c": 3, "d": 2, "e": -1}
 
 
 def test_a_job_is_listed_with_its_priority_and_what_it_waits_for():
@@ -88,11 +91,11 @@ def front_of(limit, judged):
     tasks = [new("a1"), new("a2"), new("a3"), new("b1")]
     facts, selection = facts_of(tasks), Selection(repositories=["acme/a"])
 
-    def jobs(each):
+    def candidate(each, _):
         judged.append(each.name)
-        return jobs_of(each, facts, selection)
+        return Candidate(each, facts)
 
-    return front(tasks, facts.snapshot, {}, selection, jobs, limit)
+    return front(tasks, facts.snapshot, {}, selection, candidate, limit)
 
 
 def test_only_the_front_is_judged_and_the_rest_is_counted():

@@ -1,0 +1,84 @@
+"""Which jobs a caller may take."""
+
+from collections.abc import Callable, Iterable
+from itertools import chain
+
+from attrs import evolve, field, frozen
+from returns.pipeline import is_successful
+from returns.result import Result, Success
+
+from .._config import Config
+from .._names import checked, repository_name, several
+from .._readiness import Case, Facts, case_of, check_kind, obstacles, open_roles
+from .._refusal import Refusal, failure
+from .._tasks import DEFAULT_EXECUTOR, ROLES, Profile, Task
+
+
+def _names(names: Iterable[str]) -> tuple[str, ...]:
+    return several(names)
+
+
+@frozen(kw_only=True)
+class Selection:
+    """The jobs that a caller takes. An empty list leaves nothing out.
+
+    Attributes:
+        repositories: Only tasks of these, in lower case.
+        roles: Only jobs of these roles.
+        kinds: Plan only among these worker kinds.
+        executor: Only this executor's tasks; None for those of all.
+    """
+
+    repositories: tuple[str, ...] = field(default=(), converter=_names)
+    roles: tuple[str, ...] = field(default=(), converter=_names)
+    kinds: tuple[str, ...] = field(default=(), converter=_names)
+    executor: str | None = DEFAULT_EXECUTOR
+
+
+def is_wanted(repository: str | None, selection: Selection) -> bool:
+    return not selection.repositories or repository in selection.repositories
+
+
+def is_selected(task: Task, selection: Selection) -> bool:
+    """Whatever its jobs are."""
+    kinds = not selection.kinds or not set(selection.kinds) <= set(task.inputs.exclude_kinds)
+    return kinds and is_wanted(task.repository, selection) and selection.executor in (None, task.inputs.executor)
+
+
+def selected_roles(task: Task, selection: Selection) -> list[str]:
+    """Reviewer and tester may run side by side, so one that must wait does not hold up the other."""
+    roles = open_roles(task) if is_selected(task, selection) else []
+    return [role for role in roles if not selection.roles or role in selection.roles]
+
+
+def jobs_of(task: Task, facts: Facts, selection: Selection, *, probed: bool = True) -> list[Case]:
+    return [
+        case_of(task, facts, (role, task.round), probed=probed, queued=True, kinds=selection.kinds)
+        for role in selected_roles(task, selection)
+    ]
+
+
+def can_go(case: Case) -> bool:
+    return next(obstacles(case), None) is None
+
+
+def takes_new_tasks(selection: Selection) -> bool:
+    return not selection.roles or any(role in selection.roles for role in open_roles(Task("")))
+
+
+def check_selection(selection: Selection, configs: Callable[[], Iterable[Config]]) -> Result[Selection, Refusal]:
+    """A mistyped filter would wait for ever. `configs` gives the revisions, newest first."""
+    checks = [
+        *map(repository_name, selection.repositories),
+        *(checked("role", role, _role_problem(role)) for role in selection.roles),
+        *(check_kind(kind, configs()) for kind in selection.kinds),
+    ]
+    if refused := [check for check in checks if not is_successful(check)]:
+        return failure(refused[0].failure())
+    return Success(evolve(selection, repositories=[name.lower() for name in selection.repositories]))
+
+
+def _role_problem(role: str) -> str | None:
+    """The queue has jobs only of the roles that a phase names."""
+    known = list(chain.from_iterable(ROLES[Profile.FULL].values()))
+    return None if role in known else f"must be one of {', '.join(known)}"
