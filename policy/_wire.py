@@ -57,11 +57,11 @@ def _structure_hook(cls: type, converter: Converter) -> Callable[[Any, Any], Any
     if read := getattr(cls, "_read", None):
         return lambda wire, _: read(wire)
     from_fields: Callable[[Any, Any], Any] = make_dict_structure_fn(cls, converter, **_overrides(cls))
-    unwrap = getattr(cls, "_unwrap", _mapping)
+    unwrap = getattr(cls, "_unwrap", wire_mapping)
     return lambda wire, _: from_fields(unwrap(wire), cls)
 
 
-def _mapping(wire: object) -> dict[str, Any]:
+def wire_mapping(wire: object) -> dict[str, Any]:
     if not isinstance(wire, dict):
         raise ValueError(f"expected a mapping, not {shown(wire)}")
     return wire

@@ -16,8 +16,8 @@ from .._tasks import (
     JobOutcome,
     Move,
     Phase,
+    RoundCause,
     Task,
-    Verdict,
     holding,
     is_closed,
 )
@@ -111,7 +111,7 @@ def _of_life(before: Task, after: Task) -> Iterator[News]:
     yield from (News(K.EVIDENCE, _fields(each)) for each in after.evidence if each not in before.evidence)
     yield from (News(K.READBACK, _fields(each)) for each in after.readbacks[len(before.readbacks) :])
     for number in range(len(before.moves), len(after.moves)):
-        yield from _of_move(after, after.moves[number - 1] if number else None, after.moves[number])
+        yield from _of_move(after.moves[number - 1] if number else None, after.moves[number])
     for closure in (closures := after.closures[len(before.closures) :]):
         corrects = is_closed(before) and before.closures[-1].outcome is not closure.outcome
         yield News(K.CLOSED, _fields(closure) | ({"corrected": True} if corrects else {}), closure.at)
@@ -178,12 +178,12 @@ def _of_enrollments(before: Task, after: Task) -> Iterator[News]:
             yield News(K.RESOLVED, {"enrollment": each.id}, each.resolved_at, each.dispatch)
 
 
-def _of_move(task: Task, last: Move | None, move: Move) -> Iterator[News]:
+def _of_move(last: Move | None, move: Move) -> Iterator[News]:
     phase, fix_round, code = (last.phase, last.round, last.code) if last else (Phase.IMPLEMENT, 0, None)
-    if (move.phase, move.round, move.code) == (phase, fix_round, code):
+    stays = (move.phase, move.round, move.code) == (phase, fix_round, code)
+    if stays and not move.feedback:
         return
-    verdicts = (job.report.verdict for job in task.dispatches if job.report and job.fix_round == fix_round)
-    by_request = phase is Phase.EXCEPTION or (move.round > fix_round and Verdict.BLOCKING not in verdicts)
+    by_request = stays or phase is Phase.EXCEPTION or move.cause is RoundCause.RETRY
     kind = K.ESCALATED if move.phase is Phase.EXCEPTION else K.RETRIED if by_request else K.MOVED
     yield News(kind, _fields(move, but="at generation"), move.at)
 

@@ -63,7 +63,7 @@ def start(
         facts: The same as for `assess`.
         dispatch: A new id for the job.
         role: The job's role, for a task with no profile. By default it is the phase's next.
-        fix_round: The job's round, for a task with no profile.
+        fix_round: The job's round, for a task with no profile. 0 is the round that the task is in.
         replan: Choose the worker kinds anew.
         revision: The number of `facts.config`, which the task keeps while it is in flight.
 
@@ -148,7 +148,7 @@ def _asked(task: Task, role: str | None, fix_round: int) -> Result[tuple[str, in
     asked = ("developer" if role is None else role, fix_round)
     if asked != ("developer", 0) and not is_closed(task) and not standing(task):
         return refuse("task_not_started", f"{shown(task.name)} has not started, so start it without a role first.")
-    return check_job(*asked).map(lambda _: asked)
+    return check_job(*asked).map(lambda _: (asked[0], fix_round or task.round))
 
 
 def _plan(case: Case, dispatch: str, *, whole_phase: bool) -> tuple[PlannedJob, ...]:

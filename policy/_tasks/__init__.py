@@ -21,15 +21,20 @@ from .inputs import (
 from .jobs import (
     check_job, confirm, drop, enroll, find_dispatch, give_up, record, resolve, settle, spend, with_dispatch,
 )
-from .phases import ROLES, TRANSITIONS, PhaseEnd, accepted_head, earlier_roles, phase_roles, prerequisites, unended_jobs
-from .progress import bind_evidence, escalate, needs_head, readback, report, retry, with_setback
+from .landing import NOTHING_TO_LAND, REVIEW_LABEL, Landing, Sighting
+from .phases import (
+    ROLES, TRANSITIONS, PhaseEnd, accepted_head, earlier_roles, jobs_out, open_roles, phase_roles, prerequisites,
+    unended_jobs,
+)
+from .progress import bind_evidence, escalate, needs_head, readback, report, with_setback
+from .rounds import FEEDBACK_BYTES_MAX, open_feedback, retry, send_back
 from .step import Step, StepStatus
 from .summary import (
-    Cause, Claim, TaskSummary, claims_of, is_closed, markers, outcome, phase, records, revision_of, revived_at,
-    standing, started_at, starting_under, summarize,
+    Cause, Claim, TaskSummary, claims_of, has_nothing_to_land, is_closed, markers, outcome, phase, records,
+    revision_of, revived_at, standing, started_at, starting_under, summarize,
 )
 from .task import (
-    Admission, Hold, Link, Move, Outcome, OutcomeName, Phase, PlannedJob, ReadbackPhase, Setback, Sighting, Task,
+    Admission, Hold, Link, Move, Outcome, OutcomeName, Phase, PlannedJob, ReadbackPhase, RoundCause, Setback, Task,
     next_time, with_closure,
 )
 from .waking import ANYTHING, EVERYONE, OTHER, Topics, passed_on, to_wake, topics_of, waits_for

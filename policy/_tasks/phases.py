@@ -1,4 +1,4 @@
-"""The phases of a task with a profile: who works in each, and what moves it on."""
+"""The phases and rounds of a task: who works in each, and what moves it on."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -9,7 +9,7 @@ from attrs import evolve
 from .dispatch import Dispatch, Verdict
 from .inputs import BoundFile, Profile
 from .summary import is_closed, revived_at
-from .task import Move, Outcome, Phase, Task, next_time, with_closure
+from .task import Move, Outcome, Phase, RoundCause, Task, next_time, with_closure
 
 ROUNDS_MAX = 5
 CORRECTION_LIMIT = "correction_limit"
@@ -44,6 +44,12 @@ ROLES: Mapping[Profile | None, Mapping[Phase, tuple[str, ...]]] = {
 def phase_roles(task: Task) -> tuple[str, ...]:
     """A correction by `sync` creates no job."""
     return () if revived_at(task) else ROLES[task.inputs.profile].get(task.stage, ())
+
+
+def open_roles(task: Task) -> list[str]:
+    """The roles of its phase that have no job, in order."""
+    roles = [role for role in phase_roles(task) if not task.job(role, task.round)]
+    return [] if roles and is_closed(task) else roles
 
 
 def earlier_roles(task: Task) -> list[str]:
@@ -84,20 +90,40 @@ def follow(task: Task, event: PhaseEnd, now: datetime) -> Task:
     phase = TRANSITIONS[task.stage, event]
     if phase is Phase.COMPLETE:
         return with_closure(task, Outcome.MERGED, now)
-    return move(task, phase, now, next_round=event is PhaseEnd.BLOCKED)
+    return begin_round(task, RoundCause.BLOCKING_REPORT, now) if event is PhaseEnd.BLOCKED else move(task, phase, now)
 
 
-def move(task: Task, phase: Phase, now: datetime, *, next_round: bool = False, code: str | None = None) -> Task:
-    at = next_time(task, now)
-    entered = Move(phase, task.round + next_round, task.generation or 0, at, code)
-    plan = tuple(each for each in task.plan if each.fix_round >= entered.round)
-    # The jobs of a new round are new, and have all their attempts.
-    setbacks = () if next_round else task.setbacks
-    return evolve(task, moves=(*task.moves, entered), plan=plan, setbacks=setbacks, obstacle=None, last_at=at)
+def begin_round(task: Task, cause: RoundCause, now: datetime, *, feedback: str | None = None) -> Task:
+    """Every round but the first begins here. Its jobs are new, and have all their attempts."""
+    # With no profile, a caller may have named later rounds for its jobs.
+    number = 1 + max([task.round, *(job.fix_round for job in task.dispatches)])
+    first = Move(Phase.IMPLEMENT, number, task.generation or 0, next_time(task, now), cause=cause, feedback=feedback)
+    return _entered(evolve(task, setbacks=()), first)
+
+
+def move(task: Task, phase: Phase, now: datetime, *, code: str | None = None) -> Task:
+    return _entered(task, Move(phase, task.round, task.generation or 0, next_time(task, now), code))
+
+
+def _entered(task: Task, entry: Move) -> Task:
+    plan = tuple(each for each in task.plan if each.fix_round >= entry.round)
+    return evolve(task, moves=(*task.moves, entry), plan=plan, obstacle=None, last_at=entry.at)
 
 
 def unended_jobs(task: Task) -> list[Dispatch]:
     return [job for job in task.dispatches if job.fix_round == task.round and not job.is_dropped and not job.report]
+
+
+def jobs_out(task: Task) -> list[Dispatch]:
+    """Closing a task ends the jobs that it was sent, unless a worker is still enrolled for one."""
+    # With a profile, a command that has exited may have only sent its job on: the phase awaits the report.
+    unreported = unended_jobs(task) if task.inputs.profile else ()
+    out = [job for job in task.dispatches if job.is_out or job in unreported]
+    if not out or not ((revived := revived_at(task)) or is_closed(task)):
+        return out
+    enrolled = {enrollment.dispatch for enrollment in task.active_enrollments}
+    later = {job.id for job in out if revived and job.at > revived}
+    return [job for job in out if not job.is_settled or job.runs_from_queue or job.id in enrolled | later]
 
 
 def is_blocked(task: Task) -> bool:

@@ -10,8 +10,8 @@ from .._refusal import Refusal, refuse, shown
 from .dispatch import Dispatch, JobEvent, Report, Verdict, VerdictName
 from .inputs import BoundFile
 from .jobs import end_enrollments, find_dispatch, with_dispatch
-from .phases import TRANSITIONS, PhaseEnd, advance, follow, is_blocked, move, unended_jobs
-from .summary import is_closed, standing
+from .phases import TRANSITIONS, PhaseEnd, advance, follow, move
+from .summary import is_closed
 from .summary import phase as phase_of
 from .task import Evidence, Phase, Readback, ReadbackPhase, Setback, Task, next_time
 
@@ -138,40 +138,3 @@ def escalate(task: Task, *, code: str, now: datetime) -> Result[Task, Refusal]:
     return checked("code", code, label_problem(code)).map(
         lambda _: task if repeat else move(task, Phase.EXCEPTION, now, code=code)
     )
-
-
-def retry(task: Task, *, now: datetime, new_round: bool = False) -> Result[Task, Refusal]:
-    """End an escalation: into one more round if the task's phase was blocked, else back to that phase.
-
-    Args:
-        task: The task.
-        now: The time, with a zone.
-        new_round: Go back to `implement` from any phase, as when the accepted head or a report is gone.
-
-    Returns:
-        The task, or a refusal: `wrong_phase`, or `job_out` if a job of this round has not ended.
-    """
-    task = evolve(task, setbacks=())
-    if new_round:
-        return _new_round(task, now)
-    if (current := phase_of(task)) is not Phase.EXCEPTION:
-        return refuse(
-            "wrong_phase",
-            f"{shown(task.name)} is in {current}, and is not escalated. To develop it again, ask for a new round.",
-        )
-    left = next((each.phase for each in reversed(task.moves) if each.phase is not Phase.EXCEPTION), Phase.IMPLEMENT)
-    restored = move(task, left, now)
-    if task.inputs.profile is not None and is_blocked(restored):
-        return Success(follow(restored, PhaseEnd.BLOCKED, now))
-    return Success(advance(restored, now))
-
-
-def _new_round(task: Task, now: datetime) -> Result[Task, Refusal]:
-    # A later round counts as started, so it must not be a way past capacity.
-    if task.inputs.profile is None or is_closed(task) or not standing(task):
-        return refuse(
-            "wrong_phase", f"Only a started, open task with a profile has rounds; {shown(task.name)} has not."
-        )
-    if out := unended_jobs(task):
-        return refuse("job_out", f"The job {out[0].id} has not ended. Report it first, or give it up as lost.")
-    return Success(move(task, Phase.IMPLEMENT, now, next_round=True))

@@ -10,6 +10,7 @@ from attrs import evolve, field, frozen
 from .._capacity import AssignmentRecord, DispatchRecord, Standing, TaskRecords
 from .._wire import OPTIONAL, Versioned
 from .dispatch import Delivery
+from .landing import NOTHING_TO_LAND
 from .task import Link, Outcome, Phase, Task, as_records
 
 
@@ -39,6 +40,10 @@ def revived_at(task: Task) -> datetime | None:
         return None
     later = [each.at for each in task.admissions[-1:]] + [each.at for each in task.moves[-1:]]
     return None if any(time > at for time in later) else at
+
+
+def has_nothing_to_land(task: Task) -> bool:
+    return task.obstacle == NOTHING_TO_LAND
 
 
 def phase(task: Task) -> Phase:

@@ -12,6 +12,8 @@ from .._time import require_zone
 from .._wire import OPTIONAL
 from .dispatch import Delivery, Dispatch
 from .inputs import NO_INPUTS, BoundFile, Inputs
+from .landing import Landing, Sighting
+from .older import upgraded
 
 
 class Phase(StrEnum):
@@ -37,6 +39,13 @@ class Outcome(StrEnum):
     ABANDONED = "abandoned"
 
 
+class RoundCause(StrEnum):
+    """Why a round began: a job's report blocked the one before, or a person sent the task back."""
+
+    BLOCKING_REPORT = "blocking_report"
+    RETRY = "retry"
+
+
 # What a caller may pass for each: the member, or its text.
 OutcomeName = Outcome | Literal["merged", "abandoned"]
 ReadbackPhase = Phase | Literal["merge", "publish", "cleanup"]
@@ -52,13 +61,21 @@ class Admission:
 
 @frozen
 class Move:
-    """The entry into a phase. `code` says why, if that is `exception`."""
+    """The entry into a phase, or into the same one again.
+
+    Attributes:
+        code: Why, if the phase is `exception`.
+        cause: Why, if a round begins with it.
+        feedback: The digest of a text that the jobs which follow must get.
+    """
 
     phase: Phase
     round: int
     generation: int
     at: datetime
     code: str | None = field(default=None, metadata=OPTIONAL)
+    cause: RoundCause | None = field(default=None, metadata=OPTIONAL)
+    feedback: str | None = field(default=None, metadata=OPTIONAL)
 
 
 @frozen
@@ -145,15 +162,6 @@ class Closure:
 
 
 @frozen
-class Sighting:
-    """A pull request that `sync` has met: the branch that it came from, and whether its merge was stacked."""
-
-    number: int
-    branch: str | None = field(default=None, metadata=OPTIONAL)
-    stacked: bool = field(default=False, metadata=OPTIONAL)
-
-
-@frozen
 class Link:
     """Where a task's work lands, for `sync` to follow.
 
@@ -205,6 +213,7 @@ class Task:
     earlier: "tuple[Task, ...]" = field(default=(), kw_only=True, metadata=OPTIONAL)
     link: Link | None = field(default=None, kw_only=True, metadata=OPTIONAL)
     sightings: tuple[Sighting, ...] = field(default=(), kw_only=True, metadata=OPTIONAL)
+    landing: Landing = field(default=Landing(), kw_only=True, metadata=OPTIONAL)
     priority: int = field(default=0, kw_only=True, metadata=OPTIONAL)
     lane: str | None = field(default=None, kw_only=True, metadata=OPTIONAL)
     # The digest under which the store keeps its text.
@@ -214,6 +223,8 @@ class Task:
     setbacks: tuple[Setback, ...] = field(default=(), kw_only=True, metadata=OPTIONAL)
     # The reason that the queue or `sync` last met outside the store, for the views that look only inside.
     obstacle: str | None = field(default=None, kw_only=True, metadata=OPTIONAL)
+
+    _unwrap = staticmethod(upgraded)
 
     @property
     def generation(self) -> int | None:
@@ -233,6 +244,11 @@ class Task:
     @property
     def round(self) -> int:
         return self.moves[-1].round if self.moves else 0
+
+    @property
+    def round_cause(self) -> RoundCause | None:
+        """None in the first round."""
+        return next((each.cause for each in reversed(self.moves) if each.cause), None)
 
     @property
     def exception(self) -> str | None:

@@ -162,12 +162,12 @@ def test_a_change_of_a_task(before, change, expected):
         ([], [], "moved", {"phase": "verify", "round": 0}),
         ([], [], "escalated", {"phase": "exception", "round": 0, "code": "flaky"}),
         ([], [entered("exception", code="flaky")], "retried", {"phase": "implement", "round": 0}),
-        ([ended(verdict="blocking")], [], "moved", {"phase": "implement", "round": 1}),
-        ([ended(verdict="blocking")], [entered("verify", 1)], "retried", {"phase": "implement", "round": 2}),
+        ([ended(verdict="blocking")], [], "moved", {"phase": "implement", "round": 1, "cause": "blocking_report"}),
+        ([], [entered("verify", 1)], "retried", {"phase": "implement", "round": 2, "cause": "retry"}),
     ],
 )
 def test_only_a_move_that_was_asked_for_is_a_retry(jobs, moves, kind, detail):
-    move = entered(detail["phase"], detail["round"], at=THEN, code=detail.get("code"))
+    move = entered(detail["phase"], detail["round"], at=THEN, code=detail.get("code"), cause=detail.get("cause"))
     assert told(task(*jobs, moves=(*moves,)), task(*jobs, moves=(*moves, move))) == [(kind, detail, THEN, None)]
 
 

@@ -5,9 +5,9 @@ from decimal import Decimal
 import pytest
 from attrs import evolve
 
-from wipgate.policy._tasks import Link, Phase, Setback, Sighting
+from wipgate.policy._tasks import Link, Phase, RoundCause, Setback, Sighting
 from wipgate.policy._tasks.inputs import requested
-from wipgate.policy._tasks.phases import move
+from wipgate.policy._tasks.phases import begin_round, move
 from wipgate.policy.tasks import Hold, Inputs, Profile, admit, arrange, bind_evidence, report, retry, spend
 
 from support import NOW
@@ -74,7 +74,8 @@ def test_whatever_may_have_removed_an_obstacle_forgets_it():
 def test_attempts_come_back_with_a_report_a_new_round_or_a_retry():
     before = task(job(), setbacks=SETBACKS)
     assert report(before, "developer-0", file("r.md"), verdict="pass", now=NOW).unwrap().setbacks == SETBACKS[1:]
-    assert [move(before, Phase.IMPLEMENT, NOW, next_round=each).setbacks for each in (False, True)] == [SETBACKS, ()]
+    assert move(before, Phase.IMPLEMENT, NOW).setbacks == SETBACKS
+    assert begin_round(before, RoundCause.BLOCKING_REPORT, NOW).setbacks == ()
     assert retry(evolve(before, moves=(entered("exception", code="flaky"),)), now=NOW).unwrap().setbacks == ()
 
 

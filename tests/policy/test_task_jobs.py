@@ -55,7 +55,8 @@ def test_only_a_job_that_was_not_sent_ends_its_enrollment():
 def test_a_blocking_verdict_takes_effect_when_the_job_it_waited_for_is_dropped():
     jobs = ended(), ended("reviewer", "blocking"), job("tester", "reserved")
     before = task(*jobs, inputs=Inputs(profile=Profile.FULL), moves=(entered("verify"),))
-    assert settle(before, "tester-0", "not_sent", now=NOW).unwrap().moves[-1] == entered("implement", 1, at=NOW)
+    after = settle(before, "tester-0", "not_sent", now=NOW).unwrap()
+    assert after.moves[-1] == entered("implement", 1, at=NOW, cause="blocking_report")
 
 
 @pytest.mark.parametrize("was", Delivery)

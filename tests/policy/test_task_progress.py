@@ -68,13 +68,14 @@ def test_a_report_ends_the_job_and_its_enrollment_and_accepts_the_head():
 def test_a_phase_moves_on_once_its_reports_decide_it(inputs, phase, others, role, verdict, moved):
     before = task(*others, job(role), inputs=inputs, moves=(entered(phase),))
     after = report(before, f"{role}-0", file("r"), verdict=verdict, now=NOW).unwrap()
-    assert after.moves[1:] == ((entered(*moved, at=tick(1)),) if moved else ())
+    cause = "blocking_report" if moved == ("implement", 1) else None
+    assert after.moves[1:] == ((entered(*moved, at=tick(1), cause=cause),) if moved else ())
 
 
 @pytest.mark.parametrize(
     ("fix_round", "verdict", "move"),
     [
-        (4, "blocking", entered("implement", 5, at=tick(1))),
+        (4, "blocking", entered("implement", 5, at=tick(1), cause="blocking_report")),
         (5, "blocking", entered("exception", 5, at=tick(1), code="correction_limit")),
         (5, "pass", entered("verify", 5, at=tick(1))),
     ],
@@ -224,7 +225,8 @@ def test_only_an_open_admitted_task_is_escalated_and_with_a_code(before, code, e
     ids=["first phase", "no profile", "later phase", "passed meanwhile", "one more round"],
 )
 def test_a_retry_restores_the_phase_and_follows_its_reports(before, moves):
-    added = tuple(entered(*move, at=tick(count)) for count, move in enumerate(moves))
+    causes = {("implement", 6): "blocking_report"}
+    added = tuple(entered(*move, at=tick(count), cause=causes.get(move)) for count, move in enumerate(moves))
     assert retry(before, now=NOW).unwrap() == evolve(before, moves=before.moves + added, last_at=added[-1].at)
 
 
@@ -240,17 +242,28 @@ def test_only_an_exception_is_retried(before, phase):
 def test_a_new_round_returns_a_started_task_to_implement():
     before = task(ended(), inputs=FULL, moves=(entered("verify"),))
     assert retry(before, now=NOW, new_round=True).unwrap() == evolve(
-        before, moves=(entered("verify"), entered("implement", 1, at=NOW)), last_at=NOW
+        before, moves=(entered("verify"), entered("implement", 1, at=NOW, cause="retry")), last_at=NOW
     )
 
 
 @pytest.mark.parametrize(
-    "before", [task(ended()), task(inputs=FULL), task(job(status="sending"), inputs=FULL, closures=MERGED)]
+    ("before", "state"),
+    [
+        (task(), "has not started"),
+        (task(inputs=FULL), "has not started"),
+        (task(job(status="sending"), inputs=FULL, closures=MERGED), "is closed"),
+    ],
 )
-def test_a_new_round_is_no_way_past_capacity(before):
+def test_a_new_round_is_no_way_past_capacity(before, state):
     assert retry(before, now=NOW, new_round=True) == refused(
-        "wrong_phase", "Only a started, open task with a profile has rounds; 't' has not."
+        "wrong_phase", f"Only a started, open task gets a new round, and 't' {state}."
     )
+
+
+def test_feedback_is_a_key_that_the_round_of_a_task_with_no_profile_keeps():
+    begun = evolve(entered("implement", 1, at=NOW, cause="retry"), feedback="key")
+    assert retry(task(ended()), now=NOW, feedback="key").unwrap() == task(ended(), moves=(begun,), last_at=NOW)
+    assert retry(task(ended()), now=NOW, feedback="").failure().code == "invalid_feedback"
 
 
 def test_a_new_round_waits_for_the_jobs_that_are_out():

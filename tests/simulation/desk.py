@@ -34,6 +34,7 @@ class Desk:
         # A task with no inputs is admitted by its first start.
         repository = None if order.has_inputs or asked else order.repository
         task = books.tasks.get(name)
+        asked = asked and (role, round or (task.round if task else 0))
         refusal = None
         if task is None and repository is None:
             refusal = "unknown_task"
@@ -157,14 +158,16 @@ class Desk:
         task = self.books.tasks[name]
         if not new_round:
             refusal = None if task.phase == "exception" else "wrong_phase"
-        elif not (task.admitted and task.order.profile and task.in_flight) or task.outcome:
+        elif not task.in_flight or task.outcome:
             refusal = "wrong_phase"
         else:
-            refusal = "job_out" if task.jobs_out else None
+            # With no profile, a caller may have started jobs of any round.
+            out = task.jobs_out if task.order.profile else [j for j in task.jobs if not (j.dropped or j.verdict)]
+            refusal = "job_out" if out else None
         if summary := self.world.attempt(refusal, self.gate.retry, name, new_round=new_round):
             task.in_exception = False
             if new_round:
-                task.stage, task.round = "implement", task.round + 1
+                task.stage, task.round = "implement", 1 + max([task.round, *(job.round for job in task.jobs)])
             task.advance(extra_round=True)
         return self._agreed(summary)
 

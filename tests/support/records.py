@@ -10,7 +10,7 @@ from wipgate.policy._config import QueueSettings
 from wipgate.policy._leases import ProcessId
 from wipgate.policy._queue import Ending, end_job
 from wipgate.policy._tasks.dispatch import Attendance, Dispatch, DispatchState, Report, Verdict
-from wipgate.policy._tasks.task import Admission, Closure, Move, Outcome, Phase
+from wipgate.policy._tasks.task import Admission, Closure, Move, Outcome, Phase, RoundCause
 from wipgate.policy.tasks import BoundFile, Inputs, Task
 
 from support import NOW
@@ -49,7 +49,7 @@ def job(role="developer", status="applied", fix_round=0, **fields):
 def changed(one, status=None, **fields):
     """The job with these fields, in the state that they amount to."""
     wire = to_wire(other := evolve(one, **fields)) | {"status": str(status or one.status)}
-    del wire["state"]
+    wire.pop("state", None)
     return evolve(other, state=DispatchState(Dispatch._unwrap(wire)["state"]))
 
 
@@ -65,5 +65,5 @@ def ended(role="developer", verdict="pass", fix_round=0, head="head", **fields):
     return job(role, "applied", fix_round, report=report, **fields)
 
 
-def entered(phase, fix_round=0, *, at=BEFORE, generation=1, code=None):
-    return Move(Phase(phase), fix_round, generation, at, code)
+def entered(phase, fix_round=0, *, at=BEFORE, generation=1, code=None, cause=None):
+    return Move(Phase(phase), fix_round, generation, at, code, cause and RoundCause(cause))

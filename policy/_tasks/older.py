@@ -1,0 +1,28 @@
+"""The wire form of a task as releases 1.0 and 1.1 wrote it, in today's shape. Every record is read through this."""
+
+from typing import Any
+
+from .._wire import wire_list, wire_mapping
+
+Wire = dict[str, Any]
+
+
+def upgraded(wire: object) -> Wire:
+    return _with_causes(wire_mapping(wire))
+
+
+def _with_causes(task: Wire) -> Wire:
+    """A round had no cause on record. It followed a blocking report, unless someone took it out of an escalation."""
+    moves = wire_list(task.get("moves", ()))
+    if not moves or not moves[-1]["round"]:
+        return task
+    jobs = wire_list(task.get("dispatches", ()))
+    blocked = {job["fix_round"] for job in jobs if (job.get("report") or {}).get("verdict") == "blocking"}
+
+    def caused(last: Wire, move: Wire) -> Wire:
+        if move["round"] == last["round"]:
+            return move
+        is_blocked = last["round"] in blocked and last["phase"] != "exception"
+        return {"cause": "blocking_report" if is_blocked else "retry", **move}
+
+    return task | {"moves": list(map(caused, [{"phase": "implement", "round": 0}, *moves], moves))}
