@@ -113,7 +113,7 @@ class AsyncGate:
         try:
             step, taker = await self._take(attendant, **options)
             prepared(step)
-            job = ending.enter_context(doing(Job(self._store, taker.assignment, options.get("max_seconds")), attendant))
+            job = ending.enter_context(doing(Job(self._store, attendant, taker.assignment, options.get("max_seconds"))))
             # It is not awaited here, since a cancellation must not fall between this write and the block.
             sent = self._threads.submit(partial(retrying, partial(confirm_sent, self._store, job.dispatch), WHILE_AWAY))
             ending.callback(sent.result)

@@ -351,7 +351,7 @@ class Gate(StoreClient):
         """Take the next job, and attend it for as long as the `with` block lasts.
 
         The job passes if the block ends normally. An exception is a failed attempt, which the queue tries again, and
-        so is the death of this process. Look at `job.cancelled` now and then.
+        so is the death of this process. Look at `job.cancelled` now and then, or let `job.run` run a command for it.
 
         Args:
             repositories: As for `next`, and so are `roles`, `kinds`, `wait` and `timeout`.
@@ -377,7 +377,7 @@ class Gate(StoreClient):
         with closing(attending.Attendant(self._store, queued=True, close_on=close_on, runs_command=False)) as attendant:
             taker = queueing.Taker(self._store, selection, max_seconds, attendant)
             starting.prepared(taker.take(wait=wait, timeout=timeout))
-            with jobs.doing(jobs.Job(self._store, taker.assignment, max_seconds), attendant) as job:
+            with jobs.doing(jobs.Job(self._store, attendant, taker.assignment, max_seconds)) as job:
                 yield job
 
     def queue(

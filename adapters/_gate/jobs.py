@@ -1,26 +1,33 @@
 """A job from the queue that the caller's own code does."""
 
+import math
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from functools import partial
+from typing import Any
 
 from attrs import evolve
 
+from wipgate.policy._agents import AGENTS
 from wipgate.policy._amounts import Money
 from wipgate.policy._leases import Stop
-from wipgate.policy._queue import Ending, JobResult, parse_result
-from wipgate.policy._tasks import DEFER_STATUS, JobOutcome, Link, Step, VerdictName, outcome_of_command
+from wipgate.policy._queue import Ending, overlaid, parse_result, unless_quota_is_spent
+from wipgate.policy._tasks import JobOutcome, Link, Step, VerdictName, outcome_of_command
 from wipgate.policy._time import require_zone
 
 from .._errors import InputError, accepted
 from .._store.protocol import Store
+from .._store.retry import WHILE_AWAY, retrying
 from .._system.background import deadline_after
+from .._system.child import Child, require_program
 from .._system.marks import marking_all
-from .attending import Assignment, Attendant, insisting, is_cancelled, record_end
-from .capturing import read_head
+from .attending import Assignment, Attendant, is_cancelled, record_end
 from .controls import note_spending
+from .runner import Command, Runner, Stopper
+from .sites import in_job_folder, with_head
 
 PROBLEM_LETTERS_MAX = 500
 
@@ -54,20 +61,48 @@ class Job:
     link: Link
     step: Step
 
-    def __init__(self, store: Store, assignment: Assignment, seconds_max: float | None) -> None:
+    def __init__(self, store: Store, attendant: Attendant, assignment: Assignment, seconds_max: float | None) -> None:
         task, job = assignment.task, assignment.job
         self.task, self.repository, self.link = task.name, str(task.repository), task.link or Link()
         self.role, self.dispatch, self.worker_kind, self.step = job.role, job.id, job.kind, assignment.step
         self.attempt, self.brief, self.feedback = assignment.attempt, assignment.brief, assignment.feedback()
         self.checkout = task.inputs.checkout.path if task.inputs.checkout else None
-        self._store, self._task, self._deadline = store, task, deadline_after(seconds_max)
-        self._result, self._deferred, self._ended = JobResult(), False, False
-        self._quota_until: datetime | None = None
+        self._store, self._attendant, self._assignment = store, attendant, assignment
+        self._deadline, self._stopper, self._running = deadline_after(seconds_max), Stopper(), threading.Lock()
+        self._ending, self._has_run, self._ended = Ending(JobOutcome.SUCCEEDED), False, False
 
     @property
     def cancelled(self) -> bool:
         """Whether to stop: the job was cancelled, its task abandoned, or its time is over. Nothing stops your code."""
         return time.monotonic() >= self._deadline or is_cancelled(self._store, self.dispatch)
+
+    def run(self, command: Sequence[str], *, agent: str | None = None) -> JobOutcome:
+        """Do the job with a command, as `wipgate work` would. Its exit status and its result file become the job's.
+
+        It gets the job's variables and folder. At a cancellation or the time limit it is ended, with all that it has
+        started. This blocks, so under asyncio hand it to `asyncio.to_thread`.
+
+        Args:
+            command: The program and its arguments. A job runs one command.
+            agent: `claude`, `codex` or `gemini`: read cost, tokens, errors and a spent quota from its JSON stream.
+
+        Returns:
+            How the command ended. That takes effect when the block ends.
+
+        Raises:
+            WipgateError: `command_not_found` or `command_not_executable`.
+        """
+        if isinstance(command, str) or not command or agent not in (None, *AGENTS):
+            raise ValueError(f"Give the command as a list of arguments, and as the agent one of {', '.join(AGENTS)}.")
+        with self._running:
+            if self._has_run or self._ended:
+                raise ValueError("A job runs one command, inside its block.")
+            left = self._deadline - time.monotonic()
+            how = Command([require_program(command), *command[1:]], None if left == math.inf else left, None, agent)
+            self._has_run, runner = True, Runner(self._store, self._attendant, self.dispatch, how, self._stopper)
+            with runner.attempt(in_job_folder(self._store, self._assignment), Child(is_sole=False)) as ran:
+                self._ending = evolve(ran, result=overlaid(self._ending.result, ran.result))
+        return unless_quota_is_spent(ran).outcome
 
     def report(
         self,
@@ -91,7 +126,8 @@ class Job:
         if self._ended:
             raise InputError("late_report", f"The job {self.dispatch} has ended. Report it inside its block.")
         said = {"verdict": verdict, "report": text, "branch": branch, "pull_request": pull_request}
-        self._result = accepted(parse_result(said))
+        parsed = accepted(parse_result(said))
+        self._set(**{key: getattr(parsed, key) for key in said})
 
     def defer(self, *, quota_until: datetime | None = None) -> None:
         """Ask for the job to be tried later. When the block ends it backs off, and uses no attempt.
@@ -99,21 +135,28 @@ class Job:
         Args:
             quota_until: The worker's quota is used up until then, so no job of its `window_group` starts sooner.
         """
-        self._deferred, self._quota_until = True, quota_until and require_zone(quota_until)
+        self._set(quota_spent=quota_until is not None, quota_until=quota_until and require_zone(quota_until))
+        self._ending = evolve(self._ending, outcome=JobOutcome.DEFERRED)
 
     def spend(self, *, cost: Money | None = None, tokens: int | None = None) -> None:
         """Set what the job has used so far, at once. The arguments are those of `Gate.spend`."""
         note_spending(self._store, self.dispatch, cost, tokens)
 
+    def _set(self, **fields: Any) -> None:
+        self._ending = evolve(self._ending, result=evolve(self._ending.result, **fields))
+
     def _end(self, error: BaseException | None) -> None:
-        self._ended = True
-        problem = _problem(error) if isinstance(error, Exception) else None
+        # Its command may still run in another thread, and the next attempt must not run beside it.
+        self._stopper.request()
+        with self._running:
+            self._ended, ending = True, self._ending
         stop = Stop.DEADLINE if time.monotonic() >= self._deadline else Stop.CANCEL if self.cancelled else None
-        status = 1 if error is not None else DEFER_STATUS if self._deferred else 0
-        outcome = outcome_of_command(stop, status, queued=True, told_to_end=not isinstance(error, Exception | None))
-        head = read_head(self._store, self._task, self.dispatch, "pass") if outcome is JobOutcome.SUCCEEDED else None
-        result = evolve(self._result, quota_spent=self._quota_until is not None, quota_until=self._quota_until)
-        insisting(partial(record_end, self._store, self.dispatch, Ending(outcome, None, problem, result, head)))
+        if stop is not None or error is not None:
+            outcome = outcome_of_command(stop, 1, queued=True, told_to_end=not isinstance(error, Exception | None))
+            problem = _problem(error) if isinstance(error, Exception) else ending.problem
+            ending = evolve(ending, outcome=outcome, problem=problem)
+        ending = with_head(self._store, self._assignment, ending)
+        retrying(partial(record_end, self._store, self.dispatch, ending), WHILE_AWAY)
 
 
 def _problem(error: Exception) -> str:
@@ -122,10 +165,10 @@ def _problem(error: Exception) -> str:
 
 
 @contextmanager
-def doing(job: Job, attendant: Attendant) -> Iterator[Job]:
+def doing(job: Job) -> Iterator[Job]:
     """The mark lets others find what the block has spawned, should this process die."""
     try:
-        with marking_all(attendant.name):
+        with marking_all(job._attendant.name):
             yield job
     except BaseException as error:
         job._end(error)

@@ -58,9 +58,13 @@ class Spawning(TypedDict, total=False):
 
 
 class Child:
-    """A command in our own process group. A signal that comes before it runs is kept for it."""
+    """A command in our own process group. A signal that comes before it runs is kept for it.
 
-    def __init__(self) -> None:
+    If it `is_sole`, this process is there for it alone, and so may take over its signals and its orphans.
+    """
+
+    def __init__(self, *, is_sole: bool) -> None:
+        self.is_sole = is_sole
         self._process: subprocess.Popen[bytes] | None = None
         self._early: list[int] = []
         self._received: set[int] = set()
@@ -82,7 +86,7 @@ class Child:
     def wait(self, on_orphan: Callable[[], object] = lambda: None) -> int:
         """`on_orphan` is called whenever another child of this process may have died."""
         assert self._process is not None
-        if sys.platform == "linux":
+        if sys.platform == "linux" and self.is_sole:
             self._forward_by_sender(self._process, on_orphan)
         return exit_status(self._process.wait())
 
@@ -141,7 +145,7 @@ class Child:
 
 @contextmanager
 def forwarding_signals() -> Iterator[Child]:
-    child = Child()
+    child = Child(is_sole=True)
     with handling(FROM_OUTSIDE, child._forward):
         yield child
 

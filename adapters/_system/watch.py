@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, nullcontext, suppress
 from typing import NamedTuple, Unpack
 
 from wipgate.policy._leases import ProcessId, Stop
@@ -15,6 +15,9 @@ from .doorbell import Doorbell
 from .leases import Lease
 from .marks import marking
 from .orphans import adopting
+
+# A command that another thread spawned meanwhile would inherit the mark.
+_spawning = threading.Lock()
 
 
 class Watched(NamedTuple):
@@ -86,23 +89,29 @@ def watch_command(
 
     if lease is not None:
         lease.pass_on()
-    with adopting() as orphans:
-        with marking(mark) as marks:
+    with ExitStack() as at_last, adopting() if child.is_sole else nullcontext() as orphans:
+        with _spawning, marking(mark) as marks:
             pid = child.spawn(command, {**variables, **marks}, **how)
         process = processes.identify_child(pid)
         if seconds_max is not None:
             in_background(lambda: keep_time(seconds_max), "wipgate-deadline")
         if lease and ends_when_lost:
             lease.when_lost(lambda: stop(Stop.LOST_LEASE))
-        guarding = in_background(guard, "wipgate-guard")
-        status = child.wait(on_orphan=adopted)
-        with stopping:
-            exited.set()
+        at_last.callback(in_background(guard, "wipgate-guard").join)
+        at_last.callback(bell.ring)
+        try:
+            status = child.wait(on_orphan=adopted)
+        except BaseException:
+            # Such as a Ctrl-C, in a process that has kept its own signals.
+            stop(Stop.CANCEL)
+            child.wait()
+            raise
+        finally:
+            with stopping:
+                exited.set()
         left = adopted()
         if orphans and stopped is None:
             all_gone = not left
         if leaves_nothing and not all_gone:
             all_gone = processes.end_all(process, mark, adopted=adopted)
-    bell.ring()
-    guarding.join()
     return Watched(stopped, status, all_gone)

@@ -6,7 +6,7 @@ from wipgate.policy._queue import Idleness
 from wipgate.policy._sync import Followed
 from wipgate.policy._tasks import JobOutcome, Phase, Step
 
-from .._gate.command import Ran
+from .._gate.runner import Ran
 from .._messages.tasks import describe_followed
 from .._messages.text import duration
 from .companions import Counts, SyncFailed

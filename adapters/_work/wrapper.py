@@ -3,7 +3,6 @@
 import signal
 import threading
 import time
-from collections.abc import Sequence
 from contextlib import closing, suppress
 from enum import Enum, auto
 from functools import partial
@@ -15,9 +14,10 @@ from wipgate.policy._tasks import CloseOn, Step
 
 from .._errors import WipgateError
 from .._gate.attending import Attendant
-from .._gate.command import Ran, Stopper, run_queued
 from .._gate.queueing import Taker, read_idleness
 from .._gate.recovery import recover, sweep_leases
+from .._gate.runner import Command, Ran, Runner, Stopper
+from .._gate.sites import in_job_folder
 from .._store.protocol import LOOK_AGAIN_SECONDS, Store
 from .._store.retry import WHATEVER_FAILS, WHILE_AWAY, retrying
 from .._store.waiting import Seen, Wait, for_tasks, last_answer
@@ -32,14 +32,11 @@ DOUBT_SECONDS = 3
 
 
 class Plan(NamedTuple):
-    command: Sequence[str]
+    command: Command
     selection: Selection
-    seconds_max: float | None
     close_on: CloseOn | None
     logs: str | None
-    stdout: int | None
     until_idle: bool
-    agent: str | None = None
 
 
 class Order(Enum):
@@ -98,7 +95,7 @@ class Wrapper:
     def __init__(self, store: Store, plan: Plan, pipe: Connection, *, store_is_known: bool) -> None:
         self._store, self._plan, self._pipe, self._store_is_known = store, plan, pipe, store_is_known
         self._attendant = Attendant(store, queued=True, close_on=plan.close_on, logs=plan.logs)
-        self._taker = Taker(store, plan.selection, plan.seconds_max, self._attendant, agent=plan.agent)
+        self._taker = Taker(store, plan.selection, plan.command.seconds_max, self._attendant, agent=plan.command.agent)
         self._stopper, self._told, self._draining = Stopper(), threading.Event(), False
         self._idleness, self._believed_at = Idleness.BUSY, 0.0
         self._trouble: str | None = None
@@ -195,8 +192,8 @@ class Wrapper:
         plan, assignment, began = self._plan, self._taker.assignment, time.monotonic()
         self._idleness = Idleness.BUSY
         self._send(Started(step, assignment.attempt))
-        run = partial(run_queued, seconds_max=plan.seconds_max, stdout=plan.stdout, stopper=self._stopper)
-        ran = run(self._store, assignment, self._attendant, plan.command, agent=plan.agent)
+        runner = Runner(self._store, self._attendant, assignment.job.id, plan.command, self._stopper)
+        ran = runner.run(in_job_folder(self._store, assignment))
         self._draining |= ran.told_to_end
         self._told.clear()
         self._send(Ended(step, ran, time.monotonic() - began, last or self._draining))

@@ -139,7 +139,7 @@ class Dispatch:
     id: str
     role: str
     fix_round: int
-    state: DispatchState
+    state: DispatchState = field(metadata={"wire": "status"})
     at: datetime
     kind: str
     worker: str
@@ -190,12 +190,13 @@ class Dispatch:
     def runs_from_queue(self) -> bool:
         return (attended := self.attended) is not None and attended.queued
 
+    def _wrap(self, fields: dict[str, Any]) -> dict[str, Any]:
+        """The wire form has the `status`. What else the state says is told by which fields are set."""
+        return fields | {"status": self.status.value}
+
     @staticmethod
     def _unwrap(wire: dict[str, Any]) -> dict[str, Any]:
-        """Formats 1 and 2 have a `status`, and tell the rest by which fields are set."""
-        if "state" in wire:
-            return wire
         if wire["status"] != Delivery.APPLIED:
-            return {**wire, "state": wire["status"]}
+            return wire
         marks = {"lost_at": S.DROPPED, "report": S.REPORTED, "end": S.EXITED}
-        return {**wire, "state": next((state for key, state in marks.items() if wire.get(key)), S.OUT).value}
+        return {**wire, "status": next((state for key, state in marks.items() if wire.get(key)), S.OUT).value}

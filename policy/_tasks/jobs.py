@@ -62,7 +62,9 @@ def settle(task: Task, dispatch: str, status: Settlement, *, now: datetime) -> R
             return Success(task)
         if not job.can(event := _SETTLEMENTS[status]):
             return refuse("dispatch_final", f"The dispatch {job.id} is {job.status}, which is final.")
-        settled = with_dispatch(task, job.after(event))
+        # Its command may have exited while it was not yet started.
+        job = job.after(event)
+        settled = with_dispatch(task, job.after(JobEvent.EXIT) if job.end and job.can(JobEvent.EXIT) else job)
         return Success(_dropped(settled, job, now) if status == Delivery.NOT_SENT else settled)
 
     return find_dispatch(task, dispatch).bind(change)

@@ -1,4 +1,4 @@
-"""Every pair of a job's state and an event, and the records of formats 1 and 2, which have no state."""
+"""Every pair of a job's state and an event, and the state's wire form."""
 
 import pytest
 
@@ -28,7 +28,6 @@ END = {"outcome": "succeeded", "at": AT}
 def test_only_the_listed_transitions_happen(state):
     job = Dispatch("d", "developer", 0, state, NOW, "deep", "worker")
     assert [job.after(event).state if job.can(event) else "-" for event in JobEvent] == ROWS[state]
-    assert from_wire(to_wire(job), Dispatch).unwrap() == job
 
 
 @pytest.mark.parametrize(
@@ -43,7 +42,8 @@ def test_only_the_listed_transitions_happen(state):
         ({"status": "applied", "end": END, "report": REPORT, "lost_at": AT}, "dropped"),
     ],
 )
-def test_an_older_record_gets_its_state_from_its_fields(fields, state):
+def test_a_record_gets_its_state_from_its_fields(fields, state):
     wire = {"id": "d", "role": "developer", "fix_round": 0, "at": AT, "kind": "deep", "worker": "worker", **fields}
     job = from_wire(wire, Dispatch).unwrap()
     assert (job.state, job.status) == (state, fields["status"])
+    assert to_wire(job) == wire

@@ -14,9 +14,10 @@ from wipgate.policy._tasks import CloseOn, Verdict
 
 from ..._errors import InputError
 from ..._gate.attending import Attendant
-from ..._gate.command import Stopper, run_queued
 from ..._gate.gate import Gate
 from ..._gate.queueing import Taker
+from ..._gate.runner import Command, Runner
+from ..._gate.sites import in_job_folder
 from ..._messages.reasons import meaning_of
 from ..._messages.tasks import describe_step
 from ..._store.location import open_store
@@ -84,8 +85,9 @@ def next_job(
             if step and not wants_json():
                 warn(describe_step(step))
             return status
-        run = partial(run_queued, seconds_max=max_seconds, stdout=command_stdout(), stopper=Stopper())
-        ran = run(store, taker.assignment, attendant, command, agent=agent, on_sent=announcing(step))
+        how = Command(command, max_seconds, command_stdout(), agent)
+        runner = Runner(store, attendant, str(step.dispatch), how, on_sent=announcing(step))
+        ran = runner.run(in_job_folder(store, taker.assignment))
     if ran.outcome != "succeeded" or ran.verdict is Verdict.BLOCKING:
         warn(describe_end(step, ran))
     return exit_status_of(ran)
@@ -138,9 +140,8 @@ def work(
         companions.append(keep_counting)
     # A bad name is refused here, and not by each wrapper.
     open_named_store()
-    plan = Plan(
-        command, Selection(**filters), max_seconds, close_on, _folder(logs), command_stdout(), until_idle, agent
-    )
+    how = Command(command, max_seconds, command_stdout(), agent)
+    plan = Plan(how, Selection(**filters), close_on, _folder(logs), until_idle)
     done = Work(partial(open_store, store_location(), None), plan, jobs, companions, _tell).run()
     wire = {"schema_version": 1, "idleness": done.idleness, "outcomes": dict(done.outcomes)}
     show(wire, lambda _: describe_summary(done))

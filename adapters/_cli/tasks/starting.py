@@ -34,7 +34,7 @@ from ..options import (
 from ..output import command_stdout, emit_json, say, show, wants_json, warn
 
 if TYPE_CHECKING:
-    from ..._gate.command import Ran
+    from ..._gate.runner import Ran
 
 _start_options = stacked(
     task_argument,
@@ -82,17 +82,20 @@ def start(command: list[str], close_on: CloseOn | None, worker: str | None, agen
     if not command:
         return hand_over(Gate(store), _reserve(store, None, **request))
     from ..._gate.attending import Attendant
-    from ..._gate.command import run_named
+    from ..._gate.runner import Command, Runner
+    from ..._gate.sites import in_place
 
     require_program(command)
     with closing(Attendant(store, queued=False, close_on=close_on)) as attendant:
         if not (step := _reserve(store, attendant.attend, **request)):
             return hand_over(Gate(store), step)
-        run = partial(run_named, worker=worker, seconds_max=request["max_seconds"], stdout=command_stdout())
-        ran = run(store, step, attendant, command, agent=agent, on_sent=announcing(step))
-    if isinstance(ran, Step):
-        return hand_over(Gate(store), ran)
-    has_failed = ran.outcome in (JobOutcome.FAILED, JobOutcome.DEFERRED)
+        what = Command(command, request["max_seconds"], command_stdout(), agent)
+        runner = Runner(store, attendant, str(step.dispatch), what, on_sent=announcing(step))
+        try:
+            ran = runner.run(in_place(store, step, worker))
+        except (MustWait, NothingToStart) as refusal:
+            return hand_over(Gate(store), cast(Step, refusal.step))
+    has_failed = ran.outcome in (JobOutcome.FAILED, JobOutcome.DEFERRED, JobOutcome.LOST)
     if ran.outcome is not JobOutcome.SUCCEEDED and ran.task.outcome is None:
         how = f"exited {ran.exit_status}" if has_failed else f"was ended ({ran.outcome})"
         warn(f"{step.task}: the command {how}. The task keeps its slot: start it again, or close it.")

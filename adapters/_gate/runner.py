@@ -1,0 +1,181 @@
+"""The one runner of a job's command, in stages: prepare its site, run it, finish, and record its end."""
+
+import signal
+import time
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from decimal import Decimal
+from functools import partial
+from typing import NamedTuple
+
+from attrs import Factory, frozen
+from returns.result import Result, Success
+
+from wipgate.policy import Refusal
+from wipgate.policy import _tasks as rules
+from wipgate.policy._agents import with_heard
+from wipgate.policy._leases import ProcessId
+from wipgate.policy._queue import Ending, JobResult, ending_of
+from wipgate.policy._tasks import JobOutcome, Task, TaskSummary, Verdict, summarize
+
+from .._errors import WipgateError
+from .._store.protocol import LOOK_AGAIN_SECONDS, Store
+from .._store.retry import WHATEVER_FAILS, WHILE_AWAY, retrying
+from .._system.background import deadline_after
+from .._system.child import CannotEnter, Child, Spawning, forwarding_signals, handling
+from .._system.doorbell import Doorbell
+from .._system.watch import Watched, watch_command
+from .attending import Attendant, is_cancelled, record_end
+from .listening import Listener
+from .sites import Site
+from .writing import Context, change_owner
+
+
+class Command(NamedTuple):
+    """With `agent`, its output is read as that program's stream."""
+
+    arguments: Sequence[str]
+    seconds_max: float | None = None
+    stdout: int | None = None
+    agent: str | None = None
+
+
+class Ran(NamedTuple):
+    """`interrupted` says that the command died of a Ctrl-C that was meant for this process too."""
+
+    outcome: JobOutcome
+    exit_status: int
+    task: TaskSummary
+    problem: str | None = None
+    interrupted: bool = False
+    told_to_end: bool = False
+    verdict: Verdict | None = None
+
+    @property
+    def blocks(self) -> bool:
+        return self.outcome is JobOutcome.SUCCEEDED and self.verdict is Verdict.BLOCKING
+
+
+class Stopper:
+    """Lets another thread stop the job that runs, or the next one."""
+
+    def __init__(self) -> None:
+        self.requested = False
+        self.bell: Doorbell | None = None
+
+    def request(self) -> None:
+        self.requested = True
+        self.ring()
+
+    def ring(self) -> None:
+        if (bell := self.bell) is not None:
+            bell.ring()
+
+
+@frozen
+class Runner:
+    store: Store
+    attendant: Attendant
+    dispatch: str
+    command: Command
+    stopper: Stopper = Factory(Stopper)
+    on_sent: Callable[[], object] = lambda: None
+
+    def run(self, prepare: AbstractContextManager[Site]) -> Ran:
+        """All stages. It passes signals on, so only the main thread may call it."""
+        with forwarding_signals() as child, self.attempt(prepare, child) as ending:
+            task = self._record(ending)
+        job = task.dispatch(self.dispatch)
+        outcome, problem = (job.end.outcome, job.end.problem) if job and job.end else (ending.outcome, None)
+        status, verdict = ending.exit_status or 0, job.report.verdict if job and job.report else None
+        return Ran(outcome, status, summarize(task), problem, child.interrupted, child.told_to_end, verdict)
+
+    @contextmanager
+    def attempt(self, prepare: AbstractContextManager[Site], child: Child) -> Iterator[Ending]:
+        """Gives the ending once the site is cleared, which nobody would do for a job whose end is recorded.
+
+        A slow reader of the output is waited for after the block, but no longer than the job would have been.
+        """
+        listener, deadline = Listener(self.command.agent), deadline_after(self.command.seconds_max)
+        try:
+            yield (ending := self._at_site(prepare, child, listener))
+        finally:
+            listener.flush(lambda: self.stopper.requested or child.told_to_end or time.monotonic() > deadline)
+        listener.warn_if_unheard(ending)
+
+    def _at_site(self, prepare: AbstractContextManager[Site], child: Child, listener: Listener) -> Ending:
+        site = None
+        try:
+            with prepare as site:
+                watched = self._watch(site, child, listener)
+                return site.finish(with_heard(self._ending(site, child, watched), listener.heard()))
+        except CannotEnter as error:
+            # The fault is this task's alone, so it must not end the work on the others.
+            return Ending(JobOutcome.FAILED, problem=str(error), result=JobResult(cost=Decimal(0), tokens=0))
+        except (WipgateError, OSError) as error:
+            # A launch that is refused, or cannot reach the store, has left nothing to give back.
+            if not child.spawned and (site or isinstance(error, OSError)):
+                retrying(partial(change_owner, self.store, self.dispatch, self._unsent), WHILE_AWAY, rest=_rest)
+            raise
+
+    def _watch(self, site: Site, child: Child, listener: Listener) -> Watched:
+        store, attendant, stopper = self.store, self.attendant, self.stopper
+        stdout = listener.before(site.spawning.get("stdout") or self.command.stdout)
+        with closing(store.listen(attendant.name) if attendant.lease else store.listen_for_tasks()) as stopper.bell:
+            return watch_command(
+                child,
+                self.command.arguments,
+                site.variables,
+                # In a process that does other things, its other children must get neither the lease nor the mark.
+                lease=attendant.lease if child.is_sole else None,
+                mark=attendant.name if child.is_sole else f"{attendant.name}-command",
+                ends_when_lost=False,
+                leaves_nothing=attendant.queued,
+                seconds_max=self.command.seconds_max,
+                is_cancelled=lambda: stopper.requested or is_cancelled(store, self.dispatch),
+                bell=stopper.bell,
+                look_seconds=LOOK_AGAIN_SECONDS,
+                on_spawn=partial(self._note_spawn, child),
+                **site.spawning | Spawning(stdout=stdout),
+            )
+
+    def _note_spawn(self, child: Child, process: ProcessId) -> None:
+        def note(task: Task, at: Context) -> Result[Task, Refusal]:
+            # Nobody needs to find a command that is over, and its end says that it went out.
+            is_over = self.attendant.queued and child.has_exited
+            return Success(task) if is_over else rules.note_spawn(task, self.dispatch, process, now=at.now)
+
+        change_owner(self.store, self.dispatch, note, winding_down=True)
+        # The job runs, whether or not anyone still reads what we print.
+        with suppress(OSError):
+            self.on_sent()
+
+    def _ending(self, site: Site, child: Child, watched: Watched) -> Ending:
+        if (queued := self.attendant.queued) and watched.all_gone is False:
+            # With no end recorded the job is lost, and so is not tried again beside them.
+            words = f"Processes of the job {self.dispatch} cannot be ended, so it is left as lost."
+            raise WipgateError("job_not_ended", words)
+        told = queued and child.told_to_end
+        outcome = rules.outcome_of_command(watched.stop, watched.status, queued=queued, told_to_end=told)
+        return ending_of(outcome, watched.status, site.read_result(), None)
+
+    def _record(self, ending: Ending) -> Task:
+        record = partial(record_end, self.store, self.dispatch, ending)
+        try:
+            return retrying(record, WHATEVER_FAILS if self.attendant.queued else WHILE_AWAY, rest=_rest)
+        except WipgateError as error:
+            words = f"The command exited {ending.exit_status}, which could not be recorded. {error}"
+            raise type(error)(error.code, words) from error
+
+    def _unsent(self, task: Task, at: Context) -> Result[Task, Refusal]:
+        """The job of a `with` block has gone out, whatever becomes of its command."""
+        return Success(rules.settle(task, self.dispatch, "not_sent", now=at.now).value_or(task))
+
+
+def _rest(error: WipgateError, seconds: float) -> None:
+    """With no command left to pass a signal on to, it ends this wait for the store, and the job is lost."""
+    with handling((signal.SIGINT, signal.SIGTERM), signal.SIG_DFL):
+        with suppress(OSError):
+            warnings.warn(f"The end of a job cannot be recorded yet. {error} Trying on.", stacklevel=1)
+        time.sleep(seconds)
