@@ -49,8 +49,7 @@ def job(role="developer", status="applied", fix_round=0, **fields):
 def changed(one, status=None, **fields):
     """The job with these fields, in the state that they amount to."""
     wire = to_wire(other := evolve(one, **fields)) | {"status": str(status or one.status)}
-    wire.pop("state", None)
-    return evolve(other, state=DispatchState(Dispatch._unwrap(wire)["state"]))
+    return evolve(other, state=DispatchState(Dispatch._unwrap(wire)["status"]))
 
 
 def conclude(before, dispatch, outcome, status, *, now, problem=None):
