@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Callable
-from contextlib import closing
 from functools import cache, partial
 
 from attrs import evolve
@@ -18,14 +17,13 @@ from wipgate.policy._time import check_timeout
 from .._errors import StoreError, accepted
 from .._probes.inputs import Probes
 from .._store import queue, revisions, tasks
-from .._store.protocol import OUTCOME_UNKNOWN, UNREACHABLE, Store, Transaction
-from .._store.retry import retrying
-from .._system.background import deadline_after
+from .._store.protocol import OUTCOME_UNKNOWN, Store, Transaction
+from .._store.retry import WHILE_WAITING, retrying
+from .._store.waiting import Seen, ask, seconds_until
 from . import recovery
 from .attending import Assignment, Attendant, assignment_of
 from .facts import FACT_QUERIES, Stored
 from .lookup import in_force, known_task, new_id
-from .starting import seconds_to_sleep, seconds_until
 from .writing import save
 
 # A task that failed on its files or its checkout is left alone for this long, by one who keeps asking.
@@ -55,20 +53,11 @@ class Taker:
         self._in_doubt: Step | None = None
 
     def take(self, *, wait: bool, timeout: float | None) -> Step:
-        check_timeout(timeout)
-        if not wait and timeout is None:
-            return self.attempt()
-        deadline = deadline_after(timeout)
-        if step := retrying(self.attempt, (), deadline):
-            return step
-        # Listen first and then look, so that no change falls between the two.
-        with closing(self.store.listen_for_tasks()) as bell:
-            while (
-                not (step := retrying(self.attempt, (UNREACHABLE,), deadline))
-                and (left := deadline - time.monotonic()) > 0
-            ):
-                bell.wait(min(left, seconds_to_sleep(self.due_seconds, bell.crowd())))
-        return step
+        return ask(self.store, self.look, wait=wait, timeout=timeout)
+
+    def look(self) -> Seen[Step]:
+        step = self.attempt()
+        return Seen(step, None if step else self.due_seconds)
 
     def attempt(self) -> Step:
         if doubted := self._in_doubt:
@@ -98,7 +87,7 @@ class Taker:
         if not (step and isinstance(error, StoreError) and error.code == OUTCOME_UNKNOWN):
             return False
         self._in_doubt = step
-        return retrying(self._settle_doubt, (UNREACHABLE,), deadline_after(None))
+        return retrying(self._settle_doubt, WHILE_WAITING)
 
     def _settle_doubt(self) -> bool:
         """Whether that job is ours to run. While the store is away, the doubt is kept for the next attempt."""

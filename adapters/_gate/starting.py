@@ -16,9 +16,8 @@ from wipgate.policy._update import Update
 
 from .._errors import MustWait, NothingToStart, accepted
 from .._probes.inputs import Probes
-from .._store.protocol import LOOK_AGAIN_SECONDS, OneTask, Query, Store, Transaction
-from .._store.waiting import Seen, ask
-from .._store.waiting import seconds_until as seconds_until
+from .._store.protocol import OneTask, Query, Store, Transaction
+from .._store.waiting import Seen, ask, seconds_until
 from .capturing import task_to_start
 from .facts import FACT_QUERIES, Stored
 from .lookup import in_force, new_id, owner_of, owner_query, task_query
@@ -87,11 +86,6 @@ def look_at(attempt: Callable[[], Step]) -> Seen[Step]:
 
 def keep_trying(store: Store, attempt: Callable[[], Step], timeout: float | None) -> Step:
     return ask(store, partial(look_at, attempt), wait=True, timeout=timeout)
-
-
-def seconds_to_sleep(due: float, crowd: int) -> float:
-    """Until a known time is `due`, or the next look."""
-    return min(due, LOOK_AGAIN_SECONDS)
 
 
 def _decide(

@@ -58,15 +58,13 @@ def just_sleep(_: WipgateError, seconds: float) -> None:
 
 def retrying(
     call: Callable[[], T],
-    patience: Patience | tuple[str, ...],
+    patience: Patience,
     deadline: float = math.inf,
     *,
     unless: Callable[[], bool] = lambda: False,
     rest: Rest = just_sleep,
 ) -> T:
     """The pauses grow up to a waiter's usual look. At the deadline, or once `unless` holds, the fault is raised."""
-    if not isinstance(patience, Patience):
-        patience = Patience(_codes(*patience))
     context = copy_context()
     context.run(_STANDS_BACK.set, not patience.endless)
     pause, bearable_until = RETRY_SECONDS, deadline_after(LOCK_WAIT_SECONDS_MAX)
