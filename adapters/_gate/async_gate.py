@@ -11,7 +11,6 @@ from wipgate.policy._tasks import CloseOn, Delivery, Step
 
 from .._store.location import Clock, Location
 from .._store.retry import REPEATABLE, WHILE_AWAY, retrying
-from .._store.waiting import Seen
 from .._system.threads import finish
 from .async_waiting import Request, Threads, Waiters
 from .attending import Attendant
@@ -133,9 +132,7 @@ class AsyncGate:
         **filters: Any,
     ) -> tuple[Step, Taker]:
         taker = Taker(self._store, selection := Selection(**filters), max_seconds, attendant)
-        request = Request(
-            repr(selection), lambda: Seen(step := taker.attempt(), None if step else taker.due_seconds), self._give_back
-        )
+        request = Request(repr(selection), taker.look, self._give_back)
         return await self._waiters.ask(request, wait=wait, timeout=timeout), taker
 
     def _give_back(self, dispatch: str) -> None:
