@@ -11,7 +11,7 @@ from wipgate.policy import Snapshot
 from wipgate.policy import _queue as rules
 from wipgate.policy._queue import REPORT_BYTES_MAX, Ending
 from wipgate.policy._readiness import Breaker, Facts, Reading
-from wipgate.policy._tasks import Attendance, CloseOn, Delivery, Dispatch, Step, Task, must_stop
+from wipgate.policy._tasks import Attendance, BoundFile, CloseOn, Delivery, Dispatch, Step, Task, must_stop
 
 from .._errors import InputError, StoreError, WipgateError, accepted
 from .._files.text import read_prose
@@ -76,41 +76,33 @@ class Attendant:
 
 
 class Assignment(NamedTuple):
-    """A job from the queue, with all that its worker needs of the store. `reports` are the stored ones, by digest."""
+    """A job from the queue, with all that its worker needs of the store. `texts` are its remarks', by digest."""
 
     step: Step
     task: Task
     job: Dispatch
     brief: str
-    reports: dict[str, str]
+    texts: dict[str, str]
 
     @property
     def attempt(self) -> int:
         return rules.attempt_of(self.task, self.job.role)
 
     def feedback(self) -> str:
-        blocking, failure = rules.feedback_for(self.task, self.job)
-        parts = [f"## The {job.role}'s blocking report\n\n{self._text(job).strip()}\n" for job in blocking]
-        if failure is not None:
-            status = "" if failure.exit_status is None else f", with exit status {failure.exit_status}"
-            words = f"Its outcome was {failure.outcome}{status}. {failure.problem or ''}"
-            parts.append(f"## The last attempt\n\n{words.strip()}\n")
-        return "\n".join(parts)
+        return rules.feedback_for(self.task, self.job.id, self._text)
 
-    def _text(self, job: Dispatch) -> str:
-        assert job.report is not None
+    def _text(self, file: BoundFile) -> str:
         try:
-            file = job.report.file
-            return read_prose(file.path, REPORT_BYTES_MAX) if file.path else self.reports[file.sha256]
+            return read_prose(file.path, REPORT_BYTES_MAX) if file.path else self.texts[file.sha256]
         except InputError as error:
             return str(error)
 
 
 def assignment_of(transaction: Transaction, task: Task, step: Step) -> Assignment:
     job = task.dispatches[-1]
-    files = [each.report.file for each in rules.feedback_for(task, job)[0] if each.report]
-    reports = {file.sha256: texts.read(transaction, file.sha256) for file in files if not file.path}
-    return Assignment(step, task, job, texts.read(transaction, task.brief), reports)
+    files = [each.file for each in rules.remarks_for(task, job)]
+    kept = {file.sha256: texts.read(transaction, file.sha256) for file in files if not file.path}
+    return Assignment(step, task, job, texts.read(transaction, task.brief), kept)
 
 
 def is_cancelled(store: Store, dispatch: str) -> bool:

@@ -1,25 +1,28 @@
-"""What an operator sets: the configuration, holds, capacity exceptions, quota and spending."""
+"""What an operator sets: the configuration, holds, retries, capacity exceptions, quota and spending."""
 
 from collections.abc import Sequence
 from datetime import timedelta
 
-from wipgate.policy import Config
+from returns.result import Result
+
+from wipgate.policy import Config, Refusal
 from wipgate.policy import _tasks as rules
 from wipgate.policy._amounts import Money
 from wipgate.policy._config import Revision, revise
 from wipgate.policy._names import repository_name, task_name
+from wipgate.policy._queue import check_feedback
 from wipgate.policy._readiness import Breaker, Reading, check_kind, new_reading
 from wipgate.policy._status import HoldStatus, hold_statuses
-from wipgate.policy._tasks import Allowance, Hold, TaskSummary, Until
+from wipgate.policy._tasks import Allowance, Hold, Task, TaskSummary, Until
 from wipgate.policy._update import Update
 
 from .._errors import InputError, accepted
 from .._files.config import Source, load_together
 from .._pools.grants import apply_limits
-from .._store import notes, revisions
+from .._store import notes, revisions, texts
 from .._store.protocol import Store, Transaction
 from .lookup import in_force, known_task
-from .writing import change_known, change_owner, save
+from .writing import Context, change_known, change_owner, save
 
 # An expired capacity exception is still shown for this long.
 EXPIRED_SHOWN = timedelta(days=7)
@@ -97,7 +100,7 @@ def holds(store: Store, task: str | None, repository: str | None) -> tuple[HoldS
     repository = _scope(task, repository)
     with store.read() as transaction:
         in_force(store, transaction)
-        known = rules.Task("", repository=repository) if task is None else known_task(transaction, task)
+        known = Task("", repository=repository) if task is None else known_task(transaction, task)
         shared = rules.holds_on(known.repository, notes.Notes(transaction).all(Hold).values())
         now = transaction.now()
     return (*hold_statuses(task, known.holds, now), *hold_statuses(None, shared, now))
@@ -114,6 +117,15 @@ def _save_holds(store: Store, transaction: Transaction, before: dict[str, Hold],
     after = {(hold.repository or "") + (f"#{hold.name}" if hold.name else ""): hold for hold in holds}
     for key in before | after:
         save(store, transaction, Update(key, before.get(key), after.get(key)))
+
+
+def retry(store: Store, task: str, new_round: bool, feedback: str | None) -> TaskSummary:
+    text = None if feedback is None else accepted(check_feedback(feedback))
+
+    def rule(known: Task, at: Context) -> Result[Task, Refusal]:
+        return rules.retry(known, now=at.now, new_round=new_round, feedback=text and texts.put(at.transaction, text))
+
+    return change_known(store, task, rule)
 
 
 def allow(store: Store, task: str, until: Until, reason: str) -> Allowance:

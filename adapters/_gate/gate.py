@@ -534,19 +534,19 @@ class Gate(StoreClient):
         """
         return writing.change_known(self._store, task, lambda known, at: rules.escalate(known, code=code, now=at.now))
 
-    def retry(self, task: str, *, new_round: bool = False) -> TaskSummary:
+    def retry(self, task: str, *, new_round: bool = False, feedback: str | None = None) -> TaskSummary:
         """End an escalation: grant one more round if the task's phase was blocked, else restore that phase.
 
         Args:
             task: Its name.
             new_round: Send it back to `implement` from any phase, as after a rebase.
+            feedback: A text for its next job, of at most 64 KiB. With this the task need not be escalated, and one
+                that is landing gets a new round.
 
         Raises:
-            InputError: `wrong_phase`, or `job_out` if a job of this round has not ended.
+            InputError: `wrong_phase`, `invalid_feedback`, or `job_out` if a new round must wait for a job.
         """
-        return writing.change_known(
-            self._store, task, lambda known, at: rules.retry(known, now=at.now, new_round=new_round)
-        )
+        return controls.retry(self._store, task, new_round, feedback)
 
     def hold(
         self,

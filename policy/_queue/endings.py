@@ -20,7 +20,6 @@ WORKER_BLOCKED = "worker_blocked"
 CANCELLED = "cancelled"
 
 FAILURES = frozenset({JobOutcome.FAILED, JobOutcome.TIMED_OUT, JobOutcome.LOST})
-_NO_ATTEMPT = frozenset({JobOutcome.DEFERRED, JobOutcome.CANCELLED})
 
 
 def _outcome(name: JobOutcome | str) -> JobOutcome:
@@ -102,19 +101,6 @@ def end_job(
             # This failure says nothing against its kind.
             return Ended(use_attempt(task, job, settings, now), breaker)
     return failed(task, job, breaker, settings, now, is_trial=is_trial)
-
-
-def feedback_for(task: Task, job: Dispatch) -> tuple[list[Dispatch], JobEnd | None]:
-    """The jobs whose blocking reports this one must answer, and the end of its last attempt, if that failed."""
-    blocking = [
-        each
-        for each in task.dispatches
-        if each.report and each.report.verdict is Verdict.BLOCKING
-        if each.fix_round == job.fix_round - 1 or (each.fix_round == job.fix_round and each.is_dropped)
-    ]
-    same = (each for each in reversed(task.dispatches) if (each.role, each.fix_round) == (job.role, job.fix_round))
-    last = next((each.end for each in same if each.end and each.end.outcome not in _NO_ATTEMPT), None)
-    return blocking, last if last and last.outcome in FAILURES else None
 
 
 def _verdict(attended: Attendance, ending: Ending) -> Verdict | None:

@@ -213,6 +213,11 @@ def test_a_job_is_told_of_the_reports_that_blocked_and_of_its_last_attempt_if_th
         attempt("failed", "tester"),
         attempt("failed", fix_round=1),
     ]
-    new = job(fix_round=2)
-    assert feedback_for(task(*others, *blocking, *tried, new), new) == (blocking, tried[1].end)
-    assert feedback_for(task(*tried, attempt("succeeded"), new), new) == ([], None)
+    new = job(fix_round=2, id="new")
+    assert feedback_for(task(*others, *blocking, *tried, new), new.id, lambda file: file.path).split("## ") == [
+        "",
+        "The reviewer's blocking report\n\nreviewer-1.md\n\n",
+        "The developer's blocking report\n\ndeveloper-2.md\n\n",
+        "The last attempt\n\nIts outcome was lost.\n",
+    ]
+    assert feedback_for(task(*tried, attempt("succeeded"), new), new.id, lambda file: file.path) == ""

@@ -3,7 +3,7 @@
 import click
 
 from wipgate.policy._queue import REPORT_BYTES_MAX
-from wipgate.policy._tasks import ReadbackPhase, TaskSummary, VerdictName
+from wipgate.policy._tasks import FEEDBACK_BYTES_MAX, ReadbackPhase, TaskSummary, VerdictName
 
 from ..opening import open_gate
 from ..options import command, read_input, task_argument
@@ -68,6 +68,9 @@ def escalate(task: str, code: str) -> None:
 @command()
 @task_argument
 @click.option("--new-round", is_flag=True, help="Go back to implement from any phase, as after a rebase.")
-def retry(task: str, new_round: bool) -> None:
-    """End an escalation: grant one more round, or restore the phase."""
-    _show_phase(open_gate().retry(task, new_round=new_round), "retried")
+@click.option("--feedback", metavar="TEXT|@FILE", help="A text for its next job. A landing task gets a new round.")
+def retry(task: str, new_round: bool, feedback: str | None) -> None:
+    """End an escalation, or send a task back to its developer."""
+    if feedback and feedback.startswith("@"):
+        feedback = read_input(feedback[1:], FEEDBACK_BYTES_MAX)
+    _show_phase(open_gate().retry(task, new_round=new_round, feedback=feedback), "retried")
