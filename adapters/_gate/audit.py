@@ -7,7 +7,7 @@ from wipgate.policy._budgets import Charge, budgets_of, charges_of
 from wipgate.policy._tasks import Audit, Task, task_problems
 
 from .._errors import StoreError
-from .._store import charges, counts, events, indexes, notes, queue, revisions, runs, tasks
+from .._store import charges, events, indexes, notes, queue, revisions, runs, tasks
 from .._store.protocol import Store, Transaction
 from .._store.schema import LAYOUT
 
@@ -22,7 +22,7 @@ def audit(store: Store) -> Audit:
         problems += [f"configuration revision {number}: it cannot be read" for number in unreadable]
         count, found = _check_tasks(transaction, numbers, revisions.find_in_force(transaction))
         problems += found
-        for check in (counts.problems, _check_notes, _check_runs, _check_log):
+        for check in (_check_notes, _check_runs, _check_log):
             try:
                 problems += check(transaction)
             except StoreError as error:
@@ -54,7 +54,7 @@ def _check_tasks(transaction: Transaction, revisions: list[int], config: Config 
                 found[name].append(f"its rows in the index {table} differ from its history")
     problems = [f"task {name!r}: {problem}" for name, of_task in found.items() for problem in of_task]
     try:
-        problems += charges.problems(transaction, budgets, charged)
+        problems += charges.problems(transaction, charged)
     except StoreError as error:
         problems.append(str(error))
     return count, problems + [f"repository {name}: its last start is not noted" for name in late]

@@ -24,7 +24,7 @@ from .._probes.inputs import Probes, bind_file
 from .._store import events, indexes, notes, revisions, texts
 from .._store.protocol import Store, Transaction
 from .._system.host import host_name
-from .lookup import owner_of, stored_task, unknown_task
+from .lookup import make_readable, owner_of, stored_task, unknown_task
 from .writing import Context, change_known, change_or_add, change_owner
 
 _BINDERS: Mapping[str, Any] = {
@@ -87,6 +87,7 @@ def report(
 ) -> TaskSummary:
     if (file is None) == (text is None):
         raise ValueError("Give a report either as a file or as text.")
+    make_readable(store)
     with store.read() as transaction:
         task, id = owner_of(transaction, dispatch, "dispatch"), str(dispatch)
     job = task.dispatch(id)

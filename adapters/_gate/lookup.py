@@ -7,14 +7,26 @@ from wipgate.policy._names import name_problem, task_name
 from wipgate.policy._refusal import shown
 from wipgate.policy._tasks import Task
 
-from .._errors import InputError, accepted, not_configured
+from .._errors import InputError, StoreError, accepted, not_configured
 from .._store import revisions, tasks
-from .._store.protocol import Query, Store, Transaction
+from .._store.protocol import NEEDS_MIGRATION, Query, Store, Transaction
 
 
 def new_id(prefix: str) -> str:
     """Unique without coordination, and in rough order of time, which keeps an index of them compact."""
     return f"{prefix}-{int(time.time()):x}{os.urandom(6).hex()}"
+
+
+def make_readable(store: Store) -> None:
+    """For a write that begins with a read. It migrates a store that is too old to be read, as any other write does."""
+    try:
+        with store.read():
+            pass
+    except StoreError as error:
+        if error.code != NEEDS_MIGRATION:
+            raise
+        with store.write():
+            pass
 
 
 def in_force(store: Store, transaction: Transaction) -> int:

@@ -25,13 +25,15 @@ from .._forge.client import Forge
 from .._forge.pulls import PullRequests
 from .._store import indexes, tasks
 from .._store.protocol import Store
-from .lookup import in_force, known_task
+from .lookup import in_force, known_task, make_readable
 from .writing import save
 
 _NO_REPOSITORY = Finding(Found.UNREADABLE, problem="Its repository is not known. Admit it with one.")
 
 
 def sync(store: Store, forge: Forge, *, bases: Collection[str] = (), dry_run: bool, timeout: float) -> Sync:
+    if not dry_run:
+        make_readable(store)
     with store.read() as transaction:
         in_force(store, transaction)
         now = transaction.now()

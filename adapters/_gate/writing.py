@@ -32,20 +32,18 @@ def save(store: Store, transaction: Transaction, update: Update[object]) -> None
     """Write what a rule has decided, with its events, and wake those who wait. A repeat does none of that."""
     if update.before == update.after:
         return
-    # Before the turn it is known already. After it, on PostgreSQL, all writers would wait for a round trip.
-    budgets = budgets_of(revisions.find_in_force(transaction)) if isinstance(update.after, Task) else ()
     transaction.take_turn()
     match update:
         case Update(_, Task() | None as before, Task() as after):
             tasks.put(transaction, before, after)
-            if budgets:
-                charges.update(transaction, budgets, before, after)
+            if budgets_of(revisions.find_in_force(transaction)):
+                charges.update(transaction, before, after)
             _tell_wrappers(transaction, before, after)
         case Update(number, Config() | None as replaced, Config() as config):
             revisions.add(transaction, int(number), config)
-            if budgets_of(replaced) != budgets_of(config):
+            if bool(budgets_of(replaced)) != bool(budgets_of(config)):
                 history = (tasks.read(name, record) for name, *_, record in tasks.all_rows(transaction))
-                charges.restart(transaction, budgets_of(replaced), budgets_of(config), history)
+                charges.replace_all(transaction, history if budgets_of(config) else ())
         case Update(name, before, None):
             notes.remove(transaction, name, type(before))
         case Update(name, _, after):

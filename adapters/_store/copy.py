@@ -53,8 +53,7 @@ def copy_store(source: Store, destination: Store) -> Copy:
 
 
 def _is_empty(transaction: Transaction) -> bool:
-    """It asks every table, so that those of an older format are worked out before the destination waits for them."""
-    return not [table for table in LAYOUT if transaction.query(f"SELECT 1 FROM {table} LIMIT 1")]
+    return not any(transaction.query(f"SELECT 1 FROM {table} LIMIT 1") for table in LAYOUT)
 
 
 def _copy_table(original: Transaction, copied: Transaction, table: str) -> int:

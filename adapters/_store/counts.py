@@ -1,4 +1,4 @@
-"""How many tasks each repository has open, in flight and in integration, so that a start need not count them."""
+"""How many tasks each repository has open, in flight and in integration, counted from the indexes of `tasks`."""
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, count, islice
@@ -13,13 +13,12 @@ from .records import damaged
 
 Row = tuple[Any, ...]
 
-# A key cannot be null, so the tasks whose repository is not known are counted under no name.
-IN_FLIGHT: Query = ("SELECT nullif(repository, ''), in_flight, integration FROM counts WHERE in_flight <> 0", ())
-
-_ADD = """INSERT INTO counts (repository, open, in_flight, integration) VALUES (?, ?, ?, ?) ON CONFLICT (repository)
-    DO UPDATE SET open = counts.open + excluded.open, in_flight = counts.in_flight + excluded.in_flight,
-    integration = counts.integration + excluded.integration"""
 _INTEGRATION = f"standing = {Standing.INTEGRATION:d}"
+IN_FLIGHT: Query = (
+    f"SELECT repository, count(*), count(CASE WHEN {_INTEGRATION} THEN 1 END) FROM tasks WHERE standing > 0 "
+    "GROUP BY repository",
+    (),
+)
 _NAMES = f"SELECT name, repository, {_INTEGRATION} AS integration FROM tasks WHERE standing > 0"
 # Who is behind each condition. A repository's index has the names of each standing in order.
 _SCOPES = {
@@ -31,36 +30,9 @@ _SCOPES = {
 }
 
 
-def update(transaction: Transaction, was: Row, now: Row) -> None:
-    """Each has a task's repository, standing and openness. `was` is empty for a new task."""
-    old, new = _share(*was or (now[0], 0, 0)), _share(*now)
-    if old[0] != new[0]:
-        transaction.execute(_ADD, (old[0], -old[1], -old[2], -old[3]))
-        transaction.execute(_ADD, new)
-    elif old != new:
-        transaction.execute(_ADD, (new[0], new[1] - old[1], new[2] - old[2], new[3] - old[3]))
-
-
-def _share(repository: str | None, standing: int, is_open: int) -> Row:
-    return repository or "", is_open, int(standing > 0), int(standing == Standing.INTEGRATION)
-
-
-def derive(transaction: Transaction) -> set[Row]:
-    """From the columns of `tasks`, so that a task whose record is damaged still counts."""
-    sql = f"""SELECT coalesce(repository, ''), count(*), count(nullif(standing, 0)),
-        count(CASE WHEN {_INTEGRATION} THEN 1 END) FROM tasks WHERE open > 0 GROUP BY repository"""
-    return set(transaction.query(sql))
-
-
-def problems(transaction: Transaction) -> list[str]:
-    kept = transaction.query("SELECT repository, open, in_flight, integration FROM counts")
-    wrong = {row[0] for row in derive(transaction) ^ {row for row in kept if row[1:] != (0, 0, 0)}}
-    return sorted(f"repository {name or '(none)'}: its counts differ from its tasks" for name in wrong)
-
-
 def count_open(transaction: Transaction) -> int:
-    ((total,),) = transaction.query("SELECT sum(open) FROM counts")
-    return int(total or 0)
+    ((total,),) = transaction.query("SELECT count(*) FROM tasks WHERE open > 0")
+    return int(total)
 
 
 def whole_snapshot(transaction: Transaction) -> Snapshot:
@@ -74,7 +46,7 @@ class Reader:
     def __init__(self, transaction: Transaction) -> None:
         self._transaction = transaction
         self._counts = transaction.query(*IN_FLIGHT)
-        if not all(type(every) is type(late) is int and 0 <= late <= every for _, every, late in self._counts):
+        if not all(isinstance(repository, str | None) for repository, *_ in self._counts):
             raise damaged("the tasks in flight")
         self._members: dict[str, tuple[str | None, bool]] = {}
         self._first: dict[Query, list[Row]] = {}

@@ -31,7 +31,7 @@ def append(transaction: Transaction, news: Iterable[News], actor: str, topics: T
     now = transaction.now()
     transaction.take_turn()
     for each in news:
-        transaction.execute(_APPEND, row_of(_placed(transaction, each).event(now, actor)))
+        transaction.execute(_APPEND, row_of(_placed(transaction, each), now, actor))
     transaction.wake(topics)
 
 
@@ -43,9 +43,11 @@ def _placed(transaction: Transaction, news: News) -> News:
     return news._replace(repository=rows[0][0]) if rows else news
 
 
-def row_of(event: Event) -> tuple[str, str | None, str | None, str]:
-    """All but its number."""
-    return _sortable(event.at), event.task, event.repository, encode(event)
+def row_of(news: News | Event, at: datetime, actor: str | None) -> tuple[str, str | None, str | None, str]:
+    """All but its number. The record is the wire form of an `Event`."""
+    about = {"kind": news.kind, "task": news.task, "repository": news.repository, "dispatch": news.dispatch}
+    record = encode({"seq": 0, "at": at.isoformat(), **about, "actor": actor, "detail": news.detail})
+    return _sortable(at), news.task, news.repository, record
 
 
 def page(

@@ -1,74 +1,71 @@
-"""From format 1 to format 2. A writer migrates the store; a reader is given what a migration would write."""
+"""Bringing an older store to the present format, within one write. Each kind of store changes its own tables."""
 
-import re
-import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
-from typing import Any, cast
-from weakref import finalize
 
+from wipgate.policy._leases import ProcessId
 from wipgate.policy._log import rebuilt_events
+from wipgate.policy._readiness import Liveness
 from wipgate.policy._tasks import Task
 
 from .._errors import StoreError
-from . import counts, events, indexes, tasks
+from .._messages.text import first_few
+from .._system.processes import liveness
+from . import events, indexes, queue, runs, tasks
 from .protocol import Transaction
-from .schema import FORMAT_2, insertion
+from .schema import LATER_TABLES, insertion
 
-_NEW_TABLE = re.compile(rf"\b(?:FROM|JOIN) ({'|'.join(FORMAT_2)})\b")
+NAMES_SHOWN = 10
 
 
-def fill_new_tables(transaction: Transaction) -> None:
-    rows_of = _NewRows(transaction)
-    for table in FORMAT_2:
-        for row in rows_of(table):
+def require_nothing_alive(transaction: Transaction, version: int, location: str) -> None:
+    """The older release cannot write to the new format, so the end of a job or a run of its own would be lost."""
+    if alive := [*(_live_jobs(transaction) if version > 1 else ()), *_live_runs(transaction)]:
+        raise StoreError(
+            "store_in_use",
+            f"The store {location} must be migrated before this version can write to it, but an older wipgate still "
+            f"runs {first_few(alive, NAMES_SHOWN)}. Let them end, or end their processes, and try again. One Ctrl-C or "
+            "SIGTERM makes `wipgate work` finish its jobs and take no more; a second stops them.",
+        )
+
+
+def _live_jobs(transaction: Transaction) -> Iterator[str]:
+    for job in sorted(queue.attended(transaction)):
+        process = _process_of(transaction, job)
+        # On a server, a job outlasts the connection that holds its lease.
+        if process and liveness(process) in (Liveness.RUNNING, Liveness.SUSPENDED):
+            yield f"the job {job.dispatch} of {job.task} (process {process.pid})"
+        elif transaction.is_leased(job.lease) is not False:
+            yield f"the job {job.dispatch} of {job.task}"
+
+
+def _process_of(transaction: Transaction, job: queue.AttendedJob) -> ProcessId | None:
+    with suppress(StoreError):
+        task = tasks.find(transaction, job.task)
+        if task and (dispatch := task.dispatch(job.dispatch)) and (attendance := dispatch.attendance):
+            return attendance.command or attendance.wrapper
+    return None
+
+
+def _live_runs(transaction: Transaction) -> Iterator[str]:
+    for pool in sorted(runs.busy_pools(transaction)):
+        for run in runs.queue(transaction, pool):
+            if transaction.is_leased(run.lease) is not False:
+                yield f"the run {run.id} of {run.repository} in the pool {pool}"
+
+
+def fill_new_tables(transaction: Transaction, version: int) -> None:
+    """Format 1 had no log, and few indexes. Both follow from the tasks' records."""
+    if version > 1:
+        return
+    for table, rows in indexes.derive(_readable_tasks(transaction)).items():
+        for row in rows if table in LATER_TABLES else ():
             transaction.execute(insertion(table), row)
-
-
-def as_migrated(transaction: Transaction) -> Transaction:
-    return cast(Transaction, _AsMigrated(transaction))
-
-
-class _AsMigrated:
-    """A reading transaction on format 1. A query of the new tables goes to a database in memory, filled on demand."""
-
-    def __init__(self, transaction: Transaction) -> None:
-        self._transaction = transaction
-        self._memory = sqlite3.connect(":memory:", check_same_thread=False)
-        self._rows_of = _NewRows(transaction)
-        self._filled: set[str] = set()
-        finalize(self, self._memory.close)
-
-    def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
-        if not (tables := set(_NEW_TABLE.findall(sql))):
-            return self._transaction.query(sql, parameters)
-        for table in tables - self._filled:
-            self._memory.executescript(";".join(FORMAT_2[table]))
-            self._memory.executemany(insertion(table), self._rows_of(table))
-            self._filled.add(table)
-        return self._memory.execute(sql, parameters).fetchall()
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._transaction, name)
-
-
-class _NewRows:
-    def __init__(self, transaction: Transaction) -> None:
-        self._transaction = transaction
-
-    def __call__(self, table: str) -> Iterable[indexes.Row]:
-        if table == "counts":
-            return sorted(counts.derive(self._transaction))
-        if table != "events":
-            return self._indexes.get(table, ())
-        # The sort is stable, so the same records always give the same numbers.
-        rows = [events.row_of(event) for task in _readable_tasks(self._transaction) for event in rebuilt_events(task)]
-        return ((number, *row) for number, row in enumerate(sorted(rows, key=lambda row: row[0]), 1))
-
-    @cached_property
-    def _indexes(self) -> dict[str, set[indexes.Row]]:
-        return indexes.derive(_readable_tasks(self._transaction))
+    past = (event for task in _readable_tasks(transaction) for event in rebuilt_events(task))
+    # The sort is stable, so the same records always give the same numbers.
+    log = sorted((events.row_of(event, event.at, None) for event in past), key=lambda row: row[0])
+    for number, row in enumerate(log, 1):
+        transaction.execute(insertion("events"), (number, *row))
 
 
 def _readable_tasks(transaction: Transaction) -> Iterator[Task]:

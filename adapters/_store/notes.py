@@ -1,7 +1,6 @@
 """The table of what is known beside the tasks: shared holds, capacity exceptions, quota, executors and breakers."""
 
-from functools import lru_cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from .._lazy import lazy_modules
 from .protocol import Query, Transaction
@@ -24,17 +23,17 @@ ALL: Query = ("SELECT kind, name, record FROM notes", ())
 
 
 class Notes:
-    """The whole table, which is small, from one query."""
+    """The whole table, which is small. A transaction reads it once, and again only if it has changed it."""
 
     def __init__(self, transaction: Transaction) -> None:
-        self._rows = transaction.query(*ALL)
+        self._rows = transaction.once(ALL)
         # A hold whose key is garbled must not pass for no hold.
         if not all(kind in _KINDS.values() and isinstance(name, str) for kind, name, _ in self._rows):
             raise damaged("a hold, a quota or an executor")
 
     def all(self, cls: type[T]) -> dict[str, T]:
         wanted = _KINDS[cls.__name__]
-        return {name: _read(cls.__name__, name, text) for kind, name, text in self._rows if kind == wanted}
+        return {name: decode(text, cls, f"the {kind} {name!r}") for kind, name, text in self._rows if kind == wanted}
 
 
 def classes() -> list[type]:
@@ -47,21 +46,9 @@ def put(transaction: Transaction, name: str, value: object) -> None:
         "ON CONFLICT (kind, name) DO UPDATE SET record = excluded.record",
         (_KINDS[type(value).__name__], name, encode(value)),
     )
+    transaction.outdate(ALL)
 
 
 def remove(transaction: Transaction, name: str, cls: type) -> None:
     transaction.execute("DELETE FROM notes WHERE kind = ? AND name = ?", (_KINDS[cls.__name__], name))
-
-
-def _read(class_name: str, name: str, text: str) -> Any:
-    kind, part = _CLASSES[class_name]
-    last = _last_read(class_name, name)
-    if (known := last[0])[0] != text:
-        last[0] = known = (text, decode(text, getattr(part, class_name), f"the {kind} {name!r}"))
-    return known[1]
-
-
-@lru_cache(maxsize=4096)
-def _last_read(class_name: str, name: str) -> list[tuple[str | None, Any]]:
-    """One version of each note. A breaker has a new one at each failure, and the old ones would pile up."""
-    return [(None, None)]
+    transaction.outdate(ALL)

@@ -1,5 +1,6 @@
 """What a store must offer. Tables are reached by plain SQL with `?` parameters, and hold no rule."""
 
+import shlex
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime
@@ -14,7 +15,9 @@ from .._system.leases import Lease
 from .._system.waiters import TaskBell
 from .actor import Actor
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+# From this one on, a store has all that a reader needs, and reads as it is.
+FORMAT_READABLE = 2
 LOCK_WAIT_SECONDS_MAX = 60
 # A waiter is rung for what changes in the store. What changes outside it, such as the time, is seen this late.
 LOOK_AGAIN_SECONDS = 2.0
@@ -30,6 +33,7 @@ class OneTask(NamedTuple):
 
 
 UNREACHABLE = "store_unreachable"
+NEEDS_MIGRATION = "store_needs_migration"
 OUTCOME_UNKNOWN = "store_outcome_unknown"
 # From `Store.lease`, behind a pooler in transaction mode. An open transaction can go on.
 CANNOT_LEASE = "store_cannot_lease"
@@ -40,7 +44,14 @@ class Transaction(Protocol):
 
     def execute(self, sql: str, parameters: Sequence[object] = ()) -> None: ...
 
-    def now(self) -> datetime: ...
+    def once(self, query: Query) -> list[Any]:
+        """The rows of a query that many ask, such as that of the revision in force. It is made only for the first."""
+
+    def outdate(self, query: Query) -> None:
+        """This transaction has changed the rows of that query."""
+
+    def now(self) -> datetime:
+        """One time for the whole transaction, and no earlier than that of any record that it began with."""
 
     def is_leased(self, name: str) -> bool | None:
         """Whether someone holds that lease at this moment; None if that cannot be told."""
@@ -115,3 +126,10 @@ def busy(location: str, holder: str | None = None) -> StoreError:
 def too_new(location: str, version: int) -> StoreError:
     words = f"was written by a newer wipgate. Upgrade to use it (format {version}; this version reads {FORMAT_VERSION})"
     return StoreError("store_too_new", f"The store {location} {words}.")
+
+
+def needs_migration(location: str, owner: str | None = None) -> StoreError:
+    """With `owner`, only that role may do it."""
+    who = f", which only its owner may migrate. As the role {owner}, run" if owner else ". To migrate it, run"
+    command = f"wipgate store migrate --store {shlex.quote(location)}"
+    return StoreError(NEEDS_MIGRATION, f"The store {location} has an older format{who}: {command}")

@@ -13,16 +13,12 @@ from .._errors import StoreError
 
 T = TypeVar("T")
 
-_ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
+_ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=to_wire)
 _SEAL = ',"crc32":'
 
 
 def encode(value: object) -> str:
-    return seal(to_json(value))
-
-
-def to_json(value: object) -> str:
-    return _ENCODER.encode(to_wire(value))
+    return seal(_ENCODER.encode(value))
 
 
 def seal(text: str) -> str:
@@ -34,6 +30,7 @@ def unseal(text: str) -> Any:
     if text == "{}":
         return {}
     body, _, checksum = text.rpartition(_SEAL) if isinstance(text, str) else ("", "", "")
+    # Format 2 padded a long record with spaces.
     if checksum.rstrip(" ") != f"{_checksum(body)}}}":
         raise ValueError("the checksum differs")
     return json.loads(body + "}")

@@ -13,7 +13,7 @@ NEWEST: Query = ("SELECT number, document FROM revisions ORDER BY number DESC LI
 
 def in_force(transaction: Transaction) -> int:
     """0 when none was ever selected."""
-    rows = transaction.query(*NEWEST)
+    rows = transaction.once(NEWEST)
     return int(rows[0][0]) if rows else 0
 
 
@@ -24,7 +24,7 @@ def find(transaction: Transaction, number: int) -> Config | None:
 
 
 def find_in_force(transaction: Transaction) -> Config | None:
-    return next((_parse(document) for _, document in transaction.query(*NEWEST)), None)
+    return next((_parse(document) for _, document in transaction.once(NEWEST)), None)
 
 
 def load(transaction: Transaction, number: int) -> Config:
@@ -35,7 +35,7 @@ def load(transaction: Transaction, number: int) -> Config:
 
 def current(transaction: Transaction) -> Config:
     """The one in force. The pools have default limits, so they run with none."""
-    for number, document in transaction.query(*NEWEST):
+    for number, document in transaction.once(NEWEST):
         if (config := _parse(document)) is None:
             raise damaged(f"configuration revision {number}")
         return config
@@ -53,8 +53,10 @@ def newest_first(transaction: Transaction) -> Iterator[Config]:
 def add(transaction: Transaction, number: int, config: Config) -> None:
     row = (number, transaction.now().isoformat(), encode(config))
     transaction.execute("INSERT INTO revisions (number, selected_at, document) VALUES (?, ?, ?)", row)
+    transaction.outdate(NEWEST)
 
 
+# A revision never changes. To parse one is to validate it, which for a large one takes far longer than a write.
 @lru_cache(maxsize=16)
 def _parse(document: str) -> Config | None:
     try:

@@ -26,8 +26,8 @@ CLEAR = f"unmet = 0 AND held_until < {2**62}"
 # Not `UNSTARTED`, though it means the same: SQLite would take that one's index, and walk past every held task.
 UNSTARTED_AND_CLEAR = f"stage = 4 AND {CLEAR}"
 
-# Format 2 only adds tables and indexes, so that each can be worked out for a reader of format 1.
-FORMAT_2 = {
+# The tables that format 1 lacks.
+LATER_TABLES = {
     "events": (
         """CREATE TABLE events (
             number INTEGER PRIMARY KEY, at TEXT NOT NULL, task TEXT, repository TEXT, record TEXT NOT NULL
@@ -71,11 +71,6 @@ FORMAT_2 = {
         ) WHERE {UNSTARTED_AND_CLEAR}""",
     ),
     "repositories": ("CREATE TABLE repositories (name TEXT PRIMARY KEY, last_start BIGINT NOT NULL)",),
-    "counts": (
-        """CREATE TABLE counts (
-            repository TEXT PRIMARY KEY, open BIGINT NOT NULL, in_flight BIGINT NOT NULL, integration BIGINT NOT NULL
-        )""",
-    ),
     "charges": (
         """CREATE TABLE charges (
             id TEXT PRIMARY KEY, task TEXT NOT NULL, repository TEXT, role TEXT NOT NULL, kind TEXT,
@@ -85,19 +80,15 @@ FORMAT_2 = {
         "CREATE INDEX charges_by_end ON charges (is_out, until, id)",
         "CREATE INDEX charges_by_repository ON charges (repository, until, id) WHERE is_out = 0",
     ),
-    "tallies": (
-        """CREATE TABLE tallies (
-            scope TEXT NOT NULL, budget TEXT NOT NULL, since BIGINT NOT NULL, total TEXT NOT NULL,
-            PRIMARY KEY (scope, budget)
-        )""",
-    ),
 }
 NEW_TABLES = (
-    *(statement for statements in FORMAT_2.values() for statement in statements),
+    *(statement for statements in LATER_TABLES.values() for statement in statements),
     "CREATE INDEX tasks_by_repository ON tasks (repository, standing, name) WHERE standing > 0",
     "CREATE INDEX runs_holding ON runs (pool) WHERE ended_at IS NULL AND started_at IS NOT NULL",
 )
 TABLES = FORMAT_1 + NEW_TABLES
+# What makes the present format of each older one. Format 2 had the same tables, and two of sums that nothing reads.
+UPGRADES = {1: NEW_TABLES, 2: ("DROP TABLE counts", "DROP TABLE tallies")}
 
 
 class Layout(NamedTuple):
@@ -128,16 +119,10 @@ LAYOUT = {
         ["task", "stage", "urgency", "since", "arrival", "repository", "executor", "lane", "held_until", "unmet"]
     ),
     "repositories": Layout(["name", "last_start"]),
-    "counts": Layout(["repository", "open", "in_flight", "integration"]),
     "charges": Layout(
         ["id", "task", "repository", "role", "kind", "until", "is_start", "is_out", "lease", "cost", "tokens", "final"]
     ),
-    "tallies": Layout(["scope", "budget", "since", "total"], 2),
 }
-
-
-def tables_of(version: int) -> tuple[str, ...]:
-    return FORMAT_1 if version == 1 else TABLES
 
 
 @cache

@@ -2,17 +2,13 @@
 
 from collections.abc import Iterator
 from functools import partial
-from operator import is_
-from typing import TYPE_CHECKING, Any, NamedTuple
-
-from attrs import evolve
+from typing import TYPE_CHECKING, Any
 
 from wipgate.policy._tasks import Task
 
 from .._lazy import lazy_modules
-from . import counts
 from .protocol import Query, Transaction
-from .records import damaged, decode, seal, to_json
+from .records import damaged, decode, encode
 
 # Only a write needs it, and it brings all the rules of the queue with it.
 if TYPE_CHECKING:
@@ -21,21 +17,6 @@ else:
     (indexes,) = lazy_modules(__package__, "indexes")
 
 BATCH = 500
-# Of a row that keeps its size, SQLite writes only the pages that differ. So a long record has its old jobs first,
-# and grows by this many characters at a time.
-STEP = 8192
-
-
-class _Saved(NamedTuple):
-    """`jobs` has the text of each job of `task`."""
-
-    row: tuple[str, str]
-    task: Task
-    jobs: list[str]
-
-
-# A process that saved a task mostly wants it next. It is found by its whole row, so it cannot be out of date.
-_last_saved = _Saved(("", ""), Task(""), [])
 
 
 def by_name(name: str) -> Query:
@@ -55,8 +36,7 @@ def find_by_handle(transaction: Transaction, id: str) -> Task | None:
 
 
 def _found(rows: list[Any]) -> Task | None:
-    last = _last_saved
-    return (last.task if rows[0] == last.row else read(*rows[0])) if rows else None
+    return read(*rows[0]) if rows else None
 
 
 def read(name: str, record: str) -> Task:
@@ -67,7 +47,7 @@ def read(name: str, record: str) -> Task:
 
 
 def put(transaction: Transaction, before: Task | None, after: Task) -> None:
-    record = _record(after)
+    record = encode(after)
     was, now = indexes.marks_of(before), indexes.marks_of(after)
     row = (*now.columns, record, after.name)
     if before is None:
@@ -77,22 +57,7 @@ def put(transaction: Transaction, before: Task | None, after: Task) -> None:
         transaction.execute("UPDATE tasks SET record = ? WHERE name = ?", (record, after.name))
     else:
         transaction.execute("UPDATE tasks SET repository = ?, standing = ?, open = ?, record = ? WHERE name = ?", row)
-    counts.update(transaction, was.columns, now.columns)
     indexes.update(transaction, was, now, after, partial(find, transaction))
-
-
-def _record(task: Task) -> str:
-    """Only the jobs from the first that has changed since the last write are encoded."""
-    global _last_saved
-    last = _last_saved
-    same = [*map(is_, last.task.dispatches, task.dispatches), False].index(False)
-    jobs = last.jobs[:same] + [to_json(job) for job in task.dispatches[same:]]
-    rest = to_json(evolve(task, dispatches=()) if jobs else task)
-    record = seal(f'{{"dispatches":[{",".join(jobs)}],{rest[1:]}' if jobs else rest)
-    if len(record) > STEP:
-        record += " " * (-len(record) % STEP)
-    _last_saved = _Saved((task.name, record), task, jobs)
-    return record
 
 
 def in_flight(transaction: Transaction) -> list[Task]:

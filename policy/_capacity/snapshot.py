@@ -3,7 +3,6 @@
 import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from functools import lru_cache
 from itertools import islice
 from typing import Any
 
@@ -136,18 +135,13 @@ def counted(
     """
     by_repository, in_flight, integration = {}, 0, 0
     for repository, here, late in counts:
-        by_repository[repository] = _unnamed(here, late)
+        by_repository[repository] = Tally(Counts(here, late), (), ())
         in_flight, integration = in_flight + here, integration + late
     if first is None:
         return Snapshot(members, Tally(Counts(in_flight, integration), (), ()), by_repository)
     for repository in first._by_repository.keys() & by_repository.keys():
         by_repository[repository] = evolve(first._tally(repository), counts=by_repository[repository].counts)
     return Snapshot(members, evolve(first._overall, counts=Counts(in_flight, integration)), by_repository)
-
-
-@lru_cache(maxsize=1024)
-def _unnamed(in_flight: int, integration: int) -> Tally:
-    return Tally(Counts(in_flight, integration), (), ())
 
 
 def _triple(wire: object) -> tuple[str, str | None, bool]:

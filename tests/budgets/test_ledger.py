@@ -90,7 +90,7 @@ def act(gate, clock, draw, jobs):
 
 
 @pytest.mark.parametrize(("store", "seed"), [("sqlite", 0), ("sqlite", 2), ("postgres", 1)], indirect=["store"])
-def test_the_tallies_the_pure_ledger_and_a_naive_sum_agree(timed, clock, seed, monkeypatch):
+def test_the_store_the_pure_ledger_and_a_naive_sum_agree(timed, clock, seed, monkeypatch):
     monkeypatch.setattr(charges, "FIRST_BATCH", 1)
     draw, jobs, seen = random.Random(seed), [], set()
     timed.configure(budgeted(*ENTRIES, kinds=KINDS))
@@ -108,12 +108,10 @@ def test_the_tallies_the_pure_ledger_and_a_naive_sum_agree(timed, clock, seed, m
     assert len(seen) >= 5
 
 
-def fill(gate, count, clock=None):
+def fill(gate, count):
     for number in range(count):
         gate.settle(gate.start(f"t-{number}", repository="acme/api").dispatch, "applied")
         gate.close_task(f"t-{number}", outcome="merged")
-        if clock:
-            clock.advance(minutes=10)
 
 
 @pytest.mark.parametrize(
@@ -122,38 +120,15 @@ def fill(gate, count, clock=None):
         ("DELETE FROM charges WHERE is_start = 0", "task 't-0': its rows in the index charges differ"),
         ("UPDATE charges SET cost = '1'", "task 't-0': its rows in the index charges differ"),
         ("UPDATE charges SET cost = 'much'", "a charge to the budgets"),
-        ("UPDATE tallies SET total = '0'", "'cost 1h 2': its tally for all repositories is not the jobs' sum"),
-        ("UPDATE tallies SET budget = 'other'", "'other': its tally"),
     ],
 )
 @pytest.mark.sqlite_only
-def test_check_finds_a_damaged_charge_or_tally(gate, damage, problem):
+def test_check_finds_a_damaged_charge(gate, damage, problem):
     gate.configure(budgeted({"cost": 10, "per": "1h", "estimate": 2}))
     fill(gate, 1)
     with gate._store.write() as transaction:
         transaction.execute(damage)
     assert problem in "\n".join(gate.check().problems)
-
-
-@pytest.mark.sqlite_only
-def test_a_check_reads_few_charges_whatever_the_history(timed, clock, monkeypatch):
-    """Also for a budget that no job has matched of late, and for one that was full from the first."""
-    rare = {"cost": 10, "per": "1h", "estimate": 2, "worker_kind": "steady"}
-    timed.configure(budgeted(rare, kinds=KINDS))
-    timed.admit("rare", repository="acme/api", exclude_kinds=["swift"])
-    timed.settle(timed.start("rare").dispatch, "applied")
-    timed.close_task("rare", outcome="merged")
-    fill(timed, 40, clock)
-    read, decode = [], charges._charge
-    monkeypatch.setattr(charges, "_charge", lambda row: read.append(row) or decode(row))
-
-    assert timed.explain("new", repository="acme/api")
-    assert len(read) < 10
-
-    timed.configure(budgeted({"starts": 41, "per": "7d"}, kinds=KINDS))
-    read.clear()
-    assert timed.start("new", repository="acme/api").reason == "start_rate_limit"
-    assert len(read) < 10
 
 
 def test_a_copy_has_the_same_budgets(gate, store, cli, tmp_path):
@@ -169,7 +144,7 @@ def test_a_copy_has_the_same_budgets(gate, store, cli, tmp_path):
 
 def test_jobs_from_format_1_are_charged_but_are_not_out_without_a_profile(tmp_path, monkeypatch, clock):
     monkeypatch.chdir(tmp_path)
-    with Gate.open(kept.open_copy(kept.FORMATS[0], "sqlite"), clock=clock) as gate:
+    with Gate.open(kept.readable(kept.open_copy(kept.FORMATS[0], "sqlite")), clock=clock) as gate:
         lives = [life for task in records(gate) for life in task.lives]
         sent = [(life, job) for life in lives for job in life.dispatches if job.status != "not_sent"]
         unended = [life for life, job in sent if job.is_out and not life.closures]

@@ -54,6 +54,13 @@ def open_copy(folder, kind, postgres=None):
     return store
 
 
+def readable(store):
+    """Migrated only if a reader asks for that."""
+    if ask(store, "log")["json"].get("error", {}).get("code") == "store_needs_migration":
+        assert ask(store, "store migrate")["exit"] == 0
+    return store
+
+
 def ask(store, question):
     """A question is a command line, or `history`, whose commands would answer as of today."""
     if question == "history":

@@ -238,7 +238,7 @@ def server():
 
     from . import kept
 
-    with kept.scratch(), kept.serving(kept.open_copy(kept.FORMATS[0], "sqlite")) as get:
+    with kept.scratch(), kept.serving(kept.readable(kept.open_copy(kept.FORMATS[0], "sqlite"))) as get:
         for route in re.findall(r"(?<= )/[\w.]*\w|(?<= )/", get("/none")[2]):
             status, kind, _ = get(route)
             yield f"GET {route} gives {status} {kind}"

@@ -1,6 +1,7 @@
 """What a release stored opens, whole, in every later one. What a later one stored is left alone."""
 
 import json
+import shlex
 import shutil
 import sqlite3
 from contextlib import closing
@@ -10,6 +11,7 @@ import attrs
 import pytest
 
 from wipgate.adapters import Gate, Pools
+from wipgate.adapters._store.protocol import FORMAT_VERSION
 from wipgate.policy import from_wire, to_wire
 from wipgate.policy.queue import Breaker
 from wipgate.policy.tasks import Task
@@ -20,6 +22,7 @@ from support.postgres import schema_of
 
 every_format = pytest.mark.parametrize("release", kept.FORMATS, ids=lambda folder: folder.name)
 NEWEST = kept.FORMATS[-1]
+IS_RELEASED = len(kept.FORMATS) == FORMAT_VERSION
 # The hold without a name has none, and a task's own holds are on no repository.
 # A report that is handed in has no file, and gets its head when the job ends. A trial is out only while its job runs.
 HANDED_IN = ".dispatches.attendance.handed_in"
@@ -59,17 +62,21 @@ def tasks_of(release):
     return [json.loads(line) for line in (release / "tasks.jsonl").read_text().splitlines()]
 
 
-def test_the_format_in_force_is_kept(folder):
+def test_every_format_is_kept_but_that_of_the_next_release(folder):
     with Gate.open(folder) as gate:
         gate.configure({})
     with database(folder) as connection:
         ((version,),) = connection.execute("PRAGMA user_version")
-    assert [each.name for each in kept.FORMATS] == [f"format-{number + 1}" for number in range(version)]
+    names = [f"format-{number + 1}" for number in range(version)]
+    assert [each.name for each in kept.FORMATS] in (names, names[:-1])
 
 
 @every_format
-def test_a_kept_store_answers_as_it_did(release, kind, copy_of):
-    store, then = copy_of(release), answers(release, kind)
+@pytest.mark.parametrize("migrated", [False, True])
+def test_a_kept_store_answers_as_it_did(release, kind, copy_of, migrated):
+    store, then = kept.readable(copy_of(release)), answers(release, kind)
+    if migrated:
+        assert kept.ask(store, "store migrate")["json"]["format"] == FORMAT_VERSION
     now = {question: kept.ask(store, question) for question in then}
     assert list(kept.differences(then, now)) == []
     assert now["check"]["json"]["ok"]
@@ -99,7 +106,7 @@ def test_work_goes_on_in_a_kept_store(release, kind, copy_of):
 
 @every_format
 def test_a_kept_store_can_be_copied(release, kind, copy_of, cli):
-    store = copy_of(release)
+    store = kept.readable(copy_of(release))
     assert cli("store", "copy", store, "moved").status == 0
     then, now = answers(release, kind), kept.ask("moved", "history")
     assert list(kept.differences(then["history"]["tasks"], now["tasks"])) == []
@@ -123,6 +130,7 @@ def test_fires_go_on_from_the_kept_receipts_and_mirror(release, job, forge):
     assert {each["target"] for each in job.receipts + job.log} == {then[0]["target"]}
 
 
+@pytest.mark.skipif(not IS_RELEASED, reason="The format in force may still change, so no store of it is kept yet.")
 def test_every_field_of_a_record_occurs_in_the_newest_store(tmp_path, monkeypatch):
     """A version that did not know a field would drop it on its next write, so a new field needs a new format."""
 
@@ -156,8 +164,47 @@ def test_every_field_of_a_record_occurs_in_the_newest_store(tmp_path, monkeypatc
         assert all(any(column) for column in zip(*runs, strict=True))
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        *("status", "ready", "check", "log", "show working", "capacity again", "explain again", "advise"),
+        *("next --dry-run", "store copy {store} backup", "sync --dry-run --forge-base {forge}"),
+    ],
+)
+def test_a_reader_of_format_1_gives_the_command_that_migrates(copy_of, cli, serve, line):
+    store = copy_of(kept.FORMATS[0])
+    words = ["--json", *line.format(store=store, forge=serve().url).split()]
+    for _ in range(2):
+        ran = cli(*words)
+        assert (ran.status, ran.json["error"]["code"]) == (1, "store_needs_migration")
+    program, *command = shlex.split(ran.json["error"]["message"].partition("run: ")[2])
+    assert (program, command[:3]) == ("wipgate", ["store", "migrate", "--store"])
+    # The message has no password.
+    assert cli(*command[:3], store if "://" in store else command[3]).status == 0
+    assert "store_" not in cli(*words).json.get("error", {}).get("code", "")
+
+
+@pytest.mark.parametrize("kind", ["sqlite"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        *("admit new --repo acme/api", "start new --repo acme/api", "next", "close working --outcome merged"),
+        *("resume", "retry stuck", "report {job} receipts.jsonl --verdict pass", "sync --forge-base {forge}"),
+        *("run --pool ci --repo acme/api -- true", "cancel r-6", "work --until-idle --repo acme/none -- true"),
+        *("quota swift --remaining 1", "allow new --for 1h --reason Now.", "supervise -- true"),
+    ],
+)
+def test_a_writer_of_format_1_migrates(copy_of, cli, serve, line):
+    store = copy_of(kept.FORMATS[0])
+    job = next(each for each in tasks_of(kept.FORMATS[0]) if each["name"] == "working")["dispatches"][0]["id"]
+    ran = cli(*line.format(job=job, forge=serve().url).split())
+    with database(store) as connection:
+        assert connection.execute("PRAGMA user_version").fetchone() == (FORMAT_VERSION,), ran.err
+    assert cli("check").status == 0
+
+
 def test_a_store_from_a_newer_version_is_refused_untouched(kind, copy_of, cli):
-    store, version = copy_of(NEWEST), len(kept.FORMATS) + 1
+    store, version = copy_of(NEWEST), FORMAT_VERSION + 1
 
     def contents():
         if kind == "sqlite":

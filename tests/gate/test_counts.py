@@ -1,4 +1,4 @@
-"""The store keeps counts, so that a start reads few rows. Its answers must be those of counting every task."""
+"""A start has the store count, and reads few names. Its answers must be those of reading every task."""
 
 import random
 from contextlib import suppress
@@ -41,26 +41,11 @@ def test_a_decision_from_the_counts_is_that_from_every_task(gate):
     assert gate.check()
 
 
-def miscount(gate, change):
+@pytest.mark.sqlite_only
+def test_a_task_in_flight_whose_repository_is_garbled_allows_no_start(gate):
     gate.configure(limits())
     gate.record("t-1", role="developer", repository="acme/a")
     with gate._store.write() as transaction:
-        transaction.execute(change)
-
-
-@pytest.mark.sqlite_only
-@pytest.mark.parametrize(
-    "change",
-    ["DELETE FROM counts", *(f"UPDATE counts SET {each} = 2" for each in ("open", "in_flight", "integration"))],
-)
-def test_check_compares_the_counts_with_the_tasks(gate, change):
-    miscount(gate, change)
-    assert gate.check().problems == ("repository acme/a: its counts differ from its tasks",)
-
-
-@pytest.mark.sqlite_only
-@pytest.mark.parametrize("count", ["-1", "'x'"])
-def test_a_count_that_cannot_be_allows_no_start(gate, count):
-    miscount(gate, f"UPDATE counts SET in_flight = {count}")
+        transaction.execute("UPDATE tasks SET repository = x'00'")
     with pytest.raises(StoreError, match="tasks in flight"):
         gate.start("t-2", repository="acme/a")

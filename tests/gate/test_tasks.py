@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from wipgate.adapters import Gate, InputError, MustWait, WipgateError
-from wipgate.adapters._store import tasks
 from wipgate.policy import from_wire, to_wire
 
 from support import WIPGATE, limits
@@ -168,16 +167,3 @@ def test_a_policy_file_is_captured_once_for_each_spelling(gate, tmp_path):
     assert gate.admit("t-1", policies=[rules, f"{tmp_path}/./rules.md"]).generation == 1
     with pytest.raises(InputError, match="other inputs"):
         gate.admit("t-1", policies=[rules])
-
-
-def test_a_long_record_grows_in_steps_and_reads_back_whole(gate):
-    sizes = set()
-    for number in range(70):
-        further = {"role": "developer", "fix_round": number} if number else {}
-        gate.settle(gate.start("long", repository="acme/api", **further).dispatch, "applied")
-        with gate._store.read() as transaction:
-            (row,) = transaction.query(*tasks.by_name("long"))
-        sizes.add(len(row[1]))
-    assert {size for size in sizes if size > tasks.STEP} == {2 * tasks.STEP}
-    assert [job.fix_round for job in tasks.read(*row).dispatches] == list(range(70))
-    assert gate.check()

@@ -5,13 +5,15 @@ import pytest
 
 from support import PYTHON, ROOT, run
 
-RELEASE = "b1c2cf4"
+# By the format that each wrote: 1.0.0 and 1.1.0.
+RELEASES = {1: "b1c2cf4", 2: "e2dc946"}
 
 
 class Release:
-    """Version 1.0.0 itself, which wrote format 1. `before` makes a command use it."""
+    """An older version itself. `before` makes a command use it."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, format):
+        self.format = format
         paths = os.pathsep.join([str(folder), str(folder / "tests")])
         self.before = ("env", f"PYTHONPATH={paths}", "PYTHONDONTWRITEBYTECODE=")
         assert self.python("import wipgate.adapters as it; print(it.__file__)").startswith(str(folder))
@@ -22,12 +24,12 @@ class Release:
         return ran.out
 
 
-@pytest.fixture(scope="session")
-def release(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("release")
+@pytest.fixture(scope="session", params=RELEASES, ids="format-{}".format)
+def release(request, tmp_path_factory):
+    folder, commit = tmp_path_factory.mktemp("release"), RELEASES[request.param]
     for prefix, paths in (("wipgate/", ["policy", "adapters"]), ("", ["tests/support", "tests/frozen/*.py"])):
-        command = ["git", "-C", ROOT, "archive", f"--prefix={prefix}", RELEASE, *paths]
+        command = ["git", "-C", ROOT, "archive", f"--prefix={prefix}", commit, *paths]
         if (done := subprocess.run(command, capture_output=True)).returncode:
-            pytest.skip(f"git's history lacks {RELEASE}, release 1.0.0: {done.stderr.decode().strip()}")
+            pytest.skip(f"git's history lacks the release {commit}: {done.stderr.decode().strip()}")
         subprocess.run(["tar", "-x", "-C", folder], input=done.stdout, check=True)
-    return Release(folder)
+    return Release(folder, request.param)

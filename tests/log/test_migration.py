@@ -1,4 +1,4 @@
-"""From format 1 to format 2, with stores and processes of the real release 1.0.0."""
+"""To the present format, with stores and processes of the real releases 1.0.0 and 1.1.0."""
 
 import json
 import signal
@@ -6,33 +6,39 @@ import sqlite3
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from datetime import UTC, datetime
 
+import psutil
 import pytest
 
-from wipgate.adapters import Gate, MustWait, Pools, StoreError
+from wipgate.adapters import Gate, Pools, StoreError
 from wipgate.adapters._store import tasks
 from wipgate.adapters._store.location import open_store
+from wipgate.adapters._store.protocol import FORMAT_VERSION
 
 from frozen import kept
 from support import PYTHON, WIPGATE, run
 from support.pgbouncer import running_pgbouncer
-from support.pools import Wrappers, states, until_noted
+from support.pools import Wrappers, gone, states, until
 from support.postgres import PASSWORD, schema_of
 from support.retelling import recorded, retold
 
 API = "acme/api"
+from_format_1 = pytest.mark.parametrize("release", [1], indirect=True)
+from_format_2 = pytest.mark.parametrize("release", [2], indirect=True)
 
 # The release's own story, which uses every field of a record, and then its answers.
 STORY = """
 import json, sys
 from datetime import UTC, datetime
-from frozen import kept, story
+from frozen import keep, kept
 store = sys.argv[1]
-story.tell(store, None, lambda *words: kept.main(["--store", store, *words]))
+with keep._telling(store):
+    pass
 kept.ask(store, "resume")
 now = f"--now {datetime.now(UTC).isoformat()}"
 questions = ["check", "history", f"status {now}", f"ready --limit 50 {now}"]
+if sys.argv[2] == "2":
+    questions += ["log --limit 1000", f"show merged {now}", f"show working {now}"]
 questions += [f"capacity {task} {now}" for task in ("merged", "again", "phased", "working", "hotfix", "paused")]
 json.dump({each: kept.ask(store, each) for each in questions}, open("answers.json", "w"))
 """
@@ -53,12 +59,24 @@ with Gate.open(sys.argv[1]) as gate:
             gate.close_task(name, outcome="merged")
     gate.admit("later", repository="acme/api", after=["first"])
     with gate._store.write() as transaction:
-        done = tasks.find(transaction, "done")
+        done, put = tasks.find(transaction, "done"), getattr(tasks, "put", None) or tasks.save
         for number in range(int(sys.argv[2])):
             jobs = (evolve(done.dispatches[0], id=f"d-{number}"),)
-            tasks.save(transaction, None, evolve(done, name=f"done-{number}", dispatches=jobs))
+            put(transaction, None, evolve(done, name=f"done-{number}", dispatches=jobs))
 """
 EVENTS_OF_SMALL = 8
+
+# 1.1.0 padded a record of more than 8 KiB, and kept the sum of each budget's window.
+LONG = """
+import sys
+from wipgate.adapters import Gate
+from support import limits
+with Gate.open(sys.argv[1]) as gate:
+    gate.configure(limits(task_budgets=[{"cost": 71, "per": "1h", "estimate": 1}]))
+    for number in range(70):
+        further = {"role": "developer", "fix_round": number} if number else {}
+        gate.settle(gate.start("long", repository="acme/api", **further).dispatch, "applied")
+"""
 
 DYING = """
 import os, signal, sys
@@ -80,7 +98,7 @@ class Dying:
         self.transaction.query("SELECT 1")
         os.kill(os.getpid(), signal.SIGKILL)
 
-migration.fill_new_tables = lambda transaction: (fill(Dying(transaction)), Dying(transaction).die())
+migration.fill_new_tables = lambda transaction, old: (fill(Dying(transaction), old), Dying(transaction).die())
 Gate.open().close_task("first", outcome="merged")
 """
 
@@ -121,21 +139,17 @@ def process(*command):
 
 
 def test_the_answers_are_the_same_before_and_after(release, store, tmp_path, cli):
-    release.python(STORY, store, cwd=tmp_path)
+    release.python(STORY, store, release.format, cwd=tmp_path)
     then = json.loads((tmp_path / "answers.json").read_text())
-    now = f"--now {datetime.now(UTC).isoformat()}"
-    new = ["log --limit 1000", "log again", "log --repo acme/web", "log --after 7 --limit 3"]
-    new += [f"show {task} {now}" for task in ("merged", "phased", "paused")]
-    before = {question: kept.ask(store, question) for question in [*then, *new]}
-    assert list(kept.differences(then, before)) == []
-    assert {answer["exit"] for question, answer in before.items() if question in new} == {0}
-    log = log_of(store)
-    assert format_of(store) == 1
+    if release.format > 1:
+        assert list(kept.differences(then, {question: kept.ask(store, question) for question in then})) == []
+    assert format_of(store) == release.format
 
     assert cli("store", "migrate").status == 0
-    assert format_of(store) == 2
-    assert {question: kept.ask(store, question) for question in before} == before
-    assert {each.actor for each in log} == {None}
+    assert format_of(store) == FORMAT_VERSION
+    assert list(kept.differences(then, {question: kept.ask(store, question) for question in then})) == []
+    log = log_of(store)
+    assert {each.actor is None for each in log} == {release.format == 1}
     assert [each.at for each in log] == sorted(each.at for each in log)
     with closing(open_store(store, None)) as opened, opened.read() as transaction:
         for name, *_, record in tasks.all_rows(transaction):
@@ -143,18 +157,34 @@ def test_the_answers_are_the_same_before_and_after(release, store, tmp_path, cli
             assert retold(told, log[-1].at) == recorded(tasks.read(name, record), log[-1].at)
 
 
+@from_format_2
+def test_a_padded_record_and_the_budgets_read_as_they_are_and_work_goes_on(release, store, gate):
+    release.python(LONG, store)
+    with gate._store.read() as transaction:
+        assert transaction.query(*tasks.by_name("long"))[0][1].endswith(" ")
+    assert [job.fix_round for job in gate.show("long").jobs] == list(range(70))
+    assert (gate.status().budgets[0].used, bool(gate.check()), format_of(store)) == (70, True, 2)
+
+    assert gate.start("long", role="developer", fix_round=70)
+    assert gate.start("new", repository=API).reason == "budget_exhausted"
+    assert (gate.status().budgets[0].used, bool(gate.check()), format_of(store)) == (71, True, FORMAT_VERSION)
+    for table in ("counts", "tallies"):
+        with pytest.raises(StoreError), gate._store.read() as transaction:
+            transaction.query(f"SELECT 1 FROM {table}")
+
+
+@from_format_2
 def test_a_copy_is_migrated_and_its_original_is_not(release, store, tmp_path, postgres, cli):
     release.python(SMALL, store, 0)
     for place in (str(tmp_path / "copy"), postgres.new_store()):
         assert cli("store", "copy", store, place).status == 0
-        assert (format_of(store), format_of(place), log_of(place)) == (1, 2, log_of(store))
+        assert (format_of(store), format_of(place), log_of(place)) == (2, FORMAT_VERSION, log_of(store))
 
 
 @pytest.mark.long
+@from_format_1
 def test_a_kill_during_the_migration_of_a_large_store_loses_nothing(release, store):
     release.python(SMALL, store, 500)
-    log = log_of(store)
-    assert [each.seq for each in log] == list(range(1, 1 + EVENTS_OF_SMALL + 4 * 500))
     for rows in (1000, 10**9):
         assert run(PYTHON, "-c", DYING, rows).status == -signal.SIGKILL
         assert format_of(store) == 1
@@ -162,8 +192,9 @@ def test_a_kill_during_the_migration_of_a_large_store_loses_nothing(release, sto
     with Gate.open(store) as gate:
         gate.close_task("first", outcome="merged")
         assert gate.check()
-    *rebuilt, last = log_of(store)
-    assert (format_of(store), rebuilt, last.kind, last.seq) == (2, log, "closed", len(log) + 1)
+    log = log_of(store)
+    assert [each.seq for each in log] == list(range(1, 2 + EVENTS_OF_SMALL + 4 * 500))
+    assert (format_of(store), log[-1].kind, log[-1].task) == (FORMAT_VERSION, "closed", "first")
 
 
 def test_an_open_gate_and_a_waiter_of_the_release_fail_from_then_on(release, store, gate):
@@ -194,24 +225,79 @@ def test_an_open_gate_and_a_waiter_of_the_release_fail_from_then_on(release, sto
     assert (log_of(store), gate.check().tasks, bool(gate.check())) == (log, 4, True)
 
 
-def test_a_run_of_the_release_keeps_its_slot(release, store, gate):
+def refusal_of(write):
+    with pytest.raises(StoreError) as raised:
+        write()
+    assert raised.value.code == "store_in_use"
+    return str(raised.value)
+
+
+def test_no_migration_happens_while_runs_of_the_release_hold_or_wait(release, store, gate):
     release.python(SMALL, store, 0)
     with closing(Wrappers()) as wrappers, Pools.open(store) as pools:
         holder = wrappers.ci(before=release.before).runs()
-        until_noted(store, holder)
         waiter = wrappers.ci(before=release.before)
         assert "must wait" in waiter.process.stderr.readline()
-        assert format_of(store) == 1
-        gate.hold(reason="Freeze.")
-        # Longer than the grace, and than the time between a holder's looks at the store.
-        with pytest.raises(MustWait), pools.slot("ci", repository=API, timeout=4):
-            pass
-        assert (states(store)[0], holder.process.poll()) == ("running", None)
-        holder.process.stdin.close()
-        assert holder.ends()[0] == 0
-        assert (waiter.ends()[0] != 0, waiter.process.stdout.read()) == (True, "")
-        with pools.slot("ci", repository=API, timeout=30):
-            assert states(store)[0] == "lost"
+        for write in (lambda: gate.hold(reason="Freeze."), lambda: pools.slot("ci", repository=API).__enter__()):
+            assert f"r-1 of {API} in the pool ci, the run r-2 of" in refusal_of(write)
+        assert format_of(store) == release.format
+        holder.finish()
+        waiter.runs().finish()
+    gate.hold(reason="Freeze.")
+    assert (format_of(store), states(store)) == (FORMAT_VERSION, ["succeeded", "succeeded"])
+
+
+@contextmanager
+def old_work(release, store, gate, tmp_path):
+    """Gives it, and the process of its one job. That ends when the file `go` is there."""
+    release.python(SMALL, store, 0)
+    assert run(*release.before, WIPGATE, "close", "first", "--outcome", "merged").status == 0
+    script = 'echo $$ > "$0/draft"; mv "$0/draft" "$0/pid"; until [ -e "$0/go" ]; do sleep 0.02; done'
+    try:
+        with process(*release.before, WIPGATE, "work", "--", "sh", "-c", script, tmp_path) as work:
+            until((tmp_path / "pid").exists)
+            pid = int((tmp_path / "pid").read_text())
+            until(lambda: f"(process {pid})" in refusal_of(lambda: gate.hold(reason="Freeze.")))
+            yield work, pid
+    finally:
+        (tmp_path / "go").touch()
+
+
+@from_format_2
+def test_a_job_of_the_release_is_named_and_may_finish(release, store, gate, tmp_path):
+    with old_work(release, store, gate, tmp_path) as (work, _):
+        (job,) = gate.show("later").jobs
+        assert f"the job {job.dispatch} of later" in refusal_of(gate.next)
+        work.terminate()
+        (tmp_path / "go").touch()
+        work.wait(30)
+    assert format_of(store) == 2
+    gate.hold(reason="Freeze.")
+    assert (format_of(store), gate.show("later").jobs[0].outcome) == (FORMAT_VERSION, "succeeded")
+
+
+@from_format_2
+def test_a_dead_job_of_the_release_holds_up_no_migration(release, store, gate, tmp_path, cli):
+    with old_work(release, store, gate, tmp_path) as (work, pid):
+        wrapper = psutil.Process(pid).parent()
+        work.kill()
+        work.wait(30)
+        wrapper.kill()
+        (tmp_path / "go").touch()
+        until(lambda: gone(pid) and gone(wrapper.pid))
+    until(lambda: cli("store", "migrate").status == 0)
+    assert (gate.show("later").jobs[0].outcome, bool(gate.check())) == ("lost", True)
+
+
+@from_format_2
+def test_an_idle_work_of_the_release_stops_at_the_new_format(release, store, gate):
+    release.python(SMALL, store, 0)
+    with process(*release.before, WIPGATE, "work", "--", "true") as work:
+        until(lambda: psutil.Process(work.pid).children())
+        gate.close_task("first", outcome="merged")
+        assert work.wait(30) == 1
+        said = work.stderr.read()
+    assert ("newer wipgate" in said, "Traceback" in said, gate.show("later").jobs) == (True, False, ())
 
 
 def role_on(postgres, store, name, rights, option=""):
@@ -229,15 +315,16 @@ def test_only_an_owner_migrates_and_the_grants_are_kept(release, postgres, cli, 
     release.python(SMALL, store := postgres.new_store(), 0)
     writer = role_on(postgres, store, "Writer", "SELECT, INSERT, UPDATE, DELETE")
     reader = role_on(postgres, store, "Reader", "SELECT", "WITH GRANT OPTION")
-    log = log_of(reader)
     for words in (["hold", "--reason", "Freeze."], ["store", "migrate"]):
         ran = cli("--json", "--store", writer, *words)
         assert (ran.status, ran.json["error"]["code"]) == (1, "store_needs_migration")
         assert "As the role foreman, run: wipgate store migrate" in ran.json["error"]["message"]
-    assert format_of(store) == 1
+    assert format_of(store) == release.format
 
     for _ in range(2):
-        assert cli("store", "migrate", "--json", "--store", store.replace("foreman", migrator)).json["format"] == 2
+        ran = cli("store", "migrate", "--json", "--store", store.replace("foreman", migrator))
+        assert ran.json["format"] == FORMAT_VERSION
+    log = log_of(reader)
     rights = """SELECT DISTINCT relowner::regrole::text, ARRAY(SELECT unnest(relacl)::text ORDER BY 1) FROM pg_class
         WHERE relnamespace = %s::regnamespace AND relkind = 'r'"""
     assert [owner for owner, _ in postgres.sql(rights, schema_of(store))] == ["foreman"]
@@ -249,12 +336,11 @@ def test_only_an_owner_migrates_and_the_grants_are_kept(release, postgres, cli, 
         gate.hold(reason="Freeze.")
 
 
+@from_format_1
 @pytest.mark.parametrize("mode", ["session", "transaction"])
 def test_behind_a_pooler_several_may_write_first(release, postgres, mode):
     release.python(SMALL, store := postgres.new_store(), 100)
-    log = log_of(store)
     with running_pgbouncer(postgres, mode) as pooled:
-        assert log_of(pooled(store)) == log
 
         def hold(name):
             with Gate.open(pooled(store)) as gate:
@@ -263,7 +349,8 @@ def test_behind_a_pooler_several_may_write_first(release, postgres, mode):
         with ThreadPoolExecutor(4) as threads:
             list(threads.map(hold, "abcd"))
     now = log_of(store)
-    assert (now[:-4], sorted(each.detail["name"] for each in now[-4:])) == (log, list("abcd"))
+    assert sorted(each.detail["name"] for each in now[-4:]) == list("abcd")
+    assert len(now) == EVENTS_OF_SMALL + 4 * 100 + 4
 
 
 def test_a_migration_may_take_longer_than_a_statements_limit(release, postgres, cli):
@@ -275,4 +362,4 @@ def test_a_migration_may_take_longer_than_a_statements_limit(release, postgres, 
             AS 'BEGIN PERFORM pg_sleep(0.4); RETURN NEW; END';
         CREATE TRIGGER slow BEFORE UPDATE ON {schema}.format FOR EACH ROW EXECUTE FUNCTION {schema}.slow()""")
     assert cli("store", "migrate", "--store", owner).status == 0
-    assert format_of(store) == 2
+    assert format_of(store) == FORMAT_VERSION

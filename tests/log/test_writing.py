@@ -142,7 +142,7 @@ def test_the_cancel_of_a_run_is_one_event(gate, store):
 
 def test_a_change_whose_event_fails_is_not_made(gate, monkeypatch):
     gate.configure(CONFIG)
-    monkeypatch.setattr(events, "row_of", lambda _: 1 / 0)
+    monkeypatch.setattr(events, "row_of", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         gate.start("a", repository=API)
     assert (gate.check().tasks, len(gate.events())) == (0, 1)

@@ -2,6 +2,8 @@
 
 import pytest
 
+from wipgate.policy._capacity import counted
+
 from simulation.__main__ import main
 from simulation.episode import play as day
 from simulation.night.episode import play as night
@@ -68,7 +70,7 @@ def test_a_fault_of_the_night_is_caught(monkeypatch, tmp_path, name, fault, word
 
 
 def test_a_fault_is_caught_and_its_seed_replays_it(monkeypatch, capsys):
-    monkeypatch.setattr("wipgate.adapters._store.counts.update", lambda *_: None)
+    monkeypatch.setattr("wipgate.adapters._store.counts.counted", lambda _, *names: counted((), *names))
 
     assert main(["--steps", "5000"]) == 1
     *_, broken, _, failed, command = capsys.readouterr().out.splitlines()

@@ -191,7 +191,6 @@ def test_only_what_sync_abandoned_within_the_week_is_read_again(store, serve, cl
                 gate.close_task(task, outcome="abandoned")
             clock.advance(days=days)
         read, decode = [], tasks.read
-        monkeypatch.setattr(tasks, "_last_saved", tasks._last_saved._replace(row=None))
         monkeypatch.setattr(tasks, "read", lambda name, record: read.append(name) or decode(name, record))
 
         assert gate.sync(serve(html).url).tasks == ()

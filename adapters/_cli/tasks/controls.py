@@ -6,6 +6,7 @@ import click
 
 from wipgate.policy import to_wire
 
+from ..._gate.lookup import make_readable
 from ..._messages.commands import resume_command
 from ..._messages.tasks import describe_hold, hold_scope
 from ..._messages.text import moment
@@ -57,6 +58,7 @@ def resume(task: str | None, repository: str | None, name: str | None, kind: str
         gate.resume(task, repository=repository, name=name, kind=kind)
         show({"schema_version": 1, "task": None, "held": False, "holds": gate.holds()}, lambda _: f"{kind}: takes jobs")
         return
+    make_readable(open_named_store())
     scope = (task, repository and repository.lower(), name)
     lifted = [
         each for each in gate.holds(task, repository=repository) if (each.task, each.repository, each.name) == scope

@@ -13,6 +13,7 @@ from ..._errors import InputError, StoreError, not_configured
 from ..._system.blocks import Block
 from ..actor import Actor
 from ..protocol import (
+    FORMAT_READABLE,
     FORMAT_VERSION,
     LOCK_WAIT_SECONDS_MAX,
     OUTCOME_UNKNOWN,
@@ -20,6 +21,7 @@ from ..protocol import (
     Query,
     Transaction,
     busy,
+    needs_migration,
     too_new,
 )
 from . import tables
@@ -77,11 +79,7 @@ class _Visit(Block[Transaction]):
         if not self._line.join(self._turn, LOCK_WAIT_SECONDS_MAX):
             raise busy(self._store.location, f"another thread of this process ({os.getpid()})")
         self._transaction = self._open(self._local.connections)
-        if self._transaction.format == FORMAT_VERSION:
-            return self._transaction
-        from ..migration import as_migrated
-
-        return as_migrated(self._transaction)
+        return self._transaction
 
     def _open(self, connections: Connections) -> PostgresTransaction:
         self._wire = connections.take_idle()
@@ -152,8 +150,7 @@ class PostgresStore:
         with self.read() as transaction:
             sql = "SELECT relname::text FROM pg_class WHERE relnamespace = current_schema()::regnamespace"
             found = {name for (name,) in transaction.query(sql)}
-            ((version, *_),) = transaction.query(*self._format)
-        names = (each.split()[2] for each in tables.definitions(version))
+        names = (each.split()[2] for each in tables.definitions())
         return [f"{name} is missing" for name in names if name not in found]
 
     def close(self) -> None:
@@ -168,7 +165,6 @@ class PostgresStore:
         return local
 
     def _open(self, wire: Wire, intent: _Intent) -> PostgresTransaction:
-        """Only a reader's may be on an older format."""
         transaction = self._begin(wire, intent)
         if intent.writes and transaction.format < FORMAT_VERSION:
             wire.roll_back()
@@ -177,6 +173,8 @@ class PostgresStore:
                 tables.migrate(transaction, self.location)
             self._commit(transaction)
             return self._begin(wire, intent)
+        if transaction.format < FORMAT_READABLE:
+            raise needs_migration(self.location)
         return transaction
 
     def _begin(self, wire: Wire, intent: _Intent) -> PostgresTransaction:

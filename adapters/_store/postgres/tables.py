@@ -1,10 +1,9 @@
-"""The store's tables in PostgreSQL's terms: creating them, and adding those of a newer format."""
+"""The store's tables in PostgreSQL's terms: creating them, and bringing them to a newer format."""
 
 from collections.abc import Iterable
 
-from ..._errors import StoreError
-from ..protocol import FORMAT_VERSION
-from ..schema import NEW_TABLES, tables_of
+from ..protocol import FORMAT_VERSION, needs_migration
+from ..schema import TABLES, UPGRADES
 from .faults import Refused
 from .transaction import PostgresTransaction
 
@@ -20,29 +19,30 @@ _GRANTS = """SELECT privilege_type, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grant
     FROM pg_class, aclexplode(relacl) WHERE oid = 'tasks'::regclass AND grantee <> relowner"""
 
 
-def definitions(version: int = FORMAT_VERSION) -> list[str]:
-    return [*_translated(tables_of(version)), *_OWN]
+def definitions() -> list[str]:
+    return [*_translated(TABLES), *_OWN]
 
 
 def migrate(transaction: PostgresTransaction, location: str) -> None:
     """Under the owner lock. The new tables get the owner and the grants of the table of tasks."""
-    from ..migration import fill_new_tables
+    from ..migration import fill_new_tables, require_nothing_alive
 
     ((owner, may_migrate),) = transaction.query(_OWNER)
-    words = f"has an older format, which only its owner may migrate. As the role {owner}, run: wipgate store migrate"
-    refusal = StoreError("store_needs_migration", f"The store {location} {words}")
     if not may_migrate:
-        raise refusal
-    names = [each.split()[2] for each in NEW_TABLES if each.startswith("CREATE TABLE")]
-    statements = [*_translated(NEW_TABLES), *(f"ALTER TABLE {name} OWNER TO {owner}" for name in names)]
-    for privilege, role, grantable in transaction.query(_GRANTS):
-        statements.append(f"GRANT {privilege} ON {', '.join(names)} TO {role}{' WITH GRANT OPTION' * grantable}")
+        raise needs_migration(location, owner)
+    require_nothing_alive(transaction, transaction.format, location)
+    statements, grants = _translated(UPGRADES[transaction.format]), transaction.query(_GRANTS)
+    for name in [each.split()[2] for each in statements if each.startswith("CREATE TABLE")]:
+        statements.append(f"ALTER TABLE {name} OWNER TO {owner}")
+        statements += [f"GRANT {right} ON {name} TO {role}{' WITH GRANT OPTION' * on}" for right, role, on in grants]
+    # To drop a table waits for its readers.
+    transaction.wait_without_limit()
     try:
         for statement in statements:
             transaction.query(statement)
     except Refused as error:
-        raise refusal if error.state == DENIED else error from None
-    fill_new_tables(transaction)
+        raise needs_migration(location, owner) if error.state == DENIED else error from None
+    fill_new_tables(transaction, transaction.format)
     transaction.execute("UPDATE format SET version = ?", (FORMAT_VERSION,))
 
 

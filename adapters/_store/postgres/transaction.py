@@ -38,6 +38,8 @@ class PostgresTransaction:
         self._has_turn = self._is_patient = False
         self._pending: list[Statement] = []
         self._answered = answered
+        self._now: datetime | None = None
+        self._known: dict[Query, list[Any]] = {}
         self._announced: set[tuple[str, str]] = set()
         self._held: set[int] | None = None
         self._absent: dict[str, datetime] | None = None
@@ -55,8 +57,18 @@ class PostgresTransaction:
         else:
             self.query(sql, parameters)
 
+    def once(self, query: Query) -> list[Any]:
+        if query not in self._known:
+            self._known[query] = self.query(*query)
+        return self._known[query]
+
+    def outdate(self, query: Query) -> None:
+        self._known.pop(query, None)
+
     def now(self) -> datetime:
-        return self._began_at if self._clock is None else require_zone(self._clock())
+        if self._now is None:
+            self._now = self._began_at if self._clock is None else require_zone(self._clock())
+        return self._now
 
     def is_leased(self, name: str) -> bool:
         if self._held is None:

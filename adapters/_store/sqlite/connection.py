@@ -11,7 +11,7 @@ from wipgate.policy._tasks import Topics
 from wipgate.policy._time import require_zone
 
 from ..._system.leases import is_held, remove_lease
-from ..protocol import FORMAT_VERSION, LOCK_WAIT_SECONDS_MAX, too_new
+from ..protocol import FORMAT_VERSION, LOCK_WAIT_SECONDS_MAX, Query, too_new
 from . import commit_counter, forks
 from .faults import DAMAGED, GARBLED, store_error
 
@@ -40,6 +40,12 @@ class Connection:
         self.announced: list[str] = []
         self.topics: set[str] = set()
         self._clock = clock
+        self._now: datetime | None = None
+        self._known: dict[Query, list[Any]] = {}
+
+    def begin(self, statement: str) -> None:
+        self.announced, self.topics, self._now, self._known = [], set(), None, {}
+        self.execute(statement)
 
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
         try:
@@ -50,8 +56,18 @@ class Connection:
     def execute(self, sql: str, parameters: Sequence[object] = ()) -> None:
         self.query(sql, parameters)
 
+    def once(self, query: Query) -> list[Any]:
+        if query not in self._known:
+            self._known[query] = self.query(*query)
+        return self._known[query]
+
+    def outdate(self, query: Query) -> None:
+        self._known.pop(query, None)
+
     def now(self) -> datetime:
-        return datetime.now(UTC) if self._clock is None else require_zone(self._clock())
+        if self._now is None:
+            self._now = datetime.now(UTC) if self._clock is None else require_zone(self._clock())
+        return self._now
 
     def is_leased(self, name: str) -> bool | None:
         return is_held(os.path.join(self._leases, name))

@@ -11,9 +11,6 @@ from . import commit_counter, forks
 from .connection import APPLICATION_ID
 from .faults import DAMAGED, store_error
 
-# A commit changes a few bytes in each of several pages, and flushes them whole.
-PAGE_BYTES = 1024
-
 
 def create_database(database: Path, owner_lock: str) -> None:
     """The database gets its name only when it is whole, so an empty or partial one is always damage."""
@@ -31,7 +28,6 @@ def create_database(database: Path, owner_lock: str) -> None:
             # SQLite gives its own files the owner and the mode of the database.
             make_file(draft)
             with forks.Using(str(folder)), closing(sqlite3.connect(draft, isolation_level=None)) as sqlite:
-                sqlite.execute(f"PRAGMA page_size = {PAGE_BYTES}")
                 marks = f"PRAGMA application_id = {APPLICATION_ID}", f"PRAGMA user_version = {FORMAT_VERSION}"
                 for statement in (
                     "BEGIN",

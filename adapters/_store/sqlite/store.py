@@ -12,7 +12,7 @@ from ..._system.ownership import make_file, make_folder
 from ..._system.waiters import FolderBell
 from ..actor import Actor
 from ..protocol import OneTask, Query
-from ..schema import tables_of
+from ..schema import TABLES
 from .faults import FAILED, explain, explaining, store_error
 from .folder import Folder
 from .transactions import Read, Write
@@ -66,8 +66,7 @@ class SqliteStore:
         with self.read() as transaction:
             faults = [line for (line,) in transaction.query("PRAGMA integrity_check(20)") if line != "ok"]
             found = {sql for (sql,) in transaction.query("SELECT sql FROM sqlite_master")}
-            ((version,),) = transaction.query("PRAGMA user_version")
-        return faults + [f"{each.split()[2]} is missing or altered" for each in tables_of(version) if each not in found]
+        return faults + [f"{each.split()[2]} is missing or altered" for each in TABLES if each not in found]
 
     def close(self) -> None:
         self._folder.close()

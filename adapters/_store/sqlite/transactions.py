@@ -11,8 +11,8 @@ from ..._system.doorbell import ring
 from ..._system.leases import BELL
 from ..._system.locks import FileLock, StayedLocked, release_if_mine
 from ..._system.waiters import ring_folder
-from ..protocol import FORMAT_VERSION, LOCK_WAIT_SECONDS_MAX, Transaction
-from ..schema import NEW_TABLES
+from ..protocol import FORMAT_READABLE, FORMAT_VERSION, LOCK_WAIT_SECONDS_MAX, Transaction, needs_migration
+from ..schema import UPGRADES
 from . import forks
 from .connection import Connection
 from .creation import create_database
@@ -28,16 +28,17 @@ class Read(Block[Transaction]):
 
     def _begin(self) -> Transaction:
         connection = self._start()
-        return connection if connection.check_format() == FORMAT_VERSION else self._on_older_format(connection)
+        if (version := connection.check_format()) < FORMAT_VERSION:
+            self._on_older_format(connection, version)
+        return connection
 
-    def _on_older_format(self, connection: Connection) -> Transaction:
-        from ..migration import as_migrated
-
-        return as_migrated(connection)
+    def _on_older_format(self, connection: Connection, version: int) -> None:
+        if version < FORMAT_READABLE:
+            raise needs_migration(str(self._folder.path))
 
     def _start(self) -> Connection:
         connection = self._connect()
-        connection.execute("BEGIN")
+        connection.begin("BEGIN")
         return connection
 
     def _connect(self) -> Connection:
@@ -86,20 +87,19 @@ class Write(Read):
         if not self._turn.acquire(timeout=LOCK_WAIT_SECONDS_MAX):
             raise StayedLocked
         connection = self._connect()
-        connection.announced, connection.topics = [], set()
         connection.make_durable(self._durable)
         self._owner.take()
-        connection.execute("BEGIN IMMEDIATE")
+        connection.begin("BEGIN IMMEDIATE")
         self._changes = connection.sqlite.total_changes
         return connection
 
-    def _on_older_format(self, connection: Connection) -> Transaction:
-        from ..migration import fill_new_tables
+    def _on_older_format(self, connection: Connection, version: int) -> None:
+        from ..migration import fill_new_tables, require_nothing_alive
 
-        for statement in (*NEW_TABLES, f"PRAGMA user_version = {FORMAT_VERSION}"):
+        require_nothing_alive(connection, version, str(self._folder.path))
+        for statement in (*UPGRADES[version], f"PRAGMA user_version = {FORMAT_VERSION}"):
             connection.execute(statement)
-        fill_new_tables(connection)
-        return connection
+        fill_new_tables(connection, version)
 
     def _end(self, error: BaseException | None) -> None:
         if error is not None:
