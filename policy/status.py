@@ -1,5 +1,6 @@
 """What `Gate.status` and `Gate.show` return, and all that it holds."""
 
+from ._readiness import Offer
 from ._status import (
     Activity, AgeBand, CoverageStatus, CurrentRun, Dependency, ExecutorStatus, FinishedRun, FreshnessStatus,
     GrantedException, HoldStatus, JobDetails, Laggard, Level, Measure, OpenBreaker, Period, PoolStatus, QueuedRun,
@@ -9,7 +10,7 @@ from ._status import (
 
 __all__ = [
     "Activity", "AgeBand", "CoverageStatus", "CurrentRun", "Dependency", "ExecutorStatus", "FinishedRun",
-    "FreshnessStatus", "GrantedException", "HoldStatus", "JobDetails", "Laggard", "Level", "Measure", "OpenBreaker",
-    "Period", "PoolStatus", "QueuedRun", "QuotaStatus", "ReportDetails", "RepositoryUsage", "RunState", "Status",
-    "StuckTask", "TaskDetails", "TaskHolder", "TaskStatus", "Tile", "UnstartedTask", "Usage",
+    "FreshnessStatus", "GrantedException", "HoldStatus", "JobDetails", "Laggard", "Level", "Measure", "Offer",
+    "OpenBreaker", "Period", "PoolStatus", "QueuedRun", "QuotaStatus", "ReportDetails", "RepositoryUsage", "RunState",
+    "Status", "StuckTask", "TaskDetails", "TaskHolder", "TaskStatus", "Tile", "UnstartedTask", "Usage",
 ]

@@ -12,7 +12,7 @@ from wipgate.policy import CapacityReason
 from wipgate.policy._readiness.checks import CHECKS
 from wipgate.policy._readiness.executor import ExecutorState, ProofReason
 from wipgate.policy._readiness.starting import LaunchReason
-from wipgate.policy._readiness.state import StuckReason
+from wipgate.policy._readiness.stuck import StuckReason
 
 from support import PYTHON, ROOT, WIPGATE, run
 

@@ -7,7 +7,7 @@ from attrs import evolve
 
 from wipgate.policy import Config
 from wipgate.policy._budgets import budgets_of
-from wipgate.policy._readiness import Breaker, Case, Facts, Reading, capacity_of, case_of
+from wipgate.policy._readiness import Breaker, Case, Facts, Reading, capacity_of, case_of, tasks_in_the_way
 from wipgate.policy._tasks import Allowance, Hold, Task, awaited, revision_of
 
 from .._probes.executors import probe_executors
@@ -78,6 +78,11 @@ class Stored:
                     self._known[name] = dependency
                     pending += [dependency] if indirect and awaited(dependency) else []
         return self
+
+    def load_for_remedies(self, task: Task) -> "Stored":
+        """The task, and all that it waits for: by a dependency, in its lane or under a limit on jobs."""
+        names = tasks_in_the_way(self.load([task], indirect=True).case(task))
+        return self.load(filter(None, (tasks.find(self._transaction, name) for name in names)), indirect=True)
 
     def load_budgets(self, repositories: Iterable[str | None]) -> None:
         if self._charges:

@@ -8,12 +8,12 @@ from itertools import chain
 
 from wipgate.policy._log import Event, Events, check_page
 from wipgate.policy._names import repository_name, task_name
-from wipgate.policy._readiness import case_of, situation
+from wipgate.policy._readiness import case_of, next_steps, situation
 from wipgate.policy._status import TaskDetails, task_details
 from wipgate.policy._tasks import in_cycles
 
 from .._errors import accepted, not_configured
-from .._messages.commands import next_commands
+from .._messages.remedies import offers
 from .._probes.inputs import Probes
 from .._store import events, indexes, revisions, runs, texts
 from .._store.protocol import Store
@@ -73,7 +73,7 @@ def read_details(store: Store, name: str, now: datetime | None) -> TaskDetails:
     with store.read() as transaction:
         revision = in_force(store, transaction)
         task = known_task(transaction, name)
-        stored = Stored(transaction, revision, now).load([task], indirect=True)
+        stored = Stored(transaction, revision, now).load_for_remedies(task)
         dependants = indexes.dependants(transaction, name, open_only=False)
         told = events.page(transaction, EVENTS_SHOWN, task=name)
         files = [job.report.file for job in task.dispatches if job.report and not job.report.file.path]
@@ -84,4 +84,4 @@ def read_details(store: Store, name: str, now: datetime | None) -> TaskDetails:
     probes.read([task])
     case, cycles = case_of(task, stored.facts(task, probes), queued=True), in_cycles(stored.shared.dependencies)
     found = situation(case, cycles)
-    return task_details(case, found, next_commands(case, found, stored.case, cycles), dependants, told, kept)
+    return task_details(case, found, offers(next_steps(case, found, stored.case, cycles)), dependants, told, kept)

@@ -49,7 +49,7 @@ def read_task_explanation(store: Store, name: str, repository: str | None, now: 
     with store.read() as transaction:
         revision = in_force(store, transaction)
         _, task = task_to_start(transaction, name, repository, revision, transaction.now())
-        stored = Stored(transaction, revision, now).load([task], indirect=True)
+        stored = Stored(transaction, revision, now).load_for_remedies(task)
         in_flight = tasks.in_flight(transaction)
     stored.confirm(store)
     probes = Probes(shared=store.shared)

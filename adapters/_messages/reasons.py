@@ -1,16 +1,17 @@
-"""What each reason means, and the next step."""
+"""What each reason means."""
 
 import shlex
 from typing import NamedTuple
 
-# Pasted bare, a choice would be a pipe, and the shell would record its first word.
-DELIVERIES = "'applied|not_sent'"
-OUTCOMES = "'merged|abandoned'"
-
 
 class Words(NamedTuple):
+    """`next_step` is for `ready` and `start`, which look up no remedy, and for a row that gives none.
+
+    A reason that is no check needs none.
+    """
+
     meaning: str
-    next_step: str
+    next_step: str = "wipgate show {task} says what to do"
 
 
 REASONS = {
@@ -30,7 +31,7 @@ REASONS = {
     "workflow_inputs_unverified": Words("a captured file cannot be read from here", "restore it, or ask on its host"),
     "task_exception": Words("it is escalated", "look into it, then wipgate retry {task}"),
     "task_complete": Words("it is closed", "admit --again reopens it; wipgate show {task} says what frees its slot"),
-    "pending_intent": Words("one of its jobs is reserved or being sent", f"wipgate settle ID {DELIVERIES}"),
+    "pending_intent": Words("one of its jobs is reserved or being sent", "wipgate settle ID 'applied|not_sent'"),
     "release_readback_required": Words(
         "you have not yet confirmed this phase's result", "wipgate readback --evidence TEXT {task} {phase}"
     ),
@@ -44,7 +45,7 @@ REASONS = {
     "current_head_changed": Words(
         "its checkout is dirty or has moved", "restore it, or wipgate retry --new-round {task}"
     ),
-    "prerequisite_delivery_unconfirmed": Words("an earlier phase lacks a report", "admit --again with its old profile"),
+    "prerequisite_delivery_unconfirmed": Words("an earlier phase lacks a report", "wipgate retry --new-round {task}"),
     "prerequisite_changed": Words("a bound report has changed", "restore it, or wipgate retry --new-round {task}"),
     "preparation_unverified": Words(
         "its checkout or a report cannot be read from here", "restore it, or retry --new-round"
@@ -74,16 +75,15 @@ REASONS = {
     "native_foreman_unverified": Words("the caller is not proved to be its executor", "ask from inside the executor"),
     "preparation_ready": Words("every check passed", "wipgate start {task}"),
     "queue_empty": Words("no task has a job to start", "admit one"),
-    "worker_lost": Words("a job's process died, and no end is recorded", "see that its worker is gone, and give it up"),
-    "worker_overdue": Words("a job is past its time limit", "see that its worker is gone, and give it up"),
-    "nothing_to_land": Words("its job has passed, but it has no pull request", "open one, or close the task"),
-    "dependency_needs_lane": Words(
-        "a task that it comes after needs the lane that it holds", "change that task's lane"
-    ),
-    "executor_lost": Words("its executor died with a job unsettled", "settle that job, or give it up as lost"),
-    "dependency_cycle": Words("it comes after itself, by way of other tasks", "admit it again without one of them"),
-    "dependency_abandoned": Words("a task that it comes after was abandoned", "admit that task again, or drop it"),
-    "dependency_needs_slot": Words("a task that it comes after needs the slot that it holds", "let that task pass"),
+    "wrong_caller": Words("it belongs to another executor", "start it from inside that executor"),
+    "worker_lost": Words("a job's process died, and no end is recorded"),
+    "worker_overdue": Words("a job is past its time limit"),
+    "nothing_to_land": Words("its job has passed, but it has no pull request"),
+    "dependency_needs_lane": Words("a task that it comes after needs the lane that it holds"),
+    "executor_lost": Words("its executor died with a job unsettled"),
+    "dependency_cycle": Words("it comes after itself, by way of other tasks"),
+    "dependency_abandoned": Words("a task that it comes after was abandoned"),
+    "dependency_needs_slot": Words("a task that it comes after needs the slot that it holds"),
     "dispatch_not_reserved": Words("that dispatch was launched or settled before", "do not send it"),
     "worker_not_independent": Words(
         "that worker developed it or holds another job of it", "start the job again, for another worker"

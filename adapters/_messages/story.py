@@ -6,13 +6,12 @@ from typing import Any
 
 from wipgate.policy import to_wire
 from wipgate.policy._log import Event, EventKind
-from wipgate.policy._readiness import State
 from wipgate.policy._status import JobDetails, TaskDetails
-from wipgate.policy._tasks import Delivery, Inputs, JobState, Link
+from wipgate.policy._tasks import Delivery, Inputs, Link
 
 from .budgets import figure
-from .commands import command
-from .reasons import DELIVERIES, meaning_of, next_step
+from .reasons import meaning_of, next_step
+from .remedies import describe_offers
 from .tasks import describe_claim, describe_hold, hold_scope
 from .text import duration, first_few, moment, plural
 
@@ -40,7 +39,7 @@ def describe_task(found: TaskDetails) -> Iterator[str]:
     yield f"{found.task}{place} is {found.state}{why}{f' ({found.exception})' if found.exception else ''}"
     if found.retry_at:
         yield f"That ends at {moment(found.retry_at)}."
-    yield from _section("Next", [f"$ {each}" for each in found.next] or list(advice(found)))
+    yield from _section("Next", [*describe_offers(found.offers), *advice(found)])
     yield from _section("Task", list(_facts(found)))
     holds = [f"{hold_scope(each)}, for {duration(each.age_seconds)}: {describe_hold(each)}" for each in found.holds]
     yield from _section("Holds", holds)
@@ -58,18 +57,9 @@ def describe_task(found: TaskDetails) -> Iterator[str]:
     )
 
 
-def advice(found: TaskDetails) -> Iterator[str]:
-    """In words, where no command can be pasted."""
-    if found.reason:
-        yield next_step(found.reason, found.task, found.phase)
-    elif found.state is State.WAITING:
-        yield "its job is in the queue, and needs a worker: wipgate work -- COMMAND"
-    elif running := [job.dispatch for job in found.jobs if job.state is JobState.RUNNING]:
-        yield from (f"let {id} end, or stop it: {command('cancel', id)}" for id in running)
-    elif found.state is State.RUNNING:
-        if any(claim.status for claim in found.claims):
-            yield f"once you know whether a job reached its worker: wipgate settle DISPATCH {DELIVERIES}"
-        yield "when a job ends: wipgate report DISPATCH FILE --verdict 'pass|blocking', or --lost if its worker died"
+def advice(found: TaskDetails) -> list[str]:
+    """Where its reason has no remedy."""
+    return [next_step(found.reason, found.task, found.phase)] if found.reason and not found.offers else []
 
 
 def describe_inputs(inputs: Inputs, link: Link | None = None) -> Iterator[tuple[str, str]]:

@@ -6,7 +6,7 @@ from wipgate.policy._sync import Followed, Found
 from wipgate.policy._tasks import Cause, Claim, Step
 
 from .decision import describe_decision
-from .reasons import DELIVERIES, OUTCOMES, REASONS, meaning_of, next_step, task_argument
+from .reasons import REASONS, meaning_of, next_step
 from .text import moment, with_more
 
 if TYPE_CHECKING:
@@ -82,14 +82,6 @@ def describe_claim(claim: Claim) -> str:
     if claim.cause is Cause.RUNNING_JOB:
         return f"job {claim.id} has not ended"
     return f"dispatch {claim.id} is {claim.status}" if claim.status else f"enrollment {claim.id} is active"
-
-
-def freeing_command(task: str, claim: Claim) -> str:
-    if claim.cause is Cause.NOT_CLOSED:
-        return f"wipgate close --outcome {OUTCOMES} {task_argument(task)}"
-    if claim.cause is Cause.RUNNING_JOB:
-        return f"wipgate cancel {claim.id}"
-    return f"wipgate settle {claim.id} {DELIVERIES}" if claim.status else f"wipgate resolve {claim.id}"
 
 
 def describe_obstacle(task: "UnstartedTask") -> str:

@@ -25,6 +25,7 @@ from .._errors import InputError, WipgateError
 from .._extras import require_extra
 from .._messages import budgets, freshness, pools, status, story, tasks
 from .._messages.commands import addressed, command
+from .._messages.remedies import for_store, offers
 from . import bars
 from .links import Links, paging
 from .listings import listings
@@ -86,7 +87,7 @@ class Dashboard(NamedTuple):
         return self._page("tasks", "Tasks", found.observed_at, search=search, matches=found.matches, paging=pages)
 
     def task(self, found: TaskDetails, now: datetime) -> WebPage:
-        timeline, advice = bars.job_timeline(found.jobs, now), list(story.advice(found))
+        timeline, advice = bars.job_timeline(found.jobs, now), story.advice(found)
         return self._page("task", "Tasks", now, task=found, timeline=timeline, advice=advice, most_rows=PAGE_ROWS)
 
     def log(self, found: Events, now: datetime, *, is_newest: bool, task: str, repository: str) -> WebPage:
@@ -110,6 +111,7 @@ class Dashboard(NamedTuple):
             status=found,
             unstarted={each.task: each for each in found.tasks.unstarted},
             story_of=lambda task: self.show(task) if task in advised else None,
+            offers_of=lambda stuck: for_store(offers(stuck._remedies), self.store),
             typed=lambda *words, **options: addressed(command(*words, **options), self.store),
             **values,
         )

@@ -5,10 +5,7 @@ from contextlib import suppress
 from datetime import timedelta
 
 from .._capacity import Backpressure, CapacityReason, Decision
-from .._tasks import Cause, Claim, is_closed, started_at, summarize
-from .._time import age_seconds
-from .answers import Action, Remedy, Setting
-from .obstacles import LIMITS, count_and_limit, unplaced
+from .._readiness import LIMITS, Action, Remedy, Setting, count_and_limit, finishing, unplaced
 from .trial import Trial
 
 EXCEPTION_SPAN = timedelta(days=1)
@@ -22,7 +19,7 @@ def ways_past_capacity(trial: Trial) -> Iterator[list[Remedy]]:
         return
     # No limit is high enough while a task might be in any repository.
     unverified = CapacityReason.REPOSITORY_SCOPE_UNVERIFIED in case.capacity.conditions
-    forced = [finishing(trial, name) for name in unplaced(case) if unverified]
+    forced = [finishing(trial.other(name), trial.facts.now) for name in unplaced(case) if unverified]
     rest = trial.after(forced)
     if rest is None or (decision := rest.case.capacity) is None or decision:
         yield _oldest_first(forced)
@@ -34,15 +31,6 @@ def ways_past_capacity(trial: Trial) -> Iterator[list[Remedy]]:
         until = (case.facts.now + EXCEPTION_SPAN).isoformat(timespec="seconds")
         entry = {"task": case.task.name, "until": until, "reason": EXCEPTION_REASON}
         yield [Remedy(Action.ADD_EXCEPTION, exception=entry)]
-
-
-def finishing(trial: Trial, name: str, action: Action = Action.FINISH_TASK) -> Remedy:
-    """Without the task's record, its age is unknown and closing it is all that can be said."""
-    task = trial.other(name)
-    claims, since = summarize(task).claims, started_at(task)
-    if not is_closed(task) and not any(claim.cause is Cause.NOT_CLOSED for claim in claims):
-        claims = (Claim(Cause.NOT_CLOSED, None, None, None), *claims)
-    return Remedy(action, name, age_seconds=age_seconds(since, trial.facts.now) if since else None, claims=claims)
 
 
 def _oldest_first(steps: list[Remedy]) -> list[Remedy]:
@@ -61,7 +49,7 @@ def _fewest(trial: Trial, decision: Decision) -> Iterator[Remedy]:
     rows, repository = trial.facts.snapshot._tasks, trial.task.repository
     excess = [_excess(decision, condition) for condition in LIMITS]
     versatile = sum(row == (repository, True) for row in rows.values())
-    for step in _oldest_first([finishing(trial, name) for name in rows]):
+    for step in _oldest_first([finishing(trial.other(name), trial.facts.now) for name in rows]):
         if not (size := _smallest_size(excess, versatile)):
             return
         place, integration = rows[str(step.subject)]

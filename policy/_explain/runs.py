@@ -6,7 +6,8 @@ from itertools import takewhile
 
 from .._config import EXECUTOR_KEYS, PoolLimit
 from .._pools import PoolReason, Run, grant, misfit, verdicts
-from .answers import Action, Answer, Obstacle, Place, Remedy, RunExplanation, Setting, WayOut
+from .._readiness import Action, Obstacle, Remedy, Setting
+from .answers import Answer, Place, RunExplanation, WayOut
 
 
 def explain_run(

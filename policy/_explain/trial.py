@@ -10,9 +10,8 @@ from .. import _tasks as tasks
 from .._budgets import without_job
 from .._capacity import Snapshot, Standing
 from .._config import Config, parse_config, to_document
-from .._readiness import Case, Facts, Reading, case_of, shared_holds
+from .._readiness import FOR_OTHER_TASKS, Action, Case, Facts, Reading, Remedy, case_of, shared_holds
 from .._tasks import BoundFile, Delivery, Outcome, Task, is_closed, standing
-from .answers import Action, Remedy
 
 # It stands for whichever report will be bound. No path is empty.
 _REPORT = BoundFile("", "to come")
@@ -36,12 +35,16 @@ class Trial:
         """Of a task whose record was not given, nothing is known."""
         return self.others.get(name) or Task(name)
 
+    def informed(self, case: Case) -> Case:
+        """With the records of the other tasks, for its remedies."""
+        return evolve(case, facts=evolve(case.facts, dependencies={**self.others, **case.facts.dependencies}))
+
     def after(self, steps: Iterable[Remedy]) -> "Trial | None":
         """None if a transition refuses one of the steps."""
         trial = self
         changed: dict[str, Task] = {}
         for step in steps:
-            if step.action in (Action.FINISH_TASK, Action.MERGE_DEPENDENCY):
+            if step.action in FOR_OTHER_TASKS:
                 name = str(step.subject)
                 changed[name] = _finished(self, self.other(name))
             elif (moved := _apply(trial, step).value_or(None)) is None:
@@ -124,13 +127,16 @@ def _apply(trial: Trial, step: Remedy) -> Result[Trial, Any]:
             document = to_document(facts.in_force or facts.config or Config())
             document["task_budgets"][int(subject)] = step.budget
             return parse_config(document).bind(lambda config: knowing(in_force=config))
-        case Action.REPLAN:
+        case Action.REPLAN | Action.RUN_QUEUE:
             return Success(become(evolve(task, plan=())))
         case Action.START_FROM_EXECUTOR:
             inside = {name: evolve(each, contains_caller=name == subject) for name, each in facts.executors.items()}
             return knowing(executors=inside, session=None)
-        case _:
+        case Action.RAISE_LIMITS | Action.ADD_EXCEPTION:
             return parse_config(_edited(facts.config or Config(), step)).bind(lambda config: knowing(config=config))
+        case _:
+            # What comes of it cannot be known here, so its obstacle stays.
+            return Success(trial)
 
 
 def _captured_anew(trial: Trial) -> tasks.Inputs:

@@ -10,8 +10,7 @@ from typing import NamedTuple
 from attrs import evolve
 
 from .._capacity import Snapshot
-from .._readiness import open_roles
-from .._tasks import Phase, Task, awaited, reachable, standing, started_at
+from .._tasks import Phase, Task, awaited, open_roles, reachable, standing, started_at
 from .._time import FOR_EVER, instant
 
 # Times are whole microseconds, so that a store can index them. Its indexes spell out `NEW`.

@@ -9,9 +9,9 @@ from returns.result import Result, Success
 
 from .._config import Config
 from .._names import checked, repository_name, several
-from .._readiness import Case, Facts, case_of, check_kind, obstacles, open_roles
+from .._readiness import Case, Facts, case_of, check_kind, obstacles
 from .._refusal import Refusal, failure
-from .._tasks import DEFAULT_EXECUTOR, ROLES, Profile, Task
+from .._tasks import DEFAULT_EXECUTOR, ROLES, Profile, Task, open_roles
 
 
 def _names(names: Iterable[str]) -> tuple[str, ...]:

@@ -1,14 +1,15 @@
 """The one ordered table of checks. The view, `start` and `launch` all take the first row that applies."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from enum import StrEnum, auto
-from typing import NamedTuple
+from functools import partial
 
 from .._budgets import BudgetUse
-from .._config import PER_TASK, Config, Measure, roster_of
+from .._config import PER_TASK, Measure
 from .._tasks import (
     TRANSITIONS,
+    BoundFile,
     Delivery,
     Outcome,
     Phase,
@@ -18,11 +19,16 @@ from .._tasks import (
     outcome,
     phase_roles,
     prerequisites,
+    unended_jobs,
 )
+from . import remedies
 from .backoff import next_attempt_at, next_trial_at
-from .executor import ExecutorState, identities
-from .facts import Case, checkout_to_read, failing_kinds
-from .workers import Reading, headroom, is_exhausted, lapses_at
+from .executor import ExecutorState, identities, is_wrong_caller
+from .facts import Case, checkout_to_read, failing_kinds, is_spent, known_refill, quota_back_at
+from .limits import CAPACITY
+from .remedies import for_each, for_task
+from .rows import Action, Obstacle, Remedy, Row, always, never
+from .workers import is_exhausted
 
 
 class Reason(StrEnum):
@@ -66,18 +72,6 @@ class Reason(StrEnum):
     EXECUTOR_HEALTH_UNVERIFIED = auto()
     NATIVE_FOREMAN_UNVERIFIED = auto()
     PREPARATION_READY = auto()
-
-
-class Check(NamedTuple):
-    """`reason` is None in the row of capacity, which gives its own."""
-
-    reason: Reason | None
-    ready: bool | None
-    dispatchable: bool | None
-    applies: Callable[[Case], object]
-
-    def reason_in(self, case: Case) -> str:
-        return str(self.reason or (case.capacity is not None and case.capacity.reason))
 
 
 def goes_ahead(ready: bool | None, dispatchable: bool | None) -> bool:
@@ -133,18 +127,6 @@ def _next_trial(case: Case) -> datetime | None:
     breakers = [case.facts.breakers[kind] for kind in failing_kinds(case.facts) if kind in case.eligible]
     ends = [end for each in breakers if (end := next_trial_at(each, case.settings)) and case.facts.now < end]
     return min(ends, default=None)
-
-
-def exhausting(case: Case, kind: str) -> list[Reading]:
-    """The readings that each exhaust the account of `kind`."""
-    kinds, now = roster_of(case.facts.config or Config()), case.facts.now
-    found = (each for each in case.facts.quota if is_exhausted(headroom(kinds, [each], now)[kind]))
-    return sorted(found, key=lambda each: each.kind)
-
-
-def quota_back_at(case: Case) -> datetime:
-    kinds = [case.planned_kind] if case.planned_kind else case.eligible
-    return min(max(map(lapses_at, exhausting(case, kind))) for kind in kinds)
 
 
 def short_of(case: Case, reason: Reason | None) -> list[BudgetUse]:
@@ -211,93 +193,179 @@ def _quota_exhausted(case: Case) -> bool:
     return case.kind is None and bool(case.eligible)
 
 
-T, F, U = True, False, None
-R = Reason
-
-CHECKS = (
-    Check(R.TASK_NOT_REGISTERED, U, U, lambda c: not c.task.admissions and not c.task.registered_at),
-    Check(R.TASK_NOT_ADMITTED, U, U, lambda c: not c.task.admissions and c.task.registered_at),
-    Check(R.POLICY_CHANGED, F, F, lambda c: c.changed(c.task.inputs.policies)),
-    Check(R.BINDING_CHANGED, F, F, lambda c: c.probe and c.probe.record.binding != c.binding),
-    Check(R.OPERATOR_HOLD, F, F, lambda c: c.holds),
-    Check(R.CONTRACT_CHANGED, F, F, lambda c: c.task.inputs.contract and c.changed([c.task.inputs.contract])),
-    Check(R.GENERATION_CHANGED, F, F, _generation_changed),
-    Check(R.ENROLLMENT_OWNER_UNVERIFIED, F, F, ownerless_enrollments),
-    Check(R.CONFIGURATION_UNREADABLE, U, U, lambda c: c.facts.config is None),
-    Check(R.WORKFLOW_INPUTS_UNVERIFIED, U, U, lambda c: c.unreadable(c.task.inputs.files) or not c.task.repository),
-    Check(R.TASK_EXCEPTION, F, F, lambda c: c.phase is Phase.EXCEPTION),
-    Check(R.TASK_COMPLETE, F, F, lambda c: c.phase is Phase.COMPLETE),
-    Check(R.PENDING_INTENT, F, F, lambda c: any(job.is_pending and job != c.launching for job in c.task.live)),
-    Check(R.RELEASE_READBACK_REQUIRED, U, F, lambda c: (c.phase, PhaseEnd.READ_BACK) in TRANSITIONS),
-    Check(R.CURRENT_JOBS_REQUIRE_OBSERVATION, F, F, lambda c: c.role is None),
-    Check(R.SPECIALIST_EVIDENCE_REQUIRED, F, F, missing_evidence),
-    Check(R.DEPENDENCY_UNFINISHED, F, F, unfinished_dependencies),
-    Check(R.DEPENDENCY_UNVERIFIED, U, U, unknown_dependencies),
-    Check(R.CURRENT_HEAD_CHANGED, F, F, _head_changed),
-    Check(R.PREREQUISITE_DELIVERY_UNCONFIRMED, F, F, unreported_roles),
-    Check(R.PREREQUISITE_CHANGED, F, F, lambda c: c.changed(prerequisites(c.task))),
-    Check(R.PREPARATION_UNVERIFIED, U, U, _preparation_unverified),
-    Check(None, T, F, lambda c: c.capacity is not None and not c.capacity.allowed),
-    Check(R.LANE_BUSY, T, F, lane_holders),
-    Check(R.RECORDED_PLAN_INVALID, T, F, lambda c: c.planned_kind and c.planned_kind not in c.headroom),
-    Check(R.QUOTA_EXHAUSTED, T, F, _quota_exhausted),
-    Check(R.WORKER_SELECTION_FAILED, T, F, lambda c: not c.eligible),
-    Check(R.TASK_BUDGET_EXHAUSTED, T, F, lambda c: c.shortages and short_of(c, R.TASK_BUDGET_EXHAUSTED)),
-    Check(R.BUDGET_EXHAUSTED, T, F, lambda c: c.shortages and short_of(c, R.BUDGET_EXHAUSTED)),
-    Check(R.START_RATE_LIMIT, T, F, lambda c: c.shortages and short_of(c, R.START_RATE_LIMIT)),
-    Check(R.JOB_LIMIT, T, F, lambda c: c.shortages and short_of(c, R.JOB_LIMIT)),
-    Check(R.EARLIER_JOB_RUNNING, T, F, lambda c: c.queued and earlier_jobs_running(c)),
-    Check(R.WORKER_KIND_FAILING, T, F, lambda c: c.queued and c.kind in failing_kinds(c.facts)),
-    Check(R.RETRY_DELAY, T, F, lambda c: c.queued and _next_attempt(c)),
-    Check(R.MEASUREMENT_REQUIRED, T, U, lambda c: all(left is None for left in c.headroom.values())),
-    Check(R.QUOTA_UNMEASURED, T, U, lambda c: c.kind and c.headroom.get(c.kind) is None),
-    Check(R.EXECUTOR_HEALTH_UNVERIFIED, T, U, lambda c: c.executor is not ExecutorState.LIVE),
-    Check(R.NATIVE_FOREMAN_UNVERIFIED, T, U, lambda c: c.binding not in identities(c.facts.executors, c.facts.session)),
-    Check(R.PREPARATION_READY, T, T, lambda c: True),
-)
+def _changed(case: Case, files: Iterable[BoundFile | None]) -> list[str]:
+    return [file.path for file in files if file and case.changed([file])]
 
 
-# The checks that look at files or at the checkout.
-PROBED = frozenset(
-    {
-        *(R.POLICY_CHANGED, R.CONTRACT_CHANGED, R.WORKFLOW_INPUTS_UNVERIFIED),
-        *(R.CURRENT_HEAD_CHANGED, R.PREREQUISITE_CHANGED, R.PREPARATION_UNVERIFIED),
-    }
-)
+def _unreadable(case: Case, files: Iterable[BoundFile]) -> list[str]:
+    return [file.path for file in files if case.unreadable([file])]
 
-OF_BUDGETS = frozenset({R.TASK_BUDGET_EXHAUSTED, R.BUDGET_EXHAUSTED, R.START_RATE_LIMIT, R.JOB_LIMIT})
-QUEUE_ONLY = frozenset({R.EARLIER_JOB_RUNNING, R.WORKER_KIND_FAILING, R.RETRY_DELAY})
 
-# When time alone ends a reason, if it does.
-_ENDS: Mapping[Reason | None, Callable[[Case], datetime | None]] = {
-    R.OPERATOR_HOLD: lambda c: _latest([hold.until for hold in c.holds]),
-    R.QUOTA_EXHAUSTED: quota_back_at,
-    **dict.fromkeys(OF_BUDGETS, _room_again),
-    R.WORKER_KIND_FAILING: _next_trial,
-    R.RETRY_DELAY: _next_attempt,
-}
+def _checkout(case: Case) -> list[str]:
+    return [checkout.path] if (checkout := checkout_to_read(case.task)) else []
+
+
+def _abandoned(case: Case) -> str | None:
+    names = [name for name in unfinished_dependencies(case) if outcome(case.facts.dependencies[name])]
+    return f"abandoned: {', '.join(names)}" if names else None
+
+
+def _ended_jobs(case: Case) -> str | None:
+    return None if unended_jobs(case.task) else "it has ended, and is no longer out"
+
+
+def _unprepared(case: Case) -> list[str]:
+    return [*(_checkout(case) if case.facts.worktree is None else []), *_unreadable(case, prerequisites(case.task))]
+
+
+def _executor(case: Case) -> list[str]:
+    return [case.task.inputs.executor]
+
+
+def _holds(case: Case) -> Iterator[Obstacle]:
+    for task, hold in case.scoped_holds:
+        special = hold if hold.name or hold.repository or hold.until else None
+        yield Obstacle(str(Reason.OPERATOR_HOLD), () if task is None else (task,), detail=hold.reason, hold=special)
+
+
+def _kinds_wanted(case: Case) -> Sequence[str]:
+    return [case.planned_kind] if case.planned_kind else case.eligible
+
+
+def _spent_quota(case: Case) -> list[Obstacle]:
+    kinds = _kinds_wanted(case)
+    return [Obstacle(str(Reason.QUOTA_EXHAUSTED), tuple(kinds), retry_at=known_refill(case, kinds))]
+
+
+def _budgets(reason: Reason, case: Case) -> Iterator[Obstacle]:
+    for use in short_of(case, reason):
+        jobs = tuple(each.id for each in use._jobs) if reason is Reason.JOB_LIMIT else ()
+        yield Obstacle(str(reason), jobs, budget=use, retry_at=use.relief_at)
+
+
+def _has_spent_its_budget(case: Case) -> bool:
+    return all(is_spent(case.shortages.get(kind, ())) for kind in case.eligible)
+
+
+def _budget_row(reason: Reason, needs_person: Callable[[Case], bool] = never) -> Row:
+    return Row(
+        reason, *WAITS, when=lambda c: c.shortages and short_of(c, reason), split=partial(_budgets, reason),
+        ends=_room_again, remedy=remedies.make_room, needs_person=needs_person,
+    )  # fmt: skip
 
 
 def _latest(times: list[datetime | None]) -> datetime | None:
     return None if None in times else max(filter(None, times))
 
 
-def applying(case: Case) -> Iterator[Check]:
+R, A = Reason, Action
+# Ready, and dispatchable.
+REFUSES, UNKNOWN, WAITS, IN_DOUBT = (False, False), (None, None), (True, False), (True, None)
+_RESTORE = for_each(A.RESTORE)
+
+# fmt: off
+ESCALATED = Row(
+    R.TASK_EXCEPTION, *REFUSES, when=lambda c: c.phase is Phase.EXCEPTION, subjects=lambda c: [c.task.exception],
+    remedy=for_task(A.RETRY), needs_person=always, hides={R.CURRENT_JOBS_REQUIRE_OBSERVATION},
+)
+
+CHECKS = (
+    Row(R.TASK_NOT_REGISTERED, *UNKNOWN, when=lambda c: not c.task.admissions and not c.task.registered_at,
+        remedy=remedies.admit, hides={R.WORKFLOW_INPUTS_UNVERIFIED}),
+    Row(R.TASK_NOT_ADMITTED, *UNKNOWN, when=lambda c: not c.task.admissions and c.task.registered_at,
+        remedy=remedies.admit, hides={R.WORKFLOW_INPUTS_UNVERIFIED}),
+    Row(R.POLICY_CHANGED, *REFUSES, subjects=lambda c: _changed(c, c.task.inputs.policies),
+        remedy=for_task(A.ADMIT_AGAIN), otherwise=_RESTORE, needs_person=always, probed=True),
+    Row(R.BINDING_CHANGED, *REFUSES, when=lambda c: c.probe and c.probe.record.binding != c.binding,
+        subjects=_executor, remedy=for_task(A.ADMIT_AGAIN), needs_person=always),
+    Row(R.OPERATOR_HOLD, *REFUSES, when=lambda c: c.holds, split=_holds,
+        ends=lambda c: _latest([hold.until for hold in c.holds]), remedy=remedies.lift),
+    Row(R.CONTRACT_CHANGED, *REFUSES, subjects=lambda c: _changed(c, [c.task.inputs.contract]),
+        remedy=for_task(A.ADMIT_AGAIN), otherwise=_RESTORE, needs_person=always, probed=True),
+    Row(R.GENERATION_CHANGED, *REFUSES, when=_generation_changed),
+    Row(R.ENROLLMENT_OWNER_UNVERIFIED, *REFUSES, subjects=ownerless_enrollments, remedy=for_each(A.RESOLVE)),
+    Row(R.CONFIGURATION_UNREADABLE, *UNKNOWN, when=lambda c: c.facts.config is None,
+        remedy=lambda *_: [Remedy(A.CHECK_STORE)], needs_person=always,
+        hides={R.RECORDED_PLAN_INVALID, R.WORKER_SELECTION_FAILED, R.MEASUREMENT_REQUIRED, R.QUOTA_UNMEASURED}),
+    Row(R.WORKFLOW_INPUTS_UNVERIFIED, *UNKNOWN,
+        when=lambda c: c.unreadable(c.task.inputs.files) or not c.task.repository,
+        subjects=lambda c: _unreadable(c, c.task.inputs.files), remedy=for_each(A.MAKE_READABLE), probed=True),
+    ESCALATED,
+    Row(R.TASK_COMPLETE, *REFUSES, when=lambda c: c.phase is Phase.COMPLETE, detail=lambda c: str(outcome(c.task)),
+        remedy=remedies.land, is_last=True),
+    Row(R.PENDING_INTENT, *REFUSES, when=lambda c: any(job.is_pending and job != c.launching for job in c.task.live),
+        subjects=lambda c: [job.id for job in c.task.live if job.is_pending], remedy=remedies.settle,
+        hides={R.CURRENT_JOBS_REQUIRE_OBSERVATION}),
+    Row(R.RELEASE_READBACK_REQUIRED, None, False, when=lambda c: (c.phase, PhaseEnd.READ_BACK) in TRANSITIONS,
+        remedy=remedies.land, is_last=True),
+    Row(R.CURRENT_JOBS_REQUIRE_OBSERVATION, *REFUSES, when=lambda c: c.role is None,
+        subjects=lambda c: [job.id for job in unended_jobs(c.task)], detail=_ended_jobs, remedy=remedies.await_jobs),
+    Row(R.SPECIALIST_EVIDENCE_REQUIRED, *REFUSES, subjects=missing_evidence, remedy=remedies.bind_evidence),
+    Row(R.DEPENDENCY_UNFINISHED, *REFUSES, subjects=unfinished_dependencies, detail=_abandoned,
+        remedy=remedies.merge_each),
+    Row(R.DEPENDENCY_UNVERIFIED, *UNKNOWN, subjects=unknown_dependencies, remedy=for_each(A.REGISTER),
+        otherwise=remedies.drop_dependencies),
+    Row(R.CURRENT_HEAD_CHANGED, *REFUSES, when=_head_changed, subjects=_checkout,
+        remedy=remedies.new_round, otherwise=_RESTORE, needs_person=always, probed=True),
+    Row(R.PREREQUISITE_DELIVERY_UNCONFIRMED, *REFUSES, subjects=unreported_roles,
+        remedy=remedies.new_round, needs_person=always),
+    Row(R.PREREQUISITE_CHANGED, *REFUSES, subjects=lambda c: _changed(c, prerequisites(c.task)),
+        remedy=remedies.replace_reports, otherwise=_RESTORE, needs_person=always, probed=True),
+    Row(R.PREPARATION_UNVERIFIED, *UNKNOWN, when=_preparation_unverified, subjects=_unprepared,
+        remedy=for_each(A.MAKE_READABLE), otherwise=remedies.prepare_again, probed=True),
+    CAPACITY,
+    Row(R.LANE_BUSY, *WAITS, subjects=lane_holders, detail=lambda c: c.task.lane,
+        remedy=remedies.finish_each, otherwise=for_task(A.LEAVE_LANE)),
+    Row(R.RECORDED_PLAN_INVALID, *WAITS, when=lambda c: c.planned_kind and c.planned_kind not in c.headroom,
+        subjects=lambda c: [c.planned_kind], remedy=remedies.replan, hides={R.QUOTA_UNMEASURED}),
+    Row(R.QUOTA_EXHAUSTED, *WAITS, when=_quota_exhausted, split=_spent_quota,
+        ends=lambda c: quota_back_at(c, _kinds_wanted(c)),
+        remedy=lambda c, spent: remedies.refill(c, spent.subjects), otherwise=remedies.other_kind),
+    Row(R.WORKER_SELECTION_FAILED, *WAITS, when=lambda c: not c.eligible,
+        subjects=lambda c: c.task.inputs.exclude_kinds, remedy=for_task(A.DROP_EXCLUSIONS), needs_person=always),
+    _budget_row(R.TASK_BUDGET_EXHAUSTED, needs_person=_has_spent_its_budget),
+    _budget_row(R.BUDGET_EXHAUSTED),
+    _budget_row(R.START_RATE_LIMIT),
+    _budget_row(R.JOB_LIMIT),
+    Row(R.EARLIER_JOB_RUNNING, *WAITS, subjects=earlier_jobs_running, remedy=for_each(A.CANCEL_JOB), queue_only=True),
+    Row(R.WORKER_KIND_FAILING, *WAITS, when=lambda c: c.kind in failing_kinds(c.facts), subjects=lambda c: [c.kind],
+        ends=_next_trial, remedy=for_each(A.RESUME_KIND), queue_only=True),
+    Row(R.RETRY_DELAY, *WAITS, when=_next_attempt, ends=_next_attempt,
+        remedy=lambda c, _: [Remedy(A.WAIT, until=_next_attempt(c))], queue_only=True),
+    Row(R.MEASUREMENT_REQUIRED, *IN_DOUBT, when=lambda c: all(left is None for left in c.headroom.values()),
+        hides={R.QUOTA_UNMEASURED}),
+    Row(R.QUOTA_UNMEASURED, *IN_DOUBT, when=lambda c: c.kind and c.headroom.get(c.kind) is None,
+        subjects=lambda c: [c.kind]),
+    Row(R.EXECUTOR_HEALTH_UNVERIFIED, *IN_DOUBT, when=lambda c: c.executor is not ExecutorState.LIVE,
+        subjects=_executor, detail=lambda c: str(c.executor), hides={R.NATIVE_FOREMAN_UNVERIFIED}),
+    Row(R.NATIVE_FOREMAN_UNVERIFIED, *IN_DOUBT,
+        when=lambda c: c.binding not in identities(c.facts.executors, c.facts.session), subjects=_executor),
+    Row(R.PREPARATION_READY, True, True, when=always),
+)
+
+# It is about who asks, and not about the task, so it is no check.
+OTHER_CALLER = Row(
+    "wrong_caller", *WAITS, subjects=_executor, hides={R.NATIVE_FOREMAN_UNVERIFIED},
+    when=lambda c: is_wrong_caller(c.binding, c.probe, c.facts.executors, c.facts.session, c.facts.now),
+    remedy=lambda c, _: [Remedy(A.START_FROM_EXECUTOR, c.task.inputs.executor, task=c.task.name)],
+)
+# fmt: on
+
+PROBED = frozenset(row.reason for row in CHECKS if row.probed)
+OF_BUDGETS = frozenset(row.reason for row in CHECKS if row.remedy is remedies.make_room)
+
+
+def applying(case: Case) -> Iterator[Row]:
     """Where nothing outside the store was looked at, what was last met there stands in."""
     if case.probed:
-        return (check for check in CHECKS if check.applies(case))
-    met = case.task.obstacle
-    return (check for check in CHECKS if (check.reason == met if check.reason in PROBED else check.applies(case)))
+        return (row for row in CHECKS if row.applies(case))
+    return (row for row in CHECKS if (row.reason == case.task.obstacle if row.probed else row.applies(case)))
 
 
-def obstacles(case: Case) -> Iterator[Check]:
-    return (check for check in applying(case) if not goes_ahead(check.ready, check.dispatchable))
+def obstacles(case: Case) -> Iterator[Row]:
+    return (row for row in applying(case) if not goes_ahead(row.ready, row.dispatchable))
 
 
 def retry_at(case: Case) -> datetime | None:
     """When the first obstacle ends, if time alone will end it."""
-    return next((ends_at(first, case) for first in obstacles(case)), None)
-
-
-def ends_at(check: Check, case: Case) -> datetime | None:
-    return _ENDS[check.reason](case) if check.reason in _ENDS else None
+    return next((first.ends(case) for first in obstacles(case)), None)

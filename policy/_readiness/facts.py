@@ -19,7 +19,7 @@ from .._tasks import (
     Task,
     holding,
     holds_on,
-    is_closed,
+    open_roles,
     phase,
     phase_roles,
     prerequisites,
@@ -28,7 +28,7 @@ from .._tasks import (
 from .._time import require_zone
 from .backoff import Breaker, is_paused
 from .executor import ExecutorState, Probe, Session, executor_state
-from .workers import Headroom, Reading, best_kind, headroom, is_exhausted
+from .workers import Headroom, Reading, best_kind, headroom, is_exhausted, lapses_at
 
 
 @frozen
@@ -143,6 +143,8 @@ class Case:
     eligible: Sequence[str]
     # The kinds that some budget has no room for.
     shortages: Mapping[str, Sequence[BudgetUse]]
+    # The tasks that come after themselves. Only a stuck reason asks.
+    cycles: Collection[str] = ()
 
     @property
     def short(self) -> Sequence[BudgetUse]:
@@ -169,12 +171,6 @@ class Case:
 
     def unreadable(self, files: Iterable[BoundFile]) -> bool:
         return any(self.facts.digests.get(file.path) is None for file in files)
-
-
-def open_roles(task: Task) -> list[str]:
-    """The roles of its phase that have no job, in order."""
-    roles = [role for role in phase_roles(task) if not task.job(role, task.round)]
-    return [] if roles and is_closed(task) else roles
 
 
 def case_of(
@@ -257,3 +253,21 @@ def capacity_of(task: Task, facts: Facts, snapshot: Snapshot, config: Config | N
         return None
     limits = with_allowance(config.backpressure, facts.allowances.get(task.name))
     return decide_capacity(snapshot, limits, task=task.name, repository=task.repository, now=facts.now)
+
+
+def exhausting(case: Case, kind: str) -> list[Reading]:
+    """The readings that each exhaust the account of `kind`."""
+    kinds, now = roster_of(case.facts.config or Config()), case.facts.now
+    found = (each for each in case.facts.quota if is_exhausted(headroom(kinds, [each], now)[kind]))
+    return sorted(found, key=lambda each: each.kind)
+
+
+def quota_back_at(case: Case, kinds: Iterable[str]) -> datetime:
+    """When the first of these exhausted kinds is tried again."""
+    return min(max(map(lapses_at, exhausting(case, kind))) for kind in kinds)
+
+
+def known_refill(case: Case, kinds: Sequence[str]) -> datetime | None:
+    """The same, if every reading says when it ends."""
+    is_known = all(each.until for kind in kinds for each in exhausting(case, kind))
+    return quota_back_at(case, kinds) if is_known else None

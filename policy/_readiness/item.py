@@ -7,11 +7,11 @@ from attrs import field, frozen
 from .._capacity import BlockingTasks, Decision
 from .._tasks import Phase, Task
 from .._wire import OPTIONAL
-from .checks import Reason, applying, ends_at, goes_ahead, unfinished_dependencies, unknown_dependencies
-from .executor import ExecutorState, is_wrong_caller
+from .checks import OTHER_CALLER, Reason, applying, goes_ahead
+from .executor import ExecutorState
 from .facts import Case, Facts, case_of
 
-_AWAITED = {Reason.DEPENDENCY_UNFINISHED: unfinished_dependencies, Reason.DEPENDENCY_UNVERIFIED: unknown_dependencies}
+_OF_DEPENDENCIES = (Reason.DEPENDENCY_UNFINISHED, Reason.DEPENDENCY_UNVERIFIED)
 
 
 @frozen(kw_only=True)
@@ -68,7 +68,7 @@ def assess(task: Task, facts: Facts) -> Item:
 
 
 def judge(case: Case) -> Item:
-    task, facts, check = case.task, case.facts, next(applying(case))
+    task, check = case.task, next(applying(case))
     admitted, prepared = bool(task.admissions), check.reason is Reason.PREPARATION_READY
     ahead = goes_ahead(check.ready, check.dispatchable)
     return Item(
@@ -82,10 +82,10 @@ def judge(case: Case) -> Item:
         responsibility=case.role if admitted else None,
         worker_kind=case.kind if prepared else None,
         executor=case.executor if check.reason is Reason.EXECUTOR_HEALTH_UNVERIFIED else None,
-        wrong_caller=ahead and is_wrong_caller(case.binding, case.probe, facts.executors, facts.session, facts.now),
+        wrong_caller=ahead and bool(OTHER_CALLER.applies(case)),
         capacity=case.capacity if prepared or check.reason is None else None,
-        dependencies=_first(_AWAITED[check.reason](case)) if check.reason in _AWAITED else None,
-        retry_at=ends_at(check, case),
+        dependencies=_first([*filter(None, check.subjects(case))]) if check.reason in _OF_DEPENDENCIES else None,
+        retry_at=check.ends(case),
     )
 
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from attrs import frozen
 
 from .._log import Event
-from .._readiness import Case, Situation, State, retry_at, shared_holds
+from .._readiness import Case, Offer, Situation, State, retry_at, shared_holds
 from .._tasks import Claim, Inputs, Link, Outcome, Phase, Task, Verdict, outcome, summarize
 from .._wire import Versioned
 from .jobs import JobDetails, job_details
@@ -48,6 +48,7 @@ class TaskDetails(Versioned):
         reason: Why it is stuck, or the first obstacle that it waits for.
         retry_at: When that obstacle ends, if time alone will end it.
         next: Commands that move it on, in order. They can be pasted as they are.
+        offers: All that would move it on, in words. They say when each command of `next` is right.
         phase: Its phase.
         correction: Its round; 0 is the first.
         generation: How often it has been admitted.
@@ -74,6 +75,7 @@ class TaskDetails(Versioned):
     reason: str | None
     retry_at: datetime | None
     next: tuple[str, ...]
+    offers: tuple[Offer, ...]
     phase: Phase
     correction: int
     generation: int | None
@@ -97,7 +99,7 @@ class TaskDetails(Versioned):
 def task_details(
     case: Case,
     found: Situation,
-    commands: Sequence[str],
+    offers: Sequence[Offer],
     dependants: Sequence[str],
     events: Sequence[Event],
     texts: Mapping[str, str],
@@ -113,7 +115,8 @@ def task_details(
         state=found.state,
         reason=found.reason,
         retry_at=retry_at(case) if found.state is State.WAITING else None,
-        next=tuple(commands),
+        next=tuple(each.command for each in offers if each.command and each.pasteable),
+        offers=tuple(offers),
         phase=case.phase,
         correction=task.round,
         generation=task.generation,

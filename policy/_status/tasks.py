@@ -13,17 +13,19 @@ from .._readiness import (
     Case,
     ExecutorState,
     Facts,
+    Remedy,
     Situation,
     State,
     executor_state,
     is_stalled,
-    jobs_out,
     next_trial_at,
     queue_settings,
+    remedies_of,
     situation,
 )
-from .._tasks import Claim, Hold, Link, Phase, Task, claims_of, holding, in_cycles, started_at, summarize
+from .._tasks import Claim, Hold, Link, Phase, Task, claims_of, holding, in_cycles, jobs_out, started_at, summarize
 from .._time import age_seconds, parse_instant
+from .._wire import UNWRITTEN
 from .jobs import JobDetails, job_details
 
 OPEN_STATES = (State.STUCK, State.RUNNING, State.LANDING, State.WAITING)
@@ -97,6 +99,7 @@ class StuckTask:
     reason: str
     repository: str | None
     age_seconds: float
+    _remedies: tuple[Remedy, ...] = field(default=(), eq=False, repr=False, metadata=UNWRITTEN)
 
 
 @frozen
@@ -175,11 +178,7 @@ def task_status(
     unstarted = (case for case in cases if case.task.name not in snapshot and case.task.admissions)
     repositories = {task.repository for task in in_flight} | set(limits.repositories if limits else ())
     oldest = sorted(((_held_for(task, now), task) for task in in_flight), key=lambda each: -each[0])[:holders_max]
-    stuck = [
-        StuckTask(task.name, str(found[task.name].reason), task.repository, age_of(task, now))
-        for task in (case.task for case in cases)
-        if found[task.name].state is State.STUCK
-    ]
+    stuck = [_stuck(case, found[case.task.name]) for case in cases if found[case.task.name].state is State.STUCK]
     counted = Counter(each.state for each in found.values())
     return TaskStatus(
         rationale=limits.rationale if limits else None,
@@ -246,6 +245,11 @@ def _holder(task: Task, age: float, found: Situation, facts: Facts) -> TaskHolde
     summary = summarize(task)
     about = (task.name, task.repository, summary.phase, summary.integration, age, summary.claims, task.link)
     return TaskHolder(*about, found.state, found.reason, tuple(job_details(job, facts) for job in jobs_out(task)))
+
+
+def _stuck(case: Case, found: Situation) -> StuckTask:
+    task, remedies = case.task, tuple(remedies_of(case, found))
+    return StuckTask(task.name, str(found.reason), task.repository, age_of(task, case.facts.now), remedies)
 
 
 def _unstarted(case: Case, found: Situation) -> UnstartedTask:

@@ -10,13 +10,13 @@ from urllib.parse import unquote, urlsplit
 import pytest
 
 from wipgate.adapters import Gate
-from wipgate.policy import CapacityReason
-from wipgate.policy._readiness.checks import CHECKS, QUEUE_ONLY, goes_ahead
-from wipgate.policy._readiness.state import NEEDS_A_PERSON
+from wipgate.adapters._messages.remedies import SAYINGS
+from wipgate.policy._readiness import ROWS, Action, goes_ahead
 
 from support import WIPGATE, limits, run
 from support.cycles import admit_unchecked
 from support.factory import commit, script
+from support.remedies import assert_same_remedies
 
 AWKWARD = ["""it's a  "task" $HOME; `x` \\ *""", "--wipgate's -x"]
 FREE, RUNNING = ("waiting", None), ("running", None)
@@ -65,7 +65,7 @@ def registered(f, t):
     f.gate.register(t, repository="acme/api")
 
 
-@tells(waiting("task_not_admitted"), "wipgate admit --repo REPO")
+@tells(waiting("task_not_admitted"), "wipgate admit t --repo REPO")
 def registered_nowhere(f, t):
     f.gate.register(t)
 
@@ -96,12 +96,12 @@ def awaiting_its_last_readback(f, t):
         f.gate.readback(t, phase, evidence="Seen.")
 
 
-@tells(RUNNING, "when a job ends: wipgate report DISPATCH FILE")
+@tells(RUNNING, "FILE --verdict 'pass|blocking'")
 def job_out(f, t):
     f.send(t, repository="acme/api")
 
 
-@tells(RUNNING, "wipgate settle DISPATCH 'applied|not_sent'")
+@tells(RUNNING, "reached its worker: wipgate settle d-")
 def job_unsettled(f, t):
     f.gate.start(t, repository="acme/api")
 
@@ -118,7 +118,7 @@ def contract_edited(f, t):
     contract.write_text("Another job.")
 
 
-@tells(waiting("workflow_inputs_unverified"), "restore it, or ask on its host")
+@tells(waiting("workflow_inputs_unverified"), ", or ask on its host")
 def contract_gone(f, t):
     f.admit(t, contract=(contract := f.file()))
     contract.unlink()
@@ -157,7 +157,7 @@ def escalated(f, t):
     f.gate.escalate(t, code="flaky")
 
 
-@tells(waiting("specialist_evidence_required"), "DOMAIN FILE")
+@tells(waiting("specialist_evidence_required"), "wipgate evidence t sql FILE")
 def specialist_silent(f, t):
     f.admit(t, specialists=["sql"])
 
@@ -235,12 +235,12 @@ def report_gone(f, t):
     f.work(t).unlink()
 
 
-@tells(waiting("preparation_unverified"), "restore it")
+@tells(waiting("preparation_unverified"), ", or ask on its host")
 def checkout_gone(f, t):
     shutil.rmtree(f.verifying(t))
 
 
-@tells(waiting("preparation_unverified"), "restore it")
+@tells(waiting("preparation_unverified"), ", or ask on its host")
 def evidence_gone(f, t):
     f.admit(t, profile="full", specialists=["sql"])
     f.gate.evidence(t, "sql", report := f.file())
@@ -276,7 +276,7 @@ def planned_kind_exhausted(f, t):
     f.quota(quick=0)
 
 
-@moves(waiting("quota_exhausted"), FREE)
+@tells(waiting("quota_exhausted"), "once quick has quota again, record it: wipgate quota quick --remaining N")
 def all_kinds_exhausted(f, t):
     f.admit(t)
     f.quota(quick=0, deep=-1)
@@ -321,28 +321,28 @@ def under(f, t, **budget):
     f.admit(t)
 
 
-@tells(stuck("task_budget_exhausted"), "raise that in task_budgets")
+@tells(stuck("task_budget_exhausted"), 'in place of task_budgets[0]: {"cost": "4"')
 def own_budget_spent(f, t):
     under(f, t, cost=3, per="task", estimate=2)
     f.gate.give_up(f.send(t))
 
 
-@tells(waiting("budget_exhausted"), "wait, or raise it")
+@tells(waiting("budget_exhausted"), "in place of task_budgets[0]")
 def budget_spent(f, t):
     under(f, t, cost=3, per="1h", estimate=2)
 
 
-@tells(waiting("start_rate_limit"), "wait, or raise it")
+@tells(waiting("start_rate_limit"), "wait until")
 def starts_used(f, t):
     under(f, t, starts=1, per="1h")
 
 
-@tells(waiting("job_limit"), "wipgate explain t names them")
+@tells(waiting("job_limit"), "ends, report it")
 def jobs_out(f, t):
     under(f, t, jobs=1)
 
 
-@tells(waiting("quota_exhausted"), "wait for it")
+@tells(waiting("quota_exhausted"), "wait until")
 def quota_gone_until_a_known_time(f, t):
     f.admit(t)
     for kind in ("quick", "deep"):
@@ -393,25 +393,74 @@ def test_where_no_command_can_be_pasted_the_text_says_what_to_do(factory, gate, 
     assert words in cli("show", "t").out.split("\nNext\n")[1].split("\n\n")[0]
 
 
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize("name", [name for name, (_, (_, reason), _) in (MOVED | TOLD).items() if reason])
+def test_every_view_has_the_same_remedies(factory, gate, cli, name):
+    (MOVED | TOLD)[name][0](factory, "t")
+    assert_same_remedies(gate, cli)
+
+
+@pytest.mark.sqlite_only
+def test_a_busy_lane_is_freed_by_its_holder_and_left_only_as_a_second_choice(factory, gate):
+    MOVED["lane_taken"][0](factory, "t")
+    found = gate.show("t")
+    assert [(each.action, each.subject) for each in found.offers] == [
+        ("finish_task", "t 1"),
+        ("close_merged", "t 1"),
+        ("leave_lane", "t"),
+    ]
+    assert (found.offers[1].text, found.next) == (
+        "once t 1 is merged, record that",
+        ("wipgate close 't 1' --outcome merged",),
+    )
+
+
+@pytest.mark.sqlite_only
+def test_a_job_of_the_queue_is_not_taken_from_it_by_a_new_plan(factory, gate):
+    factory.admit(brief="Mend the login.")
+    gate.settle(gate.next().dispatch, "not_sent")
+    factory.configure(roster=[{"name": "deep"}])
+    assert (gate.show("t").next, [each.action for each in gate.show("t").offers]) == ((), ["run_queue"])
+    assert gate.next().worker_kind == "deep"
+
+
+@pytest.mark.sqlite_only
+def test_a_new_plan_is_not_for_pasting_while_no_kind_has_quota(factory, gate):
+    MOVED["planned_kind_gone"][0](factory, "t")
+    factory.quota(deep=0)
+    assert (gate.show("t").next, [each.action for each in gate.show("t").offers]) == ((), ["record_quota", "replan"])
+
+
+def test_every_action_has_its_words():
+    assert SAYINGS.keys() == set(Action)
+
+
 def test_every_reason_that_show_can_give_has_a_scenario():
-    obstacles = {each.reason for each in CHECKS if each.reason and not goes_ahead(each.ready, each.dispatchable)}
-    limited = {each for each in CapacityReason if each.endswith(("_limit", "_unverified"))}
+    obstacles = {reason for reason, row in ROWS.items() if not goes_ahead(row.ready, row.dispatchable)}
     told_by_the_state = {
         *("task_not_registered", "task_complete", "pending_intent"),
         *("release_readback_required", "current_jobs_require_observation"),
     }
-    # Only a caller's own `generation` is out of date, and damage has a test of its own.
-    apart = {"generation_changed", "configuration_unreadable"}
+    # Two are about the caller, and damage has a test of its own.
+    apart = {"generation_changed", "wrong_caller", "configuration_unreadable"}
     # These need a job from the queue, or a forge, and are tested with those.
-    apart |= {*QUEUE_ONLY, "worker_lost", "worker_overdue", "nothing_to_land"}
+    apart |= {
+        "earlier_job_running",
+        "worker_kind_failing",
+        "retry_delay",
+        "worker_lost",
+        "worker_overdue",
+        "nothing_to_land",
+    }
     covered = {reason for _, (_, reason), _ in [*MOVED.values(), *TOLD.values()]}
-    assert {*obstacles, *limited, *NEEDS_A_PERSON} - covered == told_by_the_state | apart
+    assert obstacles - covered == told_by_the_state | apart
 
 
 def test_no_command_mends_a_damaged_configuration_and_check_names_it(factory, gate, cli):
     factory.admit()
     factory.sql("UPDATE revisions SET document = ?", "{")
     assert (situation(gate, "t"), gate.show("t").next) == (stuck("configuration_unreadable"), ("wipgate check",))
+    assert "restore the store: wipgate check" in cli("explain", "t").out
     assert "revision" in "".join(cli("check")[1:]).lower()
 
 

@@ -122,7 +122,7 @@ def test_a_plan_with_a_kind_that_left_the_roster_is_made_anew(gate, cli, follow)
     gate.configure(limits(worker_kinds=[{"name": "deep"}]))
     assert gate.start("t").reason == "recorded_plan_invalid"
 
-    assert commands(cli, "t") == [["wipgate start --replan t"]]
+    assert commands(cli, "t") == [["wipgate start t --replan"]]
     follow(cli("explain", "t").out, 1, {})
     assert gate.status().tasks.global_.counts.in_flight == 1
 
@@ -133,7 +133,7 @@ def test_exclusions_that_leave_no_kind_are_dropped(gate, cli, follow):
     gate.configure(limits(worker_kinds=[{"name": "quick"}]))
     assert gate.start("t").reason == "worker_selection_failed"
 
-    assert commands(cli, "t") == [["wipgate admit --again --without exclude-kind t"]]
+    assert commands(cli, "t") == [["wipgate admit t --again --without exclude-kind"]]
     follow(cli("explain", "t").out, 1, {})
     assert gate.start("t")
 
@@ -145,7 +145,7 @@ def test_json_has_the_commands_and_a_choice_that_is_pasted_unmade_is_no_pipe(gat
 
     finish, *others = commands(cli, "t")
 
-    assert finish == ["wipgate close --outcome 'merged|abandoned' 'a|b'", f"wipgate settle {job} 'applied|not_sent'"]
+    assert finish == ["wipgate close 'a|b' --outcome 'merged|abandoned'", f"wipgate settle {job} 'applied|not_sent'"]
     assert others == [["wipgate configure FILE"]] * 2
     assert [cli(*shlex.split(each)[1:]).status for each in finish] == [2, 2]
 

@@ -1,8 +1,8 @@
 """What a step of a way out does to the facts on which it is proved."""
 
 from wipgate.policy import Snapshot
-from wipgate.policy._explain.answers import Action, Remedy
 from wipgate.policy._explain.trial import Trial
+from wipgate.policy.explain import Action, Remedy
 from wipgate.policy.readiness import Reading
 
 from support import NOW

@@ -11,10 +11,20 @@ from wipgate.policy._budgets.charges import since_opened
 from wipgate.policy._history.from_records import spans_of_task
 from wipgate.policy._leases import ProcessId
 from wipgate.policy._log import news_of
-from wipgate.policy._readiness import open_roles
-from wipgate.policy._readiness.state import jobs_out
 from wipgate.policy._sync import Finding, Found, PullRequest, Survey, follow_up, match, watch
-from wipgate.policy._tasks import Attendance, Inputs, JobEnd, JobOutcome, Link, Profile, admit, close, summarize
+from wipgate.policy._tasks import (
+    Attendance,
+    Inputs,
+    JobEnd,
+    JobOutcome,
+    Link,
+    Profile,
+    admit,
+    close,
+    jobs_out,
+    open_roles,
+    summarize,
+)
 from wipgate.policy._update import Update
 
 from support import NOW

@@ -7,7 +7,7 @@ from attrs import evolve
 
 from wipgate.policy import Config, Snapshot, parse_config, to_wire
 from wipgate.policy._queue import QueueOrder
-from wipgate.policy._readiness import case_of, situation
+from wipgate.policy._readiness import Offer, case_of, situation
 from wipgate.policy._readiness.executor import Liveness
 from wipgate.policy._status import task_details, task_status
 from wipgate.policy._tasks import in_cycles, records
@@ -190,7 +190,8 @@ def test_the_status_lists_executors_and_both_kinds_of_exception():
 
 def details(first, *others, **known):
     case = case_of(first, world(first, *others, **known))
-    return task_details(case, situation(case), ["a command"], ["later"], [], {})
+    offers = [Offer("retry", "t", "Words.", each, each == "a command") for each in ("a command", "another")]
+    return task_details(case, situation(case), offers, ["later"], [], {})
 
 
 def test_the_details_have_the_jobs_and_reports_of_every_life():

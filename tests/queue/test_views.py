@@ -14,6 +14,7 @@ from wipgate.adapters.testing import Clock
 from wipgate.policy._sync.pull_requests import Finding, Found, follow_up, watch
 from wipgate.policy._tasks import Delivery, attend
 
+from support.remedies import assert_same_remedies
 from support.shift import paste
 
 pytestmark = pytest.mark.sqlite_only
@@ -51,6 +52,7 @@ def assert_known(shift, cli, state, reason):
     assert shift.state("t") == (state, reason)
     for arguments in (["show", "t"], ["explain", "t"], ["status"]):
         assert reason in cli(*arguments).out, arguments
+    assert_same_remedies(shift.gate, cli)
 
 
 def way_out(cli):

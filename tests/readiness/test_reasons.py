@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from wipgate.policy import to_wire
-from wipgate.policy._readiness.checks import QUEUE_ONLY
+from wipgate.policy._readiness.checks import CHECKS
 from wipgate.policy.readiness import Reason
 
 from support.factory import ROSTER, commit, verdict
@@ -254,7 +254,7 @@ def job_limit(f, _):
 
 def test_every_reason_has_a_scenario():
     """The view answers for `start`, which is not held up by what holds up the queue."""
-    assert set(Reason) - SCENARIOS.keys() == QUEUE_ONLY
+    assert set(Reason) - SCENARIOS.keys() == {row.reason for row in CHECKS if row.queue_only}
 
 
 @pytest.mark.parametrize("reason", SCENARIOS)

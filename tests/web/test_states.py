@@ -26,7 +26,8 @@ def test_the_page_shows_what_is_stuck_dead_and_held(cli):
     text = " ".join(re.sub("<[^>]+>", "", cli("status", "--html", "-").out).split())
     for words in [
         "The factory has stalled Tasks wait, and only what is stuck is in their way.",
-        "&lt;left&gt; acme/api its executor died with a job unsettled executor_lost wipgate settle d-",
+        "&lt;left&gt; acme/api its executor died with a job unsettled executor_lost if d-",
+        "never went out, record that wipgate settle d-",
         "Executors that are not alive 1 default stopped",
         "acme/held Deploying deploy ends in 59m",
         "held acme/held a hold is in force",

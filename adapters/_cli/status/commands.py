@@ -35,7 +35,7 @@ def status(page: str | None, all_tasks: bool, now: datetime | None) -> None:
     is_brief = page is None and not all_tasks and not wants_json()
     found = read_status(store, now, all_tasks=all_tasks, holders_max=ROWS_SHOWN if is_brief else None)
     if page is None:
-        show(found, lambda _: show_status(found, every_row=all_tasks))
+        show(found, lambda _: show_status(found, store_to_name(store), every_row=all_tasks))
         return
     if not page:
         raise click.UsageError("--html needs a file's name, or -")

@@ -13,6 +13,7 @@ from wipgate.policy._status import TaskDetails
 
 from ..._gate.gate import Gate
 from ..._messages.commands import addressed
+from ..._messages.remedies import for_store
 from ..._messages.story import describe_event, describe_task
 from ..._store.protocol import Store
 from ..._system.child import dying_of_interrupt
@@ -60,7 +61,9 @@ def store_to_name(store: Store) -> str | None:
 def pasteable(store: Store, named: str | None, task: str, *, now: datetime | None = None) -> TaskDetails:
     """A task's story, with commands that go to the store `named`."""
     found = Gate(store).show(task, now=now)
-    return evolve(found, next=tuple(addressed(each, named) for each in found.next))
+    return evolve(
+        found, next=tuple(addressed(each, named) for each in found.next), offers=for_store(found.offers, named)
+    )
 
 
 def _show_events(page: Events) -> None:

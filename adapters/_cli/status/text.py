@@ -34,6 +34,7 @@ from ..._gate.status import ROWS_MAX
 from ..._messages import budgets
 from ..._messages.pools import describe_fill, describe_pool, describe_progress, describe_subject, describe_wait
 from ..._messages.reasons import meaning_of
+from ..._messages.remedies import for_store, in_a_line, offers
 from ..._messages.status import describe_period, describe_remaining, describe_stall
 from ..._messages.tasks import dead_executors, describe_claim, describe_hold, describe_obstacle, hold_scope
 from ..._messages.text import duration, moment, plural
@@ -42,15 +43,17 @@ from ..output import Cell, say, table
 T = TypeVar("T")
 
 ROWS_SHOWN = 10
+ADVISED = 3
 CLAIMS_SHOWN = 3
 FRONT_SHOWN = 5
 UNKNOWN = "(unknown)"
 _STYLES = {Level.WARNING: "yellow", Level.CRITICAL: "bold red"}
 
 
-def show_status(status: Status, *, every_row: bool) -> None:
+def show_status(status: Status, store: str | None, *, every_row: bool) -> None:
+    """`store` is for the commands, where they must name it."""
     rows = None if every_row else ROWS_SHOWN
-    _show_attention(status.tasks, rows)
+    _show_attention(status.tasks, store, rows)
     if status.revision:
         say(f"Revision {status.revision}: {status.tasks.rationale or 'no limits on tasks are declared.'}")
     else:
@@ -65,7 +68,7 @@ def show_status(status: Status, *, every_row: bool) -> None:
         _show_freshness(status.freshness)
 
 
-def _show_attention(tasks: TaskStatus, rows: int | None) -> None:
+def _show_attention(tasks: TaskStatus, store: str | None, rows: int | None) -> None:
     dead = dead_executors(tasks)
     if tasks.stalled:
         say(f"The factory has stalled: {describe_stall(tasks)}.", style="bold")
@@ -79,6 +82,12 @@ def _show_attention(tasks: TaskStatus, rows: int | None) -> None:
     if dead:
         say(f"Not alive: {plural(len(dead), 'executor')}.", style="bold")
     _section(["stuck", "repository", "age", "why"], tasks.attention, _stuck_row, rows)
+    # Below the table, where a command is not wrapped and can be copied.
+    if advised := tasks.attention[: rows and ADVISED]:
+        say()
+    for stuck in advised:
+        for offer in for_store(offers(stuck._remedies), store):
+            say(f"{stuck.task}: {in_a_line(offer)}")
     _section(["paused worker kind", "failed trials", "next trial"], tasks.breakers, _breaker_row, rows)
     _section(["executor", "state", "last seen"], dead, _executor_row, rows)
     if tasks.stalled or tasks.attention or tasks.breakers or dead:

@@ -6,7 +6,8 @@ import click
 
 from wipgate.policy._tasks import BRIEF_BYTES_MAX, Cause, Outcome, OutcomeName, Settlement, TaskSummary
 
-from ..._messages.tasks import describe_claim, freeing_command
+from ..._messages.remedies import freeing_command
+from ..._messages.tasks import describe_claim
 from ..opening import open_gate
 from ..options import command, fix_round_option, link_options, read_input, repository_option, task_argument
 from ..output import say, show

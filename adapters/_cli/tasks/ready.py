@@ -83,7 +83,7 @@ def _show_next_steps(items: Iterable[Item]) -> None:
 
 def _advice(item: Item) -> tuple[str, str]:
     if item.wrong_caller:
-        return "it belongs to another executor", "start it from inside that executor"
+        return REASONS[_reason(item)]
     step = next_step(item.reason, item.task, item.phase)
     if item.capacity is not None and not item.capacity:
         return describe_decision(item.capacity), step

@@ -5,7 +5,8 @@ import click
 from wipgate.policy._sync import Followed, Found, Sync
 
 from ..._gate.gate import SYNC_SECONDS
-from ..._messages.tasks import describe_claim, describe_followed, freeing_command
+from ..._messages.remedies import freeing_command
+from ..._messages.tasks import describe_claim, describe_followed
 from .. import exits
 from ..opening import open_gate
 from ..options import bases_option, command, forge_options, seconds

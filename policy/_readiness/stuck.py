@@ -1,0 +1,134 @@
+"""The reasons that need a person and are no check: they hold whether or not the task has a job to start."""
+
+from enum import StrEnum, auto
+from functools import partial
+
+from .._capacity import Snapshot, Standing
+from .._tasks import (
+    Dispatch,
+    Outcome,
+    Task,
+    awaited,
+    has_nothing_to_land,
+    is_closed,
+    is_lost,
+    is_overdue,
+    jobs_out,
+    outcome,
+    reachable,
+    standing,
+)
+from .._time import age_seconds
+from .checks import ESCALATED, unfinished_dependencies
+from .executor import SILENCE_SECONDS_MAX, ExecutorState
+from .facts import Case, Facts, capacity_of
+from .remedies import drop_dependencies, drop_jobs, for_each, for_task
+from .rows import Action, Row, always
+
+_DEAD = frozenset({ExecutorState.STOPPED, ExecutorState.PROCESS_LOST, ExecutorState.LEASE_FREE})
+
+
+class StuckReason(StrEnum):
+    """Why a task needs a person, where no `Reason` of the checks says it."""
+
+    WORKER_LOST = auto()
+    WORKER_OVERDUE = auto()
+    EXECUTOR_LOST = auto()
+    DEPENDENCY_CYCLE = auto()
+    DEPENDENCY_ABANDONED = auto()
+    DEPENDENCY_NEEDS_SLOT = auto()
+    DEPENDENCY_NEEDS_LANE = auto()
+    NOTHING_TO_LAND = auto()
+
+
+def jobs_at_work(case: Case) -> list[Dispatch]:
+    """One that has reported has done its part, and nobody will record its end if its wrapper has died."""
+    return [job for job in jobs_out(case.task) if not (job.report and is_lost(job, case.facts.free_leases))]
+
+
+def has_job(case: Case) -> bool:
+    """Whether it has one to start. Work that was only recorded is done elsewhere."""
+    return case.role is not None and (bool(case.task.admissions) or case.task.name not in case.facts.snapshot)
+
+
+def _awaited(case: Case) -> list[str]:
+    """The unfinished dependencies, if they are in the way of a job."""
+    is_due = case.task.inputs.after and has_job(case) and not jobs_at_work(case)
+    return unfinished_dependencies(case) if is_due else []
+
+
+def _overdue_jobs(case: Case) -> list[str]:
+    return [job.id for job in jobs_at_work(case) if is_overdue(job, case.facts.now)]
+
+
+def _lost_jobs(case: Case) -> list[str]:
+    return [job.id for job in jobs_at_work(case) if is_lost(job, case.facts.free_leases)]
+
+
+def _orphaned_jobs(case: Case) -> list[str]:
+    """The jobs that a dead executor left unsettled. One that was reserved after its end is someone else's."""
+    if case.probe is None or case.executor not in _DEAD:
+        return []
+    last = case.probe.record
+    silence = 0 if last.stopped else SILENCE_SECONDS_MAX
+    return [job.id for job in case.task.unsettled if not job.attended and age_seconds(last.beat_at, job.at) <= silence]
+
+
+def _cyclic_dependencies(case: Case) -> list[str]:
+    return [name for name in _awaited(case) if name in case.cycles] if case.task.name in case.cycles else []
+
+
+def _abandoned_dependencies(case: Case) -> list[str]:
+    return [name for name in _awaited(case) if outcome(case.facts.dependencies[name]) is Outcome.ABANDONED]
+
+
+def _dependencies_without_room(case: Case) -> list[str]:
+    """Those that could not start even if this task were the only one in flight."""
+    task, facts = case.task, case.facts
+    if task.name not in facts.snapshot or not _awaited(case):
+        return []
+    alone = Snapshot.of([(task.name, task.repository, standing(task) is Standing.INTEGRATION)])
+    config = facts.in_force or facts.config
+    return [
+        each.name
+        for each in unstarted_dependencies(task, facts)
+        if (decision := capacity_of(each, facts, alone, config)) is not None and not decision
+    ]
+
+
+def _dependencies_in_lane(case: Case) -> list[str]:
+    task, facts = case.task, case.facts
+    if task.lane is None or task.name not in facts.snapshot or not _awaited(case):
+        return []
+    ahead = unstarted_dependencies(task, facts)
+    return [each.name for each in ahead if (each.repository, each.lane) == (task.repository, task.lane)]
+
+
+def unstarted_dependencies(task: Task, facts: Facts) -> list[Task]:
+    """The open tasks that it comes after, however indirectly, and that are not in flight."""
+    known = facts.dependencies
+    ahead = reachable(task.name, lambda name: awaited(task if name == task.name else known.get(name, Task(name))))
+    return [
+        known[name] for name in ahead if name in known and name not in facts.snapshot and not is_closed(known[name])
+    ]
+
+
+S, A = StuckReason, Action
+_stuck = partial(Row, needs_person=always)
+
+# The first that applies is the task's reason, ahead of any check.
+# fmt: off
+STUCK = (
+    ESCALATED,
+    _stuck(S.WORKER_LOST, subjects=_lost_jobs, remedy=drop_jobs),
+    _stuck(S.WORKER_OVERDUE, subjects=_overdue_jobs, remedy=drop_jobs),
+    _stuck(S.EXECUTOR_LOST, subjects=_orphaned_jobs, remedy=drop_jobs),
+    _stuck(S.DEPENDENCY_CYCLE, subjects=_cyclic_dependencies, remedy=drop_dependencies),
+    _stuck(S.DEPENDENCY_ABANDONED, subjects=_abandoned_dependencies,
+           remedy=for_each(A.REOPEN), otherwise=drop_dependencies),
+    _stuck(S.DEPENDENCY_NEEDS_SLOT, subjects=_dependencies_without_room, remedy=for_each(A.ALLOW)),
+    _stuck(S.DEPENDENCY_NEEDS_LANE, subjects=_dependencies_in_lane, remedy=for_each(A.LEAVE_LANE)),
+    _stuck(S.NOTHING_TO_LAND, when=lambda c: has_nothing_to_land(c.task) and not jobs_at_work(c),
+           remedy=for_task(A.OPEN_REQUEST), otherwise=for_task(A.ABANDON)),
+)
+# fmt: on

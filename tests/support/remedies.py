@@ -1,0 +1,51 @@
+"""What the views say to do about a task, side by side."""
+
+import html
+import re
+
+from wipgate.adapters._web.dashboard import Dashboard
+
+# They name another task, whose own remedies `show` then looks up.
+OF_OTHERS = ("finish_task", "merge_dependency")
+
+
+def said(offers):
+    """Without the ages, which may grow between two views."""
+    return [ageless(": ".join(filter(None, [each.text, each.command]))) for each in offers]
+
+
+def ageless(text):
+    return re.sub(r" \(in flight for [^)]*\)", "", text)
+
+
+def in_terminal(section):
+    return ageless(section.replace("\n  $ ", ": ")).replace("\n  ", "\n").strip().splitlines()
+
+
+def assert_on_page(page, offers):
+    text = ageless(html.unescape(re.sub(r"<[^>]*>", "", page.html)))
+    assert [part for each in offers for part in (each.text, each.command or "") if ageless(part) not in text] == []
+
+
+def assert_same_remedies(gate, cli, task="t"):
+    """`show`, `explain`, `status` and the dashboard, for a task that has a reason."""
+    found = gate.show(task)
+    offered = said(found.offers)
+    assert offered
+    assert in_terminal(cli("show", task).out.split("\nNext\n")[1].split("\n\n")[0]) == offered
+
+    # A stuck reason that is no check is among the notes, below the obstacles.
+    blocks = re.findall(rf"(?m)^  {found.reason}: .*\n((?:    next: .*\n)+)", cli("explain", task).out)
+    explained = [ageless(line.removeprefix("    next: ")) for block in blocks for line in block.splitlines()]
+    if any(each.action in OF_OTHERS for each in found.offers):
+        own = [each for each in found.offers if each.action in OF_OTHERS or each.subject == task]
+        assert [line for line in explained if "wipgate show" not in line] == said(own)
+    else:
+        assert explained == offered
+
+    board, status = Dashboard(gate.show, None), gate.status()
+    assert_on_page(board.task(found, status.observed_at), found.offers)
+    # It reads no file, so it may not know the reason.
+    if (task, found.reason) in [(each.task, each.reason) for each in status.tasks.attention]:
+        assert re.findall(rf"(?m)^{task}: (.*)", cli("status").out) == offered
+        assert_on_page(board.overview(status), found.offers)
