@@ -2,10 +2,8 @@
 
 import os
 import tempfile
-import time
-from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from wipgate.policy import Snapshot
 from wipgate.policy import _queue as rules
@@ -13,23 +11,16 @@ from wipgate.policy._queue import REPORT_BYTES_MAX, Ending
 from wipgate.policy._readiness import Breaker, Facts, Reading
 from wipgate.policy._tasks import Attendance, BoundFile, CloseOn, Delivery, Dispatch, Step, Task, must_stop
 
-from .._errors import InputError, StoreError, WipgateError, accepted
+from .._errors import InputError, StoreError, accepted
 from .._files.text import read_prose
 from .._store import notes, revisions, tasks, texts
-from .._store.protocol import CANNOT_LEASE, OUTCOME_UNKNOWN, UNREACHABLE, Store, Transaction
+from .._store.protocol import CANNOT_LEASE, Store, Transaction
 from .._system.leases import Lease
 from .._system.processes import this_process
 from .lookup import known_task, owner_of
 from .writing import save
 
-T = TypeVar("T")
-
 LEASE_PREFIX = "j-"
-RETRY_SECONDS = 0.2
-RETRY_SECONDS_MAX = 5.0
-# A store with one of these is away, not broken.
-AWAY = (UNREACHABLE, OUTCOME_UNKNOWN, "store_busy")
-HOPELESS = ("store_too_new", "store_needs_migration", CANNOT_LEASE, "unknown_dispatch")
 
 
 class Attendant:
@@ -130,21 +121,3 @@ def record_end(store: Store, dispatch: str, ending: Ending) -> Task:
         for update in rules.updates_of(changes, known, facts):
             save(store, transaction, update)
     return changes.tasks.get(task.name, task)
-
-
-def insisting(
-    call: Callable[[], T],
-    *,
-    whatever_fails: bool = False,
-    rest: Callable[[WipgateError, float], None] = lambda _, seconds: time.sleep(seconds),
-) -> T:
-    """A job's end is worth waiting for the store, however long it is away."""
-    pause = RETRY_SECONDS
-    while True:
-        try:
-            return call()
-        except (StoreError, InputError) as error:
-            if error.code in HOPELESS or not (whatever_fails or error.code in AWAY):
-                raise
-            rest(error, pause)
-        pause = min(2 * pause, RETRY_SECONDS_MAX)
