@@ -8,7 +8,7 @@ from .._amounts import billionths
 from .._capacity import ANY_REPOSITORY
 from .._config import Budget, Measure
 from .._names import role_of
-from .._tasks import Delivery, Dispatch, JobOutcome, Task
+from .._tasks import REVIEW_LABEL, Delivery, Dispatch, JobOutcome, Task
 from .._time import FOR_EVER, instant
 
 # A shell's status for a command that a signal has ended.
@@ -46,7 +46,9 @@ def charges_of(task: Task) -> Iterator[Charge]:
     for number, life in enumerate(task.lives, 1):
         sent = [job for job in life.dispatches if job.status is not Delivery.NOT_SENT]
         firsts: list[tuple[datetime, str, str | None]] = [(job.at, job.role, job.kind) for job in sent[:1]]
-        if firsts := firsts + [(work.at, work.role, None) for work in life.work[:1]]:
+        firsts += [(work.at, work.role, None) for work in life.work[:1]]
+        firsts += [(at, REVIEW_LABEL, None) for at in [life.landing.review_since] if at]
+        if firsts:
             at, role, kind = min(firsts, key=lambda first: instant(first[0]))
             yield Charge(f"{task.name} {number}", task.name, life.repository, role, kind, instant(at), is_start=True)
         yield from (_of_job(life, job, is_current=life is task) for job in sent)

@@ -8,6 +8,7 @@ from attrs import field, frozen
 
 from .._names import role_of
 from .._time import since_epoch
+from .._wire import OPTIONAL
 
 INTEGRATION_ROLES = frozenset({"reviewer", "tester", "release", "judge"})
 LATE_PHASES = frozenset({"verify", "release", "merge", "publish", "cleanup"})
@@ -65,6 +66,7 @@ class TaskRecords:
         repository: As owner/name; None if it is not known.
         closures: The time of each closing; None where that is missing or invalid.
         enrolled: Whether a worker is attached, which keeps even a closed task in flight.
+        in_review: Whether it has had an open pull request, which counts as a start and as integration.
     """
 
     task: str
@@ -74,6 +76,7 @@ class TaskRecords:
     closures: Sequence[datetime | None] = field(default=(), kw_only=True)
     progress: ProgressRecord | None = field(default=None, kw_only=True)
     enrolled: bool = field(default=False, kw_only=True)
+    in_review: bool = field(default=False, kw_only=True, metadata=OPTIONAL)
 
 
 def standing(records: TaskRecords) -> Standing:
@@ -89,7 +92,7 @@ def is_in_flight(records: TaskRecords) -> bool:
 
 
 def has_started(records: TaskRecords) -> bool:
-    if records.enrolled or any(_work(records)):
+    if records.enrolled or records.in_review or any(_work(records)):
         return True
     if records.progress is None:
         return False
@@ -134,6 +137,6 @@ def _is_late(progress: ProgressRecord) -> bool:
 
 
 def _in_integration(records: TaskRecords) -> bool:
-    if records.progress is not None and _is_late(records.progress):
+    if records.in_review or (records.progress is not None and _is_late(records.progress)):
         return True
     return any(integrates(work.role, work.fix_round) for work in _work(records))

@@ -10,7 +10,7 @@ from attrs import evolve
 from .. import _capacity as capacity
 from .._capacity import NO_WORK, Standing, TaskRecords
 from .._names import role_of
-from .._tasks import Delivery, Task, standing
+from .._tasks import Delivery, Landing, Task, standing
 from .history import TaskSpan, Unusable
 
 TASK_BLIND_SPOTS = (
@@ -100,13 +100,15 @@ def _in_order(times: Iterable[datetime | None]) -> list[datetime]:
 def _times(life: Task) -> list[datetime]:
     dated = (life.dispatches, life.work, life.enrollments, life.closures, life.moves)
     ends = [each.resolved_at for each in life.enrollments] + [each.withdrawn_at for each in life.closures]
-    return _in_order([*(each.at for kind in dated for each in kind), *ends])
+    return _in_order([*(each.at for kind in dated for each in kind), *ends, life.landing.review_since])
 
 
 def _as_of(life: Task, time: datetime) -> Task:
     """The task as it stood at `time`. A dispatch has its final status throughout, so nothing counts for too long."""
+    review = life.landing.review_since
     return Task(
         life.name,
+        landing=Landing(review_since=review if review and review <= time else None),
         dispatches=tuple(each for each in life.dispatches if each.at <= time),
         work=tuple(each for each in life.work if each.at <= time),
         enrollments=tuple(

@@ -1,13 +1,16 @@
 """The events of a change, read from the record before it and after it. So no change can be without its event."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import zip_longest
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from .._config import Config, differences
 from .._readiness import Breaker, Reading
 from .._tasks import (
+    NOTHING_TO_LAND,
+    REVIEW_LABEL,
     Allowance,
     Attendance,
     Delivery,
@@ -18,6 +21,7 @@ from .._tasks import (
     Phase,
     RoundCause,
     Task,
+    has_nothing_to_land,
     holding,
     is_closed,
 )
@@ -28,9 +32,13 @@ from .event import Event, EventKind
 
 K = EventKind
 
-# The fields of a task that have no event of their own. The second sort is told only where nothing else happened.
-_SETTINGS = ("link", "priority", "lane", "brief")
-_SIDE_EFFECTS = ("repository", "plan", "setbacks", "obstacle", "sightings")
+# What has no event of its own. The second sort is told only where nothing else happened.
+_SETTINGS = {name: attrgetter(name) for name in ("link", "priority", "lane", "brief")}
+_SIDE_EFFECTS: dict[str, Callable[[Task], object]] = {
+    **{name: attrgetter(name) for name in ("repository", "plan", "setbacks")},
+    "obstacle": lambda task: NOTHING_TO_LAND if has_nothing_to_land(task) else task.obstacle,
+    "sightings": attrgetter("landing.sightings"),
+}
 
 
 class News(NamedTuple):
@@ -90,8 +98,10 @@ def _of_task(before: Task, after: Task, now: datetime) -> list[News]:
         found += _of_holds(before.holds, after.holds, now)
     if after.obstacle and after.obstacle != before.obstacle:
         found.append(News(K.OBSTRUCTED, {"reason": after.obstacle}))
-    settings = _SETTINGS if found else (*_SETTINGS, *_SIDE_EFFECTS)
-    if changed := {name: getattr(after, name) for name in settings if getattr(after, name) != getattr(before, name)}:
+    if has_nothing_to_land(after) and after.landing.missed_at != before.landing.missed_at:
+        found.append(News(K.OBSTRUCTED, {"reason": NOTHING_TO_LAND}))
+    settings = _SETTINGS if found else _SETTINGS | _SIDE_EFFECTS
+    if changed := {name: of(after) for name, of in settings.items() if of(after) != of(before)}:
         found.append(News(K.UPDATED, changed))
     return [News(*news[:4], after.name, after.repository) for news in found]
 
@@ -106,6 +116,8 @@ def _of_life(before: Task, after: Task) -> Iterator[News]:
             yield from _of_job(was, job)
     for work in after.work[len(before.work) :]:
         yield News(K.RECORDED, _fields(work), work.at)
+    if after.landing.review_since and not before.landing.review_since:
+        yield News(K.RECORDED, {"role": REVIEW_LABEL, "fix_round": 0}, after.landing.review_since)
     if after.enrollments is not before.enrollments:
         yield from _of_enrollments(before, after)
     yield from (News(K.EVIDENCE, _fields(each)) for each in after.evidence if each not in before.evidence)

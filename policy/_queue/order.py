@@ -70,6 +70,7 @@ def last_starts(tasks: Iterable[Task]) -> dict[str, int]:
     for life in (life for task in tasks for life in task.lives):
         if life.repository is not None:
             times = [job.at for job in life.dispatches[:1]] + [work.at for work in life.work[:1]]
+            times += filter(None, [life.landing.review_since])
             began = instant(min(times)) if times else NEVER_STARTED
             found[life.repository] = max(began, found.get(life.repository, began))
     return found

@@ -1,6 +1,4 @@
 """Which pull request is a task's, and what its fate means for the task."""
 
 from .matching import Survey, check_bases, match, merged_into
-from .pull_requests import (
-    NOTHING_TO_LAND, Finding, Followed, Found, PullRequest, Sync, Watch, follow_up, followed_until, watch,
-)
+from .pull_requests import Finding, Followed, Found, PullRequest, Sync, Watch, follow_up, followed_until, watch

@@ -56,7 +56,7 @@ class Survey:
 
     def from_branch(self, task: Task, branch: str | None, start: datetime) -> list[PullRequest]:
         """Those that had not ended at `start`, by whatever name the branch goes since the task last saw them."""
-        numbers = [each.number for each in task.sightings if each.branch == branch]
+        numbers = [each.number for each in task.landing.sightings if each.branch == branch]
         known = [self._numbered[each] for each in numbers if each in self._numbered]
         named = [each for name in {branch, *(each.branch for each in known)} for each in self._heads.get(name, ())]
         found = {each.number: each for each in known + named if _lasted_to(each.closed_at, start)}
@@ -126,7 +126,7 @@ class _Trail:
         carriers = self._survey.from_branch(self._task, request.base, at)
         was_open = any(_lasted_to(at, each.created_at) for each in carriers)
         owners = [] if was_open else self._survey.owners(request, at)
-        was_stacked = any(each.stacked for each in self._task.sightings if each.number == request.number)
+        was_stacked = any(each.stacked for each in self._task.landing.sightings if each.number == request.number)
         if not (was_open or owners or was_stacked):
             return [Found.MERGED]
         self.stacked.add(request.number)

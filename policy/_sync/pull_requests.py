@@ -15,11 +15,11 @@ from .._tasks import (
     Outcome,
     Sighting,
     Task,
+    has_nothing_to_land,
     is_closed,
     job_state,
     next_time,
     phase_roles,
-    record,
     standing,
     started_at,
     starting_under,
@@ -29,10 +29,6 @@ from .._tasks import (
 from .._time import age_seconds, since_epoch
 from .._wire import OPTIONAL
 
-# An open request is review work done elsewhere: it counts as integration, and is no job or phase of the task.
-REVIEW_ROLE = "reviewer#pull-request"
-
-NOTHING_TO_LAND = "nothing_to_land"
 LANDING_SECONDS = 15 * 60
 CORRECTION_TIME = timedelta(days=7)
 
@@ -185,12 +181,14 @@ def follow_up(
     elif finding.pull_requests:
         after = _revived(task, now, revision) if watched.abandoned else task
         is_in_review = finding.found in (Found.OPEN, Found.STACKED) or not standing(after)
-        if is_in_review and not any(work.role == REVIEW_ROLE for work in task.work):
-            after = record(after, role=REVIEW_ROLE, now=now, revision=revision).unwrap()
+        if is_in_review and after.landing.review_since is None:
+            at = next_time(after, now)
+            after = _knowing(evolve(starting_under(after, revision), last_at=at), review_since=at)
     elif finding.found is Found.NONE and not watched.abandoned and _should_have_landed(task, now):
-        after = evolve(task, obstacle=NOTHING_TO_LAND)
-    if finding.pull_requests and task.obstacle == NOTHING_TO_LAND:
-        after = evolve(after, obstacle=None)
+        at = next_time(task, now)
+        after = task if has_nothing_to_land(task) else _knowing(evolve(task, last_at=at), missed_at=at)
+    if finding.pull_requests and has_nothing_to_land(task):
+        after = _knowing(after, missed_at=None)
     followed = Followed(
         task.name,
         watched.repository,
@@ -203,7 +201,11 @@ def follow_up(
         stacked_on=finding.stacked_on,
         corrected=watched.abandoned and after != task,
     )
-    return evolve(after, sightings=finding.sightings) if finding.pull_requests else after, followed
+    return _knowing(after, sightings=finding.sightings) if finding.pull_requests else after, followed
+
+
+def _knowing(task: Task, **found: Any) -> Task:
+    return evolve(task, landing=evolve(task.landing, **found))
 
 
 def _revived(task: Task, now: datetime, revision: int) -> Task:

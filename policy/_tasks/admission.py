@@ -8,6 +8,7 @@ from returns.result import Result, Success
 from .._names import branch_problem, name_problem, repository_name, task_name
 from .._refusal import Refusal, refuse, shown
 from .inputs import Inputs, input_problems, same_request
+from .landing import Landing
 from .phases import advance, move
 from .summary import is_closed, standing
 from .task import Admission, Link, Outcome, OutcomeName, Task, next_time, with_closure
@@ -64,7 +65,7 @@ def admit(
             return refuse("repository_required", f"The repository of {shown(task.name)} is not known. Name it.")
         if task.repository not in (None, placed.repository):
             # In another repository the same number is someone else's request.
-            placed = evolve(placed, link=None, sightings=())
+            placed = evolve(placed, link=None, landing=Landing())
         if again or not task.admissions:
             admission = Admission((task.generation or 0) + 1, next_time(task, now), revision, inputs)
             return Success(

@@ -3,12 +3,29 @@
 from typing import Any
 
 from .._wire import wire_list, wire_mapping
+from .landing import NOTHING_TO_LAND, REVIEW_LABEL
 
 Wire = dict[str, Any]
 
 
 def upgraded(wire: object) -> Wire:
-    return _with_causes(wire_mapping(wire))
+    task = wire_mapping(wire)
+    return _with_causes(task if "landing" in task else _with_landing(task))
+
+
+def _with_landing(task: Wire) -> Wire:
+    """An open request was work of a role of its own, and a missing one shared `obstacle` with the queue."""
+    task, landing = dict(task), {}
+    if "sightings" in task:
+        landing["sightings"] = task.pop("sightings")
+    work = wire_list(task.get("work", ()))
+    if review := next((each for each in work if (each["role"], each["fix_round"]) == (REVIEW_LABEL, 0)), None):
+        landing["review_since"] = review["at"]
+        task["work"] = [each for each in work if each is not review]
+    if task.get("obstacle") == NOTHING_TO_LAND:
+        landing["missed_at"] = task["last_at"]
+        del task["obstacle"]
+    return task | {"landing": landing} if landing else task
 
 
 def _with_causes(task: Wire) -> Wire:

@@ -10,7 +10,6 @@ from attrs import evolve, field, frozen
 from .._capacity import AssignmentRecord, DispatchRecord, Standing, TaskRecords
 from .._wire import OPTIONAL, Versioned
 from .dispatch import Delivery
-from .landing import NOTHING_TO_LAND
 from .task import Link, Outcome, Phase, Task, as_records
 
 
@@ -43,7 +42,8 @@ def revived_at(task: Task) -> datetime | None:
 
 
 def has_nothing_to_land(task: Task) -> bool:
-    return task.obstacle == NOTHING_TO_LAND
+    """Whether `sync` has missed its pull request, and nothing has happened to it since."""
+    return task.landing.missed_at is not None and task.landing.missed_at == task.last_at
 
 
 def phase(task: Task) -> Phase:
@@ -149,6 +149,7 @@ def started_at(task: Task) -> datetime | None:
     # Jobs are in the order of their times.
     times = [*islice((job.at for job in task.dispatches if job.status is not Delivery.NOT_SENT), 1)]
     times += [work.at for work in task.work] + [enrollment.at for enrollment in task.active_enrollments]
+    times += filter(None, [task.landing.review_since])
     return min(times + [move.at for move in task.moves if move.round], default=None)
 
 

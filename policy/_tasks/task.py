@@ -12,7 +12,7 @@ from .._time import require_zone
 from .._wire import OPTIONAL
 from .dispatch import Delivery, Dispatch
 from .inputs import NO_INPUTS, BoundFile, Inputs
-from .landing import Landing, Sighting
+from .landing import Landing
 from .older import upgraded
 
 
@@ -212,7 +212,6 @@ class Task:
     # What a closed task was, each time before it was admitted again.
     earlier: "tuple[Task, ...]" = field(default=(), kw_only=True, metadata=OPTIONAL)
     link: Link | None = field(default=None, kw_only=True, metadata=OPTIONAL)
-    sightings: tuple[Sighting, ...] = field(default=(), kw_only=True, metadata=OPTIONAL)
     landing: Landing = field(default=Landing(), kw_only=True, metadata=OPTIONAL)
     priority: int = field(default=0, kw_only=True, metadata=OPTIONAL)
     lane: str | None = field(default=None, kw_only=True, metadata=OPTIONAL)
@@ -221,7 +220,7 @@ class Task:
     # It orders the tasks that were admitted in the same instant.
     arrival: int = field(default=0, kw_only=True, metadata=OPTIONAL)
     setbacks: tuple[Setback, ...] = field(default=(), kw_only=True, metadata=OPTIONAL)
-    # The reason that the queue or `sync` last met outside the store, for the views that look only inside.
+    # The reason that the queue last met in its files or checkout, for the views that look only inside.
     obstacle: str | None = field(default=None, kw_only=True, metadata=OPTIONAL)
 
     _unwrap = staticmethod(upgraded)
@@ -304,6 +303,7 @@ def as_records(task: Task) -> capacity.TaskRecords:
         closures=[closure.at for closure in task.closures if closure.withdrawn_at is None],
         progress=capacity.ProgressRecord(task.stage, round=task.round) if task.moves else None,
         enrolled=bool(task.active_enrollments) or any(job.runs_from_queue for job in task.live),
+        in_review=task.landing.review_since is not None,
     )
 
 

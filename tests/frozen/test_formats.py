@@ -115,8 +115,16 @@ def test_a_kept_store_can_be_copied(release, kind, copy_of, cli):
 
 @every_format
 def test_the_wire_form_of_a_kept_task_loses_nothing(release):
+    def as_then(wire):
+        """Formats 1 and 2 had no `landing`."""
+        landing = wire.pop("landing", {})
+        review = [
+            {"role": "reviewer#pull-request", "fix_round": 0, "at": at} for at in [landing.get("review_since")] if at
+        ]
+        return wire | {"sightings": landing.get("sightings"), "work": wire.get("work", []) + review}
+
     then = tasks_of(release)
-    assert list(kept.differences(then, [to_wire(from_wire(each, Task).unwrap()) for each in then])) == []
+    assert list(kept.differences(then, [as_then(to_wire(from_wire(each, Task).unwrap())) for each in then])) == []
 
 
 @every_format

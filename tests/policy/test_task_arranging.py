@@ -5,7 +5,7 @@ from decimal import Decimal
 import pytest
 from attrs import evolve
 
-from wipgate.policy._tasks import Link, Phase, RoundCause, Setback, Sighting
+from wipgate.policy._tasks import Landing, Link, Phase, RoundCause, Setback, Sighting
 from wipgate.policy._tasks.inputs import requested
 from wipgate.policy._tasks.phases import begin_round, move
 from wipgate.policy.tasks import Hold, Inputs, Profile, admit, arrange, bind_evidence, report, retry, spend
@@ -49,9 +49,9 @@ def test_a_reopened_task_keeps_its_place_and_its_holds():
 
 
 def test_a_task_that_moves_to_another_repository_forgets_its_requests():
-    before = task(link=Link("fix", 7), sightings=(Sighting(7, "fix"),))
+    before = task(link=Link("fix", 7), landing=Landing(sightings=(Sighting(7, "fix"),)))
     after = admit(before, repository="acme/web", now=NOW, again=True).unwrap()
-    assert (after.link, after.sightings) == (None, ())
+    assert (after.link, after.landing) == (None, Landing())
 
 
 def test_a_name_that_is_given_twice_counts_once():

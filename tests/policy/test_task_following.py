@@ -17,9 +17,10 @@ from wipgate.policy._sync.pull_requests import (
     follow_up,
     watch,
 )
+from wipgate.policy._tasks import Landing, Sighting, has_nothing_to_land, open_roles, retry, summarize
 from wipgate.policy._tasks.dispatch import JobEnd, JobOutcome
 from wipgate.policy._tasks.summary import Cause, Claim
-from wipgate.policy._tasks.task import Closure, Link, Outcome, Sighting, Work
+from wipgate.policy._tasks.task import Closure, Link, Outcome, Work
 
 from support import NOW
 from support.records import BEFORE, MERGED, QUEUED, changed, ended, job, refused, task, tick
@@ -96,10 +97,10 @@ def test_a_branch_that_matches_twice_is_a_problem():
     [
         (Found.MERGED, {"closures": (Closure(Outcome.MERGED, NOW),)}, ()),
         (Found.CLOSED, {"closures": (Closure(Outcome.ABANDONED, NOW, provisional=True),)}, ()),
-        (Found.OPEN, {"work": (Work("reviewer#pull-request", 0, NOW),)}, IN_FLIGHT),
+        (Found.OPEN, {"landing": Landing(review_since=NOW)}, IN_FLIGHT),
     ],
 )
-def test_an_ended_request_closes_its_task_and_an_open_one_is_review_work(found, change, claims):
+def test_an_ended_request_closes_its_task_and_an_open_one_is_in_review(found, change, claims):
     assert follow_up(LINKED, WATCH, Finding(found, (7,)), now=NOW) == (
         evolve(LINKED, last_at=NOW, **change),
         Followed("t", "acme/api", LINK, found, (7,), None, True, claims),
@@ -110,7 +111,7 @@ def test_an_open_request_is_recorded_once_beside_other_work():
     before = evolve(LINKED, work=(Work("reviewer", 0, NOW),))
     once, _ = follow_up(before, WATCH, Finding(Found.OPEN, (7,)), now=NOW)
     twice, followed = follow_up(once, WATCH, Finding(Found.OPEN, (7,)), now=NOW)
-    assert [work.role for work in twice.work] == ["reviewer", "reviewer#pull-request"]
+    assert (twice.work, twice.landing) == (before.work, Landing(review_since=NOW))
     assert followed.changed is False
 
 
@@ -156,29 +157,44 @@ PASSED = ended(attendance=QUEUED, end=JobEnd(JobOutcome.SUCCEEDED, NOW, 0))
 
 
 @pytest.mark.parametrize(
-    ("jobs", "seconds", "obstacle"),
+    ("jobs", "seconds", "is_missed"),
     [
-        ([PASSED], 900, "nothing_to_land"),
-        ([PASSED], 899, None),
-        ([evolve(PASSED, attendance=evolve(QUEUED, queued=False))], 900, None),
-        ([evolve(PASSED, attendance=None)], 900, None),
-        ([PASSED, changed(PASSED, id="again", lost_at=NOW)], 900, None),
-        ([job(attendance=QUEUED)], 900, None),
-        ([job(), evolve(PASSED, id="other", role="tester")], 900, None),
-        ([], 900, None),
+        ([PASSED], 900, True),
+        ([PASSED], 899, False),
+        ([evolve(PASSED, attendance=evolve(QUEUED, queued=False))], 900, False),
+        ([evolve(PASSED, attendance=None)], 900, False),
+        ([PASSED, changed(PASSED, id="again", lost_at=NOW)], 900, False),
+        ([job(attendance=QUEUED)], 900, False),
+        ([job(), evolve(PASSED, id="other", role="tester")], 900, False),
+        ([], 900, False),
     ],
 )
-def test_a_task_whose_job_from_the_queue_passed_a_while_ago_should_have_a_request(jobs, seconds, obstacle):
+def test_a_task_whose_job_from_the_queue_passed_a_while_ago_should_have_a_request(jobs, seconds, is_missed):
     before, now = task(*jobs, link=LINK, work=(Work("judge", 0, BEFORE),)), NOW + timedelta(seconds=seconds)
     after, _ = follow_up(before, watch(before, now), Finding(Found.NONE), now=now)
-    assert after == evolve(before, obstacle=obstacle)
+    assert after == (evolve(before, landing=Landing(missed_at=now), last_at=now) if is_missed else before)
+    assert has_nothing_to_land(after) is is_missed
+    assert follow_up(after, watch(after, now), Finding(Found.NONE), now=now + timedelta(seconds=0.5))[0] == after
 
 
-@pytest.mark.parametrize(("was", "left"), [("nothing_to_land", None), ("source_changed", "source_changed")])
-def test_any_request_ends_that_obstacle_and_no_other(was, left):
-    before = evolve(LINKED, obstacle=was)
-    assert follow_up(before, WATCH, Finding(Found.DRAFT, (7,)), now=NOW)[0].obstacle == left
+def test_any_request_ends_that_and_leaves_the_note_of_the_queue():
+    before = evolve(LINKED, obstacle="source_changed", landing=Landing(missed_at=LINKED.last_at))
+    assert follow_up(before, WATCH, Finding(Found.DRAFT, (7,)), now=NOW)[0] == evolve(before, landing=Landing())
     assert follow_up(before, WATCH, Finding(Found.UNREADABLE), now=NOW)[0] == before
+
+
+def test_a_new_round_ends_that_too_and_is_given_its_time():
+    missed = task(PASSED, link=LINK, landing=Landing(missed_at=BEFORE))
+    again, later = retry(missed, now=NOW, new_round=True).unwrap(), NOW + timedelta(days=1)
+    assert (has_nothing_to_land(missed), has_nothing_to_land(again)) == (True, False)
+    assert follow_up(again, watch(again, later), Finding(Found.NONE), now=later)[0] == again
+
+
+@pytest.mark.parametrize(("found", "outcome"), [("open", None), ("merged", "merged"), ("closed", "abandoned")])
+def test_a_task_in_a_new_round_still_shares_the_fate_of_its_request(found, outcome):
+    again = retry(task(PASSED, link=LINK), now=NOW, feedback="key").unwrap()
+    after, _ = follow_up(again, watch(again, NOW), Finding(Found(found), (7,)), now=NOW)
+    assert (summarize(after).outcome, open_roles(after)) == (outcome, [] if outcome else ["developer"])
 
 
 def test_a_task_remembers_only_the_branches_that_a_rename_would_hide():
@@ -190,7 +206,7 @@ def test_a_task_remembers_only_the_branches_that_a_rename_would_hide():
     assert stacked.sightings == (Sighting(3, "next"), Sighting(7, "topic", stacked=True))
     assert numbered.sightings == (Sighting(3, "next"), Sighting(7, stacked=True))
     after, followed = follow_up(LINKED, WATCH, stacked, now=NOW)
-    assert (after.sightings, followed.stacked_on) == (stacked.sightings, "next")
+    assert (after.landing.sightings, followed.stacked_on) == (stacked.sightings, "next")
     assert follow_up(after, WATCH, Finding(Found.UNREADABLE), now=NOW)[0] == after
 
 
