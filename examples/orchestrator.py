@@ -1,120 +1,98 @@
-"""An orchestrator with a database of its own, which uses the pure core alone: no store, file or lock of wipgate's."""
+"""A foreman that works through a night with the pure core alone: no store, file or lock of wipgate's.
 
-import sqlite3
-from contextlib import closing
+Its agents are played, and its clock jumps over each wait. One task can never succeed, and the quota runs out once.
+"""
+
+import json
 from datetime import UTC, datetime, timedelta
+from itertools import count
 
-from wipgate.policy import AssignmentRecord, DispatchRecord, Snapshot, TaskRecords, decide_capacity, parse_config
-from wipgate.policy.freshness import Candidate, rank
-from wipgate.policy.pools import Run, grant, pool_limits
-from wipgate.policy.readiness import Facts, Reading, assess, build_page
-from wipgate.policy.tasks import Task, admit
+from wipgate.policy import Snapshot, parse_config
+from wipgate.policy.agents import read_stream
+from wipgate.policy.queue import Changes, Ending, queue_order, record_end, take_next
+from wipgate.policy.readiness import Facts
+from wipgate.policy.tasks import Inputs, Task, admit, close, records, summarize
 
-SETTINGS = {
-    "schema_version": 9,
-    "backpressure": {
-        "schema_version": 1,
-        "global": {"in_flight": 4, "integration": 2},
-        "repositories": {"acme/api": {"in_flight": 2, "integration": 2}},
-        "exceptions": [],
-        "rationale": "Two reviewers, and the API's tests share one database.",
-    },
-    "worker_kinds": [{"name": "swift"}, {"name": "steady"}],
+LIMITS = {
+    "schema_version": 1,
+    "global": {"in_flight": 2, "integration": 2},
+    "repositories": {},
+    "exceptions": [],
+    "rationale": "One reviewer can follow two tasks.",
 }
-CONFIG = parse_config(SETTINGS).unwrap()
+CONFIG = parse_config({"schema_version": 9, "backpressure": LIMITS, "worker_kinds": [{"name": "codex"}]}).unwrap()
+EVENING = datetime(2027, 1, 4, 22, tzinfo=UTC)
 
-TASKS = [
-    ("t-1", "acme/api", "review"),
-    ("t-2", "acme/web", "coding"),
-    ("t-3", "acme/api", "queued"),
-    ("t-4", "acme/api", "queued"),
-    ("t-5", "acme/web", "queued"),
-    ("t-6", "acme/web", "queued"),
-]
+# Each task, and those that it comes after.
+BACKLOG = {"driver": [], "schema": [], "report": ["schema"]}
+# What the played agent fails with, at each attempt of a task. After those it succeeds.
+ERRORS = {"driver": ["No module named psycopg2."] * 3, "report": ["You've hit your usage limit."]}
 
 
-def from_triples(database: sqlite3.Connection) -> Snapshot:
-    """If you know what is in flight, give (task, repository, in integration) for each."""
-    return Snapshot.of(
-        database.execute("SELECT name, repository, state = 'review' FROM tasks WHERE state IN ('coding', 'review')")
-    )
+def run_agent(task: str) -> tuple[int, str]:
+    """Its exit status and its output. Yours would run `codex exec --json`."""
+    if errors := ERRORS.get(task):
+        return 1, json.dumps({"type": "turn.failed", "error": {"message": errors.pop(0)}})
+    usage = {"input_tokens": 900, "cached_input_tokens": 0, "output_tokens": 100}
+    return 0, json.dumps({"type": "turn.completed", "usage": usage})
 
 
-def from_records(now: datetime) -> Snapshot:
-    """If you keep a history, give that, and wipgate works out who counts."""
-    developed = AssignmentRecord("developer", "applied", at=now - timedelta(hours=2))
-    return Snapshot.from_records(
-        [
-            TaskRecords("t-0", repository="acme/api", assignments=[developed], closures=[now - timedelta(hours=1)]),
-            TaskRecords(
-                "t-1", repository="acme/api", assignments=[developed, AssignmentRecord("reviewer", "applied", at=now)]
-            ),
-            TaskRecords("t-2", repository="acme/web", dispatches=[DispatchRecord("d-7", "developer", "sending")]),
-        ]
-    )
+class Foreman:
+    """All that it must remember is `tasks`, `breakers` and `quota`. `to_wire` makes each value fit for a database."""
 
+    def __init__(self, tasks: list[Task], now: datetime) -> None:
+        self.tasks, self.breakers, self.quota = {task.name: task for task in tasks}, {}, ()
+        self.now = now
 
-def start_batch(database: sqlite3.Connection, now: datetime) -> None:
-    """A decision holds nothing, so read, decide and write under one lock. Each start counts against the next."""
-    with database:
-        database.execute("BEGIN IMMEDIATE")
-        snapshot = from_triples(database)
-        queued = database.execute("SELECT name, repository FROM tasks WHERE state = 'queued' ORDER BY name").fetchall()
-        for task, repository in queued:
-            decision = decide_capacity(snapshot, CONFIG.backpressure, task=task, repository=repository, now=now)
-            if decision:
-                database.execute("UPDATE tasks SET state = 'coding' WHERE name = ?", [task])
-                snapshot = snapshot.with_started(task, repository=repository)
-            print(f"{task} {'starts' if decision else 'waits'}: {decision.reason}")
+    def facts(self) -> Facts:
+        snapshot = Snapshot.from_records(map(records, self.tasks.values()))
+        return Facts(now=self.now, snapshot=snapshot, config=CONFIG, breakers=self.breakers, quota=self.quota)
 
+    def save(self, changes: Changes) -> None:
+        self.tasks.update(changes.tasks)
+        self.breakers, self.quota = changes.breakers, changes.quota
 
-def show_readiness(snapshot: Snapshot, now: datetime) -> None:
-    """Whatever the facts leave out is unknown. These name no executor, so `dispatchable` is None, not True."""
-    task = admit(Task("t-3"), repository="acme/api", now=now).unwrap()
-    item = assess(task, Facts(now=now, snapshot=snapshot, config=CONFIG, quota=[Reading("swift", 40, now)]))
-    print(f"{item.task}: ready {item.ready}, dispatchable {item.dispatchable}, {item.reason}")
+    def work(self) -> None:
+        for number in count(1):
+            changes, step = take_next(self.tasks.values(), self.facts(), dispatch=f"d-{number}").unwrap()
+            self.save(changes)
+            if step:
+                self.do(step.task, step.dispatch)
+            elif not self.wait():
+                return
 
-    page = build_page([item], total=len(TASKS), offset=2, limit=1, now=now).unwrap()
-    print(f"its page: {page.counts.ready} ready, {page.pagination.omitted} not examined")
+    def wait(self) -> bool:
+        """Until time lets some job go, if it will."""
+        waiting = [job for job in queue_order(self.tasks.values(), self.facts()).jobs if job.retry_at]
+        if job := min(waiting, key=lambda job: job.retry_at, default=None):
+            self.say(f"{job.task} waits until {job.retry_at:%T}: {job.reason}")
+            self.now = job.retry_at
+        return job is not None
 
+    def do(self, task: str, dispatch: str) -> None:
+        status, output = run_agent(task)
+        self.now += timedelta(seconds=5)
+        ending = Ending("failed" if status else "succeeded", exit_status=status)
+        ending = read_stream("codex", output, ending, now=self.now)
+        self.save(record_end(self.tasks.values(), self.facts(), dispatch, ending).unwrap())
+        self.say(f"{task} {ending.outcome}. {ending.problem or f'It used {ending.result.tokens} tokens.'}")
+        if ending.outcome == "succeeded":
+            # A task keeps its slot until its work has landed. Here that is at once.
+            self.tasks[task] = close(self.tasks[task], outcome="merged", now=self.now).unwrap()
 
-def start_runs() -> None:
-    """Call `grant` after every arrival and every end, under your lock, with the waiters in order of arrival."""
-    holders = [Run("build-1", "ci", "acme/api", lane="main")]
-    waiters = [
-        Run("build-2", "ci", "acme/web", lane="main"),
-        Run("review-7", "review", "acme/api"),
-        Run("review-8", "review", "acme/api"),
-        Run("review-3", "review", "acme/web"),
-    ]
-    grants = grant(pool_limits(CONFIG), holders, waiters)
-    print("runs that start:", ", ".join(grants.started))
-    for run, reason in grants.waiting.items():
-        print(f"{run} waits: {reason}")
-
-
-def choose_refreshes(now: datetime) -> None:
-    """`attempted_at` is your last try, even a failed one. A repository that was never tried goes before all others."""
-    fleet = [
-        Candidate("acme/api", attempted_at=now - timedelta(hours=1)),
-        Candidate("acme/web", attempted_at=now - timedelta(hours=30)),
-        Candidate("acme/docs", last_state_synced_at=now - timedelta(hours=5)),
-    ]
-    print("refresh next:", ", ".join(rank(fleet, now=now)[:2]))
+    def say(self, words: str) -> None:
+        print(f"{self.now:%T} {words}")
 
 
 def main() -> None:
-    now = datetime.now(UTC)
-    with closing(sqlite3.connect(":memory:", isolation_level=None)) as database:
-        database.execute("CREATE TABLE tasks (name TEXT PRIMARY KEY, repository TEXT, state TEXT)")
-        database.executemany("INSERT INTO tasks VALUES (?, ?, ?)", TASKS)
-        print("from triples:", from_triples(database).counts())
-        print("from records:", from_records(now).counts())
-        show_readiness(from_triples(database), now)
-        start_batch(database, now)
-        print("after the batch:", from_triples(database).counts())
-    start_runs()
-    choose_refreshes(now)
+    tasks = [
+        admit(Task(name), repository="acme/api", inputs=Inputs(after=after), now=EVENING).unwrap()
+        for name, after in BACKLOG.items()
+    ]
+    foreman = Foreman(tasks, EVENING)
+    foreman.work()
+    for task in foreman.tasks.values():
+        print(f"{task.name}: {summarize(task).outcome or f'escalated as {task.exception}'}")
 
 
 if __name__ == "__main__":

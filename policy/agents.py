@@ -1,5 +1,5 @@
 """What a coding agent's own output says of its job: what it has used, an error, a spent quota."""
 
-from ._agents import Heard, read_stream, with_heard
+from ._agents import read_stream
 
-__all__ = ["Heard", "read_stream", "with_heard"]
+__all__ = ["read_stream"]

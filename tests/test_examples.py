@@ -114,8 +114,28 @@ def test_three_reviews_come_and_go_while_one_build_runs():
     ]
 
 
-def test_the_orchestrator_judges_a_batch_without_importing_an_adapter():
+def test_the_orchestrator_backs_off_and_escalates_without_importing_an_adapter():
     ran = run(PYTHON, "-X", "importtime", EXAMPLES / "orchestrator.py")
+
+    assert ran.out.splitlines() == [
+        "22:00:05 driver failed. The agent reported an error: No module named psycopg2.",
+        "22:00:10 schema succeeded. It used 1000 tokens.",
+        "22:00:15 report failed. The agent reported an error: You've hit your usage limit.",
+        "22:00:15 driver waits until 22:05:15: quota_exhausted",
+        "22:05:20 driver failed. The agent reported an error: No module named psycopg2.",
+        "22:05:25 report succeeded. It used 1000 tokens.",
+        "22:05:25 driver waits until 22:05:40: retry_delay",
+        "22:05:45 driver failed. The agent reported an error: No module named psycopg2.",
+        "driver: escalated as attempt_limit",
+        "schema: merged",
+        "report: merged",
+    ]
+    assert "wipgate.policy" in ran.err
+    assert "wipgate.adapters" not in ran.err
+
+
+def test_a_batch_is_judged_over_ones_own_database_without_importing_an_adapter():
+    ran = run(PYTHON, "-X", "importtime", EXAMPLES / "own_database.py")
 
     assert ran.out.splitlines() == [
         "from triples: Counts(in_flight=2, integration=1)",

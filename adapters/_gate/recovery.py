@@ -42,9 +42,9 @@ def recover(store: Store, dispatch: str) -> None:
         if (job := task.dispatch(dispatch)) is None or (attended := job.attended) is None or attended.lease is None:
             return
         is_free = transaction.is_leased(attended.lease) is False
-    if liveness(attended.wrapper) is not Liveness.GONE or not end_all(
-        attended.command or attended.wrapper, attended.lease
-    ):
+    if attended.wrapper is None or liveness(attended.wrapper) is not Liveness.GONE:
+        return
+    if not end_all(attended.command or attended.wrapper, attended.lease):
         return
     if attended.folder:
         shutil.rmtree(attended.folder, ignore_errors=True)

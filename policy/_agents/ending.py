@@ -12,10 +12,7 @@ from .readers import AGENTS
 
 
 def with_heard(ending: Ending, heard: Heard) -> Ending:
-    """Add what an agent's output said to how its job ended.
-
-    An error fails a job that has exited 0. Each figure that `ending` has goes before the stream's.
-    """
+    """Each figure of a result file goes before the stream's. No result file undoes an error."""
     result = overlaid(heard.result, ending.result)
     outcome = JobOutcome.FAILED if heard.error and ending.outcome is JobOutcome.SUCCEEDED else ending.outcome
     return evolve(ending, outcome=outcome, problem=ending.problem or heard.error, result=result)

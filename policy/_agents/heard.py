@@ -18,15 +18,7 @@ class Usage:
 
 @frozen(kw_only=True)
 class Heard:
-    """What an agent's output has said so far. `result` has its cost and tokens in all.
-
-    Attributes:
-        used: The part of those that is final.
-        sessions: The totals that may still run on.
-        error: In one line, the error that it ended with.
-        quota_spent: Whether its quota is used up.
-        quota_until: When that comes back, if it said so.
-    """
+    """What an agent's output has said so far. `sessions` has the totals that may still run on, and `used` the rest."""
 
     used: Usage = Usage()
     sessions: Mapping[str, Usage] = field(factory=dict)
@@ -50,7 +42,6 @@ class Heard:
 
     @property
     def result(self) -> JobResult:
-        """Its cost, tokens and spent quota."""
         until = self.quota_until if self.quota_spent else None
         total = _sum(self.used, *self.sessions.values())
         return JobResult(cost=total.cost, tokens=total.tokens, quota_spent=self.quota_spent, quota_until=until)

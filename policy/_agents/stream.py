@@ -3,8 +3,10 @@
 from collections.abc import Iterable
 from datetime import datetime
 
+from .._queue import Ending
 from .._refusal import shown
 from .._time import require_zone
+from .ending import with_heard
 from .events import Events
 from .heard import Heard
 from .readers import AGENTS
@@ -23,19 +25,23 @@ class Stream:
             self.heard = self._read(self.heard, event, now)
 
 
-def read_stream(agent: str, output: str | bytes | Iterable[str | bytes], *, now: datetime) -> Heard:
-    """What a coding agent's JSON output says of its job. Lines that are not the agent's are skipped.
+def read_stream(agent: str, output: str | bytes | Iterable[str | bytes], ending: Ending, *, now: datetime) -> Ending:
+    """Add to a job's `ending` what its agent's JSON output says: its cost and tokens, an error, a spent quota.
+
+    An error fails a job that has exited 0. Lines that are not the agent's are skipped.
 
     Args:
         agent: "claude", "codex" or "gemini". Any other raises `ValueError`.
         output: All that it printed, or the lines of that, such as an open file.
+        ending: As its exit gives it. Each figure that this has goes before the stream's.
         now: When it ended. A quota that comes back "in two hours" does so from then.
 
     Example:
         >>> from datetime import UTC, datetime
         >>> from wipgate.policy.agents import read_stream
+        >>> from wipgate.policy.queue import Ending
         >>> output = '{"type": "turn.failed", "error": {"message": "Please log in."}}'
-        >>> read_stream("codex", output, now=datetime.now(UTC)).error
+        >>> read_stream("codex", output, Ending("succeeded"), now=datetime.now(UTC)).problem
         'The agent reported an error: Please log in.'
     """
     stream, now = Stream(agent), require_zone(now)
@@ -43,4 +49,4 @@ def read_stream(agent: str, output: str | bytes | Iterable[str | bytes], *, now:
         data = part.encode(errors="replace") if isinstance(part, str) else part
         for line in filter(None, data.split(b"\n")):
             stream.hear(line, now)
-    return stream.heard
+    return with_heard(ending, stream.heard)

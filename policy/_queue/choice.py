@@ -8,7 +8,6 @@ from typing import NamedTuple
 from attrs import evolve
 from returns.result import Result, Success
 
-from .._leases import ProcessId
 from .._readiness import PROBED, Case, Facts, judge, obstacles, reserve, retry_at, waiting_step
 from .._refusal import Refusal, refuse, shown
 from .._tasks import Attendance, CloseOn, Delivery, Phase, Step, StepStatus, Task, attend, deadline_of, standing
@@ -190,9 +189,7 @@ def take_next(
         ('outage', 'developer')
     """
     backlog = Listed(tasks, facts)
-    attendance = Attendance(
-        lease=dispatch, wrapper=ProcessId("", 0, 0.0), queued=True, close_on=check_close_on(close_on)
-    )
+    attendance = Attendance(lease=dispatch, wrapper=None, queued=True, close_on=check_close_on(close_on))
     if owner := next((task for task in backlog.tasks.values() if task.dispatch(dispatch)), None):
         return refuse("duplicate_dispatch", f"{shown(owner.name)} has a dispatch {shown(dispatch)}; use a new id.")
     choice = choose(backlog, selection or Selection())

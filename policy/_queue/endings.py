@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from attrs import Factory, evolve, field, frozen
+from attrs import evolve, field, frozen
 from returns.pipeline import is_successful
 from returns.result import Result
 
@@ -39,10 +39,10 @@ class Ending:
     """
 
     outcome: JobOutcome = field(converter=_outcome)
-    exit_status: int | None = None
-    problem: str | None = None
-    result: JobResult = Factory(JobResult)
-    head: str | None = None
+    exit_status: int | None = field(default=None, kw_only=True)
+    problem: str | None = field(default=None, kw_only=True)
+    result: JobResult = field(factory=JobResult, kw_only=True)
+    head: str | None = field(default=None, kw_only=True)
 
 
 def check_close_on(close_on: CloseOn | None) -> CloseOn | None:
@@ -54,9 +54,11 @@ def check_close_on(close_on: CloseOn | None) -> CloseOn | None:
 def ending_of(outcome: JobOutcome, exit_status: int, result: Result[JobResult, Refusal], head: str | None) -> Ending:
     """A result that cannot be read may have held a blocking verdict, so it never passes."""
     if is_successful(result):
-        return Ending(outcome, exit_status, None, result.unwrap(), head)
+        return Ending(outcome, exit_status=exit_status, result=result.unwrap(), head=head)
     return Ending(
-        JobOutcome.FAILED if outcome is JobOutcome.SUCCEEDED else outcome, exit_status, result.failure().message
+        JobOutcome.FAILED if outcome is JobOutcome.SUCCEEDED else outcome,
+        exit_status=exit_status,
+        problem=result.failure().message,
     )
 
 

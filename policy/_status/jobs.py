@@ -69,8 +69,8 @@ def job_details(job: Dispatch, facts: Facts) -> JobDetails:
         deadline=job.deadline,
         exit_status=job.end.exit_status if job.end else None,
         problem=job.end.problem if job.end else None,
-        host=job.attendance.wrapper.space.partition(" ")[0] if job.attendance else None,
-        log=job.attendance.log if job.attendance else None,
+        host=job.attendance.wrapper.space.partition(" ")[0] if job.attendance and job.attendance.wrapper else None,
+        log=job.attendance.log if job.attendance and job.attendance.wrapper else None,
         cost=job.cost,
         tokens=job.tokens,
     )

@@ -106,10 +106,11 @@ class Attendance:
     """How wipgate itself runs a job. `wrapper` is the process that holds its lease and records its end.
 
     `lease` is None where the store can give none. `handed_in` is a report that takes effect when the command ends.
+    A foreman with no store has no `wrapper`, and its jobs' ids stand for their leases.
     """
 
     lease: str | None
-    wrapper: ProcessId
+    wrapper: ProcessId | None
     queued: bool = field(default=False, metadata=OPTIONAL)
     close_on: str | None = field(default=None, metadata=OPTIONAL)
     command: ProcessId | None = field(default=None, metadata=OPTIONAL)

@@ -176,11 +176,11 @@ def test_sessions_past_the_limit_are_forgotten_but_still_count():
 @pytest.mark.parametrize(
     ("ending", "output", "warns"),
     [
-        (Ending(JobOutcome.SUCCEEDED, 0), b"Done.", True),
-        (Ending(JobOutcome.FAILED, 1), claude_result(), True),
-        (Ending(JobOutcome.FAILED, 1), codex_failure("Gone"), False),
-        (Ending(JobOutcome.SUCCEEDED, 0), codex_turn(), False),
-        (Ending(JobOutcome.TIMED_OUT, 143), b"", False),
+        (Ending(JobOutcome.SUCCEEDED, exit_status=0), b"Done.", True),
+        (Ending(JobOutcome.FAILED, exit_status=1), claude_result(), True),
+        (Ending(JobOutcome.FAILED, exit_status=1), codex_failure("Gone"), False),
+        (Ending(JobOutcome.SUCCEEDED, exit_status=0), codex_turn(), False),
+        (Ending(JobOutcome.TIMED_OUT, exit_status=143), b"", False),
         (Ending(JobOutcome.FAILED), b"", False),
     ],
 )
@@ -192,7 +192,7 @@ def test_each_figure_of_a_result_file_goes_before_the_streams():
     written = JobResult(cost=Decimal(0), quota_spent=True, quota_until=NOW)
     heard = hear("claude", claude_limit(resetsAt=SECONDS), claude_result())
 
-    ending = with_heard(Ending(JobOutcome.SUCCEEDED, 0, result=written), heard)
+    ending = with_heard(Ending(JobOutcome.SUCCEEDED, exit_status=0, result=written), heard)
 
     assert ending.result == JobResult(cost=Decimal(0), tokens=246, quota_spent=True, quota_until=NOW)
     assert ending.outcome is JobOutcome.SUCCEEDED

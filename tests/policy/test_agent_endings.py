@@ -17,15 +17,18 @@ from support.records import refused
 
 def test_the_stream_gives_each_figure_that_the_result_file_lacks():
     heard = Heard(used=Usage(cost=Decimal(2), tokens=9), quota_spent=True, quota_until=NOW)
-    ending = with_heard(Ending(JobOutcome.SUCCEEDED, 0, result=JobResult(tokens=0, branch="fix")), heard)
+    ending = with_heard(Ending(JobOutcome.SUCCEEDED, exit_status=0, result=JobResult(tokens=0, branch="fix")), heard)
     assert ending.result == JobResult(cost=Decimal(2), tokens=0, branch="fix", quota_spent=True, quota_until=NOW)
 
 
 @pytest.mark.parametrize(
     ("ending", "expected"),
     [
-        (Ending(JobOutcome.SUCCEEDED, 0), Ending(JobOutcome.FAILED, 0, "No key.")),
-        (Ending(JobOutcome.TIMED_OUT, 143, "Too late."), Ending(JobOutcome.TIMED_OUT, 143, "Too late.")),
+        (Ending(JobOutcome.SUCCEEDED, exit_status=0), Ending(JobOutcome.FAILED, exit_status=0, problem="No key.")),
+        (
+            Ending(JobOutcome.TIMED_OUT, exit_status=143, problem="Too late."),
+            Ending(JobOutcome.TIMED_OUT, exit_status=143, problem="Too late."),
+        ),
     ],
 )
 def test_an_error_undoes_a_success_and_no_other_end(ending, expected):

@@ -171,7 +171,7 @@ def test_only_a_lost_job_is_given_up_to_make_room(was, other):
 def test_a_job_that_found_its_quota_spent_is_deferred_unless_it_succeeded(role, outcome, recorded):
     """A reviewer that exits 0 with no verdict has not succeeded."""
     one = job(role, attendance=QUEUED)
-    ending = Ending(JobOutcome(outcome), 0, None, JobResult(quota_spent=True), None)
+    ending = Ending(JobOutcome(outcome), exit_status=0, result=JobResult(quota_spent=True), head=None)
     after = end_job(task(one), one, ending, None, QueueSettings(), NOW).task
     assert (after.dispatches[0].end.outcome, after.setback(role)) == (recorded, None)
 

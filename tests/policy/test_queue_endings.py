@@ -26,7 +26,10 @@ from support import NOW
 from support.records import BEFORE, MERGED, QUEUED, ended, entered, job, refused, task
 
 SETTINGS = QueueSettings(max_attempts=2, breaker_tasks=3)
-FAILURE, DEFERRAL = Ending(JobOutcome.FAILED, 3, "It broke."), Ending(JobOutcome.DEFERRED, 75)
+FAILURE, DEFERRAL = (
+    Ending(JobOutcome.FAILED, exit_status=3, problem="It broke."),
+    Ending(JobOutcome.DEFERRED, exit_status=75),
+)
 PROFILED = Inputs(profile=Profile.BOUNDED, checkout=Checkout("tree"))
 TRIAL = Breaker(kind="deep", paused_at=BEFORE, trial="lease", failed_trials=1)
 OWN, A, B = (FailedAttempt(name, "developer") for name in "tab")
@@ -37,7 +40,7 @@ def running(role="developer", *, how=None, **fields):
 
 
 def success(head=None, **result):
-    return Ending(JobOutcome.SUCCEEDED, 0, None, JobResult(**result), head)
+    return Ending(JobOutcome.SUCCEEDED, exit_status=0, result=JobResult(**result), head=head)
 
 
 def end(before, ending, breaker=None, settings=SETTINGS):
@@ -56,8 +59,8 @@ def test_an_ending_has_the_result_or_what_was_wrong_with_it():
 @pytest.mark.parametrize(("problem", "more"), [(None, ""), ("It broke.", " It broke.")])
 def test_a_failure_for_want_of_quota_says_so(problem, more):
     spent = JobResult(quota_spent=True)
-    assert unless_quota_is_spent(Ending(JobOutcome.FAILED, 3, problem, spent)) == Ending(
-        JobOutcome.DEFERRED, 3, f"Its worker's quota is used up.{more}", spent
+    assert unless_quota_is_spent(Ending(JobOutcome.FAILED, exit_status=3, problem=problem, result=spent)) == Ending(
+        JobOutcome.DEFERRED, exit_status=3, problem=f"Its worker's quota is used up.{more}", result=spent
     )
 
 

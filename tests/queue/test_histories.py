@@ -1,25 +1,32 @@
-"""The store ranks by its indexes. After any history they must give what the pure rule gives from the records."""
+"""The store narrows the candidates by its indexes. After any history, that must not change the choice."""
 
 import random
 from contextlib import suppress
 from datetime import timedelta
 
+import pytest
+from attrs import evolve
+
 from wipgate.adapters import WipgateError
 from wipgate.adapters._gate.facts import Stored
-from wipgate.adapters._store import revisions
+from wipgate.adapters._store import queue as index
+from wipgate.adapters._store import revisions, tasks
 from wipgate.policy.queue import Selection, queue_order, take_next
+from wipgate.policy.readiness import ledger_of
 
 from support import limits
 
 NAMES = [f"t{number}" for number in range(9)]
 REPOSITORIES = ["acme/a", "acme/b", "acme/c"]
+KINDS = ["deep", "deeper", "quick"]
 
 
 def meddle(shift, pick):
     gate, name, minute = shift.gate, pick(NAMES), timedelta(minutes=1)
-    place = {"priority": pick([-1, 0, 0, 2]), "lane": pick(["", "", "schema"])}
+    place = {"priority": pick([-1, 0, 0, 1, 2, 3]), "lane": pick(["", "", "schema"])}
     after = pick([[], [], [pick(NAMES)], [pick(NAMES), pick(NAMES)]])
     inputs = {"after": after, "profile": pick([None, "full"]), "repository": pick(REPOSITORIES)}
+    inputs["exclude_kinds"] = pick([[], [], ["deep"], ["deeper"], ["deep", "deeper"]])
     pick(
         [
             *[lambda: gate.admit(name, again=True, **inputs, **place)] * 4,
@@ -34,20 +41,33 @@ def meddle(shift, pick):
     )()
 
 
-def test_the_store_takes_what_the_pure_rule_takes(shift):
-    pick, gate, taken = random.Random(0).choice, shift.gate, 0
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(1, 12))])
+def test_narrowing_never_changes_the_choice(shift, seed, monkeypatch):
+    # So that these few tasks fill several pages.
+    monkeypatch.setattr(index, "BATCH", 2)
+    monkeypatch.setattr(index, "NAMES_AT_ONCE", 2)
+    pick, gate, taken = random.Random(seed).choice, shift.gate, 0
     queue = {"breaker_tasks": 2, "breaker_seconds": 30}
-    gate.configure(limits(4, 3, repositories={"acme/a": (1, 1)}, task_queue=queue), allow_removal=True)
-    for _ in range(50):
+    budgets = [{"jobs": 2}, {"starts": 1, "per": "1m", "repository": "acme/b"}]
+    sections = {"task_queue": queue, "task_budgets": budgets, "worker_kinds": [{"name": name} for name in KINDS]}
+    gate.configure(limits(4, 3, repositories={"acme/a": (1, 1)}, **sections), allow_removal=True)
+    for _ in range(70):
         for _ in range(3):
             with suppress(WipgateError):
                 meddle(shift, pick)
         filters = pick([{}, {}, {"repositories": [pick(REPOSITORIES)]}, {"roles": [pick(["developer", "tester"])]}])
+        filters |= pick([{}, {"kinds": ["deep"]}, {"kinds": ["deep", "deeper"]}])
         with gate._store.read() as transaction:
             facts = Stored(transaction, revisions.in_force(transaction), None).shared
         records, selection = shift.records(), Selection(**filters)
-        assert gate.queue(**filters) == queue_order(records, facts, selection=selection)
+        facts = evolve(facts, ledger=ledger_of(records, facts.config, facts.now))
+        order = queue_order(records, facts, selection=selection)
+        assert gate.queue(**filters) == order
         _, step = take_next(records, facts, dispatch="d-pure", selection=selection).unwrap()
+        # The listing judges every job. Only a breaker's trial goes to another than the first that can start.
+        able = [(job.task, job.role) for job in order.jobs if job.reason is None]
+        on_trial = any(breaker.paused_at for breaker in facts.breakers.values())
+        assert (step.task, step.role) in able[: None if on_trial else 1] if step else not able
         if step:
             end = pick(
                 [shift.fail, shift.defer, *[lambda **only: shift.do(pick(["pass"] * 3 + ["blocking"]), **only)] * 3]
@@ -57,3 +77,21 @@ def test_the_store_takes_what_the_pure_rule_takes(shift):
             found = gate.next(**filters)
         assert (found.task, found.role, found.reason) == (step.task, step.role, step.reason)
     assert taken >= 10
+
+
+@pytest.fixture
+def reads(monkeypatch):
+    """The names of the tasks whose records were read."""
+    read, names = tasks.read, []
+    monkeypatch.setattr(tasks, "read", lambda name, record: names.append(name) or read(name, record))
+    return names
+
+
+def test_a_chain_of_rising_priorities_is_admitted_without_going_down_it(shift, reads):
+    shift.admit("other", priority=28)
+    shift.admit("t0")
+    for number in range(1, 30):
+        reads.clear()
+        shift.admit(f"t{number}", after=[f"t{number - 1}"], priority=number)
+        assert set(reads) <= {f"t{number - 1}", f"t{number}"}
+    assert shift.gate.next().task == "t0"

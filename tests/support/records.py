@@ -55,7 +55,7 @@ def changed(one, status=None, **fields):
 def conclude(before, dispatch, outcome, status, *, now, problem=None):
     """The task after that job's command has ended."""
     one = before.dispatch(dispatch) or job()
-    return end_job(before, one, Ending(outcome, status, problem), None, QueueSettings(), now).task
+    return end_job(before, one, Ending(outcome, exit_status=status, problem=problem), None, QueueSettings(), now).task
 
 
 def ended(role="developer", verdict="pass", fix_round=0, head="head", **fields):
