@@ -60,7 +60,7 @@ def test_a_seed_replays(tmp_path, play):
         ("policy._readiness.facts.is_paused", lambda *_: False, "went out despite a (pause|trial)"),
         ("adapters._store.queue.Reader.behind", lambda *_: iter(()), "a work has room"),
         ("adapters._store.events.news_of", lambda *_: [], "the log and the record"),
-        ("policy._readiness.state.NEEDS_A_PERSON", {}, "nothing is stuck"),
+        ("policy._readiness.state.STUCK", (), "nothing is stuck"),
     ],
 )
 def test_a_fault_of_the_night_is_caught(monkeypatch, tmp_path, name, fault, words):
