@@ -6,14 +6,15 @@
 from ._sync import Followed, Found, Sync
 from ._tasks import (
     Allowance, Audit, Binding, BoundFile, Cause, Checkout, Claim, Delivery, Hold, Inputs, JobOutcome, JobState, Link,
-    Outcome, Phase, Profile, Step, StepStatus, Task, TaskSummary, Verdict, admit, arrange, bind_evidence, close, enroll,
-    escalate, give_up, hold, readback, record, records, register, report, resolve, resume, retry, settle, spend,
-    summarize,
+    Outcome, Phase, Profile, RoundCause, Step, StepStatus, Task, TaskSummary, Verdict, admit, arrange, bind_evidence,
+    close, enroll, escalate, give_up, hold, readback, record, records, register, report, resolve, resume, retry, settle,
+    spend, summarize,
 )
 
 __all__ = [
     "Allowance", "Audit", "Binding", "BoundFile", "Cause", "Checkout", "Claim", "Delivery", "Followed", "Found", "Hold",
-    "Inputs", "JobOutcome", "JobState", "Link", "Outcome", "Phase", "Profile", "Step", "StepStatus", "Sync", "Task",
-    "TaskSummary", "Verdict", "admit", "arrange", "bind_evidence", "close", "enroll", "escalate", "give_up", "hold",
-    "readback", "record", "records", "register", "report", "resolve", "resume", "retry", "settle", "spend", "summarize",
+    "Inputs", "JobOutcome", "JobState", "Link", "Outcome", "Phase", "Profile", "RoundCause", "Step", "StepStatus",
+    "Sync", "Task", "TaskSummary", "Verdict", "admit", "arrange", "bind_evidence", "close", "enroll", "escalate",
+    "give_up", "hold", "readback", "record", "records", "register", "report", "resolve", "resume", "retry", "settle",
+    "spend", "summarize",
 ]

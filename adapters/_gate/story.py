@@ -10,7 +10,7 @@ from wipgate.policy._log import Event, Events, check_page
 from wipgate.policy._names import repository_name, task_name
 from wipgate.policy._readiness import case_of, next_steps, situation
 from wipgate.policy._status import TaskDetails, task_details
-from wipgate.policy._tasks import in_cycles
+from wipgate.policy._tasks import in_cycles, open_feedback
 
 from .._errors import accepted, not_configured
 from .._messages.remedies import offers
@@ -78,6 +78,7 @@ def read_details(store: Store, name: str, now: datetime | None) -> TaskDetails:
         told = events.page(transaction, EVENTS_SHOWN, task=name)
         files = [job.report.file for job in task.dispatches if job.report and not job.report.file.path]
         digests = [task.brief, *(file.sha256 for file in files[-REPORTS_SHOWN:])]
+        digests += [key for _, key in open_feedback(task, task.round)]
         kept = {digest: texts.read(transaction, digest) for digest in digests if digest}
     stored.confirm(store)
     probes = Probes(shared=store.shared, ask_controller=False)

@@ -68,11 +68,17 @@ def describe_inputs(inputs: Inputs, link: Link | None = None) -> Iterator[tuple[
             yield key.replace("_", " "), _value(value)
 
 
+def describe_round(found: TaskDetails) -> str:
+    cause = f" (after a {found.round_cause.replace('_', ' ')})" if found.round_cause else ""
+    return f"round {found.correction}{cause}"
+
+
 def _facts(found: TaskDetails) -> Iterator[str]:
-    yield f"phase {found.phase}, round {found.correction}, generation {found.generation or 'none'}"
+    yield f"phase {found.phase}, {describe_round(found)}, generation {found.generation or 'none'}"
     yield f"priority {found.priority}{f', lane {found.lane}' if found.lane else ''}"
     if found.brief:
         yield f"brief: {_value(found.brief)}"
+    yield from (f"feedback: {_value(text)}" for text in found.feedback)
     yield from (f"in flight: {describe_claim(claim)}" for claim in found.claims)
     yield from (f"{key}: {value}" for key, value in describe_inputs(found.inputs, found.link))
     after = [f"{each.task} ({each.outcome or ('open' if each.known else 'unknown')})" for each in found.dependencies]

@@ -7,7 +7,7 @@ from attrs import frozen
 
 from .._log import Event
 from .._readiness import Case, Offer, Situation, State, retry_at, shared_holds
-from .._tasks import Claim, Inputs, Link, Outcome, Phase, Task, Verdict, outcome, summarize
+from .._tasks import Claim, Inputs, Link, Outcome, Phase, RoundCause, Task, Verdict, open_feedback, outcome, summarize
 from .._wire import Versioned
 from .jobs import JobDetails, job_details
 from .tasks import GrantedException, HoldStatus, age_of, granted_exceptions, hold_statuses
@@ -51,6 +51,7 @@ class TaskDetails(Versioned):
         offers: All that would move it on, in words. They say when each command of `next` is right.
         phase: Its phase.
         correction: Its round; 0 is the first.
+        round_cause: Why that round began; None for the first.
         generation: How often it has been admitted.
         exception: The code that it was escalated with.
         age_seconds: Since its start, or else since it became known.
@@ -59,6 +60,7 @@ class TaskDetails(Versioned):
         priority: Higher goes first.
         lane: Tasks of one repository and lane are in flight one at a time.
         brief: What it is about.
+        feedback: The texts given to `retry` that the jobs of this round get, oldest first.
         link: The branch or pull request that `sync` follows.
         dependencies: The tasks that it comes after.
         dependants: The tasks that come after it.
@@ -78,6 +80,7 @@ class TaskDetails(Versioned):
     offers: tuple[Offer, ...]
     phase: Phase
     correction: int
+    round_cause: RoundCause | None
     generation: int | None
     exception: str | None
     age_seconds: float
@@ -86,6 +89,7 @@ class TaskDetails(Versioned):
     priority: int
     lane: str | None
     brief: str | None
+    feedback: tuple[str, ...]
     link: Link | None
     dependencies: tuple[Dependency, ...]
     dependants: tuple[str, ...]
@@ -104,7 +108,7 @@ def task_details(
     events: Sequence[Event],
     texts: Mapping[str, str],
 ) -> TaskDetails:
-    """`texts` has its brief and its latest reports, by digest."""
+    """`texts` has its brief, its feedback and its latest reports, by digest."""
     task, facts, now = case.task, case.facts, case.facts.now
     jobs = [job for life in task.lives for job in life.dispatches]
     known = facts.dependencies
@@ -119,6 +123,7 @@ def task_details(
         offers=tuple(offers),
         phase=case.phase,
         correction=task.round,
+        round_cause=task.round_cause,
         generation=task.generation,
         exception=task.exception if case.phase is Phase.EXCEPTION else None,
         age_seconds=age_of(task, now),
@@ -127,6 +132,7 @@ def task_details(
         priority=task.priority,
         lane=task.lane,
         brief=texts.get(task.brief or ""),
+        feedback=tuple(texts[key] for _, key in open_feedback(task, task.round)),
         link=task.link,
         dependencies=tuple(
             Dependency(name, name in known, outcome(known.get(name, Task(name)))) for name in task.inputs.after

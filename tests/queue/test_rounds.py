@@ -66,6 +66,7 @@ def test_no_feedback_is_lost_to_another_that_comes_before_the_job(shift):
     rounds = [shift.gate.retry("t", feedback=text).correction for text in ("One.", "One.", "Two.")]
     rounds.append(shift.gate.retry("t", feedback="Three.", new_round=True).correction)
     assert rounds == [1, 1, 1, 2]
+    assert shift.gate.show("t").feedback == ("One.", "Two.", "Three.")
     assert shift.do().feedback == told(*(("Feedback", text) for text in ("One.", "Two.", "Three.")))
 
 
@@ -101,6 +102,7 @@ def test_feedback_at_the_limit_of_rounds_comes_with_the_last_review(shift):
         shift.do("blocking", f"Fault {number}.")
     assert shift.state("t") == ("stuck", "correction_limit")
     assert shift.gate.retry("t", feedback="Use a lock.").correction == 6
+    assert shift.gate.show("t").round_cause == "blocking_report"
     assert shift.do().feedback == told(("The reviewer's blocking report", "Fault 5."), ("Feedback", "Use a lock."))
 
 
@@ -151,6 +153,9 @@ def test_the_command_hands_its_text_to_the_job_and_the_story_tells_of_it(shift, 
     shift.do()
     assert cli("retry", "t", "--feedback", "@missing.md").status == 2
     assert cli("retry", "t", "--feedback", given).status == 0
+    shown = cli("show", "t", "--json").json
+    assert (shown["correction"], shown["round_cause"], shown["feedback"]) == (1, "retry", ["Mend the café."])
+    assert "feedback: Mend the café." in cli("show", "t").out
     event = to_wire(shift.gate.events("t"))["events"][-1]
     assert (event["kind"], event["detail"]["round"], event["detail"]["cause"]) == ("retried", 1, "retry")
     ran = cli("next", "--", "sh", "-c", 'cat "$WIPGATE_JOB_DIR/feedback"')
