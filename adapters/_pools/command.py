@@ -13,10 +13,10 @@ from wipgate.policy._pools import Exit, RunOutcome
 from .._errors import WipgateError
 from .._store import runs
 from .._store.protocol import LOOK_AGAIN_SECONDS
+from .._store.runs import Processes
 from .._system.child import forwarding_signals
 from .._system.processes import this_process
 from .._system.watch import watch_command
-from .grants import Processes
 from .slot import Slot
 from .ticket import Ticket, exit_by
 

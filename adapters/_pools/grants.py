@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 from attrs import frozen
 
 from wipgate.policy import _pools as rules
-from wipgate.policy._config import Config, PoolLimit
+from wipgate.policy._config import PoolLimit
 from wipgate.policy._leases import ProcessId
 from wipgate.policy._log import EventKind, News
 from wipgate.policy._pools import Pool, Run, RunOutcome
@@ -17,9 +17,7 @@ from wipgate.policy._wire import Versioned
 from .._errors import StoreError
 from .._store import events, revisions, runs
 from .._store.protocol import Store, Transaction
-from .._store.records import decode
-
-_last: tuple[Config, Mapping[str, PoolLimit]] | None = None
+from .._store.runs import Processes
 
 
 @frozen
@@ -35,31 +33,13 @@ class Cancellation(Versioned):
     outcome: RunOutcome | None
 
 
-@frozen
-class Processes:
-    """A run's command, and the `wipgate run` around it."""
-
-    wrapper: ProcessId
-    command: ProcessId
-
-
 # Stands in a waiter's record until it wakes and claims its slot.
 UNCLAIMED = Processes(ProcessId("", 0, 0.0), ProcessId("", 0, 0.0))
 _STAND_IN = "-cancel"
 
 
-def noted_processes(transaction: Transaction, id: str) -> Processes | None:
-    noted = runs.processes(transaction, runs.run_number(id))
-    return None if noted is None else decode(noted, Processes, f"the run {id}")
-
-
 def limits_in_force(transaction: Transaction) -> Mapping[str, PoolLimit]:
-    """A revision is parsed once, so its limits need be worked out only once too: each slot asks twice."""
-    global _last
-    config, known = revisions.current(transaction), _last
-    if known is None or known[0] is not config:
-        _last = known = config, rules.pool_limits(config)
-    return known[1]
+    return rules.pool_limits(revisions.current(transaction))
 
 
 def read_pool(transaction: Transaction, name: str, *, whole: bool = True) -> Pool:
@@ -80,7 +60,7 @@ def cancel(store: Store, id: str) -> Cancellation:
                 EventKind.CANCELLED, {"run": record.run.id, "pool": record.run.pool}, repository=record.run.repository
             )
             events.append(transaction, [news], store.actor.label())
-        noted = None if record.outcome else noted_processes(transaction, id)
+        noted = None if record.outcome else runs.processes(transaction, id)
         pool = read_pool(transaction, record.run.pool)
         runs.apply(transaction, rules.cancel(pool, lease, claimed=noted != UNCLAIMED))
         _, outcome, _ = runs.state(transaction, number, lease)

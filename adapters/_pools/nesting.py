@@ -5,9 +5,10 @@ from collections.abc import Collection
 
 from wipgate.policy._pools import Entry, waits_for_ancestors
 
+from .._store import runs
 from .._store.protocol import Transaction
 from .._system.marks import marks_in
-from .grants import UNCLAIMED, noted_processes, read_pool
+from .grants import UNCLAIMED, read_pool
 
 
 def blocking_ancestors(transaction: Transaction, run: Entry, enclosing: Collection[str]) -> list[str] | None:
@@ -21,7 +22,7 @@ def blocking_ancestors(transaction: Transaction, run: Entry, enclosing: Collecti
 
 def _contains_caller(transaction: Transaction, holder: Entry) -> bool:
     """The tree decides, since a command does not wait for what it has detached. Without one, the mark does."""
-    if (noted := noted_processes(transaction, holder.id)) and noted != UNCLAIMED:
+    if (noted := runs.processes(transaction, holder.id)) and noted != UNCLAIMED:
         from .._system.processes import contains_caller
 
         if (contains := contains_caller(noted.command)) is not None:

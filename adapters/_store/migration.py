@@ -17,10 +17,20 @@ from .schema import LATER_TABLES, insertion
 
 NAMES_SHOWN = 10
 
+# A job or a run in words, its lease, and its process if that is noted.
+_Unended = tuple[str, str, ProcessId | None]
+
 
 def require_nothing_alive(transaction: Transaction, version: int, location: str) -> None:
     """The older release cannot write to the new format, so the end of a job or a run of its own would be lost."""
-    if alive := [*(_live_jobs(transaction) if version > 1 else ()), *_live_runs(transaction)]:
+    alive = []
+    for name, lease, process in (*(_jobs(transaction) if version > 1 else ()), *_runs(transaction)):
+        # On a server, a command may outlast the connection that holds its lease.
+        if process and liveness(process) in (Liveness.RUNNING, Liveness.SUSPENDED):
+            alive.append(f"{name} (process {process.pid})")
+        elif transaction.is_leased(lease) is not False:
+            alive.append(name)
+    if alive:
         raise StoreError(
             "store_in_use",
             f"The store {location} must be migrated before this version can write to it, but an older wipgate still "
@@ -29,29 +39,20 @@ def require_nothing_alive(transaction: Transaction, version: int, location: str)
         )
 
 
-def _live_jobs(transaction: Transaction) -> Iterator[str]:
+def _jobs(transaction: Transaction) -> Iterator[_Unended]:
     for job in sorted(queue.attended(transaction)):
-        process = _process_of(transaction, job)
-        # On a server, a job outlasts the connection that holds its lease.
-        if process and liveness(process) in (Liveness.RUNNING, Liveness.SUSPENDED):
-            yield f"the job {job.dispatch} of {job.task} (process {process.pid})"
-        elif transaction.is_leased(job.lease) is not False:
-            yield f"the job {job.dispatch} of {job.task}"
+        process = None
+        with suppress(StoreError):
+            task = tasks.find(transaction, job.task)
+            if task and (dispatch := task.dispatch(job.dispatch)) and (attendance := dispatch.attendance):
+                process = attendance.command or attendance.wrapper
+        yield f"the job {job.dispatch} of {job.task}", job.lease, process
 
 
-def _process_of(transaction: Transaction, job: queue.AttendedJob) -> ProcessId | None:
-    with suppress(StoreError):
-        task = tasks.find(transaction, job.task)
-        if task and (dispatch := task.dispatch(job.dispatch)) and (attendance := dispatch.attendance):
-            return attendance.command or attendance.wrapper
-    return None
-
-
-def _live_runs(transaction: Transaction) -> Iterator[str]:
-    for pool in sorted(runs.busy_pools(transaction)):
-        for run in runs.queue(transaction, pool):
-            if transaction.is_leased(run.lease) is not False:
-                yield f"the run {run.id} of {run.repository} in the pool {pool}"
+def _runs(transaction: Transaction) -> Iterator[_Unended]:
+    for record, lease in runs.unfinished(transaction):
+        run, noted = record.run, runs.processes(transaction, record.run.id)
+        yield f"the run {run.id} of {run.repository} in the pool {run.pool}", lease, noted.command if noted else None
 
 
 def fill_new_tables(transaction: Transaction, version: int) -> None:

@@ -4,8 +4,10 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
+from attrs import frozen
+
 from wipgate.policy._config import PoolLimit
-from wipgate.policy._leases import takes_part
+from wipgate.policy._leases import ProcessId, takes_part
 from wipgate.policy._pools import Changes, Entry, Pool, Run, RunOutcome, RunRecord, Subject
 from wipgate.policy._refusal import shown
 from wipgate.policy._time import require_zone
@@ -21,6 +23,14 @@ NO_SUBJECT = Subject()
 
 _ENTRY = "number, pool, repository, lane, weight, lease, started_at, cancelling"
 _RECORD = f"{_ENTRY}, subject, arrived_at, ended_at, outcome, exit_status"
+
+
+@frozen
+class Processes:
+    """A run's command, and the `wipgate run` around it."""
+
+    wrapper: ProcessId
+    command: ProcessId
 
 
 def run_id(number: int) -> str:
@@ -104,7 +114,7 @@ def apply(transaction: Transaction, changes: Changes, subject: Subject = NO_SUBJ
         transaction.announce(lease)
 
 
-def set_process(transaction: Transaction, number: int, process: object | None) -> None:
+def set_process(transaction: Transaction, number: int, process: Processes | None) -> None:
     text = None if process is None else encode(process)
     transaction.execute("UPDATE runs SET process = ? WHERE number = ?", (text, number))
 
@@ -113,9 +123,9 @@ def set_lease(transaction: Transaction, number: int, lease: str) -> None:
     transaction.execute("UPDATE runs SET lease = ? WHERE number = ?", (lease, number))
 
 
-def processes(transaction: Transaction, number: int) -> str | None:
-    ((text,),) = transaction.query("SELECT process FROM runs WHERE number = ?", (number,))
-    return None if text is None else str(text)
+def processes(transaction: Transaction, id: str) -> Processes | None:
+    ((text,),) = transaction.query("SELECT process FROM runs WHERE number = ?", (run_number(id),))
+    return None if text is None else decode(text, Processes, f"the run {id}")
 
 
 def state(transaction: Transaction, number: int, lease: str) -> tuple[bool, RunOutcome | None, bool]:

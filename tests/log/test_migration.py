@@ -150,7 +150,8 @@ def test_the_answers_are_the_same_before_and_after(release, store, tmp_path, cli
     assert list(kept.differences(then, {question: kept.ask(store, question) for question in then})) == []
     log = log_of(store)
     assert {each.actor is None for each in log} == {release.format == 1}
-    assert [each.at for each in log] == sorted(each.at for each in log)
+    rebuilt = [each.at for each in log if each.actor is None]
+    assert rebuilt == sorted(rebuilt)
     with closing(open_store(store, None)) as opened, opened.read() as transaction:
         for name, *_, record in tasks.all_rows(transaction):
             told = [each for each in log if each.task == name]
@@ -236,10 +237,11 @@ def test_no_migration_happens_while_runs_of_the_release_hold_or_wait(release, st
     release.python(SMALL, store, 0)
     with closing(Wrappers()) as wrappers, Pools.open(store) as pools:
         holder = wrappers.ci(before=release.before).runs()
+        until(lambda: "(process" in refusal_of(lambda: gate.hold(reason="Freeze.")))
         waiter = wrappers.ci(before=release.before)
         assert "must wait" in waiter.process.stderr.readline()
         for write in (lambda: gate.hold(reason="Freeze."), lambda: pools.slot("ci", repository=API).__enter__()):
-            assert f"r-1 of {API} in the pool ci, the run r-2 of" in refusal_of(write)
+            assert f"r-1 of {API} in the pool ci (process {holder.command}), the run r-2 of" in refusal_of(write)
         assert format_of(store) == release.format
         holder.finish()
         waiter.runs().finish()

@@ -51,7 +51,7 @@ def until_noted(store, holder):
 
     def noted():
         with closing(open_store(store, None)) as opened, opened.read() as transaction:
-            return runs.processes(transaction, runs.run_number(holder.id))
+            return runs.processes(transaction, holder.id)
 
     until(noted)
 

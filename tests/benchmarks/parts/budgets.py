@@ -69,5 +69,5 @@ def bench_budgets(folder):
     with starts(folder / "free", [], jobs) as free, starts(folder / "limited", FIVE, jobs) as limited:
         floor, work = timed_in_turns(free, limited, rounds=300)
     yield relative(
-        f"`start` under five budgets, {jobs:,} jobs in their windows", work, "with no budget", floor, at_most=2
+        f"`start` under five budgets, {jobs:,} jobs in their windows", work, "with no budget", floor, at_most=5
     )

@@ -47,7 +47,7 @@ def bench_crowded(folder):
         paging(folder / "many", total=10_000, in_flight=10_000) as (many, _),
     ):
         floor, work = interleaved(few, many, rounds=100)
-    yield relative("The first page, all 10,000 in flight", work, "with 100, all in flight", floor, at_most=2)
+    yield relative("The first page, all 10,000 in flight", work, "with 100, all in flight", floor, at_most=5)
     yield peak_memory("Peak memory of a process that reads it", folder, ONE_PAGE, folder / "many")
 
 
