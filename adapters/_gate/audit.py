@@ -9,7 +9,7 @@ from wipgate.policy._tasks import Audit, Task, task_problems
 from .._errors import StoreError
 from .._store import charges, events, indexes, notes, queue, revisions, runs, tasks
 from .._store.protocol import Store, Transaction
-from .._store.schema import LAYOUT
+from .._store.schema import LAYOUT, outdated_in
 
 _UNREADABLE = "its record cannot be read"
 
@@ -49,6 +49,8 @@ def _check_tasks(transaction: Transaction, revisions: list[int], config: Config 
     # A task that has moved away leaves its repository's last start behind.
     late = sorted(name for name, at in derived.pop("repositories") if name not in starts or starts[name] < at)
     for table, rows in derived.items():
+        if table in outdated_in(transaction.format):
+            continue
         for name in {row[LAYOUT[table].columns.index("task")] for row in rows ^ indexes.all_rows(transaction, table)}:
             if _UNREADABLE not in found.setdefault(name, []):
                 found[name].append(f"its rows in the index {table} differ from its history")

@@ -13,8 +13,9 @@ from wipgate.policy._wire import Versioned
 from .._errors import InputError, StoreError, not_configured
 from .._messages.text import first_few
 from . import runs
+from .migration import refill
 from .protocol import Store, Transaction
-from .schema import LAYOUT, insertion
+from .schema import LAYOUT, insertion, outdated_in
 
 BATCH = 500
 NAMES_SHOWN = 10
@@ -45,7 +46,9 @@ def copy_store(source: Store, destination: Store) -> Copy:
                 raise InputError("store_not_empty", f"The store {destination.location} is not empty. Name a new one.")
             if source.shared:
                 destination.mark_shared()
-            counts = {table: _copy_table(original, copied, table) for table in LAYOUT}
+            outdated = outdated_in(original.format)
+            counts = {table: _copy_table(original, copied, table) for table in LAYOUT if table not in outdated}
+            counts |= refill(copied, outdated)
             # They are dead, and a store with a grace time would keep their slots for them.
             for name in runs.busy_pools(copied):
                 runs.apply(copied, reap(runs.read_pool(copied, name, {})._replace(presence=lambda _: Presence.GONE)))
@@ -53,7 +56,8 @@ def copy_store(source: Store, destination: Store) -> Copy:
 
 
 def _is_empty(transaction: Transaction) -> bool:
-    return not any(transaction.query(f"SELECT 1 FROM {table} LIMIT 1") for table in LAYOUT)
+    tables = (table for table in LAYOUT if table not in outdated_in(transaction.format))
+    return not any(transaction.query(f"SELECT 1 FROM {table} LIMIT 1") for table in tables)
 
 
 def _copy_table(original: Transaction, copied: Transaction, table: str) -> int:

@@ -52,6 +52,7 @@ _OWN_ROWS: Mapping[str, Callable[[Task], list[Row]]] = {
     "lanes": lambda task: [(task.name, task.repository, task.lane)] if task.lane and standing(task) else [],
     "links": _linked,
     "attended": _attended,
+    "exclusions": lambda task: [] if is_closed(task) else [(task.name, kind) for kind in task.inputs.exclude_kinds],
     "dependencies": lambda task: [
         (task.name, name, task.priority if awaited(task) else None) for name in task.inputs.after
     ],

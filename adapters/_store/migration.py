@@ -1,6 +1,6 @@
 """Bringing an older store to the present format, within one write. Each kind of store changes its own tables."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 
 from wipgate.policy._leases import ProcessId
@@ -13,7 +13,7 @@ from .._messages.text import first_few
 from .._system.processes import liveness
 from . import events, indexes, queue, runs, tasks
 from .protocol import Transaction
-from .schema import LATER_TABLES, insertion
+from .schema import LATER_TABLES, insertion, outdated_in
 
 NAMES_SHOWN = 10
 
@@ -57,16 +57,25 @@ def _runs(transaction: Transaction) -> Iterator[_Unended]:
 
 def fill_new_tables(transaction: Transaction, version: int) -> None:
     """Format 1 had no log, and few indexes. Both follow from the tasks' records."""
+    refill(transaction, {*outdated_in(version), *(LATER_TABLES if version == 1 else ())})
     if version > 1:
         return
-    for table, rows in indexes.derive(_readable_tasks(transaction)).items():
-        for row in rows if table in LATER_TABLES else ():
-            transaction.execute(insertion(table), row)
     past = (event for task in _readable_tasks(transaction) for event in rebuilt_events(task))
     # The sort is stable, so the same records always give the same numbers.
     log = sorted((events.row_of(event, event.at, None) for event in past), key=lambda row: row[0])
     for number, row in enumerate(log, 1):
         transaction.execute(insertion("events"), (number, *row))
+
+
+def refill(transaction: Transaction, tables: Collection[str]) -> dict[str, int]:
+    """Work out the indexes among these tables anew, and give the count of each one's rows."""
+    derived = indexes.derive(_readable_tasks(transaction)) if tables else {}
+    counts = {table: len(rows) for table, rows in derived.items() if table in tables}
+    for table in counts:
+        transaction.execute(f"DELETE FROM {table}")
+        for row in derived[table]:
+            transaction.execute(insertion(table), row)
+    return counts
 
 
 def _readable_tasks(transaction: Transaction) -> Iterator[Task]:

@@ -40,6 +40,9 @@ CANNOT_LEASE = "store_cannot_lease"
 
 
 class Transaction(Protocol):
+    # Of the store. Only a read can meet an older one.
+    format: int
+
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]: ...
 
     def execute(self, sql: str, parameters: Sequence[object] = ()) -> None: ...

@@ -20,6 +20,7 @@ _ORDER = "urgency, since, arrival, task"
 _NOW = "held_until <= ?"
 _LANE_IS_FREE = """(lane IS NULL
     OR NOT EXISTS (SELECT 1 FROM lanes WHERE lanes.repository = queue.repository AND lanes.lane = queue.lane))"""
+_ALLOWS_KIND = "NOT EXISTS (SELECT 1 FROM exclusions WHERE exclusions.task = queue.task AND kind = ?)"
 _CAN_START = f"{UNSTARTED_AND_CLEAR} AND {_NOW} AND {_LANE_IS_FREE}"
 
 # The tasks that one of a higher priority may come after. A new task's own is in the queue.
@@ -56,15 +57,16 @@ def demand(transaction: Transaction) -> Demand:
 
 
 class Reader:
-    """The index of a selection's executor.
+    """The index of a selection's executor and kinds.
 
     If `narrow`, it leaves out the tasks that a hold of their own, a dependency or a lane keeps back.
     """
 
     def __init__(self, transaction: Transaction, selection: Selection, *, narrow: bool) -> None:
         self._transaction = transaction
-        own = "executor = ?"
-        self._values = (selection.executor, *([instant(transaction.now())] if narrow else []))
+        kinds = " OR ".join([_ALLOWS_KIND] * len(selection.kinds))
+        own = f"executor = ? AND ({kinds})" if kinds else "executor = ?"
+        self._values = (selection.executor, *selection.kinds, *([instant(transaction.now())] if narrow else []))
         self._started = f"{own} AND {STARTED}" + f" AND {CLEAR} AND {_NOW}" * narrow
         self._new = f"{own} AND {_CAN_START if narrow else UNSTARTED}"
 

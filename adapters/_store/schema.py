@@ -35,7 +35,7 @@ LATER_TABLES = {
         "CREATE INDEX events_of_task ON events (task, number)",
     ),
     "texts": ("CREATE TABLE texts (digest TEXT PRIMARY KEY, record TEXT NOT NULL)",),
-    # `priority` is the one that `task` hands on, and null once that is closed.
+    # `priority` is that of `task`, and null once that is closed.
     "dependencies": (
         """CREATE TABLE dependencies (
             task TEXT NOT NULL, after TEXT NOT NULL, priority BIGINT, PRIMARY KEY (task, after)
@@ -86,9 +86,23 @@ NEW_TABLES = (
     "CREATE INDEX tasks_by_repository ON tasks (repository, standing, name) WHERE standing > 0",
     "CREATE INDEX runs_holding ON runs (pool) WHERE ended_at IS NULL AND started_at IS NOT NULL",
 )
-TABLES = FORMAT_1 + NEW_TABLES
-# What makes the present format of each older one. Format 2 had the same tables, and two of sums that nothing reads.
-UPGRADES = {1: NEW_TABLES, 2: ("DROP TABLE counts", "DROP TABLE tallies")}
+# Only a write reads these, so a store of format 2 can be read without them.
+SINCE_FORMAT_3 = (
+    "CREATE TABLE exclusions (task TEXT NOT NULL, kind TEXT NOT NULL, PRIMARY KEY (task, kind))",
+    "CREATE INDEX open_dependants ON dependencies (after, priority) WHERE priority IS NOT NULL",
+)
+TABLES = FORMAT_1 + NEW_TABLES + SINCE_FORMAT_3
+# What makes the present format of each older one. Format 2 had two tables of sums that nothing reads.
+UPGRADES = {1: NEW_TABLES + SINCE_FORMAT_3, 2: ("DROP TABLE counts", "DROP TABLE tallies", *SINCE_FORMAT_3)}
+
+
+def definitions_of(version: int) -> tuple[str, ...]:
+    return TABLES if version > 2 else FORMAT_1 + NEW_TABLES
+
+
+def outdated_in(version: int) -> tuple[str, ...]:
+    """The tables that must be filled anew from the records. In format 2, a priority could be an inherited one."""
+    return () if version > 2 else ("dependencies", "queue", "exclusions")
 
 
 class Layout(NamedTuple):
@@ -118,6 +132,7 @@ LAYOUT = {
     "queue": Layout(
         ["task", "stage", "urgency", "since", "arrival", "repository", "executor", "lane", "held_until", "unmet"]
     ),
+    "exclusions": Layout(["task", "kind"], 2),
     "repositories": Layout(["name", "last_start"]),
     "charges": Layout(
         ["id", "task", "repository", "role", "kind", "until", "is_start", "is_out", "lease", "cost", "tokens", "final"]

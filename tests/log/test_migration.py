@@ -78,6 +78,19 @@ with Gate.open(sys.argv[1]) as gate:
         gate.settle(gate.start("long", repository="acme/api", **further).dispatch, "applied")
 """
 
+# 1.1.0 kept the priority that `base` and `middle` inherit in its indexes.
+HURRIED = """
+import sys
+from wipgate.adapters import Gate
+from support import limits
+with Gate.open(sys.argv[1]) as gate:
+    gate.configure(limits(worker_kinds=[{"name": "quick"}, {"name": "deep"}]))
+    gate.admit("other", repository="acme/api", priority=5)
+    gate.admit("base", repository="acme/api", exclude_kinds=["deep"])
+    gate.admit("middle", repository="acme/api", after=["base"])
+    gate.admit("urgent", repository="acme/api", after=["middle"], priority=9)
+"""
+
 DYING = """
 import os, signal, sys
 from wipgate.adapters import Gate
@@ -172,6 +185,17 @@ def test_a_padded_record_and_the_budgets_read_as_they_are_and_work_goes_on(relea
     for table in ("counts", "tallies"):
         with pytest.raises(StoreError), gate._store.read() as transaction:
             transaction.query(f"SELECT 1 FROM {table}")
+
+
+@from_format_2
+def test_a_priority_that_was_inherited_still_ends_with_its_cause(release, store, gate, tmp_path, cli):
+    release.python(HURRIED, store)
+    assert (bool(gate.check()), gate.queue().jobs[0].task) == (True, "base")
+    assert cli("store", "copy", store, tmp_path / "copy").status == 0
+    with Gate.open(tmp_path / "copy") as copy:
+        for each in (gate, copy):
+            each.close_task("urgent", outcome="abandoned")
+            assert (each.next().task, bool(each.check())) == ("other", True)
 
 
 @from_format_2

@@ -95,3 +95,11 @@ def test_a_chain_of_rising_priorities_is_admitted_without_going_down_it(shift, r
         shift.admit(f"t{number}", after=[f"t{number - 1}"], priority=number)
         assert set(reads) <= {f"t{number - 1}", f"t{number}"}
     assert shift.gate.next().task == "t0"
+
+
+def test_tasks_that_exclude_the_callers_kinds_are_not_read(shift, reads):
+    shift.configure(kinds=KINDS)
+    shift.admit(*NAMES, exclude_kinds=["deep", "deeper"])
+    reads.clear()
+    assert (shift.gate.next(kinds=["deep", "deeper"]).reason, reads) == ("queue_empty", [])
+    assert shift.gate.next(kinds=["deep", "quick"]).worker_kind == "quick"

@@ -150,7 +150,7 @@ class PostgresStore:
         with self.read() as transaction:
             sql = "SELECT relname::text FROM pg_class WHERE relnamespace = current_schema()::regnamespace"
             found = {name for (name,) in transaction.query(sql)}
-        names = (each.split()[2] for each in tables.definitions())
+            names = [each.split()[2] for each in tables.definitions(transaction.format)]
         return [f"{name} is missing" for name in names if name not in found]
 
     def close(self) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from ..protocol import FORMAT_VERSION, needs_migration
-from ..schema import TABLES, UPGRADES
+from ..schema import UPGRADES, definitions_of
 from .faults import Refused
 from .transaction import PostgresTransaction
 
@@ -19,8 +19,8 @@ _GRANTS = """SELECT privilege_type, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grant
     FROM pg_class, aclexplode(relacl) WHERE oid = 'tasks'::regclass AND grantee <> relowner"""
 
 
-def definitions() -> list[str]:
-    return [*_translated(TABLES), *_OWN]
+def definitions(version: int = FORMAT_VERSION) -> list[str]:
+    return [*_translated(definitions_of(version)), *_OWN]
 
 
 def migrate(transaction: PostgresTransaction, location: str) -> None:
@@ -44,6 +44,7 @@ def migrate(transaction: PostgresTransaction, location: str) -> None:
         raise needs_migration(location, owner) if error.state == DENIED else error from None
     fill_new_tables(transaction, transaction.format)
     transaction.execute("UPDATE format SET version = ?", (FORMAT_VERSION,))
+    transaction.format = FORMAT_VERSION
 
 
 def _translated(statements: Iterable[str]) -> list[str]:

@@ -35,7 +35,7 @@ class Connection:
         self._folder, self._counter_file = database.parent, os.path.join(database.parent, commit_counter.FILE)
         self._leases = os.path.join(database.parent, LEASES)
         self.identity = identity
-        self._checked = False
+        self._checked, self.format = False, FORMAT_VERSION
         self.durable: bool | None = True
         self.announced: list[str] = []
         self.topics: set[str] = set()
@@ -129,7 +129,7 @@ class Connection:
             raise store_error(
                 self._folder, DAMAGED, f"it lacks the last {lost:,} of its acknowledged writes; {way_out}"
             )
-        self._checked = True
+        self._checked, self.format = True, version
         return int(version)
 
     def _undo_unflushed(self) -> None:

@@ -12,7 +12,7 @@ from ..._system.ownership import make_file, make_folder
 from ..._system.waiters import FolderBell
 from ..actor import Actor
 from ..protocol import OneTask, Query
-from ..schema import TABLES
+from ..schema import definitions_of
 from .faults import FAILED, explain, explaining, store_error
 from .folder import Folder
 from .transactions import Read, Write
@@ -66,7 +66,8 @@ class SqliteStore:
         with self.read() as transaction:
             faults = [line for (line,) in transaction.query("PRAGMA integrity_check(20)") if line != "ok"]
             found = {sql for (sql,) in transaction.query("SELECT sql FROM sqlite_master")}
-        return faults + [f"{each.split()[2]} is missing or altered" for each in TABLES if each not in found]
+            expected = definitions_of(transaction.format)
+        return faults + [f"{each.split()[2]} is missing or altered" for each in expected if each not in found]
 
     def close(self) -> None:
         self._folder.close()

@@ -100,6 +100,7 @@ class Write(Read):
         for statement in (*UPGRADES[version], f"PRAGMA user_version = {FORMAT_VERSION}"):
             connection.execute(statement)
         fill_new_tables(connection, version)
+        connection.format = FORMAT_VERSION
 
     def _end(self, error: BaseException | None) -> None:
         if error is not None:
