@@ -54,7 +54,7 @@ def fill(location, folder):
         gate.enroll("Z")
         gate.escalate("a", code="stuck")
         gate.hold("ä", reason="Zoë's „review“")
-        factory.admit("later", after=["verifying"])
+        factory.admit("later", after=["verifying"], exclude_kinds=["deep"])
         with gate.supervise():
             gate.hold(reason="A move.")
     with Pools.open(location, clock=Clock()) as pools:
