@@ -4,8 +4,8 @@ from typing import Any
 
 from wipgate.policy._leases import Presence, presence_of
 from wipgate.policy._tasks import Topics
-from wipgate.policy._time import require_zone
 
+from ..context import WithContext
 from ..protocol import Query
 from .address import Address
 from .wire import Statement, Wire
@@ -17,7 +17,7 @@ HELD = """SELECT (classid::bigint << 32) | objid::bigint FROM pg_locks
     AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"""
 
 
-class PostgresTransaction:
+class PostgresTransaction(WithContext):
     """A statement with no rows waits for the next query, or the commit, and shares its round trip."""
 
     def __init__(
@@ -32,14 +32,13 @@ class PostgresTransaction:
         writes: bool,
         answered: dict[Query, list[Any]],
     ) -> None:
-        self._wire, self._address, self._clock, self._writes = wire, address, clock, writes
+        self._wire, self._address, self._writes = wire, address, writes
         self._began_at, self._grace_seconds = began_at.astimezone(UTC), grace_seconds
+        self.begin_context(clock, self._began_at)
         self.format, self.changed = format, False
         self._has_turn = self._is_patient = False
         self._pending: list[Statement] = []
         self._answered = answered
-        self._now: datetime | None = None
-        self._known: dict[Query, list[Any]] = {}
         self._announced: set[tuple[str, str]] = set()
         self._held: set[int] | None = None
         self._absent: dict[str, datetime] | None = None
@@ -56,19 +55,6 @@ class PostgresTransaction:
             self._pending.append((sql, parameters))
         else:
             self.query(sql, parameters)
-
-    def once(self, query: Query) -> list[Any]:
-        if query not in self._known:
-            self._known[query] = self.query(*query)
-        return self._known[query]
-
-    def outdate(self, query: Query) -> None:
-        self._known.pop(query, None)
-
-    def now(self) -> datetime:
-        if self._now is None:
-            self._now = self._began_at if self._clock is None else require_zone(self._clock())
-        return self._now
 
     def is_leased(self, name: str) -> bool:
         if self._held is None:

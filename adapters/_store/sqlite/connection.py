@@ -2,16 +2,16 @@ import os
 import sqlite3
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from wipgate.policy._leases import Presence
 from wipgate.policy._tasks import Topics
-from wipgate.policy._time import require_zone
 
 from ..._system.leases import is_held, remove_lease
-from ..protocol import FORMAT_VERSION, LOCK_WAIT_SECONDS_MAX, Query, too_new
+from ..context import WithContext
+from ..protocol import FORMAT_VERSION, LOCK_WAIT_SECONDS_MAX, too_new
 from . import commit_counter, forks
 from .faults import DAMAGED, GARBLED, store_error
 
@@ -19,7 +19,7 @@ LEASES = "leases"
 APPLICATION_ID = int.from_bytes(b"wipg")
 
 
-class Connection:
+class Connection(WithContext):
     """One connection, and the transaction that runs on it. It serves one thread at a time."""
 
     def __init__(self, database: Path, identity: tuple[int, ...], clock: Callable[[], datetime] | None) -> None:
@@ -40,11 +40,10 @@ class Connection:
         self.announced: list[str] = []
         self.topics: set[str] = set()
         self._clock = clock
-        self._now: datetime | None = None
-        self._known: dict[Query, list[Any]] = {}
 
     def begin(self, statement: str) -> None:
-        self.announced, self.topics, self._now, self._known = [], set(), None, {}
+        self.announced, self.topics = [], set()
+        self.begin_context(self._clock)
         self.execute(statement)
 
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
@@ -55,19 +54,6 @@ class Connection:
 
     def execute(self, sql: str, parameters: Sequence[object] = ()) -> None:
         self.query(sql, parameters)
-
-    def once(self, query: Query) -> list[Any]:
-        if query not in self._known:
-            self._known[query] = self.query(*query)
-        return self._known[query]
-
-    def outdate(self, query: Query) -> None:
-        self._known.pop(query, None)
-
-    def now(self) -> datetime:
-        if self._now is None:
-            self._now = datetime.now(UTC) if self._clock is None else require_zone(self._clock())
-        return self._now
 
     def is_leased(self, name: str) -> bool | None:
         return is_held(os.path.join(self._leases, name))
