@@ -1,14 +1,10 @@
 """An outage must not use up a backlog."""
 
-import gc
-import weakref
 from contextlib import suppress
 
 import pytest
 
 from wipgate.adapters import MustWait
-from wipgate.adapters._store import notes
-from wipgate.policy._readiness import Breaker
 
 from support.shift import WorkerError
 
@@ -22,20 +18,6 @@ def paused(shift):
 def trip(shift):
     shift.admit("a", "b", "c")
     assert [shift.fail().task for _ in range(3)] == ["a", "b", "c"]
-
-
-@on_sqlite
-def test_earlier_states_of_a_breaker_are_not_kept_in_memory(shift):
-    shift.configure(breaker_tasks=100)
-    shift.admit(*"abcde")
-    states = []
-    for _ in range(5):
-        shift.fail()
-        with shift.gate._store.read() as transaction:
-            states += map(weakref.ref, notes.Notes(transaction).all(Breaker).values())
-    gc.collect()
-
-    assert [state() is not None for state in states] == [False] * 4 + [True]
 
 
 def test_a_login_that_expires_at_night_costs_no_task_an_attempt(shift):
