@@ -87,7 +87,8 @@ def test_no_text_of_the_library_names_a_flag_of_the_command_line():
         # A text of one word is an argument for another program, such as git.
         if isinstance(node, ast.Constant) and isinstance(node.value, str) and " " in node.value
         for flag in re.findall(r"--[a-z][a-z-]*", node.value)
-        if flag in flags and not any(text in node.value for text in OTHER_PROGRAMS)
+        # No method migrates a store, so that error gives the whole command.
+        if flag in flags and not any(text in node.value for text in (*OTHER_PROGRAMS, "wipgate store migrate"))
     ]
     assert "--repo" in flags
     assert named == []

@@ -104,7 +104,7 @@ def test_a_task_has_a_page_and_its_json(site, views):
 
     browser.open(site.url + "task?name=retry-webhooks")
     assert browser.evaluate("document.querySelector('.request').href") == "https://forge.example/git/acme/api/pulls/482"
-    assert browser.texts("#next-steps h2") == ["What to type it records a fact, so check that first"]
+    assert "once retry-webhooks is merged, record that" in browser.texts("#next-steps p")
 
 
 def test_the_log_pages_back_to_its_beginning_and_filters(site, views):
