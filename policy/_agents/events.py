@@ -14,6 +14,10 @@ class Events:
     def __init__(self) -> None:
         self._begun = bytearray()
 
+    @property
+    def is_amid_one(self) -> bool:
+        return bool(self._begun)
+
     def ended_by(self, line: bytes) -> list[object]:
         if self._begun and line.startswith((b" ", b"\t")):
             if len(self._begun) <= EVENT_BYTES_MAX:

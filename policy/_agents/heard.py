@@ -22,6 +22,8 @@ class Heard:
 
     used: Usage = Usage()
     sessions: Mapping[str, Usage] = field(factory=dict)
+    # Whether the last run has given its final event. None before any event.
+    final: bool | None = None
     error: str | None = None
     quota_spent: bool = False
     quota_until: datetime | None = None

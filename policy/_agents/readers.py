@@ -12,7 +12,9 @@ from attrs import evolve
 
 from .._amounts import parse_money, tokens_problem
 from .._time import time_of
+from .fields import one_line, part, text
 from .heard import Heard, Usage
+from .words import Words, of_claude, of_codex, of_gemini
 
 ERROR_CHARACTERS_MAX = 300
 
@@ -55,15 +57,15 @@ def _claude_result(heard: Heard, result: dict[object, object]) -> Heard:
     # After a crash its running totals are zero, whatever was used.
     if cost or result.get("subtype") != "error_during_execution":
         tokens = _claude_tokens(models) if isinstance(models, dict) else None
-        session = _text(result.get("session_id"))[:_SESSION_CHARACTERS_MAX]
+        session = text(result.get("session_id"))[:_SESSION_CHARACTERS_MAX]
         heard = heard.with_totals(session, Usage(cost=cost, tokens=tokens))
     match result:
         case {"is_error": True, "errors": [first, *_]}:
             error = _error(first)
         case {"is_error": True}:
             error = _error(result.get("result") or result.get("subtype"))
-        case {"result": str(text), "num_turns": 0} if text.startswith(_CLAUDE_BLOCKED):
-            error = _error(text)
+        case {"result": str(said), "num_turns": 0} if said.startswith(_CLAUDE_BLOCKED):
+            error = _error(said)
         case _:
             return evolve(heard, error=None)
     is_refused = result.get("api_error_status") == _TOO_MANY_REQUESTS
@@ -84,7 +86,7 @@ def _codex(heard: Heard, event: object, now: datetime) -> Heard:
                 counts = [usage.get("input_tokens"), usage.get("output_tokens")]
                 return heard.with_more(Usage(tokens=_tokens(counts, less=usage.get("cached_input_tokens", 0))))
         case {"type": "turn.failed", **turn}:
-            message = _text(_field(turn.get("error"), "message"))
+            message = text(part(turn.get("error"), "message"))
             return evolve(heard, error=_error(message), quota_spent=bool(_CODEX_SPENT.search(message)))
     return heard
 
@@ -110,22 +112,22 @@ def _gemini(heard: Heard, event: object, now: datetime) -> Heard:
 
 def _gemini_object(heard: Heard, whole: object, now: datetime) -> Heard:
     """The one object of the format `json`."""
-    if isinstance(models := _field(_field(whole, "stats"), "models"), dict):
-        usages = [_field(each, "tokens") for each in models.values()]
-        cached = _tokens([_field(each, "cached") for each in usages])
-        heard = heard.with_more(Usage(tokens=_tokens([_field(each, "total") for each in usages], less=cached)))
+    if isinstance(models := part(part(whole, "stats"), "models"), dict):
+        usages = [part(each, "tokens") for each in models.values()]
+        cached = _tokens([part(each, "cached") for each in usages])
+        heard = heard.with_more(Usage(tokens=_tokens([part(each, "total") for each in usages], less=cached)))
     match whole:
         case {"error": dict(error)}:
             return _gemini_failed(heard, error, now)
         case {"warnings": list(warnings), "response": ""}:
-            if blocks := [each for each in warnings if _text(each).startswith(_GEMINI_BLOCKED)]:
+            if blocks := [each for each in warnings if text(each).startswith(_GEMINI_BLOCKED)]:
                 return evolve(heard, error=_error(blocks[0]))
     return evolve(heard, error=None, quota_spent=False)
 
 
 def _gemini_failed(heard: Heard, error: object, now: datetime) -> Heard:
-    message, kind = (_text(_field(error, key)) for key in ("message", "type"))
-    is_refused = kind.endswith("QuotaError") or _field(error, "code") == _TOO_MANY_REQUESTS
+    message, kind = (text(part(error, key)) for key in ("message", "type"))
+    is_refused = kind.endswith("QuotaError") or part(error, "code") == _TOO_MANY_REQUESTS
     spent = is_refused or bool(_GEMINI_SPENT.search(message))
     return evolve(heard, error=_error(message), quota_spent=spent, quota_until=_gemini_reset(message, now))
 
@@ -137,17 +139,45 @@ def _gemini_reset(message: str, now: datetime) -> datetime | None:
     return now + timedelta(seconds=min(sum(float(count) * _UNIT_SECONDS[unit] for count, unit in parts), 10**9))
 
 
+def _claude_is_open(event: object) -> bool | None:
+    """Hooks and limits may still be told of after the result."""
+    match event:
+        case {"type": "result"}:
+            return False
+        case {"type": "assistant"} | {"type": "system", "subtype": "init"}:
+            return True
+    return None
+
+
+def _codex_is_open(event: object) -> bool | None:
+    match event:
+        case {"type": "turn.completed" | "turn.failed"}:
+            return False
+        case {"type": "thread.started" | "turn.started"}:
+            return True
+    return None
+
+
+def _gemini_is_open(event: object) -> bool | None:
+    return part(event, "type") not in ("result", None)
+
+
 class Agent(NamedTuple):
-    """`streaming` is the command with which it prints its stream."""
+    """`is_open` says whether an event shows a run at work or ends one, or None for neither.
+
+    `streaming` is the command with which it prints its stream.
+    """
 
     read: Callable[[Heard, object, datetime], Heard]
+    words: Callable[[object], Words | None]
+    is_open: Callable[[object], bool | None]
     streaming: str
 
 
 AGENTS = {
-    "claude": Agent(_claude, "claude -p --output-format stream-json --verbose"),
-    "codex": Agent(_codex, "codex exec --json"),
-    "gemini": Agent(_gemini, "gemini --output-format stream-json"),
+    "claude": Agent(_claude, of_claude, _claude_is_open, "claude -p --output-format stream-json --verbose"),
+    "codex": Agent(_codex, of_codex, _codex_is_open, "codex exec --json"),
+    "gemini": Agent(_gemini, of_gemini, _gemini_is_open, "gemini --output-format stream-json"),
 }
 
 
@@ -164,16 +194,7 @@ def _unix_time(seconds: object) -> datetime | None:
     return None
 
 
-def _field(record: object, key: str) -> object:
-    return record.get(key) if isinstance(record, dict) else None
-
-
-def _text(value: object) -> str:
-    return value if isinstance(value, str) else ""
-
-
 def _error(message: object) -> str:
     """One short line, since the store keeps it and the next attempt is told of it."""
-    start = _text(message)[:ERROR_CHARACTERS_MAX]
-    words = "".join(each if each.isprintable() else " " for each in start).split()
-    return f"The agent reported an error: {' '.join(words)}" if words else "The agent reported an error."
+    words = one_line(message, ERROR_CHARACTERS_MAX)
+    return f"The agent reported an error: {words}" if words else "The agent reported an error."

@@ -2,27 +2,67 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from typing import NamedTuple
 
-from .._queue import Ending
+from attrs import evolve
+
+from .._queue import REPORT_BYTES_MAX, Ending
 from .._refusal import shown
 from .._time import require_zone
 from .ending import with_heard
 from .events import Events
 from .heard import Heard
 from .readers import AGENTS
+from .words import Words
+
+# So many fit in a report, whatever they are.
+MESSAGE_CHARACTERS_MAX = REPORT_BYTES_MAX // 4
+
+
+class Told(NamedTuple):
+    """What one line of output has added.
+
+    Attributes:
+        is_event: Whether it ended one of the program's own events.
+        words: What the agent said and did, with its own line ends. Of a line that is no event, that line.
+    """
+
+    is_event: bool
+    words: str
 
 
 class Stream:
-    """One job's output. `heard` is what it has said so far."""
+    """One job's output. `heard` is what it has said so far, and `last_message` its model's last words."""
 
     def __init__(self, agent: str) -> None:
         if agent not in AGENTS:
             raise ValueError(f"agent must be one of {', '.join(AGENTS)}, not {shown(agent)}.")
-        self._read, self._events, self.heard = AGENTS[agent].read, Events(), Heard()
+        self._agent, self._events, self.heard = AGENTS[agent], Events(), Heard()
+        self.last_message, self._is_amid_message = "", False
 
-    def hear(self, line: bytes, now: datetime) -> None:
+    def hear(self, line: bytes, now: datetime) -> Told:
+        told = []
         for event in self._events.ended_by(line):
-            self.heard = self._read(self.heard, event, now)
+            if (words := self._agent.words(event)) is not None:
+                is_open = self._agent.is_open(event)
+                final = bool(self.heard.final) if is_open is None else not is_open
+                self.heard = evolve(self._agent.read(self.heard, event, now), final=final)
+                told.append(self._worded(words))
+        if told or self._events.is_amid_one:
+            return Told(bool(told), "".join(told))
+        return Told(False, self._worded(Words(did=(line.decode(errors="replace"),))))
+
+    def _worded(self, words: Words) -> str:
+        # JSON can hold half of a character, which no store takes.
+        said = words.said.encode(errors="replace").decode()
+        was_amid, self._is_amid_message = self._is_amid_message, words.is_piece
+        if words.is_piece:
+            self.last_message = ((self.last_message if was_amid else "") + said)[:MESSAGE_CHARACTERS_MAX]
+            return said
+        # Claude Code's result repeats its last message.
+        lines = [said] if said and said[:MESSAGE_CHARACTERS_MAX] != self.last_message else []
+        self.last_message = said[:MESSAGE_CHARACTERS_MAX] or self.last_message
+        return "\n" * was_amid + "".join(f"{line}\n" for line in (*lines, *words.did))
 
 
 def read_stream(agent: str, output: str | bytes | Iterable[str | bytes], ending: Ending, *, now: datetime) -> Ending:
@@ -39,7 +79,7 @@ def read_stream(agent: str, output: str | bytes | Iterable[str | bytes], ending:
     Example:
         >>> from datetime import UTC, datetime
         >>> from wipgate.policy.agents import read_stream
-        >>> from wipgate.policy.queue import Ending
+        >>> from wipgate.policy.queue import REPORT_BYTES_MAX, Ending
         >>> output = '{"type": "turn.failed", "error": {"message": "Please log in."}}'
         >>> read_stream("codex", output, Ending("succeeded"), now=datetime.now(UTC)).problem
         'The agent reported an error: Please log in.'
