@@ -30,6 +30,11 @@ def store_location() -> str | None:
     return click.get_current_context().find_root().params.get("store") if own is None else own
 
 
+def store_to_name(store: Store) -> str | None:
+    """For the commands that we print, if the caller named it."""
+    return None if store_location() is None else store.location
+
+
 def open_named_store() -> Store:
     return click.get_current_context().with_resource(closing(open_store(store_location(), None)))
 

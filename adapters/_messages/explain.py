@@ -1,6 +1,6 @@
 """An explanation as lines of text. A line that starts with `$` is a command."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from wipgate.policy import CapacityReason, to_wire
@@ -9,9 +9,10 @@ from wipgate.policy._pools import PoolReason
 from wipgate.policy._readiness import Action, Obstacle, Reason, Remedy
 
 from .budgets import describe_shortage
+from .commands import addressed
 from .decision import describe_condition, describe_decision
 from .reasons import REASONS, meaning_of, next_step
-from .remedies import commands_of, edits_of, in_a_line, offers, words_of
+from .remedies import commands_of, edits_of, for_store, in_a_line, offers, words_of
 from .text import first_few, moment, plural
 
 NAMES_SHOWN = 8
@@ -33,33 +34,36 @@ _WAITS: dict[str, str] = {
 }
 
 
-def describe_task(found: TaskExplanation) -> Iterator[str]:
+def describe_task(found: TaskExplanation, store: str | None) -> Iterator[str]:
+    def lines(obstacles: Iterable[Obstacle]) -> list[str]:
+        return [line for each in obstacles for line in _obstacle(each, found, store)]
+
     yield f"{found.task}: {found.answer.replace('_', ' ')}"
-    yield from _section("Obstacles", [line for each in found.obstacles for line in _obstacle(each, found)])
-    notes = [line for each in found.notes if each.reason not in found._unused for line in _obstacle(each, found)]
+    yield from _section("Obstacles", lines(found.obstacles))
+    notes = lines(each for each in found.notes if each.reason not in found._unused)
     if found.capacity is not None and found.capacity.exception:
         notes.append(f"capacity: {describe_decision(found.capacity)}")
     yield from _section("Notes, which stop no start", notes)
-    yield from _ways(found.ways_out)
+    yield from _ways(found.ways_out, store)
     if found.unresolved:
         reasons = ", ".join(dict.fromkeys(each.reason for each in found.unresolved))
         yield from ("", f"No way out is offered: no step can be proved to clear {reasons}.")
         hidden = [each for each in found.unresolved if each not in found.obstacles]
-        yield from _section("Behind the obstacles above", [line for each in hidden for line in _obstacle(each, found)])
+        yield from _section("Behind the obstacles above", lines(hidden))
 
 
-def describe_run(found: RunExplanation) -> Iterator[str]:
+def describe_run(found: RunExplanation, store: str | None) -> Iterator[str]:
     why = f": {_PLACES[found.place]}" if found.place in _PLACES else ""
     yield f"{found.run} ({found.repository}, pool {found.pool}): {found.answer.replace('_', ' ')}{why}"
     yield from _section("Obstacles", [f"{each.reason}: {_wait(each)}" for each in found.obstacles])
-    yield from _ways(found.ways_out)
+    yield from _ways(found.ways_out, store)
 
 
-def wire_with_commands(found: TaskExplanation | RunExplanation) -> dict[str, Any]:
+def wire_with_commands(found: TaskExplanation | RunExplanation, store: str | None = None) -> dict[str, Any]:
     wire: dict[str, Any] = to_wire(found)
     for way, written in zip(found.ways_out, wire["ways_out"], strict=True):
         for step, fields in zip(way.steps, written["steps"], strict=True):
-            fields["commands"] = commands_of(step)
+            fields["commands"] = _commands(step, store)
     return wire
 
 
@@ -83,7 +87,7 @@ def _wait(each: Obstacle) -> str:
     )
 
 
-def _obstacle(each: Obstacle, found: TaskExplanation) -> Iterator[str]:
+def _obstacle(each: Obstacle, found: TaskExplanation, store: str | None) -> Iterator[str]:
     more = [describe_shortage(each.budget)] if each.budget else []
     more += [f"until {moment(each.retry_at)}"] if each.retry_at else []
     meaning, details = meaning_of(each.reason), "; ".join(filter(None, [_names(each.subjects), each.detail, *more]))
@@ -94,23 +98,27 @@ def _obstacle(each: Obstacle, found: TaskExplanation) -> Iterator[str]:
     elif each.reason not in REASONS and found.capacity is not None:
         meaning = describe_condition(CapacityReason(each.reason), found.capacity)
     yield f"{each.reason}: {meaning}{f' ({details})' if details else ''}"
-    steps = list(map(in_a_line, offers(each._remedies))) or [next_step(each.reason, found.task, found.phase)]
-    yield from (f"  next: {step}" for step in steps)
+    steps = list(map(in_a_line, for_store(offers(each._remedies), store)))
+    yield from (f"  next: {step}" for step in steps or [next_step(each.reason, found.task, found.phase)])
 
 
-def _ways(ways: Sequence[WayOut]) -> Iterator[str]:
+def _ways(ways: Sequence[WayOut], store: str | None) -> Iterator[str]:
     for number, way in enumerate(ways, 1):
         title = f"Way out {number} of {len(ways)}" if len(ways) > 1 else "Way out"
         actions = [step.action for step in way.steps]
         gist = [words.format(plural(n, _NOUNS[each])) for each, words in _ENDINGS.items() if (n := actions.count(each))]
         gist += [words for each, words in _TITLES.items() if each in actions]
-        lines = [line for step in way.steps for line in _step(step)]
+        lines = [line for step in way.steps for line in _step(step, store)]
         yield from _section(f"{title}: {' and '.join(gist)}" if gist else title, lines)
 
 
-def _step(step: Remedy) -> Iterator[str]:
+def _step(step: Remedy, store: str | None) -> Iterator[str]:
     yield words_of(step)
     yield from (f"  {each}" for each in edits_of(step))
-    yield from (f"  $ {each}" for each in commands_of(step))
+    yield from (f"  $ {each}" for each in _commands(step, store))
     if step.exception:
-        yield f"or, with no edit of a file: {commands_of(Remedy(Action.ALLOW, step.exception['task']))[0]}"
+        yield f"or, with no edit of a file: {_commands(Remedy(Action.ALLOW, step.exception['task']), store)[0]}"
+
+
+def _commands(step: Remedy, store: str | None) -> list[str]:
+    return [addressed(each, store) for each in commands_of(step)]

@@ -488,6 +488,19 @@ def test_they_reach_a_store_with_an_awkward_name_from_another_folder(tmp_path, c
 
 
 @pytest.mark.sqlite_only
+def test_the_commands_of_explain_name_the_store_too(factory, gate, store, cli, monkeypatch):
+    MOVED["escalated"][0](factory, "t")
+    monkeypatch.setenv("WIPGATE_STORE", str(factory.folder / "another"))
+    (way,) = cli("explain", "t", "--json", "--store", store).json["ways_out"]
+    (line,) = way["steps"][0]["commands"]
+    text = cli("explain", "t", "--store", store).out
+    assert f"then retry it: {line}\n" in text
+    assert f"$ {line}\n" in text
+    assert cli(*words_of(line)).status == 0
+    assert situation(gate, "t") == FREE
+
+
+@pytest.mark.sqlite_only
 def test_work_that_has_not_started_is_never_offered_as_merged(factory, gate):
     factory.admit("admitted")
     gate.register("registered")

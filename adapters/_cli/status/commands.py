@@ -10,10 +10,10 @@ from ..._files.paths import replaceable
 from ..._files.write import write_file
 from ..._gate.gate import Gate
 from ..._gate.status import read_status
-from ..opening import open_named_store
+from ..opening import open_named_store, store_to_name
 from ..options import command, forge_address_options, now_option
 from ..output import show, wants_json, warn
-from .story import pasteable, store_to_name
+from .story import pasteable
 from .text import ROWS_SHOWN, show_status
 
 

@@ -17,7 +17,7 @@ from ..._messages.remedies import for_store
 from ..._messages.story import describe_event, describe_task
 from ..._store.protocol import Store
 from ..._system.child import dying_of_interrupt
-from ..opening import open_gate, open_named_store, store_location
+from ..opening import open_gate, open_named_store, store_to_name
 from ..options import command, instant_or_span, now_option, task_argument
 from ..output import say, wants_json
 from ..output import show as print_answer
@@ -52,10 +52,6 @@ def show(task: str, now: datetime | None) -> None:
     store = open_named_store()
     found = pasteable(store, store_to_name(store), task, now=now)
     print_answer(found, lambda _: list(map(say, describe_task(found))))
-
-
-def store_to_name(store: Store) -> str | None:
-    return None if store_location() is None else store.location
 
 
 def pasteable(store: Store, named: str | None, task: str, *, now: datetime | None = None) -> TaskDetails:

@@ -1,17 +1,22 @@
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime
+from typing import TypeVar
 
 import click
 
 from wipgate.policy._explain import Answer, RunExplanation, TaskExplanation
 
 from ..._errors import InputError
+from ..._gate.gate import Gate
 from ..._messages.explain import describe_run, describe_task, wire_with_commands
+from ..._store.protocol import Store
 from .. import exits
-from ..opening import open_gate, open_pools
+from ..opening import open_named_store, store_to_name
 from ..options import command, now_option, repository_option
 from ..output import emit_json, say, wants_json
+
+Found = TypeVar("Found", TaskExplanation, RunExplanation)
 
 _EXITS = {
     Answer.MAY_START: exits.DONE,
@@ -32,28 +37,30 @@ def explain(task: str | None, run: str | None, repository: str | None, now: date
     Exits 0 if it may start, 75 if it must wait, and 3 if there is nothing to start.
     """
     if run is not None and task is None and repository is None:
-        return _explain_run(run, now)
+        return _explain_run(open_named_store(), run, now)
     if task is None or run is not None:
         raise click.UsageError("Give either a task, or --run alone")
+    store = open_named_store()
     try:
-        found = open_gate().explain(task, repository=repository, now=now)
+        found = Gate(store).explain(task, repository=repository, now=now)
     except InputError as error:
         # The pools need no configuration, so a store without one may still have the run.
         if error.code in ("unknown_task", "not_configured") and repository is None and re.fullmatch(r"r-[0-9]+", task):
-            return _explain_run(task, now)
+            return _explain_run(store, task, now)
         raise
-    return _answer(found, describe_task(found))
+    return _answer(found, describe_task, store_to_name(store))
 
 
-def _explain_run(run: str, now: datetime | None) -> int:
-    found = open_pools().explain(run, now=now)
-    return _answer(found, describe_run(found))
+def _explain_run(store: Store, run: str, now: datetime | None) -> int:
+    from ..._pools.pools import Pools
+
+    return _answer(Pools(store).explain(run, now=now), describe_run, store_to_name(store))
 
 
-def _answer(found: TaskExplanation | RunExplanation, lines: Iterable[str]) -> int:
+def _answer(found: Found, describe: Callable[[Found, str | None], Iterable[str]], store: str | None) -> int:
     if wants_json():
-        emit_json(wire_with_commands(found))
+        emit_json(wire_with_commands(found, store))
     else:
-        for line in lines:
+        for line in describe(found, store):
             say(line)
     return _EXITS[found.answer]
