@@ -112,7 +112,7 @@ def record_end(store: Store, dispatch: str, ending: Ending) -> Task:
         breakers, quota = noted.all(Breaker), list(noted.all(Reading).values())
         facts = Facts(now=now, snapshot=Snapshot.of(), config=config, breakers=breakers, quota=quota)
         known = {task.name: task}
-        for name in {each.task for breaker in breakers.values() for each in breaker.failures} - {task.name}:
+        for name in {each.task for breaker in breakers.values() for each in breaker.everyone} - {task.name}:
             # One damaged record must not keep every job from ending.
             with suppress(StoreError):
                 known[name] = known_task(transaction, name)

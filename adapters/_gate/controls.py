@@ -10,7 +10,7 @@ from wipgate.policy import _tasks as rules
 from wipgate.policy._amounts import Money
 from wipgate.policy._config import Revision, revise
 from wipgate.policy._names import repository_name, task_name
-from wipgate.policy._queue import check_feedback
+from wipgate.policy._queue import check_feedback, resumed
 from wipgate.policy._readiness import Breaker, Reading, check_kind, new_reading
 from wipgate.policy._status import HoldStatus, hold_statuses
 from wipgate.policy._tasks import Allowance, Hold, Task, TaskSummary, Until
@@ -93,7 +93,8 @@ def resume_kind(store: Store, kind: str) -> None:
     with store.write() as transaction:
         in_force(store, transaction)
         accepted(check_kind(kind, revisions.newest_first(transaction)))
-        save(store, transaction, Update(kind, notes.Notes(transaction).all(Breaker).get(kind), None))
+        breaker = notes.Notes(transaction).all(Breaker).get(kind)
+        save(store, transaction, Update(kind, breaker, resumed(breaker)))
 
 
 def holds(store: Store, task: str | None, repository: str | None) -> tuple[HoldStatus, ...]:

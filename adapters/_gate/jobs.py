@@ -152,14 +152,16 @@ class Job:
             self._ended, ending = True, self._ending
         stop = Stop.DEADLINE if time.monotonic() >= self._deadline else Stop.CANCEL if self.cancelled else None
         if stop is not None or error is not None:
-            outcome = outcome_of_command(stop, 1, queued=True, told_to_end=not isinstance(error, Exception | None))
-            problem = _problem(error) if isinstance(error, Exception) else ending.problem
+            # An interrupt or a cancelled coroutine comes from outside. `sys.exit` is the block's own doing.
+            own = error if isinstance(error, Exception | SystemExit) else None
+            outcome = outcome_of_command(stop, 1, queued=True, told_to_end=error is not own)
+            problem = ending.problem if own is None else _problem(own)
             ending = evolve(ending, outcome=outcome, problem=problem)
         ending = with_head(self._store, self._assignment, ending)
         retrying(partial(record_end, self._store, self.dispatch, ending), WHILE_AWAY)
 
 
-def _problem(error: Exception) -> str:
+def _problem(error: BaseException) -> str:
     """A file's name in it may be no valid Unicode, and the next attempt's feedback must be."""
     return f"{type(error).__name__}: {error}"[:PROBLEM_LETTERS_MAX].encode(errors="backslashreplace").decode()
 

@@ -23,7 +23,7 @@ from .._errors import WipgateError
 from .._store.protocol import LOOK_AGAIN_SECONDS, Store
 from .._store.retry import WHATEVER_FAILS, WHILE_AWAY, retrying
 from .._system.background import deadline_after
-from .._system.child import CannotEnter, Child, Spawning, forwarding_signals, handling
+from .._system.child import CannotEnter, Child, Spawning, forwarding_signals, handling, own_group
 from .._system.doorbell import Doorbell
 from .._system.watch import Watched, watch_command
 from .attending import Attendant, is_cancelled, record_end
@@ -112,7 +112,8 @@ class Runner:
                 return site.finish(with_heard(self._ending(site, child, watched), listener.heard()))
         except CannotEnter as error:
             # The fault is this task's alone, so it must not end the work on the others.
-            return Ending(JobOutcome.FAILED, problem=str(error), result=JobResult(cost=Decimal(0), tokens=0))
+            free = JobResult(cost=Decimal(0), tokens=0)
+            return Ending(JobOutcome.FAILED, problem=str(error), result=free, rejected=True)
         except (WipgateError, OSError) as error:
             # A launch that is refused, or cannot reach the store, has left nothing to give back.
             if not child.spawned and (site or isinstance(error, OSError)):
@@ -137,7 +138,7 @@ class Runner:
                 bell=stopper.bell,
                 look_seconds=LOOK_AGAIN_SECONDS,
                 on_spawn=partial(self._note_spawn, child),
-                **site.spawning | Spawning(stdout=stdout),
+                **site.spawning | Spawning(stdout=stdout, process_group=own_group() if attendant.queued else None),
             )
 
     def _note_spawn(self, child: Child, process: ProcessId) -> None:

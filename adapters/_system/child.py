@@ -55,10 +55,16 @@ class Spawning(TypedDict, total=False):
     stdin: int | None
     stdout: int | None
     stderr: int | None
+    process_group: int | None
+
+
+def own_group() -> int | None:
+    """A `process_group` from which a script's `kill 0` does not reach us. At a terminal, it must be ours."""
+    return None if _in_foreground() else 0
 
 
 class Child:
-    """A command in our own process group. A signal that comes before it runs is kept for it.
+    """A command, by default in our own process group. A signal that comes before it runs is kept for it.
 
     If it `is_sole`, this process is there for it alone, and so may take over its signals and its orphans.
     """

@@ -1,6 +1,6 @@
 """Which job goes next, and what its end means for its task and its worker kind."""
 
-from .attempts import attempt_of, begin_trial, refund
+from .attempts import attempt_of, begin_trial, refund, resumed
 from .backlog import Backlog, Candidate
 from .changes import Changes, updates_of
 from .choice import Terms, Unread, choose, take, take_next

@@ -8,12 +8,12 @@ from typing import NamedTuple
 from attrs import evolve
 from returns.result import Result, Success
 
-from .._readiness import PROBED, Case, Facts, judge, obstacles, reserve, retry_at, waiting_step
+from .._readiness import PROBED, Case, Facts, FailedAttempt, judge, obstacles, reserve, retry_at, waiting_step
 from .._refusal import Refusal, refuse, shown
 from .._tasks import Attendance, CloseOn, Delivery, Phase, Step, StepStatus, Task, attend, deadline_of, standing
 from .._time import instant
 from .._update import Update
-from .attempts import begin_trial
+from .attempts import begin_trial, is_to_blame
 from .backlog import Backlog, Listed, in_turn
 from .changes import Changes, with_breaker
 from .endings import check_close_on
@@ -125,17 +125,29 @@ def take(
 
 
 def _first_to_go(cases: Iterable[Case]) -> Case | None:
-    """`cases` are in the queue's order. A breaker's trial goes to the task that was tried longest ago, or never."""
+    """`cases` are in the queue's order. Where a kind is in doubt, the job goes that will say most about it.
+
+    That is a task with a clean record. Failing that, it is the one tried longest ago, and those to blame come last.
+    """
     startable = filter(can_go, cases)
-    if (first := next(startable, None)) is None or not is_trial(first):
+    if (first := next(startable, None)) is None or not _is_in_doubt(first):
         return first
-    tried = []
+    doubted = []
     for case in chain([first], startable):
         if case.kind == first.kind:
-            if not case.task.dispatches:
+            if not _is_in_doubt(case):
                 return case
-            tried.append(case)
-    return min(tried, key=lambda case: instant(case.task.dispatches[-1].at))
+            doubted.append(case)
+    return min(doubted, key=lambda case: (is_to_blame(case.task, case.role), instant(case.task.dispatches[-1].at)))
+
+
+def _is_in_doubt(case: Case) -> bool:
+    """Whether its failure now could as well be its own as its kind's, and so would tell nothing."""
+    if (breaker := case.facts.breakers.get(str(case.kind))) is None or not case.task.dispatches:
+        return False
+    if is_trial(case) or FailedAttempt(case.task.name, str(case.role)) in breaker.suspects:
+        return True
+    return bool(breaker.suspects) and is_to_blame(case.task, case.role)
 
 
 def is_trial(case: Case) -> bool:

@@ -12,12 +12,24 @@ from .._names import role_of
 from .._readiness import INDEPENDENT_ROLES, Breaker
 from .._refusal import Refusal
 from .._tasks import Attendance, CloseOn, Dispatch, JobEnd, JobEvent, JobOutcome, Outcome, Task, Verdict, is_closed
-from .attempts import Ended, deferred, escalated, failed, use_attempt
+from .attempts import (
+    DEFERRAL_LIMIT,
+    TRIAL_LIMIT,
+    Ended,
+    deferred,
+    escalated,
+    failed,
+    interrupted,
+    is_to_blame,
+    suspecting,
+    use_attempt,
+)
 from .result import JobResult
 
 # The codes that the queue escalates with.
 WORKER_BLOCKED = "worker_blocked"
 CANCELLED = "cancelled"
+AGENT_DID_NOT_EXIT = "agent_did_not_exit"
 
 FAILURES = frozenset({JobOutcome.FAILED, JobOutcome.TIMED_OUT, JobOutcome.LOST})
 
@@ -36,6 +48,8 @@ class Ending:
         problem: In words, how it failed.
         result: What it said of itself.
         head: The commit that its task's checkout is at, if it has one.
+        rejected: Whether it failed only by a check of what it left or needed, which says nothing against its kind.
+        did_not_exit: Whether its agent gave a successful final event, and then had to be ended.
     """
 
     outcome: JobOutcome = field(converter=_outcome)
@@ -43,6 +57,8 @@ class Ending:
     problem: str | None = field(default=None, kw_only=True)
     result: JobResult = field(factory=JobResult, kw_only=True)
     head: str | None = field(default=None, kw_only=True)
+    rejected: bool = field(default=False, kw_only=True)
+    did_not_exit: bool = field(default=False, kw_only=True)
 
 
 def check_close_on(close_on: CloseOn | None) -> CloseOn | None:
@@ -59,6 +75,7 @@ def ending_of(outcome: JobOutcome, exit_status: int, result: Result[JobResult, R
         JobOutcome.FAILED if outcome is JobOutcome.SUCCEEDED else outcome,
         exit_status=exit_status,
         problem=result.failure().message,
+        rejected=outcome is JobOutcome.SUCCEEDED,
     )
 
 
@@ -70,6 +87,18 @@ def unless_quota_is_spent(ending: Ending) -> Ending:
     return ending
 
 
+def unless_task_is_to_blame(task: Task, job: Dispatch, ending: Ending, now: datetime) -> Ending:
+    """Where others succeed, a spent quota that names no reset is the task's own failure, as for too long a context."""
+    is_doubted = job.runs_from_queue and ending.outcome is not JobOutcome.SUCCEEDED and not _knows_reset(ending, now)
+    if ending.result.quota_spent and is_doubted and is_to_blame(task, job.role):
+        return evolve(ending, result=evolve(ending.result, quota_spent=False, quota_until=None))
+    return ending
+
+
+def _knows_reset(ending: Ending, now: datetime) -> bool:
+    return ending.result.quota_until is not None and now < ending.result.quota_until
+
+
 def end_job(
     task: Task, job: Dispatch, ending: Ending, breaker: Breaker | None, settings: QueueSettings, now: datetime
 ) -> Ended:
@@ -78,7 +107,6 @@ def end_job(
     if (attended := (job := task.dispatch(job.id) or job).attended) is None or job not in task.dispatches:
         return Ended(task, breaker)
     task = tasks.link(task, branch=ending.result.branch, pull_request=ending.result.pull_request).unwrap()
-    has_worked = ending.outcome is JobOutcome.SUCCEEDED
     ending = unless_quota_is_spent(_judged(task, job, attended, ending))
     task = _ended(task, job, attended, ending, now)
     if not attended.queued:
@@ -89,18 +117,25 @@ def end_job(
         breaker = evolve(breaker, trial=None)
     match ending.outcome:
         case JobOutcome.SUCCEEDED:
-            return Ended(_followed_up(task, job, attended, ending, now), None)
+            blamed = breaker.everyone if breaker else ()
+            return Ended(_followed_up(task, job, attended, ending, now), None, blamed=blamed)
         case _ if attended.cancelling:
             # Also one that failed before it heard of its cancellation must not be tried again.
             return Ended(escalated(task, CANCELLED, now), breaker)
+        case JobOutcome.TIMED_OUT if ending.did_not_exit:
+            # Its work may be done, and must not be paid for again.
+            return Ended(escalated(task, AGENT_DID_NOT_EXIT, now), breaker)
         case JobOutcome.CANCELLED:
-            return Ended(task, breaker)
+            return Ended(interrupted(task, job, now, DEFERRAL_LIMIT), breaker)
         case JobOutcome.DEFERRED:
-            # A spent quota pauses the whole kind, for days perhaps, so the task needs no delay and no limit of its own.
-            task = task if ending.result.quota_spent and settings.breaker_seconds else deferred(task, job, now)
-            return Ended(task, evolve(breaker, paused_at=now) if breaker and is_trial else breaker)
-        case _ if has_worked:
-            # This failure says nothing against its kind.
+            breaker = evolve(breaker, paused_at=now) if breaker and is_trial else breaker
+            if not ending.result.quota_spent:
+                return Ended(deferred(task, job, now), breaker)
+            # A reset that is named is believed once. After that, as with none, another task tries first.
+            is_believed = _knows_reset(ending, now) and task.setback(job.role) is None
+            breaker = breaker if is_believed else suspecting(breaker, task, job)
+            return Ended(interrupted(task, job, now, TRIAL_LIMIT), breaker)
+        case _ if ending.rejected:
             return Ended(use_attempt(task, job, settings, now), breaker)
     return failed(task, job, breaker, settings, now, is_trial=is_trial)
 
@@ -121,7 +156,7 @@ def _judged(task: Task, job: Dispatch, attended: Attendance, ending: Ending) -> 
         problem = "It passed, but git cannot read the head of its checkout."
     else:
         return ending
-    return evolve(ending, outcome=JobOutcome.FAILED, problem=problem)
+    return evolve(ending, outcome=JobOutcome.FAILED, problem=problem, rejected=True)
 
 
 def _ended(task: Task, job: Dispatch, attended: Attendance, ending: Ending, now: datetime) -> Task:

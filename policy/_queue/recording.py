@@ -10,9 +10,9 @@ from .._names import commit_problem
 from .._readiness import Facts, Reading, lapses_at, queue_settings, spent_quota
 from .._refusal import Refusal, refuse, shown
 from .._tasks import Task, link
-from .attempts import refund
+from .attempts import blame, refund
 from .changes import Changes, with_breaker
-from .endings import Ending, end_job
+from .endings import Ending, end_job, unless_task_is_to_blame
 from .result import text_problem
 
 
@@ -21,6 +21,7 @@ def record_end(tasks: Iterable[Task], facts: Facts, dispatch: str, ending: Endin
 
     A success moves its task on. A failure uses an attempt and delays the next, until the task is escalated. Failures
     of several tasks open their kind's breaker, and give those attempts back. A spent quota pauses the kind.
+    A task that fails where another then succeeds is to blame: it gets nothing back, and pauses nothing.
 
     Args:
         tasks: The open tasks, and the job's own. Only that and those named in its kind's `Breaker` are needed.
@@ -40,11 +41,13 @@ def record_end(tasks: Iterable[Task], facts: Facts, dispatch: str, ending: Endin
     (task, job), settings = found[0], queue_settings(facts.in_force or facts.config)
     if job not in task.dispatches:
         return Success(Changes({}, facts.breakers, facts.quota))
+    ending = unless_task_is_to_blame(task, job, ending, facts.now)
     ended = end_job(task, job, ending, facts.breakers.get(job.kind), settings, facts.now)
     after = {task.name: ended.task}
-    for attempt in ended.refunds:
-        if other := after.get(attempt.task, known.get(attempt.task)):
-            after[other.name] = refund(other, attempt.role, facts.now)
+    for rule, attempts in ((refund, ended.refunds), (blame, ended.blamed)):
+        for attempt in attempts:
+            if other := after.get(attempt.task, known.get(attempt.task)):
+                after[other.name] = rule(other, attempt.role, facts.now)
     is_spent = ending.result.quota_spent and job.attended
     return Success(
         Changes(

@@ -1,7 +1,7 @@
 """Which jobs a caller may take."""
 
 from collections.abc import Callable, Iterable
-from itertools import chain
+from itertools import chain, islice
 
 from attrs import evolve, field, frozen
 from returns.pipeline import is_successful
@@ -10,7 +10,7 @@ from returns.result import Result, Success
 from .._config import Config
 from .._names import checked, repository_name, several
 from .._readiness import Case, Facts, case_of, check_kind, obstacles
-from .._refusal import Refusal, failure
+from .._refusal import Refusal, failure, refuse
 from .._tasks import DEFAULT_EXECUTOR, ROLES, Profile, Task, open_roles
 
 
@@ -71,11 +71,18 @@ def check_selection(selection: Selection, configs: Callable[[], Iterable[Config]
     checks = [
         *map(repository_name, selection.repositories),
         *(checked("role", role, _role_problem(role)) for role in selection.roles),
-        *(check_kind(kind, configs()) for kind in selection.kinds),
+        *(_check_in_force(kind, configs) for kind in selection.kinds),
     ]
     if refused := [check for check in checks if not is_successful(check)]:
         return failure(refused[0].failure())
     return Success(evolve(selection, repositories=[name.lower() for name in selection.repositories]))
+
+
+def _check_in_force(kind: str, configs: Callable[[], Iterable[Config]]) -> Result[str, Refusal]:
+    found = check_kind(kind, islice(configs(), 1))
+    if is_successful(found) or not is_successful(check_kind(kind, configs())):
+        return found
+    return refuse("unknown_kind", f"{found.failure().message} An earlier configuration had it, but it is gone.")
 
 
 def _role_problem(role: str) -> str | None:

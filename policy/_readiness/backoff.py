@@ -15,7 +15,7 @@ PAUSE_FACTOR_MAX = 12
 
 @frozen
 class FailedAttempt:
-    """An attempt that a task's `role` has used, and gets back if the fault proves to be its worker kind's."""
+    """A failure of a task's `role`, which may yet prove to be its worker kind's fault."""
 
     task: str
     role: str
@@ -28,6 +28,7 @@ class Breaker:
     Attributes:
         kind: The worker kind.
         failures: The attempts that failed since its last success, while it is not yet open.
+        suspects: The other jobs that failed since then, which have no attempt to get back. Others go before them.
         paused_at: When its present pause began; None while it is not open.
         failed_trials: How many trials have failed since it opened.
         trial: The lease of the job that is its trial.
@@ -35,13 +36,21 @@ class Breaker:
 
     kind: str
     failures: tuple[FailedAttempt, ...] = field(default=(), metadata=OPTIONAL)
+    suspects: tuple[FailedAttempt, ...] = field(default=(), metadata=OPTIONAL)
     paused_at: datetime | None = field(default=None, metadata=OPTIONAL)
     failed_trials: int = field(default=0, metadata=OPTIONAL)
     trial: str | None = field(default=None, metadata=OPTIONAL)
 
+    @property
+    def everyone(self) -> tuple[FailedAttempt, ...]:
+        """All that have failed since its last success, each once."""
+        return tuple(dict.fromkeys((*self.suspects, *self.failures)))
 
-def next_attempt_at(setback: Setback, settings: QueueSettings) -> datetime:
-    return setback.at + _doubled(settings.retry_seconds, setback.delays - 1, DELAY_FACTOR_MAX)
+
+def delayed_until(setback: Setback, settings: QueueSettings, now: datetime) -> datetime | None:
+    """None if it may be tried now."""
+    end = setback.at + _doubled(settings.retry_seconds, setback.delays - 1, DELAY_FACTOR_MAX)
+    return end if setback.delays and is_within(setback.at, end, now) else None
 
 
 def next_trial_at(breaker: Breaker, settings: QueueSettings) -> datetime | None:
@@ -54,7 +63,14 @@ def next_trial_at(breaker: Breaker, settings: QueueSettings) -> datetime | None:
 def is_paused(breaker: Breaker, settings: QueueSettings, free_leases: Collection[str], now: datetime) -> bool:
     """An open breaker lets one trial through after each pause."""
     on_trial = breaker.trial is not None and breaker.trial not in free_leases
-    return (until := next_trial_at(breaker, settings)) is not None and (on_trial or now < until)
+    if breaker.paused_at is None or (until := next_trial_at(breaker, settings)) is None:
+        return False
+    return on_trial or is_within(breaker.paused_at, until, now)
+
+
+def is_within(start: datetime, end: datetime, now: datetime) -> bool:
+    """If the clock has stepped back past the start of a wait, that is over: it must not last longer than it was set."""
+    return start <= now < end
 
 
 def _doubled(seconds: float, times: int, factor_max: int) -> timedelta:

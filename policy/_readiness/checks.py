@@ -22,7 +22,7 @@ from .._tasks import (
     unended_jobs,
 )
 from . import remedies
-from .backoff import next_attempt_at, next_trial_at
+from .backoff import delayed_until, next_trial_at
 from .executor import ExecutorState, identities, is_wrong_caller
 from .facts import Case, checkout_to_read, failing_kinds, is_spent, known_refill, quota_back_at
 from .limits import CAPACITY
@@ -120,7 +120,7 @@ def earlier_jobs_running(case: Case) -> list[str]:
 def _next_attempt(case: Case) -> datetime | None:
     """While that lies ahead."""
     setback = case.task.setback(case.role)
-    return due if setback and case.facts.now < (due := next_attempt_at(setback, case.settings)) else None
+    return delayed_until(setback, case.settings, case.facts.now) if setback else None
 
 
 def _next_trial(case: Case) -> datetime | None:

@@ -7,7 +7,7 @@ from attrs import Factory, field, frozen
 
 from .._budgets import Books, BudgetUse, Ledger, budgets_of
 from .._capacity import Decision, Snapshot, decide_capacity
-from .._config import PER_TASK, Config, QueueSettings, roster_of
+from .._config import PER_TASK, Config, QueueSettings, WorkerKind, roster_of
 from .._tasks import (
     Allowance,
     Binding,
@@ -198,14 +198,15 @@ def case_of(
             role = None
         planned = next((each.kind for each in task.plan if (each.role, each.fix_round) == (role, fix_round)), None)
 
-    room = {} if facts.config is None else headroom(roster_of(facts.config), facts.quota, facts.now)
+    room = headroom(_roster(facts, launching, queued=queued), facts.quota, facts.now)
     eligible = [kind for kind in room if kind not in task.inputs.exclude_kinds and (not kinds or kind in kinds)]
     usable = [kind for kind in eligible if not is_exhausted(room[kind])]
     barred = failing_kinds(facts) if queued and facts.breakers else ()
     # A job that is being launched was charged when it was reserved.
     shortages = {} if launching else _shortages(task, facts, role, [*eligible, planned] if planned else eligible)
     free = [kind for kind in usable if kind not in barred and kind not in shortages]
-    if planned not in free and (kinds is not None or (free and planned in (*barred, *shortages))):
+    is_gone = queued and planned not in room
+    if planned not in free and (kinds is not None or is_gone or (free and planned in (*barred, *shortages))):
         planned = None
     probe = facts.executors.get(task.inputs.executor)
     return Case(
@@ -227,6 +228,15 @@ def case_of(
         eligible=eligible,
         shortages=shortages,
     )
+
+
+def _roster(facts: Facts, launching: Dispatch | None, *, queued: bool) -> Sequence[WorkerKind]:
+    """A task keeps the kinds that it started under, but the queue plans among those in force, which its workers are."""
+    if facts.config is None:
+        return ()
+    own = roster_of(facts.config)
+    is_newer = launching is not None and all(kind.name != launching.kind for kind in own)
+    return roster_of(facts.in_force) if facts.in_force and (queued or is_newer) else own
 
 
 def _shortages(task: Task, facts: Facts, role: str | None, kinds: Iterable[str]) -> dict[str, list[BudgetUse]]:
@@ -257,7 +267,7 @@ def capacity_of(task: Task, facts: Facts, snapshot: Snapshot, config: Config | N
 
 def exhausting(case: Case, kind: str) -> list[Reading]:
     """The readings that each exhaust the account of `kind`."""
-    kinds, now = roster_of(case.facts.config or Config()), case.facts.now
+    kinds, now = _roster(case.facts, case.launching, queued=case.queued), case.facts.now
     found = (each for each in case.facts.quota if is_exhausted(headroom(kinds, [each], now)[kind]))
     return sorted(found, key=lambda each: each.kind)
 

@@ -13,6 +13,7 @@ from .._refusal import Refusal, refuse, shown
 from .._tasks import Delivery, Dispatch, Task, Until, end_time
 from .._time import is_fresh, require_zone
 from .._wire import OPTIONAL, Versioned
+from .backoff import is_within
 
 FRESH_SECONDS = 900
 RESET_MAX = timedelta(days=8)
@@ -64,11 +65,12 @@ def spent_quota(
     """What a job has found. A reset that is unknown or past counts as a pause, and none shortens one that is known."""
     until = reset if reset and now < reset else now + timedelta(seconds=pause_seconds)
     until = min(until, now + RESET_MAX).astimezone(UTC)
-    return known if known and known.until and known.until >= until else Reading(kind, 0.0, now, until=until)
+    is_longer = known and known.until and is_within(known.at, known.until, now) and known.until >= until
+    return known if known and is_longer else Reading(kind, 0.0, now, until=until)
 
 
 def holds_now(reading: Reading, now: datetime) -> bool:
-    return now < reading.until if reading.until else is_fresh(reading.at, now, FRESH_SECONDS)
+    return is_within(reading.at, reading.until, now) if reading.until else is_fresh(reading.at, now, FRESH_SECONDS)
 
 
 def lapses_at(reading: Reading) -> datetime:

@@ -121,13 +121,17 @@ class Hold:
 
 @frozen(kw_only=True)
 class Setback:
-    """What one role has met since its last success: the attempts used, and the `delays`, which deferrals raise too."""
+    """What one role has met since its last success: the attempts used, and the `delays`, which deferrals raise too.
+
+    It is `to_blame` once another job has succeeded on a worker kind on which it had failed.
+    """
 
     role: str
     failures: int
     delays: int
     at: datetime
     deferred_since: datetime | None = field(default=None, metadata=OPTIONAL)
+    to_blame: bool = field(default=False, metadata=OPTIONAL)
 
 
 @frozen

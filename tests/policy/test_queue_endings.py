@@ -11,6 +11,7 @@ from wipgate.policy._config import QueueSettings
 from wipgate.policy._queue import (
     Ending,
     JobResult,
+    attempt_of,
     begin_trial,
     end_job,
     ending_of,
@@ -66,7 +67,7 @@ def test_a_failure_for_want_of_quota_says_so(problem, more):
 
 def test_a_success_records_its_whole_result_and_closes_the_breaker():
     ending = success("abc", report="Done.", branch="fix", pull_request=7, cost=Decimal(2), tokens=9)
-    after, breaker, refunds = end(running(inputs=PROFILED), ending, TRIAL)
+    after, breaker, refunds, _ = end(running(inputs=PROFILED), ending, TRIAL)
     (done,) = after.dispatches
     assert (done.report.file, done.report.verdict, done.report.head) == (stored_text("Done."), "pass", "abc")
     assert (done.end, done.cost, done.tokens) == (JobEnd(JobOutcome.SUCCEEDED, NOW, 0), 2, 9)
@@ -94,7 +95,7 @@ def test_of_a_report_from_inside_and_the_result_file_the_one_that_blocks_holds(h
     ],
 )
 def test_an_exit_of_0_that_is_no_success_uses_an_attempt_and_says_nothing_of_its_kind(before, problem):
-    after, breaker, _ = end(before, success(), failing := Breaker(kind="deep", failures=(A, B)))
+    after, breaker, *_ = end(before, success(), failing := Breaker(kind="deep", failures=(A, B)))
     (one,) = after.dispatches
     assert (one.end, one.is_dropped) == (JobEnd(JobOutcome.FAILED, NOW, 0, problem), True)
     assert (after.setbacks, breaker) == ((setback(1, 1, one.role),), failing)
@@ -136,8 +137,8 @@ def test_a_job_whose_task_has_gone_on_without_it_is_no_setback(ending, change):
     ("cancelling", "ending", "exception"), [(True, FAILURE, "cancelled"), (False, Ending(JobOutcome.CANCELLED), None)]
 )
 def test_a_cancelled_job_uses_no_attempt_and_leaves_the_trial_to_another(cancelling, ending, exception):
-    after, breaker, _ = end(running(how={"cancelling": cancelling}), ending, TRIAL)
-    assert (after.exception, after.setbacks, breaker) == (exception, (), evolve(TRIAL, trial=None))
+    after, breaker, *_ = end(running(how={"cancelling": cancelling}), ending, TRIAL)
+    assert (after.exception, attempt_of(after, "developer"), breaker) == (exception, 1, evolve(TRIAL, trial=None))
 
 
 @pytest.mark.parametrize(("seconds", "exception"), [(86_399, None), (86_400, "deferral_limit")])
@@ -153,9 +154,15 @@ def test_deferrals_use_no_attempt_but_escalate_after_a_day(seconds, exception):
     [
         (FAILURE, None, Breaker(kind="deep", failures=(OWN,)), 1, ()),
         (FAILURE, Breaker(kind="deep", failures=(A, OWN)), Breaker(kind="deep", failures=(A, OWN, OWN)), 1, ()),
-        (FAILURE, Breaker(kind="deep", failures=(A, B)), Breaker(kind="deep", paused_at=NOW), 0, (A, B)),
-        (FAILURE, TRIAL, Breaker(kind="deep", paused_at=NOW, failed_trials=2), 0, ()),
-        (FAILURE, evolve(TRIAL, trial="another"), evolve(TRIAL, trial="another"), 0, ()),
+        (
+            FAILURE,
+            Breaker(kind="deep", failures=(A, B)),
+            Breaker(kind="deep", suspects=(A, B, OWN), paused_at=NOW),
+            0,
+            (A, B),
+        ),
+        (FAILURE, TRIAL, Breaker(kind="deep", suspects=(OWN,), paused_at=NOW, failed_trials=2), 0, ()),
+        (FAILURE, evolve(TRIAL, trial="another"), evolve(TRIAL, trial="another", suspects=(OWN,)), 0, ()),
         (DEFERRAL, TRIAL, Breaker(kind="deep", paused_at=NOW, failed_trials=1), 0, ()),
         (DEFERRAL, evolve(TRIAL, trial="another"), evolve(TRIAL, trial="another"), 0, ()),
     ],
@@ -170,7 +177,7 @@ def test_failures_of_several_tasks_pause_their_kind_and_then_use_no_attempt(endi
 
 
 def test_a_job_that_has_ended_leaves_the_breaker_alone_but_still_spends():
-    after, breaker, _ = end(end(running(), FAILURE).task, success(tokens=9), TRIAL)
+    after, breaker, *_ = end(end(running(), FAILURE).task, success(tokens=9), TRIAL)
     assert (after.dispatches[0].end.outcome, after.dispatches[0].tokens, breaker) == ("failed", 9, TRIAL)
 
 
@@ -187,9 +194,15 @@ def test_a_trial_that_nobody_attends_begins_another_pause():
     [
         ([], None, [], None),
         ([setback(0, 2)], None, [setback(0, 2)], None),
-        ([setback(1, 1)], None, [], None),
+        ([setback(1, 1)], None, [setback(0, 0)], None),
+        ([setback(1, 1, to_blame=True)], None, [setback(1, 1, to_blame=True)], None),
         ([setback(2, 3), setback(1, 1, "tester")], "attempt_limit", [setback(1, 2), setback(1, 1, "tester")], None),
-        ([setback(1, 1), setback(2, 2, "tester")], "attempt_limit", [setback(2, 2, "tester")], "attempt_limit"),
+        (
+            [setback(1, 1), setback(2, 2, "tester")],
+            "attempt_limit",
+            [setback(0, 0), setback(2, 2, "tester")],
+            "attempt_limit",
+        ),
         ([setback(2, 2)], "cancelled", [setback(1, 1)], "cancelled"),
     ],
 )

@@ -20,7 +20,7 @@ from support.records import QUEUED, ended, entered, job, task, tick
 KINDS = [{"name": "deep"}, {"name": "quick"}]
 CONFIG = parse_config({"worker_kinds": KINDS}).unwrap()
 FACTS = Facts(now=NOW, snapshot=Snapshot.of(), config=CONFIG)
-BRISK = parse_config({"task_queue": {"retry_seconds": 2, "breaker_seconds": 5}}).unwrap()
+BRISK = parse_config({"worker_kinds": KINDS, "task_queue": {"retry_seconds": 2, "breaker_seconds": 5}}).unwrap()
 PLANNED = task(plan=(PlannedJob("developer", 0, "deep", "developer-d"),))
 PAUSED = Breaker(kind="deep", paused_at=NOW)
 GOES = "measurement_required"
