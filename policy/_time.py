@@ -59,6 +59,11 @@ def check_timeout(seconds: float | None, name: str = "timeout") -> None:
         raise ValueError(f"{name} must be zero or more seconds, not {seconds!r}.")
 
 
+def check_time_limit(seconds: float | None, name: str = "max_seconds") -> None:
+    if seconds is not None and not seconds > 0:
+        raise ValueError(f"{name} must be more than zero seconds, not {seconds!r}. For no limit, leave it out.")
+
+
 def since_epoch(time: datetime) -> timedelta:
     """A key that orders instants. Datetimes of one zone compare by wall clock, which repeats an hour each autumn."""
     return time - _EPOCH

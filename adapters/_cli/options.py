@@ -97,6 +97,12 @@ def seconds(text: str) -> float:
     return value
 
 
+def time_limit(text: str) -> float:
+    if not (value := seconds(text)):
+        raise click.BadParameter("0 would end every command at once. For no limit, leave the option out")
+    return value
+
+
 def read_input(file: str, bytes_max: int) -> str:
     """A file's text, or with - that of standard input."""
     return prose_from(sys.stdin.buffer, "Standard input", bytes_max) if file == "-" else read_prose(file, bytes_max)
@@ -144,9 +150,12 @@ waiting_options = stacked(
 )
 max_seconds_option = click.option(
     "--max-seconds",
-    type=seconds,
+    type=time_limit,
     metavar="SECONDS",
     help="End a job's COMMAND after this long; with none, it is overdue then.",
+)
+max_silence_option = click.option(
+    "--max-silence", type=time_limit, metavar="SECONDS", help="End a job's COMMAND when it prints nothing for so long."
 )
 generation_option = click.option("--generation", type=int, metavar="N", help="The generation that you expect.")
 task_argument = click.argument("task")

@@ -2,7 +2,6 @@
 
 import errno
 import os
-import shutil
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +16,7 @@ from wipgate.policy._refusal import refuse
 from .._errors import InputError
 from .._files.json_ import parse_record
 from .._files.text import MIB, Malformed, decode_text
+from .._system.folders import remove_tree
 
 RESULT = "result.json"
 # Room for the longest report, however it is escaped.
@@ -31,7 +31,7 @@ def job_folder(path: str, brief: str, feedback: str) -> Iterator[Path]:
         (folder / "feedback").write_bytes(feedback.encode())
         yield folder
     finally:
-        shutil.rmtree(folder, ignore_errors=True)
+        remove_tree(folder)
 
 
 def read_result(folder: Path) -> Result[JobResult, Refusal]:
@@ -44,7 +44,9 @@ def read_result(folder: Path) -> Result[JobResult, Refusal]:
                 raise Malformed(f"is larger than the limit of {RESULT_BYTES_MAX // MIB} MiB")
             return parse_result(parse_record(decode_text(file.read(RESULT_BYTES_MAX), Path(RESULT))))
     except FileNotFoundError:
-        return Success(JobResult())
+        if any(os.path.lexists(folder / each) for each in ("brief", "feedback")):
+            return Success(JobResult())
+        return refuse("invalid_result", "The job's folder was removed or emptied, and with it any result.")
     except InputError as error:
         return refuse("invalid_result", str(error))
     except (OSError, Malformed) as error:

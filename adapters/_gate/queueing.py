@@ -12,7 +12,7 @@ from wipgate.policy._agents import check_one_program
 from wipgate.policy._queue import Backlog, Candidate, Idleness, QueueOrder, Selection, Terms, Unread
 from wipgate.policy._readiness import Case, Facts, callers_executor
 from wipgate.policy._tasks import Step, Task
-from wipgate.policy._time import check_timeout
+from wipgate.policy._time import check_time_limit
 
 from .._errors import StoreError, accepted
 from .._probes.inputs import Probes
@@ -46,7 +46,7 @@ class Taker:
     ) -> None:
         self._agent = agent
         self.store, self.attendant, self._selection, self._seconds_max = store, attendant, selection, seconds_max
-        check_timeout(seconds_max, "max_seconds")
+        check_time_limit(seconds_max)
         # How long until a known time could change the last answer.
         self.due_seconds = math.inf
         self._rests: dict[str, float] = {}

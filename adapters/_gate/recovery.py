@@ -1,6 +1,5 @@
 """Jobs whose wrapper has died. A free lease proves no death, so their processes are ended and seen to be gone."""
 
-import shutil
 from collections.abc import Iterable
 
 from returns.result import Result
@@ -15,6 +14,7 @@ from wipgate.policy._time import instant
 
 from .._store import queue
 from .._store.protocol import Store, Transaction
+from .._system.folders import remove_tree
 from .attending import LEASE_PREFIX, record_end
 from .lookup import owner_of
 from .writing import Context, change_owner
@@ -47,7 +47,7 @@ def recover(store: Store, dispatch: str) -> None:
     if not end_all(attended.command or attended.wrapper, attended.lease):
         return
     if attended.folder:
-        shutil.rmtree(attended.folder, ignore_errors=True)
+        remove_tree(attended.folder)
     outcome = rules.outcome_of_orphan(task, job, now, lease_is_free=is_free)
     record_end(store, dispatch, Ending(outcome, problem="The process that watched it died."))
     with store.write(durable=False) as transaction:

@@ -69,7 +69,7 @@ def follow(
         yield from chain.from_iterable(pages)
 
 
-def read_details(store: Store, name: str, now: datetime | None) -> TaskDetails:
+def read_details(store: Store, name: str, now: datetime | None, *, output: bool = False) -> TaskDetails:
     with store.read() as transaction:
         revision = in_force(store, transaction)
         task = known_task(transaction, name)
@@ -80,9 +80,12 @@ def read_details(store: Store, name: str, now: datetime | None) -> TaskDetails:
         digests = [task.brief, *(file.sha256 for file in files[-REPORTS_SHOWN:])]
         digests += [key for _, key in open_feedback(task, task.round)]
         kept = {digest: texts.read(transaction, digest) for digest in digests if digest}
+        jobs = [job.id for life in task.lives for job in life.dispatches]
+        left = {id: texts.kept(transaction, id) for id in (jobs if output else jobs[-REPORTS_SHOWN:])}
     stored.confirm(store)
     probes = Probes(shared=store.shared, ask_controller=False)
     probes.read([task])
     case, cycles = case_of(task, stored.facts(task, probes), queued=True), in_cycles(stored.shared.dependencies)
     found = situation(case, cycles)
-    return task_details(case, found, offers(next_steps(case, found, stored.case, cycles)), dependants, told, kept)
+    steps = offers(next_steps(case, found, stored.case, cycles))
+    return task_details(case, found, steps, dependants, told, kept, left, whole=output)

@@ -28,8 +28,11 @@ class Context(NamedTuple):
 Rule = Callable[[Task, Context], Result[Task, Refusal]]
 
 
-def save(store: Store, transaction: Transaction, update: Update[object]) -> None:
-    """Write what a rule has decided, with its events, and wake those who wait. A repeat does none of that."""
+def save(store: Store, transaction: Transaction, update: Update[object], *, quietly: bool = False) -> None:
+    """Write what a rule has decided, with its events, and wake those who wait. A repeat does none of that.
+
+    What a running job streams is saved `quietly`: with no event, and so with no waking. Its end tells the sum.
+    """
     if update.before == update.after:
         return
     transaction.take_turn()
@@ -48,7 +51,8 @@ def save(store: Store, transaction: Transaction, update: Update[object]) -> None
             notes.remove(transaction, name, type(before))
         case Update(name, _, after):
             notes.put(transaction, name, after)
-    events.tell(transaction, update, store.actor)
+    if not quietly:
+        events.tell(transaction, update, store.actor)
 
 
 def _tell_wrappers(transaction: Transaction, before: Task | None, after: Task) -> None:

@@ -108,6 +108,22 @@ def _job(job: JobDetails) -> Iterator[str]:
     due = f", due {moment(job.deadline)}" if job.deadline and not job.outcome else ""
     yield f"{job.dispatch}: {who}; {', '.join([describe_ending(job), *describe_spending(job)])}; {times}{due}"
     yield from (f"  {line}" for line in (job.problem, job.log and f"output: {job.log} on {job.host}") if line)
+    if job.last_output_at:
+        yield f"  last output at {moment(job.last_output_at)}"
+    if job.report:
+        yield f"  report: {_value(job.report)}"
+    yield from (f"  | {line}" for line in _lines(job.last_lines or ""))
+
+
+def describe_output(found: TaskDetails) -> Iterator[str]:
+    for job in found.jobs:
+        if job.output:
+            yield f"== {job.dispatch}: {job.role}; {describe_ending(job)}"
+            yield from _lines(job.output)
+
+
+def _lines(output: str) -> list[str]:
+    return output.expandtabs().removesuffix("\n").split("\n") if output else []
 
 
 def _section(title: str, lines: Sequence[str]) -> Iterator[str]:

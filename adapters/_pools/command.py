@@ -15,6 +15,7 @@ from .._store import runs
 from .._store.protocol import LOOK_AGAIN_SECONDS
 from .._store.runs import Processes
 from .._system.child import forwarding_signals
+from .._system.folders import remove_tree
 from .._system.processes import this_process
 from .._system.watch import watch_command
 from .slot import Slot
@@ -108,8 +109,11 @@ def _workspace(fresh: bool) -> Iterator[dict[str, str]]:
     if not fresh:
         yield {}
         return
-    with tempfile.TemporaryDirectory(prefix="wipgate-run-", ignore_cleanup_errors=True) as root:
+    root = tempfile.mkdtemp(prefix="wipgate-run-")
+    try:
         for name in _OWN_FOLDERS.values():
             Path(root, name).mkdir()
         folders = _OWN_FOLDERS | {variable: f"home/{part}" for variable, part in _HOME_PARTS.items()}
         yield {variable: str(Path(root, name)) for variable, name in folders.items()}
+    finally:
+        remove_tree(root)

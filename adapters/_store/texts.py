@@ -1,5 +1,6 @@
-"""The table of briefs and reports. A task's record has only their digests, so it stays small."""
+"""The table of briefs and reports, by digest, and of what each job has printed. So a task's record stays small."""
 
+from wipgate.policy._output import Kept
 from wipgate.policy._tasks import stored_text
 
 from .protocol import Transaction
@@ -23,3 +24,23 @@ def read(transaction: Transaction, digest: str | None) -> str:
         return str(unseal(record)["text"])
     except (KeyError, ValueError) as error:
         raise damaged("a brief or a report") from error
+
+
+def keep(transaction: Transaction, dispatch: str, output: str, report: str | None = None) -> None:
+    """It takes the place of what was kept of that job. `report` is a digest."""
+    sql = "INSERT INTO texts (digest, record) VALUES (?, ?) ON CONFLICT (digest) DO UPDATE SET record = excluded.record"
+    transaction.execute(sql, (_key(dispatch), encode({"text": output, "report": report})))
+
+
+def kept(transaction: Transaction, dispatch: str) -> Kept:
+    if not (rows := transaction.query("SELECT record FROM texts WHERE digest = ?", (_key(dispatch),))):
+        return Kept()
+    try:
+        found = unseal(rows[0][0])
+        return Kept(found["text"], read(transaction, found["report"]))
+    except (KeyError, ValueError) as error:
+        raise damaged(f"the output of the job {dispatch}") from error
+
+
+def _key(dispatch: str) -> str:
+    return f"output {dispatch}"

@@ -1,6 +1,7 @@
 """Running a command under a lease, and ending it when it must end."""
 
 import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, nullcontext, suppress
 from typing import NamedTuple, Unpack
@@ -9,7 +10,7 @@ from wipgate.policy._leases import ProcessId, Stop
 
 from .._errors import WipgateError
 from . import processes
-from .background import in_background
+from .background import deadline_after, in_background
 from .child import Child, Spawning
 from .doorbell import Doorbell
 from .leases import Lease
@@ -18,6 +19,8 @@ from .orphans import adopting
 
 # A command that another thread spawned meanwhile would inherit the mark.
 _spawning = threading.Lock()
+# How often `is_over` is asked.
+_ASK_SECONDS = 0.25
 
 
 class Watched(NamedTuple):
@@ -45,6 +48,8 @@ def watch_command(
     look_seconds: float,
     on_spawn: Callable[[ProcessId], object],
     leaves_nothing: bool = False,
+    is_over: Callable[[], bool] | None = None,
+    on_look: Callable[[], object] = lambda: None,
     **how: Unpack[Spawning],
 ) -> Watched:
     """The command inherits the lease, which so lasts as long as it does. To stop it is to end all that it started.
@@ -52,6 +57,7 @@ def watch_command(
     `mark` is a word that no other command has, such as the lease's name. If it `leaves_nothing`, what outlives it is
     ended. Another thread calls `on_spawn`, and then `is_cancelled` whenever the bell rings and at least every
     `look_seconds`. They may fail or hang with the store: the lease holds the slot, and the deadline waits for neither.
+    That goes for `on_look` too, which follows them. `is_over` brings the deadline forward, and must never wait.
     """
     stopping, exited = threading.Lock(), threading.Event()
     stopped: Stop | None = None
@@ -68,9 +74,11 @@ def watch_command(
                 grace = min(grace, lease.ending_seconds) if lease and ends_when_lost else grace
                 all_gone = processes.end_all(process, mark, grace_seconds=grace, adopted=adopted)
 
-    def keep_time(seconds: float) -> None:
-        if not exited.wait(min(seconds, threading.TIMEOUT_MAX)):
-            stop(Stop.DEADLINE)
+    def keep_time(deadline: float) -> None:
+        while not exited.wait(min(deadline - time.monotonic(), _ASK_SECONDS if is_over else threading.TIMEOUT_MAX)):
+            if time.monotonic() >= deadline or (is_over and is_over()):
+                stop(Stop.DEADLINE)
+                return
 
     def guard() -> None:
         noted = False
@@ -82,6 +90,8 @@ def watch_command(
             with suppress(WipgateError):
                 if not exited.is_set() and is_cancelled():
                     stop(Stop.CANCEL)
+                if not exited.is_set():
+                    on_look()
             if not exited.is_set():
                 bell.wait(look_seconds)
             if exited.is_set():
@@ -93,8 +103,8 @@ def watch_command(
         with _spawning, marking(mark) as marks:
             pid = child.spawn(command, {**variables, **marks}, **how)
         process = processes.identify_child(pid)
-        if seconds_max is not None:
-            in_background(lambda: keep_time(seconds_max), "wipgate-deadline")
+        if seconds_max is not None or is_over:
+            in_background(lambda: keep_time(deadline_after(seconds_max)), "wipgate-deadline")
         if lease and ends_when_lost:
             lease.when_lost(lambda: stop(Stop.LOST_LEASE))
         at_last.callback(in_background(guard, "wipgate-guard").join)

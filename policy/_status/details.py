@@ -6,10 +6,11 @@ from datetime import datetime
 from attrs import frozen
 
 from .._log import Event
+from .._output import Kept
 from .._readiness import Case, Offer, Situation, State, retry_at, shared_holds
 from .._tasks import Claim, Inputs, Link, Outcome, Phase, RoundCause, Task, Verdict, open_feedback, outcome, summarize
 from .._wire import Versioned
-from .jobs import JobDetails, job_details
+from .jobs import JobDetails, job_details, with_kept
 from .tasks import GrantedException, HoldStatus, age_of, granted_exceptions, hold_statuses
 
 
@@ -107,8 +108,11 @@ def task_details(
     dependants: Sequence[str],
     events: Sequence[Event],
     texts: Mapping[str, str],
+    kept: Mapping[str, Kept] | None = None,
+    *,
+    whole: bool = False,
 ) -> TaskDetails:
-    """`texts` has its brief, its feedback and its latest reports, by digest."""
+    """`texts` has its brief, its feedback and its latest reports, by digest. `kept` is by job."""
     task, facts, now = case.task, case.facts, case.facts.now
     jobs = [job for life in task.lives for job in life.dispatches]
     known = facts.dependencies
@@ -143,7 +147,7 @@ def task_details(
             *hold_statuses(None, shared_holds(facts, task.repository), now),
         ),
         capacity_exceptions=tuple(each for each in granted_exceptions(limits, facts) if each.task == task.name),
-        jobs=tuple(job_details(job, facts) for job in jobs),
+        jobs=tuple(with_kept(job_details(job, facts), (kept or {}).get(job.id, Kept()), whole=whole) for job in jobs),
         reports=(
             *(
                 ReportDetails(

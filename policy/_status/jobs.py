@@ -1,8 +1,9 @@
 from datetime import datetime
 from decimal import Decimal
 
-from attrs import frozen
+from attrs import evolve, frozen
 
+from .._output import Kept
 from .._readiness import Facts
 from .._tasks import Delivery, Dispatch, JobOutcome, JobState, Verdict, job_state
 
@@ -30,6 +31,10 @@ class JobDetails:
         log: The file on that host that has its output.
         cost: What it has reported; None is unknown.
         tokens: Likewise.
+        last_output_at: While it runs, when it last printed something; for an agent, one of its events.
+        last_lines: The end of its output, if it is among its task's last five jobs and has not succeeded.
+        report: Likewise, what it reported. That of a job which succeeded is among the task's `reports`.
+        output: All that is kept of its output, if `show` was asked for that.
     """
 
     dispatch: str
@@ -50,6 +55,10 @@ class JobDetails:
     log: str | None
     cost: Decimal | None
     tokens: int | None
+    last_output_at: datetime | None = None
+    last_lines: str | None = None
+    report: str | None = None
+    output: str | None = None
 
 
 def job_details(job: Dispatch, facts: Facts) -> JobDetails:
@@ -73,4 +82,10 @@ def job_details(job: Dispatch, facts: Facts) -> JobDetails:
         log=job.attendance.log if job.attendance and job.attendance.wrapper else None,
         cost=job.cost,
         tokens=job.tokens,
+        last_output_at=job.attended.output_at if job.attended else None,
     )
+
+
+def with_kept(job: JobDetails, kept: Kept, *, whole: bool) -> JobDetails:
+    last_lines = "" if job.outcome is JobOutcome.SUCCEEDED else kept.last_lines
+    return evolve(job, last_lines=last_lines or None, report=kept.report or None, output=kept.output if whole else None)

@@ -22,6 +22,7 @@ from .jobs import (
     check_job, confirm, drop, enroll, find_dispatch, give_up, record, resolve, settle, spend, with_dispatch,
 )
 from .landing import NOTHING_TO_LAND, REVIEW_LABEL, Landing, Sighting
+from .listening import is_silent, mind_silence, note_output
 from .phases import (
     ROLES, TRANSITIONS, PhaseEnd, accepted_head, earlier_roles, jobs_out, open_roles, phase_roles, prerequisites,
     unended_jobs,

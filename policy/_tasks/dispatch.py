@@ -107,6 +107,9 @@ class Attendance:
 
     `lease` is None where the store can give none. `handed_in` is a report that takes effect when the command ends.
     A foreman with no store has no `wrapper`, and its jobs' ids stand for their leases.
+
+    `output_at` is when its command last broke the silence, which is minded from `minded_since` on, if at all.
+    `streamed` says that the job's figures have been raised from its output, with no event in the log.
     """
 
     lease: str | None
@@ -118,6 +121,9 @@ class Attendance:
     log: str | None = field(default=None, metadata=OPTIONAL)
     cancelling: bool = field(default=False, metadata=OPTIONAL)
     handed_in: Report | None = field(default=None, metadata=OPTIONAL)
+    minded_since: datetime | None = field(default=None, metadata=OPTIONAL)
+    output_at: datetime | None = field(default=None, metadata=OPTIONAL)
+    streamed: bool = field(default=False, metadata=OPTIONAL)
 
 
 @frozen

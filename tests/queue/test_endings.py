@@ -163,12 +163,12 @@ def test_a_deferral_hides_no_failure_from_the_next_attempt(shift):
 
 def test_a_job_past_its_time_has_failed_an_attempt(shift):
     shift.admit("t")
-    with shift.gate.job(max_seconds=0) as job:
+    with shift.gate.job(max_seconds=1e-9) as job:
         assert job.cancelled
     assert (outcomes(shift), shift.delay(), shift.do().attempt) == (["timed_out"], 10, 2)
 
 
-@pytest.mark.parametrize("max_seconds", [None, 0])
+@pytest.mark.parametrize("max_seconds", [None, 1e-9])
 def test_a_cancelled_job_is_not_tried_again_however_it_ends(shift, max_seconds):
     shift.admit("t")
     with shift.gate.job(max_seconds=max_seconds) as job:

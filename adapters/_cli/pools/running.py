@@ -12,7 +12,7 @@ from ..._pools.slot import Slot
 from ..._system.child import dying_of_interrupt, handling, require_program
 from .. import exits
 from ..opening import open_gate, open_pools
-from ..options import command, forge_options, pull_request, seconds
+from ..options import command, forge_options, pull_request, seconds, time_limit
 from ..output import command_stdout, emit_json, show, wants_json, warn
 
 
@@ -27,7 +27,7 @@ from ..output import command_stdout, emit_json, show, wants_json, warn
 @click.option("--head", metavar="SHA", help="The commit that the run is for.")
 @click.option("--weight", type=int, default=1, metavar="N", help="How many slots it takes.")
 @click.option("--timeout", type=seconds, metavar="SECONDS", help="Wait at most this long for the slot, then exit 75.")
-@click.option("--max-seconds", type=seconds, metavar="SECONDS", help="End COMMAND after this long, and exit 124.")
+@click.option("--max-seconds", type=time_limit, metavar="SECONDS", help="End COMMAND after this long, and exit 124.")
 @click.option("--fresh-workspace", is_flag=True, help="Run COMMAND in an empty temporary folder, with an empty home.")
 @forge_options
 @click.option("--context", help="The commit status's name; by default the build's or the pool's.")

@@ -1,0 +1,34 @@
+"""What is kept of a job's output."""
+
+import re
+from collections.abc import Collection
+from typing import NamedTuple
+
+from ._secrets import masked
+
+OUTPUT_BYTES_MAX = 16 * 1024
+LAST_LINES = 20
+LAST_LINES_BYTES_MAX = 4 * 1024
+
+_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+
+
+class Kept(NamedTuple):
+    """What a job has left in the store. `report` is that of one which did not succeed, and so has no other."""
+
+    output: str = ""
+    report: str = ""
+
+    @property
+    def last_lines(self) -> str:
+        return _last("\n".join(self.output.rstrip().split("\n")[-LAST_LINES:]), LAST_LINES_BYTES_MAX)
+
+
+def to_keep(output: bytes, secrets: Collection[str]) -> str:
+    """Its end, as plain text."""
+    text = _COLOUR.sub("", output.decode(errors="replace")).replace("\r\n", "\n").replace("\r", "\n")
+    return _last(masked(text, secrets), OUTPUT_BYTES_MAX)
+
+
+def _last(text: str, bytes_max: int) -> str:
+    return text.encode()[-bytes_max:].decode(errors="ignore")

@@ -1,0 +1,61 @@
+"""Keeping the values of secret variables out of a text that is stored or published."""
+
+import json
+import re
+from collections.abc import Collection, Iterator, Mapping
+from urllib.parse import quote, unquote
+
+MASK = "***"
+# A shorter value, such as `true`, would be found in every text.
+SECRET_LETTERS_MIN = 6
+# Of a secret that was cut, so much is told from an ordinary word.
+PIECE_LETTERS_MIN = 8
+
+_SECRET_NAME = re.compile(
+    r"(TOKEN|SECRETS?|PASSWORDS?|PASSWD|PASSPHRASE|CREDENTIALS?|(API|ACCESS|PRIVATE|SECRET)KEY|AUTHORIZATION"
+    r"|(^|_)(KEYS?|PASS|PAT|AUTH|COOKIE|WEBHOOK|DSN)|_PWD)(_|$|[0-9])",
+    re.IGNORECASE,
+)
+# Such a variable only says where a secret is, or what it is called.
+_POINTER_NAME = re.compile(r"_(FILE|PATH|DIR|SOCK|NAME|TYPE)$|^GIT_CONFIG_KEY_", re.IGNORECASE)
+_PASSWORD_INSIDE = re.compile(r"://[^/:@\s]*:([^/\s]+)@|\bpassword=([^&;\s]+)", re.IGNORECASE)
+
+
+def secrets_in(variables: Mapping[str, str]) -> frozenset[str]:
+    """The values whose names look secret, and the password of any address, each as a program may print it."""
+    values = {line.strip() for each in variables.items() for value in _values(*each) for line in value.splitlines()}
+    return frozenset(
+        spelling
+        for value in values
+        if len(value) >= SECRET_LETTERS_MIN
+        for spelling in (value, json.dumps(value)[1:-1], quote(value, safe="", errors="replace"))
+    )
+
+
+def _values(name: str, value: str) -> Iterator[str]:
+    if _SECRET_NAME.search(name) and not _POINTER_NAME.search(name):
+        yield from (value, value.removeprefix("Bearer "))
+    for in_address, as_parameter in _PASSWORD_INSIDE.findall(value):
+        yield from (password := in_address or as_parameter, unquote(password))
+
+
+def masked(text: str, secrets: Collection[str]) -> str:
+    """Also what is left of one where the text's start or a line's end was cut off. Mask first, and then shorten."""
+    parts, shown_from = list[str](), 0
+    for start, end in sorted(span for secret in secrets for span in _spans(text, secret)):
+        if start >= shown_from:
+            parts += [text[shown_from:start], MASK]
+        shown_from = max(shown_from, end)
+    return "".join(parts) + text[shown_from:]
+
+
+def _spans(text: str, secret: str) -> Iterator[tuple[int, int]]:
+    head, tail = secret[:PIECE_LETTERS_MIN], secret[-PIECE_LETTERS_MIN:]
+    for found in re.finditer(f"(?={re.escape(head)})", text):
+        rest = text[(start := found.start()) : start + len(secret) + len("...")]
+        if rest.startswith(secret):
+            yield start, start + len(secret)
+        elif secret.startswith(piece := rest.partition("\n")[0].rstrip(".…")):
+            yield start, start + len(piece)
+    if (at := text.rfind(tail, 0, len(secret))) >= 0 and secret.endswith(text[: at + len(tail)]):
+        yield 0, at + len(tail)
