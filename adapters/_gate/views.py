@@ -5,7 +5,7 @@ from datetime import datetime
 from attrs import evolve
 
 from wipgate.policy._explain import TaskExplanation, explain_task
-from wipgate.policy._readiness import Page, assess, build_page, check_window, native_proof
+from wipgate.policy._readiness import Page, assess, build_page, check_window, native_proof, tasks_in_the_way
 from wipgate.policy._refusal import shown
 from wipgate.policy._tasks import Task, markers, retry
 
@@ -29,6 +29,8 @@ def read_page(
         else:
             total, selected = 1, [_open_task(transaction, task)][offset:]
         stored = Stored(transaction, revision, now, counted=True).load(selected)
+        in_the_way = {name for each in selected for name in tasks_in_the_way(stored.case(each))}
+        stored.load(filter(None, (tasks.find(transaction, name) for name in in_the_way)))
     probes = Probes(shared=store.shared)
     probes.read(selected)
     items = [assess(each, stored.facts(each, probes, generation)) for each in selected]

@@ -99,7 +99,7 @@ def _obstacle(each: Obstacle, found: TaskExplanation, store: str | None) -> Iter
         meaning = describe_condition(CapacityReason(each.reason), found.capacity)
     yield f"{each.reason}: {meaning}{f' ({details})' if details else ''}"
     steps = list(map(in_a_line, for_store(offers(each._remedies), store)))
-    yield from (f"  next: {step}" for step in steps or [next_step(each.reason, found.task, found.phase)])
+    yield from (f"  next: {step}" for step in steps or [next_step(each.reason, found.task)])
 
 
 def _ways(ways: Sequence[WayOut], store: str | None) -> Iterator[str]:

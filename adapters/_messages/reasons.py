@@ -5,70 +5,54 @@ from typing import NamedTuple
 
 
 class Words(NamedTuple):
-    """`next_step` is for `ready` and `start`, which look up no remedy, and for a row that gives none.
-
-    A reason that is no check needs none.
-    """
+    """Only a reason whose row may give no remedy has a `next_step` of its own."""
 
     meaning: str
     next_step: str = "wipgate show {task} says what to do"
 
 
 REASONS = {
-    "task_not_registered": Words("it has recorded work, but was never admitted", "wipgate admit --repo REPO {task}"),
-    "task_not_admitted": Words("it is registered, but not admitted", "wipgate admit --repo REPO {task}"),
-    "policy_changed": Words("a captured policy file has changed", "restore it, or wipgate admit --again {task}"),
-    "binding_changed": Words("its executor now runs under another identity", "wipgate admit --again {task}"),
-    "operator_hold": Words("a hold is in force", "wipgate show {task} has the command that lifts it"),
-    "contract_changed": Words("the captured contract has changed", "restore it, or wipgate admit --again {task}"),
+    "task_not_registered": Words("it has recorded work, but was never admitted"),
+    "task_not_admitted": Words("it is registered, but not admitted"),
+    "policy_changed": Words("a captured policy file has changed"),
+    "binding_changed": Words("its executor now runs under another identity"),
+    "operator_hold": Words("a hold is in force"),
+    "contract_changed": Words("the captured contract has changed"),
     "generation_changed": Words(
         "it has been admitted again since that generation", "ask again with the current generation"
     ),
-    "enrollment_owner_unverified": Words(
-        "a worker is enrolled with no job", "wipgate resolve ID (see wipgate show {task})"
-    ),
-    "configuration_unreadable": Words("its configuration cannot be read", "wipgate check, and restore the store"),
+    "enrollment_owner_unverified": Words("a worker is enrolled with no job"),
+    "configuration_unreadable": Words("its configuration cannot be read"),
     "workflow_inputs_unverified": Words("a captured file cannot be read from here", "restore it, or ask on its host"),
-    "task_exception": Words("it is escalated", "look into it, then wipgate retry {task}"),
+    "task_exception": Words("it is escalated"),
     "task_complete": Words("it is closed", "admit --again reopens it; wipgate show {task} says what frees its slot"),
-    "pending_intent": Words("one of its jobs is reserved or being sent", "wipgate settle ID 'applied|not_sent'"),
-    "release_readback_required": Words(
-        "you have not yet confirmed this phase's result", "wipgate readback --evidence TEXT {task} {phase}"
+    "pending_intent": Words("one of its jobs is reserved or being sent"),
+    "release_readback_required": Words("you have not yet confirmed this phase's result"),
+    "current_jobs_require_observation": Words("that job has been started already"),
+    "specialist_evidence_required": Words("a specialist has not reported"),
+    "dependency_unfinished": Words("a task that it comes after is not merged"),
+    "dependency_unverified": Words("a task that it comes after is not known"),
+    "current_head_changed": Words("its checkout is dirty or has moved"),
+    "prerequisite_delivery_unconfirmed": Words(
+        "an earlier phase lacks a report", "once no job of it is out, wipgate retry --new-round {task}"
     ),
-    "current_jobs_require_observation": Words(
-        "that job has been started already",
-        "wipgate show {task} says whether it is still out, and what is next",
-    ),
-    "specialist_evidence_required": Words("a specialist has not reported", "wipgate evidence {task} DOMAIN FILE"),
-    "dependency_unfinished": Words("a task that it comes after is not merged", "finish that task first"),
-    "dependency_unverified": Words("a task that it comes after is not known", "register or admit that task"),
-    "current_head_changed": Words(
-        "its checkout is dirty or has moved", "restore it, or wipgate retry --new-round {task}"
-    ),
-    "prerequisite_delivery_unconfirmed": Words("an earlier phase lacks a report", "wipgate retry --new-round {task}"),
-    "prerequisite_changed": Words("a bound report has changed", "restore it, or wipgate retry --new-round {task}"),
+    "prerequisite_changed": Words("a bound report has changed"),
     "preparation_unverified": Words(
         "its checkout or a report cannot be read from here", "restore it, or retry --new-round"
     ),
-    "lane_busy": Words("another task of its repository and lane is in flight", "finish that task first"),
-    "recorded_plan_invalid": Words("its planned worker kind is no longer configured", "wipgate start --replan {task}"),
-    "quota_exhausted": Words(
-        "its worker kind has no quota left", "wait for it, record new quota, or wipgate start --replan {task}"
-    ),
+    "lane_busy": Words("another task of its repository and lane is in flight"),
+    "recorded_plan_invalid": Words("its planned worker kind is no longer configured"),
+    "quota_exhausted": Words("its worker kind has no quota left"),
     "task_budget_exhausted": Words("it has used up its own budget", "raise that in task_budgets, or close the task"),
     "budget_exhausted": Words("a budget has no room for its estimate", "wait, or raise it in task_budgets"),
     "start_rate_limit": Words(
         "as many tasks have started lately as a budget allows", "wait, or raise it in task_budgets"
     ),
-    "job_limit": Words("as many jobs are out as a budget allows", "let one end; wipgate explain {task} names them"),
-    "worker_selection_failed": Words(
-        "its exclusions leave no worker kind", "wipgate admit --again --without exclude-kind {task}"
-    ),
-    "earlier_job_running": Words("an earlier job of it still runs", "let that job end, or cancel it"),
-    "worker_kind_failing": Words(
-        "its worker kind is paused, since its jobs fail", "mend the cause, then wipgate resume --kind KIND"
-    ),
-    "retry_delay": Words("its last attempt failed or was deferred", "none: the queue tries it again after the delay"),
+    "job_limit": Words("as many jobs are out as a budget allows"),
+    "worker_selection_failed": Words("its exclusions leave no worker kind"),
+    "earlier_job_running": Words("an earlier job of it still runs"),
+    "worker_kind_failing": Words("its worker kind is paused, since its jobs fail"),
+    "retry_delay": Words("its last attempt failed or was deferred"),
     "measurement_required": Words("no quota reading is fresh", "wipgate quota KIND --remaining N"),
     "quota_unmeasured": Words("its worker kind has no fresh quota reading", "wipgate quota KIND --remaining N"),
     "executor_health_unverified": Words("its executor is not live", "run the foreman under wipgate supervise"),
@@ -105,7 +89,7 @@ def task_argument(task: str) -> str:
     return f"{'-- ' if task.startswith('-') else ''}{shlex.quote(task)}"
 
 
-def next_step(reason: str, task: str, phase: str | None) -> str:
+def next_step(reason: str, task: str) -> str:
     if reason not in REASONS:
         return "finish a task in flight"
-    return REASONS[reason].next_step.format(task=task_argument(task), phase=phase)
+    return REASONS[reason].next_step.format(task=task_argument(task))

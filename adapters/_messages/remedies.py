@@ -90,6 +90,7 @@ SAYINGS: Mapping[Action, Saying] = {
     A.RESOLVE: Saying("once its worker is gone, end the enrollment {subject}", _on("resolve")),
     A.RETRY: Saying("look into what stopped {subject}, then retry it", _on("retry")),
     A.NEW_ROUND: Saying("send {subject} back to implement", _on("retry --new-round")),
+    A.GIVE_FEEDBACK: Saying("send {subject} back with your answer", _on("retry", feedback="@FILE"), pasted=False),
     A.READ_BACK: Saying("once you have seen that the {subject} of {task} is done, record that", _read_back),
     A.OPEN_REQUEST: Saying("open a pull request for {subject}"),
     A.CLOSE_MERGED: Saying("once {subject} is merged, record that", _on("close", outcome="merged")),

@@ -59,7 +59,7 @@ def describe_task(found: TaskDetails) -> Iterator[str]:
 
 def advice(found: TaskDetails) -> list[str]:
     """Where its reason has no remedy."""
-    return [next_step(found.reason, found.task, found.phase)] if found.reason and not found.offers else []
+    return [next_step(found.reason, found.task)] if found.reason and not found.offers else []
 
 
 def describe_inputs(inputs: Inputs, link: Link | None = None) -> Iterator[tuple[str, str]]:

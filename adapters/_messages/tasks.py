@@ -49,12 +49,12 @@ def describe_followed(each: Followed, *, dry_run: bool) -> str:
 
 
 def describe_step(step: Step) -> str:
-    """For a terminal: with the command to type next."""
+    """For a terminal: with what to do next."""
     if step:
         return f"{step.task}: reserved the {step.role} job as {step.dispatch}"
     if not step.task or (step.capacity is not None and not step.capacity):
         return describe_refusal(step)
-    return f"{describe_refusal(step)}; {next_step(_main_reason(step), step.task, step.phase)}"
+    return f"{describe_refusal(step)}; {next_step(_main_reason(step), step.task)}"
 
 
 def describe_refusal(step: Step) -> str:

@@ -2,14 +2,16 @@
 
 from datetime import datetime
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from .._capacity import BlockingTasks, Decision
 from .._tasks import Phase, Task
-from .._wire import OPTIONAL
+from .._wire import OPTIONAL, UNWRITTEN
 from .checks import OTHER_CALLER, Reason, applying, goes_ahead
 from .executor import ExecutorState
 from .facts import Case, Facts, case_of
+from .moving import ROWS, remedies_for
+from .rows import Remedy
 
 _OF_DEPENDENCIES = (Reason.DEPENDENCY_UNFINISHED, Reason.DEPENDENCY_UNVERIFIED)
 
@@ -45,6 +47,7 @@ class Item:
     capacity: Decision | None = field(default=None, metadata=OPTIONAL)
     dependencies: BlockingTasks | None = field(default=None, metadata=OPTIONAL)
     retry_at: datetime | None = field(default=None, metadata=OPTIONAL)
+    _remedies: tuple[Remedy, ...] = field(default=(), eq=False, repr=False, metadata=UNWRITTEN)
 
     def __bool__(self) -> bool:
         return goes_ahead(self.ready, self.dispatchable) and not self.wrong_caller
@@ -64,7 +67,10 @@ def assess(task: Task, facts: Facts) -> Item:
         >>> item.ready, item.dispatchable, item.reason
         (True, None, 'measurement_required')
     """
-    return judge(case_of(task, facts))
+    item = judge(case := case_of(task, facts))
+    # The decision says more of capacity than its row could without the records of all tasks in flight.
+    obstacles = row.obstacles(case) if (row := ROWS[item.reason]).reason else ()
+    return evolve(item, remedies=tuple(step for each in obstacles for step in remedies_for(case, each)))
 
 
 def judge(case: Case) -> Item:

@@ -17,6 +17,7 @@ from .._tasks import (
     JobState,
     PhaseEnd,
     Task,
+    Verdict,
     is_closed,
     is_lost,
     job_state,
@@ -83,6 +84,14 @@ def land(case: Case, _: object = None) -> list[Remedy]:
 def new_round(case: Case, _: object) -> list[Remedy]:
     can = is_successful(retry(case.task, now=case.facts.now, new_round=True))
     return [Remedy(Action.NEW_ROUND, case.task.name)] if can else []
+
+
+def answer(case: Case, _: object) -> list[Remedy]:
+    """After a blocking report. A plain retry would leave the worker with the same question."""
+    task = case.task
+    is_asked = any(job.report and job.report.verdict is Verdict.BLOCKING for job in task.dispatches[-1:])
+    can = is_asked and is_successful(retry(task, now=case.facts.now, feedback="any"))
+    return [Remedy(Action.GIVE_FEEDBACK, task.name)] if can else []
 
 
 def prepare_again(case: Case, obstacle: Obstacle) -> list[Remedy]:

@@ -25,6 +25,7 @@ class Action(StrEnum):
     DROP_EXCLUSIONS = auto()
     RETRY = auto()
     NEW_ROUND = auto()
+    GIVE_FEEDBACK = auto()
     BIND_EVIDENCE = auto()
     RECORD_QUOTA = auto()
     WAIT = auto()

@@ -23,7 +23,7 @@ from .checks import ESCALATED, unfinished_dependencies
 from .executor import SILENCE_SECONDS_MAX, ExecutorState
 from .facts import Case, Facts, capacity_of
 from .remedies import drop_dependencies, drop_jobs, for_each, for_task
-from .rows import Action, Row, always
+from .rows import Action, Remedy, Row, always
 
 _DEAD = frozenset({ExecutorState.STOPPED, ExecutorState.PROCESS_LOST, ExecutorState.LEASE_FREE})
 
@@ -129,6 +129,7 @@ STUCK = (
     _stuck(S.DEPENDENCY_NEEDS_SLOT, subjects=_dependencies_without_room, remedy=for_each(A.ALLOW)),
     _stuck(S.DEPENDENCY_NEEDS_LANE, subjects=_dependencies_in_lane, remedy=for_each(A.LEAVE_LANE)),
     _stuck(S.NOTHING_TO_LAND, when=lambda c: has_nothing_to_land(c.task) and not jobs_at_work(c),
-           remedy=for_task(A.OPEN_REQUEST), otherwise=for_task(A.ABANDON)),
+           remedy=for_task(A.OPEN_REQUEST),
+           otherwise=lambda c, _: [Remedy(each, c.task.name) for each in (A.ABANDON, A.GIVE_FEEDBACK)]),
 )
 # fmt: on

@@ -172,7 +172,7 @@ def test_a_name_stays_text_on_the_terminal_and_exact_in_json(cli, name, shown):
 def test_no_printed_choice_is_a_pipe_when_it_is_pasted(gate, cli):
     gate.configure(limits(1))
     job = gate.start("t", repository="acme/api").dispatch
-    assert "wipgate settle ID 'applied|not_sent'" in cli("ready").out
+    assert f"wipgate settle {job} not_sent\n" in cli("ready").out
     assert f"wipgate settle {job} 'applied|not_sent'" in cli("close", "t", "--outcome", "merged").out
 
 

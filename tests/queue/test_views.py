@@ -111,7 +111,16 @@ def test_an_attended_job_is_overdue_only_if_its_wrapper_fails_to_end_it(shift, c
     assert shift.gate.show("t").next == (f"wipgate cancel {dispatch}",)
 
 
-def test_nothing_to_land(shift, cli):
+def answer(shift, cli, folder):
+    (offer,) = [each for each in shift.gate.show("t").offers if each.action == "give_feedback"]
+    (file := folder / "answer.md").write_text("Use the small one.")
+    paste(cli, [offer.command.replace("FILE", str(file))])
+    assert shift.gate.show("t").feedback == ("Use the small one.",)
+    assert shift.gate.next().task == "t"
+
+
+@pytest.mark.parametrize("gives_up", [True, False])
+def test_nothing_to_land(shift, cli, tmp_path, gives_up):
     def sync(task):
         return follow_up(task, watch(task, shift.clock.now), Finding(Found.NONE), now=shift.clock.now)[0]
 
@@ -122,8 +131,11 @@ def test_nothing_to_land(shift, cli):
     shift.clock.advance(minutes=16)
     change(shift, sync)
     assert_known(shift, cli, "stuck", "nothing_to_land")
-    paste(cli, shift.gate.show("t").next)
-    assert shift.state("t") == ("abandoned", None)
+    if gives_up:
+        paste(cli, shift.gate.show("t").next)
+        assert shift.state("t") == ("abandoned", None)
+    else:
+        answer(shift, cli, tmp_path)
 
 
 def test_retry_delay(shift, cli):
@@ -169,6 +181,13 @@ def test_the_exceptions_of_the_queue(shift, cli, commands, code):
     assert all(code in cli(view, "t").out for view in ("show", "explain"))
     paste(cli, commands())
     assert shift.gate.next().task == "t"
+
+
+def test_a_worker_that_asks_can_be_answered(shift, cli, tmp_path):
+    shift.admit("t")
+    shift.do("blocking")
+    assert_same_remedies(shift.gate, cli)
+    answer(shift, cli, tmp_path)
 
 
 def test_lane_busy(shift, cli, commands):

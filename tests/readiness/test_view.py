@@ -194,7 +194,7 @@ def test_on_a_narrow_terminal_each_task_is_one_row_and_shared_advice_is_given_on
     factory.admit("api-101")
     factory.admit("api-102")
     factory.admit("web-7")
-    factory.send("web-7")
+    job = factory.send("web-7")
     shown = run(WIPGATE, "ready", env={"COLUMNS": "80", "FORCE_COLOR": "1", "TTY_COMPATIBLE": "1", "TERM": "xterm"})
     assert [line.rstrip() for line in shown.out.splitlines()] == [
         "TASK     PHASE      READY  START       REASON",
@@ -205,7 +205,8 @@ def test_on_a_narrow_terminal_each_task_is_one_row_and_shared_advice_is_given_on
         "measurement_required: no quota reading is fresh",
         "  api-101, api-102: wipgate quota KIND --remaining N",
         "current_jobs_require_observation: that job has been started already",
-        "  web-7: wipgate show web-7 says whether it is still out, and what is next",
+        f"  web-7: when the job {job} ends, report it, with --lost if its worker died: "
+        f"wipgate report {job} FILE --verdict 'pass|blocking'",
         "",
         "2 ready (0 proved dispatchable), 1 not ready, 0 unknown.",
     ]

@@ -28,7 +28,7 @@ def assert_on_page(page, offers):
 
 
 def assert_same_remedies(gate, cli, task="t"):
-    """`show`, `explain`, `status` and the dashboard, for a task that has a reason."""
+    """`show`, `explain`, `ready`, `status` and the dashboard, for a task that has a reason."""
     found = gate.show(task)
     offered = said(found.offers)
     assert offered
@@ -42,6 +42,10 @@ def assert_same_remedies(gate, cli, task="t"):
         assert [line for line in explained if "wipgate show" not in line] == said(own)
     else:
         assert explained == offered
+
+    # It gives the first check alone, and of capacity only the decision.
+    if [(each.reason, each.capacity) for each in gate.ready(task=task).items] == [(found.reason, None)]:
+        assert re.findall(rf"(?m)^  {task}: (.*)", ageless(cli("ready", "--task", task).out)) == explained
 
     board, status = Dashboard(gate.show, None), gate.status()
     assert_on_page(board.task(found, status.observed_at), found.offers)

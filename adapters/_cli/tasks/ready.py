@@ -5,15 +5,18 @@ from typing import Any
 
 import click
 
+from wipgate.policy import to_wire
 from wipgate.policy._readiness import LIMIT_DEFAULT, LIMIT_MAX, Item, Page
 
+from ..._gate.gate import Gate
+from ..._messages.commands import addressed
 from ..._messages.decision import describe_decision
 from ..._messages.reasons import REASONS, next_step
-from ..._messages.tasks import describe_dependencies
+from ..._messages.remedies import for_store, in_a_line, offers
 from ..._messages.text import plural
-from ..opening import open_gate
+from ..opening import open_gate, open_named_store, store_to_name
 from ..options import command, generation_option, now_option, stacked
-from ..output import Cell, say, show, table
+from ..output import Cell, emit_json, say, show, table
 
 _ANSWERS: dict[bool | None, Cell] = {True: ("yes", "green"), False: ("no", "red"), None: ("unknown", "yellow")}
 
@@ -33,22 +36,23 @@ def ready(**request: Any) -> None:
 
     It runs the checks of `start`, and claims, saves and sends nothing.
     """
-    show(open_gate().ready(**request), _show_page)
+    store = open_named_store()
+    show(Gate(store).ready(**request), lambda page: _show_page(page, store_to_name(store)))
 
 
 @command("workflow-readiness", always_json=True)
 @_view_options
 def workflow_readiness(**request: Any) -> None:
     """The same as ready --json."""
-    show(open_gate().ready(**request), _show_page)
+    emit_json(to_wire(open_gate().ready(**request)))
 
 
-def _show_page(page: Page) -> None:
+def _show_page(page: Page, store: str | None) -> None:
     counts, pages = page.counts, page.pagination
     if page.items:
         table(["task", "phase", "ready", "start", "reason"], map(_row, page.items))
         say()
-        _show_next_steps(page.items)
+        _show_next_steps(page.items, store)
         say()
         proved = f" ({counts.dispatchable} proved dispatchable)" if counts.ready else ""
         say(f"{counts.ready} ready{proved}, {counts.not_ready} not ready, {counts.readiness_unmeasured} unknown.")
@@ -69,28 +73,28 @@ def _reason(item: Item) -> str:
     return "wrong_caller" if item.wrong_caller else item.reason
 
 
-def _show_next_steps(items: Iterable[Item]) -> None:
+def _show_next_steps(items: Iterable[Item], store: str | None) -> None:
     """Below the table, where a command has a whole line and can be copied. What tasks share is said once."""
     advice: dict[str, dict[str, list[str]]] = {}
     for item in items:
-        meaning, step = _advice(item)
-        advice.setdefault(f"{_reason(item)}: {meaning}", {}).setdefault(step, []).append(item.task)
+        shared = advice.setdefault(f"{_reason(item)}: {_meaning(item)}", {})
+        for step in _steps(item, store):
+            shared.setdefault(step, []).append(item.task)
     for heading, steps in advice.items():
         say(heading, style="bold")
         for step, tasks in steps.items():
             say(f"  {', '.join(tasks)}: {step}")
 
 
-def _advice(item: Item) -> tuple[str, str]:
-    if item.wrong_caller:
-        return REASONS[_reason(item)]
-    step = next_step(item.reason, item.task, item.phase)
+def _meaning(item: Item) -> str:
     if item.capacity is not None and not item.capacity:
-        return describe_decision(item.capacity), step
-    meaning = REASONS[item.reason].meaning
-    step += describe_dependencies(item.dependencies)
-    if item.executor is not None:
-        meaning += f" ({item.executor})"
-    if item.worker_kind is not None:
-        step += f"  # {item.responsibility} on {item.worker_kind}"
-    return meaning, step
+        return describe_decision(item.capacity)
+    executor = "" if item.executor is None or item.wrong_caller else f" ({item.executor})"
+    return REASONS[_reason(item)].meaning + executor
+
+
+def _steps(item: Item, store: str | None) -> list[str]:
+    if item._remedies:
+        return list(map(in_a_line, for_store(offers(item._remedies), store)))
+    plan = "" if item.worker_kind is None or item.wrong_caller else f"  # {item.responsibility} on {item.worker_kind}"
+    return [addressed(next_step(_reason(item), item.task), store) + plan]
