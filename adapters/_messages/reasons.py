@@ -62,6 +62,7 @@ REASONS = {
     "wrong_caller": Words("it belongs to another executor", "start it from inside that executor"),
     "worker_lost": Words("a job's process died, and no end is recorded"),
     "worker_overdue": Words("a job is past its time limit"),
+    "worker_silent": Words("a job has printed nothing for an hour"),
     "nothing_to_land": Words("its job has passed, but it has no pull request"),
     "dependency_needs_lane": Words("a task that it comes after needs the lane that it holds"),
     "executor_lost": Words("its executor died with a job unsettled"),

@@ -13,6 +13,7 @@ from .._tasks import (
     is_closed,
     is_lost,
     is_overdue,
+    is_silent,
     jobs_out,
     outcome,
     reachable,
@@ -33,6 +34,7 @@ class StuckReason(StrEnum):
 
     WORKER_LOST = auto()
     WORKER_OVERDUE = auto()
+    WORKER_SILENT = auto()
     EXECUTOR_LOST = auto()
     DEPENDENCY_CYCLE = auto()
     DEPENDENCY_ABANDONED = auto()
@@ -59,6 +61,10 @@ def _awaited(case: Case) -> list[str]:
 
 def _overdue_jobs(case: Case) -> list[str]:
     return [job.id for job in jobs_at_work(case) if is_overdue(job, case.facts.now)]
+
+
+def _silent_jobs(case: Case) -> list[str]:
+    return [job.id for job in jobs_at_work(case) if is_silent(job, case.facts.now)]
 
 
 def _lost_jobs(case: Case) -> list[str]:
@@ -122,6 +128,7 @@ STUCK = (
     ESCALATED,
     _stuck(S.WORKER_LOST, subjects=_lost_jobs, remedy=drop_jobs),
     _stuck(S.WORKER_OVERDUE, subjects=_overdue_jobs, remedy=drop_jobs),
+    _stuck(S.WORKER_SILENT, subjects=_silent_jobs, remedy=drop_jobs),
     _stuck(S.EXECUTOR_LOST, subjects=_orphaned_jobs, remedy=drop_jobs),
     _stuck(S.DEPENDENCY_CYCLE, subjects=_cyclic_dependencies, remedy=drop_dependencies),
     _stuck(S.DEPENDENCY_ABANDONED, subjects=_abandoned_dependencies,

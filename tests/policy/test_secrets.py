@@ -1,0 +1,33 @@
+import pytest
+
+from wipgate.policy._secrets import masked, secrets_in
+
+VARIABLES = {
+    "GH_TOKEN": "ghp_0123456789abcdef",
+    "PGPASSWORD": 'a"b c/d',
+    "DEPLOY_KEY": "first-line-of-key\r\nsecond-line-of-key",
+    "DATABASE_URL": "postgresql://me:p%40ssword@db/x",
+    "OTHER_SECRET": "abcdef-overlaps",
+    "MAX_THINKING_TOKENS": "1000000",
+    "TOKEN_FILE": "/run/token",
+    "GIT_AUTHOR_EMAIL": "me@example.org",
+    "PWD": "/home/me",
+    "USE_AUTH": "true",
+    "ODD_TOKEN": "\udcff-not-utf-8",
+}
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("a ghp_0123456789abcdef, ghp_0123456789abcdefghp_0123456789abcdef", "a ***, ******"),
+        ('a"b c/d, a\\"b c/d, a%22b%20c%2Fd', "***, ***, ***"),
+        ("> first-line-of-key\n> second-line-of-key", "> ***\n> ***"),
+        ("postgresql://me:p%40ssword@db/x p@ssword", "postgresql://me:***@db/x ***"),
+        ("ghp_0123456789abcdef-overlaps", "***"),
+        ("456789abcdef x ghp_012345...\nghp_01234567", "*** x ***...\n***"),
+        ("1000000 /run/token me@example.org /home/me true ghp_01234 is another", None),
+    ],
+)
+def test_masking(text, expected):
+    assert masked(text, secrets_in(VARIABLES)) == (expected or text)
