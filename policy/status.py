@@ -1,16 +1,18 @@
 """What `Gate.status` and `Gate.show` return, and all that it holds."""
 
+from ._queue import Trouble, TroubleCause, WorkerState
 from ._readiness import Offer
 from ._status import (
     Activity, AgeBand, CoverageStatus, CurrentRun, Dependency, ExecutorStatus, FinishedRun, FreshnessStatus,
     GrantedException, HoldStatus, JobDetails, Laggard, Level, Measure, OpenBreaker, Period, PoolStatus, QueuedRun,
     QuotaStatus, ReportDetails, RepositoryUsage, RunState, Status, StuckTask, TaskDetails, TaskHolder, TaskStatus, Tile,
-    UnstartedTask, Usage,
+    UnstartedTask, Usage, WorkerStatus,
 )
 
 __all__ = [
     "Activity", "AgeBand", "CoverageStatus", "CurrentRun", "Dependency", "ExecutorStatus", "FinishedRun",
     "FreshnessStatus", "GrantedException", "HoldStatus", "JobDetails", "Laggard", "Level", "Measure", "Offer",
     "OpenBreaker", "Period", "PoolStatus", "QueuedRun", "QuotaStatus", "ReportDetails", "RepositoryUsage", "RunState",
-    "Status", "StuckTask", "TaskDetails", "TaskHolder", "TaskStatus", "Tile", "UnstartedTask", "Usage",
+    "Status", "StuckTask", "TaskDetails", "TaskHolder", "TaskStatus", "Tile", "Trouble", "TroubleCause",
+    "UnstartedTask", "Usage", "WorkerState", "WorkerStatus",
 ]

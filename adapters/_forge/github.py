@@ -219,7 +219,7 @@ class _Pulls(PullRequests):
         )
 
 
-def rate_limit(reply: Reply) -> float | None:
+def rate_limit(reply: Reply, repeats: int = 0) -> float | None:
     """The seconds until the limit ends, if the reply is a refusal for one. Any other 403 is a lack of rights."""
     if reply.status not in (403, 429):
         return None
@@ -229,7 +229,8 @@ def rate_limit(reply: Reply) -> float | None:
         with suppress(ValueError, OverflowError):
             return int(reply.headers.get("X-RateLimit-Reset", "")) - _server_time(reply)
         return LIMIT_SECONDS
-    return LIMIT_SECONDS if reply.status == 429 or b"rate limit" in reply.body.lower() else None
+    # Where it names no wait, GitHub asks for ever longer ones.
+    return LIMIT_SECONDS * 2.0 ** min(repeats, 10) if reply.status == 429 or b"rate limit" in reply.body.lower() else None
 
 
 def _server_time(reply: Reply) -> float:

@@ -24,6 +24,8 @@ REDIRECTS_MAX = 5
 DEPTH_MAX = 64
 # A rate limit is waited out for at least the first, and believed for at most the second.
 LIMIT_SECONDS_MIN, LIMIT_SECONDS_MAX = 1.0, 3600.0
+# What a server has refused is not asked again for the first. Each further refusal doubles that, up to the second.
+REFUSED_SECONDS_MIN, REFUSED_SECONDS_MAX = 10.0, 900.0
 
 _PORTS = {"http": 80, "https": 443}
 _REDIRECTS = (301, 302, 303, 307, 308)
@@ -48,10 +50,17 @@ class Page(NamedTuple):
     is_last: bool
 
 
+class _Refused(NamedTuple):
+    error: HttpError
+    seconds: float
+    until: float
+
+
 class Http:
     """A `path` starts with `/` and is quoted already. A `deadline` is a reading of `time.monotonic()`.
 
-    `rate_limit` gives the seconds for which a reply says that nothing more may be sent, or None.
+    `rate_limit` gives the seconds for which a reply says that nothing more may be sent, or None. It is
+    also told how many such replies came just before.
     """
 
     def __init__(
@@ -62,7 +71,7 @@ class Http:
         name: str = "The forge",
         scheme: str = "token",
         headers: Mapping[str, str] | None = None,
-        rate_limit: Callable[[Reply], float | None] | None = None,
+        rate_limit: Callable[[Reply, int], float | None] | None = None,
     ) -> None:
         self._server = base_url(base, name)
         self.base = self._server.url
@@ -76,6 +85,9 @@ class Http:
         self._rate_limit = rate_limit
         # By the monotonic clock, and for people.
         self._limit_ends: tuple[float, datetime] | None = None
+        self._limits_in_a_row = 0
+        # By what was asked. Under None, the token itself was refused.
+        self._refused: dict[tuple[str, str | None] | None, _Refused] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -147,6 +159,10 @@ class Http:
         # The transport would try a 429 again before the limit has ended.
         final = (*accept, 429) if self._rate_limit else accept
         send = partial(exchange, self._pools, deadline=deadline, retry=retry, accept=final)
+        asked = (method, url.path)
+        for known in filter(None, map(self._refused.get, (None, asked))):
+            if time.monotonic() < known.until:
+                raise HttpError(known.error.code, str(known.error), known.error.status)
         for _ in range(REDIRECTS_MAX + 1):
             try:
                 reply = self._within_limit(
@@ -155,11 +171,21 @@ class Http:
             except (OutOfTime, TooLarge, exceptions.HTTPError, OSError) as fault:
                 raise self._failure(fault) from None
             if reply.status in accept:
+                self._refused.pop(None, None)
+                self._refused.pop(asked, None)
                 return url, reply
             if reply.status not in _REDIRECTS:
-                raise self._refusal(method, url, reply)
+                error = self._refusal(method, url, reply)
+                if reply.status in (401, 403):
+                    self._back_off(None if reply.status == 401 and self._token else asked, error)
+                raise error
             url = self._redirected(method, url, reply)
         raise self._error("http_redirect", f"redirected more than {REDIRECTS_MAX} times", reply)
+
+    def _back_off(self, asked: tuple[str, str | None] | None, error: HttpError) -> None:
+        last = self._refused.get(asked)
+        seconds = min(2 * last.seconds, REFUSED_SECONDS_MAX) if last else REFUSED_SECONDS_MIN
+        self._refused[asked] = _Refused(error, seconds, time.monotonic() + seconds)
 
     def _within_limit(self, send: Callable[[], Reply], deadline: float) -> Reply:
         """A limit is remembered, so that later calls send nothing either. To go on asking risks a ban."""
@@ -169,8 +195,10 @@ class Http:
                     break
                 time.sleep(wait)
             reply = send()
-            if (seconds := self._rate_limit and self._rate_limit(reply)) is None:
+            if (seconds := self._rate_limit and self._rate_limit(reply, self._limits_in_a_row)) is None:
+                self._limits_in_a_row = 0
                 return reply
+            self._limits_in_a_row += 1
             seconds = min(max(seconds, LIMIT_SECONDS_MIN), LIMIT_SECONDS_MAX)
             self._limit_ends = time.monotonic() + seconds, datetime.now(UTC) + timedelta(seconds=seconds)
         assert self._limit_ends is not None

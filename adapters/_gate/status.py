@@ -22,6 +22,7 @@ from wipgate.policy._status import (
 )
 
 from .._errors import InputError, not_configured
+from .._probes.works import probe_works
 from .._store import browsing, charges, queue, revisions, runs, tasks
 from .._store.protocol import Store
 from ..freshness._receipts_path import receipts_path
@@ -54,7 +55,7 @@ def _of_store(store: Store, now: datetime | None, rows_max: int | None, holders_
             raise not_configured(store.location)
         # The dead stay in the table until the next write to their pool.
         living = runs.taking_part(transaction, unfinished)
-        open_tasks = tasks.all_open(transaction)
+        open_tasks, works = tasks.all_open(transaction), probe_works(transaction)
         stored = Stored(transaction, revision, now, relief=True).load(open_tasks)
         starts, charged = (
             queue.last_starts(transaction),
@@ -74,7 +75,7 @@ def _of_store(store: Store, now: datetime | None, rows_max: int | None, holders_
         lambda task, _: Candidate(task, stored.facts(task), probed=False),
         rows_max,
     )
-    of_tasks = task_status([stored.case(task) for task in open_tasks], stored.shared, order, rows_max, holders_max)
+    of_tasks = task_status([stored.case(task) for task in open_tasks], stored.shared, order, rows_max, holders_max, works)
     freshness, budgets = _freshness(config, now), tuple(books_of(stored.shared).all(charged))
     return Status(
         now,

@@ -5,11 +5,14 @@ from wipgate.policy._status import Health, Period, Status, TaskStatus, health_of
 
 from .budgets import figure
 from .text import plural
+from .workers import describe_trouble
 
 _FINE = "No task needs a person."
 
 
 def describe_stall(tasks: TaskStatus) -> str:
+    if tasks.needs_worker:
+        return "a job could start, and no work that runs would take it. Start wipgate work"
     causes = ["what is stuck"] * bool(tasks.attention) + ["a paused worker kind"] * bool(tasks.breakers)
     return f"tasks wait, and only {' or '.join(causes)} is in their way"
 
@@ -19,8 +22,11 @@ def describe_health(status: Status) -> tuple[str, str]:
     tasks = status.tasks
     running = tasks.states[State.RUNNING]
     meanwhile = f"{counting(running, 'other task', 'run')} meanwhile." if running else "No other task runs."
+    stall = describe_stall(tasks)
+    trouble = next((describe_trouble(each) for worker in tasks.workers for each in worker.troubles), "")
     return {
-        Health.STALLED: ("The factory has stalled", f"{describe_stall(tasks).capitalize()}."),
+        Health.STALLED: ("The factory has stalled", f"{stall[0].upper()}{stall[1:]}."),
+        Health.HINDERED: ("Work is hindered", trouble),
         Health.STUCK: (f"{counting(len(tasks.attention), 'task', 'need')} a person", meanwhile),
         Health.PAUSED: (f"{plural(len(tasks.breakers), 'worker kind')} paused", "Jobs have failed in a row."),
         Health.HELD: ("All tasks are on hold", "No job starts until the hold is lifted or ends."),

@@ -1,4 +1,5 @@
-"""The table of what is known beside the tasks: shared holds, capacity exceptions, quota, executors and breakers."""
+"""The table of what is known beside the tasks: shared holds, capacity exceptions, quota, executors, breakers
+and each `work`."""
 
 from typing import TypeVar
 
@@ -9,13 +10,14 @@ from .records import damaged, decode, encode
 T = TypeVar("T")
 
 # By the name of its class, so that to read one kind imports no other: its word in the table, and its part.
-_tasks, _readiness = lazy_modules("wipgate.policy", "_tasks _readiness")
+_tasks, _readiness, _queue = lazy_modules("wipgate.policy", "_tasks _readiness _queue")
 _CLASSES = {
     "Hold": ("hold", _tasks),
     "Allowance": ("allowance", _tasks),
     "Reading": ("quota", _readiness),
     "ExecutorRecord": ("executor", _readiness),
     "Breaker": ("breaker", _readiness),
+    "WorkRecord": ("work", _queue),
 }
 _KINDS = {name: kind for name, (kind, _) in _CLASSES.items()}
 

@@ -6,12 +6,14 @@ from functools import partial
 from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING, NamedTuple
 
-from wipgate.policy._sync import check_bases
+from wipgate.policy._queue import TroubleCause
+from wipgate.policy._sync import Found, check_bases
 
-from .._errors import WipgateError, accepted
+from .._errors import StoreError, WipgateError, accepted
 from .._files.paths import File
 from .._gate.gate import SYNC_SECONDS, Gate
 from .._store.protocol import Store
+from .record import Troubles
 
 if TYPE_CHECKING:
     from .._forge.client import Forge
@@ -36,16 +38,17 @@ def syncing(
     opening = partial(open_forge, forge_base, token_file, kind)
     opening().close()
     trunks = accepted(check_bases(bases))
-    return partial(_keep_syncing, opening=opening, seconds=seconds, bases=trunks)
+    return partial(_keep_syncing, forge_base, opening=opening, seconds=seconds, bases=trunks)
 
 
 def _keep_syncing(
-    store: Store, pipe: Connection, *, opening: Callable[[], "Forge"], seconds: float, bases: frozenset[str]
+    base: str, store: Store, pipe: Connection, *, opening: Callable[[], "Forge"], seconds: float, bases: frozenset[str]
 ) -> None:
     """It sends each task that a sync has changed, and each problem once."""
     from .._gate.sync import sync
 
     told: set[str] = set()
+    unread: dict[str, str] = {}
     forge = None
     while True:
         try:
@@ -53,8 +56,16 @@ def _keep_syncing(
             found = sync(store, forge, bases=bases, dry_run=False, timeout=SYNC_SECONDS).tasks
         except WipgateError as error:
             found, problems = (), {str(error)}
+            # A store that fails says nothing of the forge.
+            unread = unread if isinstance(error, StoreError) else {base: str(error)}
         else:
             problems = {f"{each.task}: {each.problem}" for each in found if each.problem}
+            unread = {
+                each.repository: str(each.problem)
+                for each in found
+                if each.repository and each.found is Found.UNREADABLE
+            }
+        pipe.send(Troubles(TroubleCause.FORGE, unread))
         for message in (*(each for each in found if each.changed), *map(SyncFailed, sorted(problems - told)), None):
             pipe.send(message)
         told = problems

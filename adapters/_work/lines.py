@@ -8,10 +8,11 @@ from wipgate.policy._tasks import JobOutcome, Phase, Step
 
 from .._gate.runner import Ran
 from .._messages.tasks import describe_followed
-from .._messages.text import duration
+from .._messages.text import duration, plural
 from .companions import Counts, SyncFailed
-from .loop import Died, Summary
-from .wrapper import Ended, Order, Started, Trouble
+from .loop import Died, Needs, Summary, Unread
+from .record import Troubles
+from .wrapper import Ended, Order, Outage, Started
 
 
 def describe_news(news: object) -> str:
@@ -22,8 +23,15 @@ def describe_news(news: object) -> str:
             return describe_end(step, ran, f" after {duration(seconds)}")
         case Died(Started(step)):
             return f"{step.task}: the wrapper of {step.dispatch} has died"
-        case Trouble(error):
+        case Outage(error):
             return "the store answers again" if error is None else f"{error} Trying on."
+        case Troubles(_, messages):
+            waits = "No job starts until there is room."
+            return " ".join([*messages.values(), waits]) if messages else "there is room for jobs again"
+        case Unread(count):
+            return f"{plural(count, 'line')} left out, since nobody was reading; wipgate log has what happened"
+        case Needs(connections):
+            return f"this needs up to {connections:,} connections; with a smaller pool, jobs stall: lower --jobs then"
         case Followed():
             return describe_followed(news, dry_run=False)
         case SyncFailed(problem):

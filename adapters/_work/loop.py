@@ -4,6 +4,7 @@ It has no state but its children, touches no store and starts no thread, so it c
 """
 
 import os
+import select
 import signal
 import socket
 import sys
@@ -12,6 +13,7 @@ import traceback
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from datetime import UTC, datetime
 from enum import Enum, auto
 from functools import partial
 from multiprocessing.connection import Connection, Pipe, wait
@@ -19,21 +21,27 @@ from typing import NamedTuple, NoReturn
 
 from attrs import define
 
-from wipgate.policy._queue import Idleness
+from wipgate.policy._queue import Idleness, TroubleCause
 
 from .._errors import WipgateError
 from .._store.protocol import Store
+from .._system.background import deadline_after
 from .._system.child import handling
-from .wrapper import Cleared, Ended, Order, Plan, Started, Trouble, Wrapper, clear_away
+from .record import Leaving, Troubles, keep_record
+from .wrapper import Cleared, Ended, Order, Outage, Plan, Started, Wrapper, clear_away
 
-_STOPPING = (signal.SIGINT, signal.SIGTERM)
+_STOPPING = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
 # A child that dies by itself is replaced no sooner, so that a fault cannot make this loop spin.
 RESPAWN_SECONDS = 0.2
+# At the end, a store or a reader that hangs is waited for so long.
+PARTING_SECONDS = 3
 
 # What a child does.
 Program = Callable[[Store, Connection], None]
 # Runs beside the jobs until its pipe closes. It sends what is to be shown, and None after each pass.
 Companion = Program
+# Prints news of that time. It is called in a child, so it may block.
+Tell = Callable[[object, datetime], None]
 
 
 class Role(Enum):
@@ -42,6 +50,11 @@ class Role(Enum):
     RUNNING = auto()
     ENDING = auto()
     COMPANION = auto()
+    KEEPER = auto()
+    PRINTER = auto()
+
+
+_WRAPPERS = (Role.IDLE, Role.LOOKING, Role.RUNNING, Role.ENDING)
 
 
 @define(eq=False)
@@ -59,6 +72,16 @@ class Died(NamedTuple):
     job: Started
 
 
+class Needs(NamedTuple):
+    connections: int
+
+
+class Unread(NamedTuple):
+    """So many lines were left out."""
+
+    count: int
+
+
 class Summary(NamedTuple):
     """`idleness` is None if a signal ended the work. `blocking` of the jobs that succeeded gave that verdict."""
 
@@ -72,11 +95,10 @@ class Work:
         self,
         open_store: Callable[[], Store],
         plan: Plan,
-        jobs: int,
         companions: Sequence[Companion],
-        tell: Callable[[object], None],
+        tell: Tell,
     ) -> None:
-        self._open_store, self._plan, self._jobs, self._tell = open_store, plan, jobs, tell
+        self._open_store, self._plan, self._print = open_store, plan, partial(_keep_printing, tell)
         self._children: list[Child] = []
         self._absent, self._unheard = list(companions), set(companions)
         self._signals, self._order = 0, Order.LOOK
@@ -84,22 +106,60 @@ class Work:
         self._idleness: Idleness | None = None
         self._error: WipgateError | None = None
         self._outcomes, self._blocking = Counter[str](), 0
-        self._resting_until = 0.0
+        self._resting_until, self._unread = 0.0, 0
+        self._troubles = {cause: Troubles(cause, {}) for cause in TroubleCause}
+        self._had_terminal = _has_terminal()
 
-    def run(self) -> Summary:
+    def run(self, *, is_on_server: bool) -> Summary:
+        """It tells the summary too."""
         with handling(_STOPPING, self._on_signal), _waking_on_signals() as self._alarm:
             try:
+                if is_on_server:
+                    # Two for each wrapper, and one more while it takes a job; two for the keeper.
+                    self._tell(Needs(2 * self._plan.identity.jobs_max + 3 + len(self._absent)))
                 while self._step():
                     pass
+                done = Summary(self._idleness, self._outcomes, self._blocking)
+                self._part(None if self._error else done)
             finally:
                 for child in self._children:
                     child.pipe.close()
-                    if child.role is Role.COMPANION:
+                    if child.role not in _WRAPPERS:
                         os.kill(child.pid, signal.SIGKILL)
                         os.waitpid(child.pid, 0)
         if self._error is not None:
             raise self._error
-        return Summary(self._idleness, self._outcomes, self._blocking)
+        return done
+
+    def _part(self, done: Summary | None) -> None:
+        """Sign off, and let the last lines be read. Unless a signal has come, a slow reader may take its time."""
+        self._order_all(Leaving.STOPPED, Role.KEEPER)
+        deadline, signals = deadline_after(PARTING_SECONDS), self._signals
+        printers = self._having(Role.PRINTER) or [self._fork(Role.PRINTER, self._print)]
+        with suppress(OSError):
+            # `_tell` has left room for this.
+            for news in filter(None, [self._unread and Unread(self._unread), done]):
+                printers[0].pipe.send((news, datetime.now(UTC)))
+            printers[0].pipe.send(None)
+        for child in (*self._having(Role.KEEPER), *printers):
+            is_patient = child.role is Role.PRINTER and not signals
+            while self._signals == signals:
+                seconds = None if is_patient else max(deadline - time.monotonic(), RESPAWN_SECONDS)
+                if self._alarm not in wait([self._alarm, child.pipe], seconds):
+                    break
+                self._alarm.recv(4096)
+
+    def _tell(self, news: object) -> None:
+        """It never waits. A socket counts as writable only while it has much room left."""
+        printer = next(iter(self._having(Role.PRINTER)), None) or self._fork(Role.PRINTER, self._print)
+        (poll := select.poll()).register(printer.pipe, select.POLLOUT)
+        if not poll.poll(0):
+            self._unread += 1
+            return
+        unread, self._unread = self._unread, 0
+        with suppress(OSError):
+            for each in (Unread(unread), news) if unread else (news,):
+                printer.pipe.send((each, datetime.now(UTC)))
 
     def _step(self) -> bool:
         """Whether there is more to wait for."""
@@ -109,11 +169,12 @@ class Work:
             self._order = order
             if self._signals:
                 self._tell(order)
+                self._order_all(Leaving.DRAINING, Role.KEEPER)
             self._order_all(order, Role.IDLE, Role.LOOKING, Role.RUNNING)
         rest = self._resting_until - time.monotonic()
         if not ending and rest <= 0:
             self._staff()
-        elif ending and (self._signals > 2 or all(child.role is Role.COMPANION for child in self._children)):
+        elif ending and (self._signals > 2 or not self._having(*_WRAPPERS)):
             # After a third signal, wrappers that wait for the store do so by themselves.
             return False
         ready = wait([self._alarm, *(child.pipe for child in self._children)], rest if rest > 0 else None)
@@ -130,9 +191,13 @@ class Work:
 
     def _staff(self) -> None:
         """One wrapper looks for a job whenever there is room for one. The others need not wake at each write."""
+        if not self._having(Role.KEEPER):
+            self._fork(Role.KEEPER, partial(keep_record, self._plan.identity))
+            for troubles in self._troubles.values():
+                self._order_all(troubles, Role.KEEPER)
         while self._absent:
             self._fork(Role.COMPANION, self._absent.pop())
-        if not self._having(Role.LOOKING) and len(self._having(Role.RUNNING)) < self._jobs:
+        if not self._having(Role.LOOKING) and len(self._having(Role.RUNNING)) < self._plan.identity.jobs_max:
             lookout = next(iter(self._having(Role.IDLE)), None) or self._fork(Role.IDLE, self._wrap)
             lookout.role = Role.LOOKING
             self._order_all(Order.LOOK, Role.LOOKING)
@@ -154,7 +219,15 @@ class Work:
                 if not self._having(Role.RUNNING) and not self._unheard:
                     self._idleness = message
                 return
-            case Trouble(error):
+            case Troubles(cause):
+                if message == self._troubles[cause]:
+                    return
+                self._troubles[cause] = message
+                self._order_all(message, Role.KEEPER)
+                if cause is TroubleCause.FORGE:
+                    # The sync has a line for each task.
+                    return
+            case Outage(error):
                 had, self._trouble = self._trouble, error is not None
                 self._store_is_known |= error is None
                 if error is None and not had:
@@ -220,13 +293,29 @@ class Work:
     def _having(self, *roles: Role) -> list[Child]:
         return [child for child in self._children if child.role in roles]
 
-    def _order_all(self, order: Order, *roles: Role) -> None:
+    def _order_all(self, order: Order | Leaving | Troubles, *roles: Role) -> None:
         for child in self._having(*roles):
             with suppress(OSError):
                 child.pipe.send(order)
 
-    def _on_signal(self, *_: object) -> None:
-        self._signals += 1
+    def _on_signal(self, number: int, _: object) -> None:
+        # A terminal that is closed may send two, one of them through its shell. That is no impatience.
+        is_hang_up = number == signal.SIGHUP and self._had_terminal and not _has_terminal()
+        self._signals = max(self._signals, 1) if is_hang_up else self._signals + 1
+
+
+def _keep_printing(tell: Tell, _: Store, pipe: Connection) -> None:
+    with suppress(EOFError):
+        for news, at in iter(pipe.recv, None):
+            # The jobs go on, whether or not anyone reads this.
+            with suppress(OSError):
+                tell(news, at)
+
+
+def _has_terminal() -> bool:
+    with suppress(OSError), open("/dev/tty", "rb", buffering=0):
+        return True
+    return False
 
 
 @contextmanager

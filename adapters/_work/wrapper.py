@@ -3,25 +3,30 @@
 import signal
 import threading
 import time
+import warnings
 from contextlib import closing, suppress
 from enum import Enum, auto
 from functools import partial
 from multiprocessing.connection import Connection
 from typing import NamedTuple
 
-from wipgate.policy._queue import Idleness, Selection
-from wipgate.policy._tasks import CloseOn, Step
+from wipgate.policy._queue import Idleness, TroubleCause
+from wipgate.policy._tasks import Attendance, CloseOn, Step
 
 from .._errors import WipgateError
 from .._gate.attending import Attendant
+from .._gate.lookup import make_readable
 from .._gate.queueing import Taker, read_idleness
-from .._gate.recovery import recover, sweep_leases
+from .._gate.recovery import recover, recover_all, suspects, sweep_leases
 from .._gate.runner import Command, Ran, Runner, Stopper
 from .._gate.sites import in_job_folder
 from .._store.protocol import LOOK_AGAIN_SECONDS, Store
 from .._store.retry import WHATEVER_FAILS, WHILE_AWAY, retrying
 from .._store.waiting import Seen, Wait, for_tasks, last_answer
 from .._system.background import deadline_after, in_background
+from .._system.processes import end_all
+from .._system.room import without_room
+from .record import Identity, Own, Troubles
 
 # A wrapper ends after so many jobs, so that nothing can pile up in it.
 JOBS_MAX = 1000
@@ -33,7 +38,7 @@ DOUBT_SECONDS = 3
 
 class Plan(NamedTuple):
     command: Command
-    selection: Selection
+    identity: Identity
     close_on: CloseOn | None
     logs: str | None
     until_idle: bool
@@ -55,6 +60,7 @@ class Order(Enum):
 class Started(NamedTuple):
     step: Step
     attempt: int
+    attendance: Attendance | None
 
 
 class Ended(NamedTuple):
@@ -66,43 +72,53 @@ class Ended(NamedTuple):
     last: bool
 
 
-class Trouble(NamedTuple):
+class Outage(NamedTuple):
     """Something that time may mend. None says that it has."""
 
     error: WipgateError | None
 
 
 class Cleared(NamedTuple):
-    """What could be done about this job, whose wrapper has died, is done."""
+    """What could be done about this job, whose wrapper has died or could not begin it, is done."""
 
-    job: Started
+
+class Warned(NamedTuple):
+    """The loop has it printed, since a wrapper must not wait for a reader."""
+
+    words: str
 
 
 # An error ends `work`. Idleness is sent only under `until_idle`.
-Message = Started | Ended | Trouble | Idleness | WipgateError
+Message = Started | Ended | Cleared | Outage | Troubles | Warned | Idleness | WipgateError
 
 
 def clear_away(job: Started, store: Store, pipe: Connection) -> None:
     """Its command may still run and hold the lease, but nobody would hear of its end."""
     try:
+        # First, since the store may be away for longer than the job may run.
+        if (attendance := job.attendance) and attendance.wrapper and attendance.lease:
+            end_all(attendance.wrapper, attendance.lease)
         with suppress(WipgateError):
             retrying(partial(recover, store, str(job.step.dispatch)), WHILE_AWAY)
     finally:
-        pipe.send(Cleared(job))
+        pipe.send(Cleared())
 
 
 class Wrapper:
     def __init__(self, store: Store, plan: Plan, pipe: Connection, *, store_is_known: bool) -> None:
         self._store, self._plan, self._pipe, self._store_is_known = store, plan, pipe, store_is_known
-        self._attendant = Attendant(store, queued=True, close_on=plan.close_on, logs=plan.logs)
-        self._taker = Taker(store, plan.selection, plan.command.seconds_max, self._attendant, agent=plan.command.agent)
+        self._attendant = Attendant(store, queued=True, close_on=plan.close_on, logs=plan.logs, work=plan.identity.name)
+        self._selection, self._own = plan.identity.selection, Own(store, plan.identity)
+        self._taker = Taker(store, self._selection, plan.command.seconds_max, self._attendant, agent=plan.command.agent)
         self._stopper, self._told, self._draining = Stopper(), threading.Event(), False
         self._idleness, self._believed_at = Idleness.BUSY, 0.0
         self._trouble: str | None = None
+        self._full: dict[str, str] | None = None
 
     def run(self) -> None:
         for each in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
             signal.signal(each, lambda *_: setattr(self, "_draining", True))
+        warnings.showwarning = lambda message, *_, **__: self._send(Warned(str(message)))
         in_background(self._listen, "wipgate-orders")
         try:
             for number in range(1, JOBS_MAX + 1):
@@ -116,9 +132,11 @@ class Wrapper:
                         with suppress(WipgateError):
                             sweep_leases(self._store)
         except OSError as error:
-            self._send(WipgateError("system_error", f"The system refused: {error}."))
+            # A job that found no room was given back, and the next wrapper waits for some.
+            refused = WipgateError("system_error", f"The system refused: {error}.")
+            self._send(Cleared() if without_room(self._plan.logs) else refused)
         except WipgateError as error:
-            self._send(Trouble(error) if error.code == "job_not_ended" else error)
+            self._send(Outage(error) if error.code == "job_not_ended" else error)
 
     def _listen(self) -> None:
         order = None
@@ -158,15 +176,31 @@ class Wrapper:
     def _look(self) -> Seen[Step | None]:
         if self._draining:
             return Seen(None)
-        step = self._taker.attempt()
+        step = self._taker.attempt() if (has_room := self._has_room()) else None
         self._recovered()
         if step:
             return Seen(step)
-        return Seen(None, 0 if self._plan.until_idle and self._has_become_idle() else self._taker.due_seconds)
+        due_seconds = self._taker.due_seconds if has_room else LOOK_AGAIN_SECONDS
+        return Seen(None, 0 if self._plan.until_idle and self._has_become_idle() else due_seconds)
+
+    def _has_room(self) -> bool:
+        """On the disks, and beside the jobs that a killed `work` has left."""
+        if (full := without_room(self._plan.logs)) != self._full:
+            self._send(Troubles(TroubleCause.DISK, full))
+        self._full = full
+        if not self._store_is_known:
+            make_readable(self._store)
+        with self._store.read() as transaction:
+            if self._own.has_room(transaction) and not full:
+                return True
+            lost = suspects(transaction)
+        # An attempt would have done this, and it may make room.
+        recover_all(self._store, lost)
+        return False
 
     def _has_become_idle(self) -> bool:
         """A job may have ended, or been lost, since the last attempt. So only what is found twice is told."""
-        last, self._idleness = self._idleness, read_idleness(self._store, self._plan.selection)
+        last, self._idleness = self._idleness, read_idleness(self._store, self._selection)
         if self._idleness is not last:
             # After a server's restart a job looks lost, until its wrapper has taken the lease again.
             is_doubtful = self._store.shared and self._idleness is Idleness.TROUBLED
@@ -178,20 +212,21 @@ class Wrapper:
     def _rest(self, error: WipgateError, seconds: float) -> None:
         if error.code != self._trouble:
             self._trouble = error.code
-            self._send(Trouble(error))
+            self._send(Outage(error))
         self._idleness = Idleness.BUSY
         self._told.clear()
         self._told.wait(seconds)
 
     def _recovered(self) -> None:
         if self._trouble or not self._store_is_known:
-            self._send(Trouble(None))
+            self._send(Outage(None))
         self._trouble, self._store_is_known = None, True
 
     def _do(self, step: Step, *, last: bool) -> None:
         plan, assignment, began = self._plan, self._taker.assignment, time.monotonic()
-        self._idleness = Idleness.BUSY
-        self._send(Started(step, assignment.attempt))
+        # Other wrappers will look meanwhile, so what this one has told of the disks no longer stands.
+        self._idleness, self._full = Idleness.BUSY, None
+        self._send(Started(step, assignment.attempt, assignment.job.attendance))
         runner = Runner(self._store, self._attendant, assignment.job.id, plan.command, self._stopper)
         ran = runner.run(in_job_folder(self._store, assignment))
         self._draining |= ran.told_to_end

@@ -15,3 +15,4 @@ from .tasks import (
     OPEN_STATES, ExecutorStatus, GrantedException, HoldStatus, OpenBreaker, RepositoryUsage, StuckTask, TaskHolder,
     TaskStatus, UnstartedTask, Usage, age_of, hold_statuses, task_status,
 )
+from .workers import WorkerStatus

@@ -12,6 +12,7 @@ class Health(StrEnum):
     """The first of these that is true of the factory."""
 
     STALLED = auto()
+    HINDERED = auto()
     STUCK = auto()
     PAUSED = auto()
     HELD = auto()
@@ -25,6 +26,7 @@ def health_of(status: Status) -> Health:
     tasks = status.tasks
     holds = {
         Health.STALLED: tasks.stalled,
+        Health.HINDERED: any(each.troubles for each in tasks.workers),
         Health.STUCK: tasks.attention,
         Health.PAUSED: tasks.breakers,
         Health.HELD: any(hold.task is None and hold.repository is None for hold in tasks.holds),

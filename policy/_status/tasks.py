@@ -8,7 +8,7 @@ from itertools import islice
 from attrs import field, frozen
 
 from .._capacity import ANY_REPOSITORY, Backpressure, Counts, Decision, Limit, decide_capacity
-from .._queue import QueuedJob, QueueOrder
+from .._queue import QueuedJob, QueueOrder, SeenWork, lacks_worker, remembered
 from .._readiness import (
     Case,
     ExecutorState,
@@ -27,6 +27,7 @@ from .._tasks import Claim, Hold, Link, Phase, Task, claims_of, holding, in_cycl
 from .._time import age_seconds, parse_instant
 from .._wire import UNWRITTEN
 from .jobs import JobDetails, job_details
+from .workers import WorkerStatus, worker_status
 
 OPEN_STATES = (State.STUCK, State.RUNNING, State.LANDING, State.WAITING)
 
@@ -143,11 +144,13 @@ class TaskStatus:
         holds: Every hold in force on open tasks.
         states: How many open tasks are in each state.
         attention: The stuck tasks, oldest first.
-        stalled: Whether tasks wait, and only stuck ones or an open breaker are in their way.
+        stalled: Whether tasks wait, and only stuck ones or an open breaker are in their way; or `needs_worker`.
         executors: Every executor, dead ones too.
         exceptions: The capacity exceptions, of both sources.
         queue: The first of the `queue_total` jobs in the queue.
         breakers: The worker kinds that are paused.
+        workers: Each `work`, oldest first.
+        needs_worker: Whether a `work` has run here, a job could start, and none that lives would take it.
     """
 
     rationale: str | None
@@ -165,10 +168,12 @@ class TaskStatus:
     queue: tuple[QueuedJob, ...]
     queue_total: int
     breakers: tuple[OpenBreaker, ...]
+    workers: tuple[WorkerStatus, ...] = field(default=(), kw_only=True)
+    needs_worker: bool = field(default=False, kw_only=True)
 
 
 def task_status(
-    cases: Sequence[Case], facts: Facts, queue: QueueOrder, unstarted_max: int | None, holders_max: int | None = None
+    cases: Sequence[Case], facts: Facts, queue: QueueOrder, unstarted_max: int | None, holders_max: int | None = None, works: Iterable[SeenWork] = (),
 ) -> TaskStatus:
     """`cases` are those of all open tasks, by name. `facts` are the ones that they share, under the newest limits."""
     now, snapshot, limits = facts.now, facts.snapshot, facts.config.backpressure if facts.config else None
@@ -180,6 +185,9 @@ def task_status(
     oldest = sorted(((_held_for(task, now), task) for task in in_flight), key=lambda each: -each[0])[:holders_max]
     stuck = [_stuck(case, found[case.task.name]) for case in cases if found[case.task.name].state is State.STUCK]
     counted = Counter(each.state for each in found.values())
+    works = remembered(works, now)
+    unblocked = (case for case in cases if (each := found[case.task.name]).state is not State.WAITING or not each.reason)
+    needs_worker = bool(works) and lacks_worker(unblocked, works)
     return TaskStatus(
         rationale=limits.rationale if limits else None,
         global_=Usage(snapshot.counts(), limits.global_ if limits else None),
@@ -196,7 +204,7 @@ def task_status(
         ),
         states={str(state): counted[state] for state in OPEN_STATES},
         attention=tuple(sorted(stuck, key=lambda each: -each.age_seconds)),
-        stalled=is_stalled(cases, found),
+        stalled=needs_worker or is_stalled(cases, found),
         executors=tuple(
             ExecutorStatus(name, executor_state(probe, now), age_seconds(probe.record.beat_at, now))
             for name, probe in sorted(facts.executors.items())
@@ -205,6 +213,8 @@ def task_status(
         queue=queue.jobs,
         queue_total=queue.total,
         breakers=open_breakers(facts),
+        workers=tuple(map(worker_status, works)),
+        needs_worker=needs_worker,
     )
 
 

@@ -25,6 +25,7 @@ from wipgate.policy._status import (
     TaskStatus,
     UnstartedTask,
     Usage,
+    WorkerStatus,
     is_room_kept,
     level,
 )
@@ -38,6 +39,7 @@ from ..._messages.remedies import for_store, in_a_line, offers
 from ..._messages.status import describe_period, describe_remaining, describe_stall
 from ..._messages.tasks import dead_executors, describe_claim, describe_hold, describe_obstacle, hold_scope
 from ..._messages.text import duration, moment, plural
+from ..._messages.workers import describe_selection, describe_trouble, describe_worker_state, name_worker
 from ..output import Cell, say, table
 
 T = TypeVar("T")
@@ -72,6 +74,10 @@ def _show_attention(tasks: TaskStatus, store: str | None, rows: int | None) -> N
     dead = dead_executors(tasks)
     if tasks.stalled:
         say(f"The factory has stalled: {describe_stall(tasks)}.", style="bold")
+    troubles = [f"Work on {name_worker(each)}: {describe_trouble(one)}" for each in tasks.workers for one in each.troubles]
+    for line in troubles[:rows]:
+        say(line, style="bold")
+    _more(len(troubles) - len(troubles[:rows]))
     if tasks.attention:
         say(
             f"Needs a person: {plural(len(tasks.attention), 'task')}. wipgate show TASK says what to type.",
@@ -90,7 +96,7 @@ def _show_attention(tasks: TaskStatus, store: str | None, rows: int | None) -> N
             say(f"{stuck.task}: {in_a_line(offer)}")
     _section(["paused worker kind", "failed trials", "next trial"], tasks.breakers, _breaker_row, rows)
     _section(["executor", "state", "last seen"], dead, _executor_row, rows)
-    if tasks.stalled or tasks.attention or tasks.breakers or dead:
+    if tasks.stalled or tasks.attention or tasks.breakers or dead or troubles:
         say()
 
 
@@ -113,6 +119,7 @@ def _show_tasks(tasks: TaskStatus, now: datetime, rows: int | None) -> None:
     _section(["not started", "repository", "state", "age", "why"], tasks.unstarted, _unstarted_row, rows, total)
     if unadmitted := tasks.unstarted_total - total:
         say(f"Not admitted: {plural(unadmitted, 'task')}; wipgate ready names each.")
+    _section(["work", "takes", "jobs", "state"], tasks.workers, _worker_row, rows)
     _section(["capacity exception", "until", "from", "why"], tasks.exceptions, _exception_row, rows)
 
 
@@ -192,6 +199,11 @@ def _breaker_row(breaker: OpenBreaker) -> list[Cell]:
 
 def _executor_row(executor: ExecutorStatus) -> list[Cell]:
     return [executor.name, executor.state, f"{duration(executor.silent_seconds)} ago"]
+
+
+def _worker_row(worker: WorkerStatus) -> list[Cell]:
+    jobs = f"{worker.jobs:,}/{worker.jobs_max:,}"
+    return [name_worker(worker), describe_selection(worker), jobs, describe_worker_state(worker)]
 
 
 def _scope_row(usage: Usage | RepositoryUsage) -> list[Cell]:

@@ -1,9 +1,10 @@
 """The commands of the queue: `next` takes one job, and `work` keeps taking them."""
 
+import errno
 import os
 import sys
-from contextlib import closing, suppress
-from datetime import UTC, datetime
+from contextlib import closing
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
@@ -12,7 +13,7 @@ import click
 from wipgate.policy._queue import Idleness, QueueOrder, Selection
 from wipgate.policy._tasks import CloseOn, Verdict
 
-from ..._errors import InputError
+from ..._errors import InputError, WipgateError
 from ..._gate.attending import Attendant
 from ..._gate.gate import Gate
 from ..._gate.queueing import Taker
@@ -22,10 +23,13 @@ from ..._messages.reasons import meaning_of
 from ..._messages.tasks import describe_step
 from ..._store.location import open_store
 from ..._system.child import dying_of_interrupt, require_program
+from ..._system.room import without_room
 from ..._work.lines import describe_end, describe_news, describe_summary
+from ..._work.loop import Companion, Summary, Work
+from ..._work.wrapper import Plan, Warned
 from .. import exits
 from ..opening import open_named_store, store_location
-from ..options import bases_option, command, forge_options, max_seconds_option, seconds, stacked, waiting_options
+from ..options import bases_option, command, forge_options, max_seconds_option, seconds, span, stacked, waiting_options
 from ..output import command_stdout, say, show, table, wants_json, warn
 from .starting import agent_option, announcing, exit_status_of, hand_over, need_command
 
@@ -75,6 +79,8 @@ def next_job(
         return exits.DONE if can_start else exits.MUST_WAIT if order.jobs else exits.NOTHING_TO_START
     if command:
         command[0] = require_program(command)
+        if full := without_room(None):
+            raise WipgateError("system_error", " ".join(full.values()))
     with closing(Attendant(store, queued=True, close_on=close_on)) as attendant:
         taker = Taker(store, Selection(**filters), max_seconds, attendant if command else None, agent=agent)
         if not (step := taker.take(wait=False, timeout=None)) and (wait or timeout is not None):
@@ -98,6 +104,7 @@ def next_job(
 @_queue_options
 @click.option("--until-idle", is_flag=True, help="End when no job runs and none is about to.")
 @click.option("--logs", metavar="DIR", help="Keep each job's output in a file there.")
+@click.option("--keep-logs", type=span, metavar="SPAN", help="Delete a task's logs so long after it closed, such as 7d.")
 @forge_options
 @bases_option
 @click.option("--sync-seconds", type=seconds, default=30, metavar="SECONDS", help="How often to sync with the forge.")
@@ -109,6 +116,7 @@ def work(
     agent: str | None,
     until_idle: bool,
     logs: str | None,
+    keep_logs: timedelta | None,
     forge_base: str | None,
     forge: str | None,
     token_file: str | None,
@@ -119,12 +127,13 @@ def work(
     """Run a command for each job of the queue, a few at a time.
 
     A job that fails is tried again. Jobs outlive this process, so it can be killed and started again at any time. The
-    first Ctrl-C or SIGTERM lets them finish, and the second stops them. With --until-idle it exits 1 if a task is
-    stuck or a worker kind is paused, 75 if a task still waits, and else 0.
+    first Ctrl-C, SIGTERM or SIGHUP lets them finish, and the second stops them. With --until-idle it exits 1 if a task
+    is stuck or a worker kind is paused, 75 if a task still waits, and else 0.
     """
+    from ..._system.processes import this_process
     from ..._work.companions import keep_counting, syncing
-    from ..._work.loop import Companion, Work
-    from ..._work.wrapper import Plan
+    from ..._work.logs import keep_clearing
+    from ..._work.record import Identity
 
     if not command:
         raise click.UsageError("Give the command that does a job after --")
@@ -132,6 +141,8 @@ def work(
         raise click.UsageError("--forge and --token-file need --forge-base")
     if forge_base is None and bases:
         raise click.UsageError("--base needs --forge-base")
+    if logs is None and keep_logs is not None:
+        raise click.UsageError("--keep-logs needs --logs")
     command[0] = require_program(command)
     companions: list[Companion] = (
         [] if forge_base is None else [syncing(forge_base, forge, token_file, sync_seconds, bases)]
@@ -139,12 +150,13 @@ def work(
     if sys.stdout.isatty() and not wants_json():
         companions.append(keep_counting)
     # A bad name is refused here, and not by each wrapper.
-    open_named_store()
+    is_on_server = "://" in open_named_store().location
+    if (logs := _folder(logs)) and keep_logs is not None:
+        companions.append(partial(keep_clearing, logs, keep_logs.total_seconds()))
+    identity = Identity(f"w{os.urandom(6).hex()}", this_process(), Selection(**filters), jobs)
     how = Command(command, max_seconds, command_stdout(), agent)
-    plan = Plan(how, Selection(**filters), close_on, _folder(logs), until_idle)
-    done = Work(partial(open_store, store_location(), None), plan, jobs, companions, _tell).run()
-    wire = {"schema_version": 1, "idleness": done.idleness, "outcomes": dict(done.outcomes)}
-    show(wire, lambda _: describe_summary(done))
+    plan = Plan(how, identity, close_on, logs, until_idle)
+    done = Work(partial(open_store, store_location(), None), plan, companions, _tell).run(is_on_server=is_on_server)
     return _EXITS.get(done.idleness, exits.DONE) if done.idleness else exits.DONE
 
 
@@ -154,14 +166,22 @@ def _folder(logs: str | None) -> str | None:
     try:
         os.makedirs(logs, mode=0o700, exist_ok=True)
     except (OSError, ValueError) as error:
+        # A full disk is waited out.
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+            return os.path.abspath(logs)
         raise InputError("invalid_file", f"The folder {logs!r} for the logs cannot be made: {error}.") from error
     return os.path.abspath(logs)
 
 
-def _tell(news: object) -> None:
-    # The jobs go on, whether or not anyone reads this.
-    with suppress(OSError):
-        say(f"{datetime.now(UTC).astimezone():%H:%M:%S} {describe_news(news)}", err=wants_json())
+def _tell(news: object, at: datetime) -> None:
+    match news:
+        case Summary(idleness, outcomes):
+            wire = {"schema_version": 1, "idleness": idleness, "outcomes": dict(outcomes)}
+            show(wire, lambda _: describe_summary(news))
+        case Warned(words):
+            warn(f"warning: {words}")
+        case _:
+            say(f"{at.astimezone():%H:%M:%S} {describe_news(news)}", err=wants_json())
 
 
 def _show_order(order: QueueOrder) -> None:
