@@ -230,7 +230,9 @@ def rate_limit(reply: Reply, repeats: int = 0) -> float | None:
             return int(reply.headers.get("X-RateLimit-Reset", "")) - _server_time(reply)
         return LIMIT_SECONDS
     # Where it names no wait, GitHub asks for ever longer ones.
-    return LIMIT_SECONDS * 2.0 ** min(repeats, 10) if reply.status == 429 or b"rate limit" in reply.body.lower() else None
+    return (
+        LIMIT_SECONDS * 2.0 ** min(repeats, 10) if reply.status == 429 or b"rate limit" in reply.body.lower() else None
+    )
 
 
 def _server_time(reply: Reply) -> float:

@@ -1,7 +1,6 @@
 """Attending a job: its lease, what its worker is told, and the record of its end."""
 
 import os
-import tempfile
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -17,6 +16,7 @@ from .._store import notes, revisions, tasks, texts
 from .._store.protocol import CANNOT_LEASE, Store, Transaction
 from .._system.leases import Lease
 from .._system.processes import this_process
+from .._system.room import job_folders, without_room
 from .lookup import known_task, owner_of
 from .writing import save
 
@@ -34,16 +34,18 @@ class Attendant:
         close_on: CloseOn | None,
         runs_command: bool = True,
         logs: str | None = None,
+        work: str = "",
     ) -> None:
         self._store, self.queued, self._close_on, self._logs = store, queued, rules.check_close_on(close_on), logs
         self.status = Delivery.SENDING if runs_command else Delivery.APPLIED
         self.lease: Lease | None = None
-        self.name = ""
+        # By its name in their leases, the index tells the jobs of a `work`.
+        self.name, self._prefix = "", f"{LEASE_PREFIX}{work}"
 
     def attend(self, dispatch: str = "") -> Attendance:
         """Within the write that reserves the job, so that it is never without its lease."""
         self.close()
-        self.name = f"{LEASE_PREFIX}{os.urandom(10).hex()}"
+        self.name = f"{self._prefix}{os.urandom(10).hex()}"
         try:
             self.lease = self._store.lease(self.name)
         except StoreError as error:
@@ -55,9 +57,13 @@ class Attendant:
             wrapper=this_process(),
             queued=self.queued,
             close_on=self._close_on,
-            folder=os.path.join(tempfile.gettempdir(), f"wipgate-{self.name}") if self.queued else None,
+            folder=os.path.join(job_folders(), f"wipgate-{self.name}") if self.queued else None,
             log=self._logs and os.path.join(self._logs, f"{dispatch}.log"),
         )
+
+    def excuse(self, ending: Ending) -> Ending:
+        """Once the job's folder is gone, so that one which has filled the disk with that stays to blame."""
+        return rules.unless_disk_is_full(ending, lambda: without_room(self._logs).values()) if self.queued else ending
 
     def close(self) -> None:
         """Let go of the job's lease. Unless its end is recorded, the job is lost."""

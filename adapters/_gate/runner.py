@@ -162,7 +162,7 @@ class Runner:
         return ending_of(outcome, watched.status, site.read_result(), None)
 
     def _record(self, ending: Ending) -> Task:
-        record = partial(record_end, self.store, self.dispatch, ending)
+        record = partial(record_end, self.store, self.dispatch, self.attendant.excuse(ending))
         try:
             return retrying(record, WHATEVER_FAILS if self.attendant.queued else WHILE_AWAY, rest=_rest)
         except WipgateError as error:

@@ -75,7 +75,9 @@ def _of_store(store: Store, now: datetime | None, rows_max: int | None, holders_
         lambda task, _: Candidate(task, stored.facts(task), probed=False),
         rows_max,
     )
-    of_tasks = task_status([stored.case(task) for task in open_tasks], stored.shared, order, rows_max, holders_max, works)
+    of_tasks = task_status(
+        [stored.case(task) for task in open_tasks], stored.shared, order, rows_max, holders_max, works
+    )
     freshness, budgets = _freshness(config, now), tuple(books_of(stored.shared).all(charged))
     return Status(
         now,

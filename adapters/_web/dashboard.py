@@ -23,7 +23,7 @@ from wipgate.policy._tasks import JobOutcome, Outcome, Verdict
 
 from .._errors import InputError, WipgateError
 from .._extras import require_extra
-from .._messages import budgets, freshness, pools, status, story, tasks
+from .._messages import budgets, freshness, pools, status, story, tasks, workers
 from .._messages.commands import addressed, command
 from .._messages.remedies import for_store, offers
 from . import bars
@@ -38,7 +38,7 @@ ROWS_IN_FILE = 24
 ADVISED = 8
 
 _HEALTH_TONES = {
-    **dict.fromkeys([Health.STALLED, Health.STUCK, Health.PAUSED], "critical"),
+    **dict.fromkeys([Health.STALLED, Health.HINDERED, Health.STUCK, Health.PAUSED], "critical"),
     **dict.fromkeys([Health.HELD, Health.RATIONED], "warning"),
     Health.WORKING: "ok",
 }
@@ -151,6 +151,7 @@ _HELPERS: dict[str, object] = {
     "freshness_words": freshness,
     "pool_words": pools,
     "status_words": status,
+    "worker_words": workers,
     "story_words": story,
     "task_words": tasks,
 }

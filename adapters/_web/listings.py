@@ -27,6 +27,7 @@ def listings(status: Status) -> dict[str, Listing]:
         "stuck": ("Needs a person", "stuck", tasks.attention),
         "breakers": ("Paused worker kinds", "breaker", tasks.breakers),
         "executors": ("Executors that are not alive", "executor", dead_executors(tasks)),
+        "workers": ("Each wipgate work", "worker", tasks.workers),
         "running": ("Running", "running", [each for each in tasks.holders if each.state is State.RUNNING]),
         "landing": ("Landing", "landing", [each for each in tasks.holders if each.state is State.LANDING]),
         "holds": ("Holds", "hold", tasks.holds),

@@ -72,13 +72,17 @@ def _of_tasks(tasks: TaskStatus) -> Iterator[GaugeMetricFamily]:
     stuck = (([reason], count) for reason, count in sorted(Counter(each.reason for each in tasks.attention).items()))
     yield _gauge("tasks_by_state", "Open tasks.", ["state"], states)
     yield _gauge("tasks_stuck", "Tasks that need a person.", ["reason"], stuck)
-    yield _gauge("tasks_stalled", "1 if tasks wait, and only stuck ones are in their way.", [], [([], tasks.stalled)])
+    yield _gauge("tasks_stalled", "1 if tasks wait that only a person can get going.", [], [([], tasks.stalled)])
     yield _gauge(
         "worker_kind_paused",
         "1 while its breaker is open.",
         ["kind"],
         (([each.worker_kind], 1) for each in tasks.breakers),
     )
+    workers = sorted(Counter(each.state for each in tasks.workers).items())
+    troubles = sorted(Counter(trouble.cause for each in tasks.workers for trouble in each.troubles).items())
+    yield _gauge("workers", "Each wipgate work.", ["state"], (([state], count) for state, count in workers))
+    yield _gauge("worker_troubles", "What hinders them.", ["cause"], (([cause], count) for cause, count in troubles))
     yield _gauge("tasks_unstarted", "Open tasks that hold no slot.", [], [([], tasks.unstarted_total)])
 
 

@@ -173,7 +173,12 @@ class TaskStatus:
 
 
 def task_status(
-    cases: Sequence[Case], facts: Facts, queue: QueueOrder, unstarted_max: int | None, holders_max: int | None = None, works: Iterable[SeenWork] = (),
+    cases: Sequence[Case],
+    facts: Facts,
+    queue: QueueOrder,
+    unstarted_max: int | None,
+    holders_max: int | None = None,
+    works: Iterable[SeenWork] = (),
 ) -> TaskStatus:
     """`cases` are those of all open tasks, by name. `facts` are the ones that they share, under the newest limits."""
     now, snapshot, limits = facts.now, facts.snapshot, facts.config.backpressure if facts.config else None
@@ -186,7 +191,9 @@ def task_status(
     stuck = [_stuck(case, found[case.task.name]) for case in cases if found[case.task.name].state is State.STUCK]
     counted = Counter(each.state for each in found.values())
     works = remembered(works, now)
-    unblocked = (case for case in cases if (each := found[case.task.name]).state is not State.WAITING or not each.reason)
+    unblocked = (
+        case for case in cases if (each := found[case.task.name]).state is not State.WAITING or not each.reason
+    )
     needs_worker = bool(works) and lacks_worker(unblocked, works)
     return TaskStatus(
         rationale=limits.rationale if limits else None,

@@ -74,7 +74,9 @@ def _show_attention(tasks: TaskStatus, store: str | None, rows: int | None) -> N
     dead = dead_executors(tasks)
     if tasks.stalled:
         say(f"The factory has stalled: {describe_stall(tasks)}.", style="bold")
-    troubles = [f"Work on {name_worker(each)}: {describe_trouble(one)}" for each in tasks.workers for one in each.troubles]
+    troubles = [
+        f"Work on {name_worker(each)}: {describe_trouble(one)}" for each in tasks.workers for one in each.troubles
+    ]
     for line in troubles[:rows]:
         say(line, style="bold")
     _more(len(troubles) - len(troubles[:rows]))

@@ -104,7 +104,9 @@ def next_job(
 @_queue_options
 @click.option("--until-idle", is_flag=True, help="End when no job runs and none is about to.")
 @click.option("--logs", metavar="DIR", help="Keep each job's output in a file there.")
-@click.option("--keep-logs", type=span, metavar="SPAN", help="Delete a task's logs so long after it closed, such as 7d.")
+@click.option(
+    "--keep-logs", type=span, metavar="SPAN", help="Delete a task's logs so long after it closed, such as 7d."
+)
 @forge_options
 @bases_option
 @click.option("--sync-seconds", type=seconds, default=30, metavar="SECONDS", help="How often to sync with the forge.")
