@@ -79,7 +79,7 @@ class Needs(NamedTuple):
 class Unread(NamedTuple):
     """So many lines were left out."""
 
-    count: int
+    lines: int
 
 
 class Summary(NamedTuple):

@@ -98,17 +98,17 @@ class Keeper:
                     if self._leaving is Leaving.STOPPED:
                         return
                     pipe.poll(CHECK_SECONDS if is_kept else LOOK_AGAIN_SECONDS)
-                    while self._leaving is not Leaving.STOPPED and pipe.poll():
-                        self._hear(pipe.recv())
+                    self._hear(pipe)
         finally:
             if self._lease is not None:
                 self._lease.release()
 
-    def _hear(self, news: Troubles | Leaving) -> None:
-        if isinstance(news, Troubles):
-            self._troubles[news.cause] = news.messages
-        else:
-            self._leaving = news
+    def _hear(self, pipe: Connection) -> None:
+        while self._leaving is not Leaving.STOPPED and pipe.poll():
+            if isinstance(news := pipe.recv(), Troubles):
+                self._troubles[news.cause] = news.messages
+            else:
+                self._leaving = news
 
     def _keep(self) -> bool:
         """The wrappers tell of a store that fails."""

@@ -90,7 +90,7 @@ def test_a_restarted_work_counts_the_jobs_that_its_predecessor_left(desk):
     desk.running("w")
 
     events = [(each.task, each.kind) for each in desk.gate.events(limit=100)]
-    assert events.index(("t", "job_ended")) < events.index(("w", "started"))
+    assert events.index(("t", "job_ended")) < events.index(("w", "reserved"))
     assert desk.outcomes("x") == []
 
 
