@@ -45,7 +45,7 @@ def test_a_killed_work_stalls_the_factory_until_another_is_started(desk, cli):
     assert [(each["pid"], each["state"], each["jobs"]) for each in tasks["workers"]] == [(work.pid, "lost", 1)]
     assert tasks["stalled"]
     assert "Start wipgate work" in cli("status").out
-    cli("dashboard", "--out", page := desk.folder / "page.html")
+    cli("status", "--html", page := desk.folder / "page.html")
     assert "Start wipgate work" in page.read_text()
     assert f"process {work.pid}" in page.read_text()
     desk.release("t")
