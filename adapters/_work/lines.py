@@ -31,7 +31,7 @@ def describe_news(news: object) -> str:
         case Unread(count):
             return f"{plural(count, 'line')} left out, since nobody was reading; wipgate log has what happened"
         case Needs(connections):
-            return f"this needs up to {connections:,} connections; with a smaller pool, jobs stall: lower --jobs then"
+            return f"this needs up to {connections:,} connections; on a smaller pool it stalls, so run fewer jobs there"
         case Followed():
             return describe_followed(news, dry_run=False)
         case SyncFailed(problem):

@@ -16,7 +16,7 @@ class WorkerStatus:
         pid: Its process there.
         selection: The jobs that it takes.
         jobs: How many that it started have not ended.
-        jobs_max: Its `--jobs`.
+        jobs_max: How many it runs at a time.
         stopped_at: When it ended, if in good order.
         troubles: What hinders it now; none once it has ended.
     """

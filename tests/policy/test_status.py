@@ -288,6 +288,8 @@ def test_the_status_of_an_empty_store():
             "queue": [],
             "queue_total": 0,
             "breakers": [],
+            "workers": [],
+            "needs_worker": False,
         },
         "freshness": None,
         "budgets": [],
