@@ -69,10 +69,18 @@ def commit_problem(commit: object) -> str | None:
     return None if isinstance(commit, str) and _COMMIT.fullmatch(commit) else "must be a whole commit id, in lower case"
 
 
+def role_name(role: str) -> str:
+    """The one spelling that is stored and compared. A label keeps its case. What is no text is left to be refused."""
+    if not isinstance(role, str):
+        return role
+    word, mark, label = role.strip().partition("#")
+    return word.lower() + mark + label
+
+
 def role_problem(role: object) -> str | None:
-    if isinstance(role, str) and _ROLE.fullmatch(role):
+    if isinstance(role, str) and _ROLE.fullmatch(role_name(role)):
         return None
-    return "must be a lower-case word such as reviewer, or one with a label such as reviewer#api"
+    return "must be a word such as reviewer, or one with a label such as reviewer#api"
 
 
 def checked(kind: str, text: str, problem: str | None) -> Result[str, Refusal]:
@@ -111,4 +119,4 @@ def several(values: Iterable[T]) -> tuple[T, ...]:
 
 def role_of(role: str) -> str:
     """Without its label: reviewer for reviewer#api."""
-    return role.partition("#")[0]
+    return role.partition("#")[0].strip().lower()

@@ -4,15 +4,15 @@ import hashlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from attrs import frozen
+from attrs import field, frozen
 
 from wipgate.policy._leases import Presence
 from wipgate.policy._pools import reap
-from wipgate.policy._wire import Versioned
+from wipgate.policy._wire import OPTIONAL, Versioned
 
 from .._errors import InputError, StoreError, not_configured
 from .._messages.text import first_few
-from . import runs
+from . import queue, runs
 from .migration import refill
 from .protocol import Store, Transaction
 from .schema import LAYOUT, insertion, outdated_in
@@ -23,11 +23,12 @@ NAMES_SHOWN = 10
 
 @frozen(unsafe_hash=False)
 class Copy(Versioned):
-    """`rows` has the count for each table."""
+    """`rows` has the count for each table. `running` has the task of each job whose end the copy will miss."""
 
     source: str
     destination: str
     rows: Mapping[str, int]
+    running: Mapping[str, str] = field(factory=dict, metadata=OPTIONAL)
 
 
 def copy_store(source: Store, destination: Store) -> Copy:
@@ -49,10 +50,11 @@ def copy_store(source: Store, destination: Store) -> Copy:
             outdated = outdated_in(original.format)
             counts = {table: _copy_table(original, copied, table) for table in LAYOUT if table not in outdated}
             counts |= refill(copied, outdated)
+            running = {job.dispatch: job.task for job in sorted(queue.attended(copied), key=lambda job: job.task)}
             # They are dead, and a store with a grace time would keep their slots for them.
             for name in runs.busy_pools(copied):
                 runs.apply(copied, reap(runs.read_pool(copied, name, {})._replace(presence=lambda _: Presence.GONE)))
-    return Copy(source.location, destination.location, counts)
+    return Copy(source.location, destination.location, counts, running)
 
 
 def _is_empty(transaction: Transaction) -> bool:

@@ -15,7 +15,7 @@ T = TypeVar("T")
 Rest = Callable[[WipgateError, float], object]
 
 RETRY_SECONDS = 0.1
-_HOPELESS = ("store_too_new", "store_needs_migration", CANNOT_LEASE)
+_HOPELESS = ("store_too_new", "store_needs_migration", "store_replaced", CANNOT_LEASE)
 # Of a store that has worked, these say that it has been moved or replaced.
 _MISLAID = ("not_configured", "invalid_store")
 

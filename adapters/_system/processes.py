@@ -78,6 +78,8 @@ def _started(pid: int) -> float:
 
 
 GRACE_SECONDS = 5.0
+# For the killed to go. A busy machine needs this, however short the grace is.
+KILL_SECONDS = 5.0
 LOOK_SECONDS = 0.01
 
 
@@ -100,7 +102,7 @@ def end_all(
             roots.add(command.pid)
         return _family(roots, mark, set(adopted()), since=command.started)
 
-    for send, seconds in ((_terminate, grace), (psutil.Process.kill, GRACE_SECONDS)):
+    for send, seconds in ((_terminate, grace), (psutil.Process.kill, KILL_SECONDS)):
         deadline = time.monotonic() + seconds
         # A search is no snapshot: it misses one that forks and exits meanwhile.
         while found := search() or search():

@@ -10,7 +10,7 @@ from attrs import frozen
 
 from .._amounts import TOKENS_MAX, billionths, money_problem, parse_money
 from .._capacity import ANY_REPOSITORY
-from .._names import label_problem, repository_problem, role_of, role_problem
+from .._names import label_problem, repository_problem, role_name, role_of, role_problem
 from .._refusal import shown
 from .._time import parse_span
 from .._wire import to_wire
@@ -114,7 +114,7 @@ def _read_entry(item: Node) -> Budget | None:
         per=_period(item["per"], per_task=is_spent) if "per" in _NEEDED[measure] else None,
         estimate=estimate,
         repository=repository.text(_place_problem).lower() if repository.present else None,
-        role=role.text(_role_problem) if role.present else None,
+        role=role_name(role.text(_role_problem)) if role.present else None,
         worker_kind=kind.text(label_problem) if kind.present else None,
     )
 

@@ -7,7 +7,7 @@ from typing import Any
 from attrs import evolve
 from returns.result import Result, Success
 
-from .._names import role_of
+from .._names import role_name, role_of
 from .._refusal import Refusal, refuse, shown
 from .._tasks import (
     Delivery,
@@ -145,7 +145,7 @@ def _asked(task: Task, role: str | None, fix_round: int) -> Result[tuple[str, in
         return Success(None)
     if task.inputs.profile is not None:
         return refuse("role_refused", f"{shown(task.name)} has a profile, so its phase names each job. Give no role.")
-    asked = ("developer" if role is None else role, fix_round)
+    asked = ("developer" if role is None else role_name(role), fix_round)
     if asked != ("developer", 0) and not is_closed(task) and not standing(task):
         return refuse("task_not_started", f"{shown(task.name)} has not started, so start it without a role first.")
     return check_job(*asked).map(lambda _: (asked[0], fix_round or task.round))

@@ -82,8 +82,9 @@ def match(task: Task, survey: Survey) -> Finding:
         return Finding(Found.AMBIGUOUS, numbers, problem, sightings=trail.sightings())
     if not deciding:
         return Finding(Found.NONE)
-    stacked_on = deciding[0].base if numbers[0] in trail.stacked else None
-    return Finding(fates[deciding[0]], numbers, stacked_on=stacked_on, sightings=trail.sightings())
+    (request,) = deciding
+    base = request.base if request.number in trail.stacked else None
+    return Finding(fates[request], numbers, stacked_on=base, sightings=trail.sightings(), merged_at=request.merged_at)
 
 
 class _Trail:

@@ -87,6 +87,7 @@ class Finding:
     problem: str | None = None
     stacked_on: str | None = None
     sightings: tuple[Sighting, ...] = field(default=(), eq=False)
+    merged_at: datetime | None = field(default=None, eq=False)
 
 
 @frozen
@@ -174,7 +175,7 @@ def follow_up(
         finding = Finding(Found.OUTDATED)
     after = task
     if finding.found is Found.MERGED:
-        after = with_closure(task, Outcome.MERGED, now)
+        after = _knowing(with_closure(task, Outcome.MERGED, now), merged_at=finding.merged_at)
     elif finding.found is Found.CLOSED:
         if not (watched.abandoned or any(_may_run(job, free_leases, now) for job in task.dispatches)):
             after = with_closure(task, Outcome.ABANDONED, now, provisional=True)

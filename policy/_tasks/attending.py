@@ -64,8 +64,20 @@ def must_stop(task: Task, job: Dispatch) -> bool:
     if job.attendance is None:
         return False
     # One that was given up may be started again, and two must not run at once.
-    unwanted = job.is_dropped or outcome(task) is Outcome.ABANDONED
+    unwanted = job.is_dropped or outcome(task) is Outcome.ABANDONED or is_too_late(task, job)
     return job.attendance.cancelling or (job.attendance.queued and unwanted)
+
+
+def is_too_late(task: Task, job: Dispatch) -> bool:
+    """Whether a developer was at work on a request that was merged without it.
+
+    The job that opens a request may merge it too, and so is never too late.
+    """
+    if job.attendance is None or job.role != "developer" or outcome(task) is not Outcome.MERGED:
+        return False
+    in_review = task.landing.review_since
+    corrects = job.fix_round > 0 or (in_review is not None and in_review < job.at)
+    return corrects and (job.end is None or job.end.at > (task.landing.merged_at or task.closures[-1].at))
 
 
 def outcome_of_command(stop: Stop | None, exit_status: int, *, queued: bool, told_to_end: bool = False) -> JobOutcome:

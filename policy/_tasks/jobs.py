@@ -7,7 +7,7 @@ from attrs import evolve
 from returns.result import Result, Success
 
 from .._amounts import Money, money_problem, parse_money, tokens_problem
-from .._names import checked, role_problem
+from .._names import checked, role_name, role_problem
 from .._refusal import Refusal, refuse, shown
 from .admission import place
 from .dispatch import Delivery, Dispatch, JobEnd, JobEvent, JobOutcome, Settlement
@@ -165,7 +165,7 @@ def record(
     return (
         check_job(role, fix_round)
         .bind(lambda _: place(starting_under(task, revision), repository))
-        .map(lambda placed: evolve(placed, work=(*task.work, Work(role, fix_round, at)), last_at=at))
+        .map(lambda placed: evolve(placed, work=(*task.work, Work(role_name(role), fix_round, at)), last_at=at))
         # A developer's work reopens a closed task, and the reports that came in meanwhile then count.
         .map(lambda recorded: advance(recorded, now))
     )

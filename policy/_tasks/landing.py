@@ -28,8 +28,10 @@ class Landing:
         sightings: The requests that a renamed branch would hide.
         review_since: When a request was first seen open. From then on the task counts as in integration.
         missed_at: When the work was found to be done, with no request. Any later record of the task outdates that.
+        merged_at: When the forge merged its request, which may be long before `sync` sees it.
     """
 
     sightings: tuple[Sighting, ...] = field(default=(), metadata=OPTIONAL)
     review_since: datetime | None = field(default=None, metadata=OPTIONAL)
     missed_at: datetime | None = field(default=None, metadata=OPTIONAL)
+    merged_at: datetime | None = field(default=None, metadata=OPTIONAL)

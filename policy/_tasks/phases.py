@@ -13,6 +13,7 @@ from .task import Move, Outcome, Phase, RoundCause, Task, next_time, with_closur
 
 ROUNDS_MAX = 5
 CORRECTION_LIMIT = "correction_limit"
+WORKER_BLOCKED = "worker_blocked"
 
 
 class PhaseEnd(StrEnum):
@@ -46,10 +47,18 @@ def phase_roles(task: Task) -> tuple[str, ...]:
     return () if revived_at(task) else ROLES[task.inputs.profile].get(task.stage, ())
 
 
-def open_roles(task: Task) -> list[str]:
-    """The roles of its phase that have no job, in order."""
+def open_roles(task: Task, *, by_name: bool = False) -> list[str]:
+    """The roles of its phase that have no job, in order. Recorded work is done again only if asked for `by_name`."""
     roles = [role for role in phase_roles(task) if not task.job(role, task.round)]
+    if task.work and not by_name:
+        roles = [role for role in roles if not _is_recorded(task, role)]
     return [] if roles and is_closed(task) else roles
+
+
+def _is_recorded(task: Task, role: str) -> bool:
+    """A later job of the role, or a later move such as a retry, asks for the work anew."""
+    asked = [job.at for job in task.dispatches if job.role == role] + [each.at for each in task.moves[-1:]]
+    return any(work.role == role and all(at < work.at for at in asked) for work in task.work)
 
 
 def earlier_roles(task: Task) -> list[str]:
@@ -80,10 +89,18 @@ def prerequisites(task: Task) -> list[BoundFile]:
 def advance(task: Task, now: datetime) -> Task:
     """Move on for as long as the reports of the phase decide it."""
     while task.inputs.profile is not None and (event := _decided(task)) and not is_closed(task):
+        if event is PhaseEnd.BLOCKED and _developer_asks(task):
+            return move(task, Phase.EXCEPTION, now, code=WORKER_BLOCKED)
         if event is PhaseEnd.BLOCKED and task.round >= ROUNDS_MAX:
             return move(task, Phase.EXCEPTION, now, code=CORRECTION_LIMIT)
         task = follow(task, event, now)
     return task
+
+
+def _developer_asks(task: Task) -> bool:
+    """The queue would hand a developer's question back to a developer. A foreman can answer it between the rounds."""
+    job = task.job("developer", task.round)
+    return bool(job and job.attendance and job.attendance.queued and _blocks(job, task.round))
 
 
 def follow(task: Task, event: PhaseEnd, now: datetime) -> Task:

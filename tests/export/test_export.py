@@ -169,6 +169,13 @@ ODD = st.lists(
 NAMES = ODD.map(lambda text: "".join(text.splitlines()).strip()).filter(lambda name: not label_problem(name))
 
 
+@pytest.fixture
+def _with_actionlint():
+    """Hypothesis would take a skip in the middle of an example for a failure."""
+    programs.require("actionlint")
+
+
+@pytest.mark.usefixtures("_with_actionlint")
 @settings(max_examples=40, suppress_health_check=list(HealthCheck))
 @given(
     st.lists(

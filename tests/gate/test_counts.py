@@ -49,3 +49,15 @@ def test_a_task_in_flight_whose_repository_is_garbled_allows_no_start(gate):
         transaction.execute("UPDATE tasks SET repository = x'00'")
     with pytest.raises(StoreError, match="tasks in flight"):
         gate.start("t-2", repository="acme/a")
+
+
+@pytest.mark.sqlite_only
+def test_no_damage_beside_the_tasks_rows_lets_a_start_past_the_limit(gate):
+    gate.configure(limits(2, 2))
+    for name in ("t-1", "t-2"):
+        assert gate.start(name, repository="acme/a")
+    with gate._store.write() as transaction:
+        tables = {name for (name,) in transaction.query("SELECT name FROM sqlite_master WHERE type = 'table'")}
+        for table in tables - {"tasks", "revisions", "commits"}:
+            transaction.execute(f"DELETE FROM {table}")
+    assert gate.start("t-3", repository="acme/a").must_wait

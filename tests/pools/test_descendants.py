@@ -3,10 +3,13 @@
 import os
 import signal
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
+
+from wipgate.adapters._system import processes
 
 from support import PYTHON
 from support.pools import gone, states, until, until_noted
@@ -83,6 +86,30 @@ def test_cancel_ends_every_stray_of_a_killed_or_stopped_wrapper(pools, store, st
     if number == signal.SIGSTOP:
         holder.process.send_signal(signal.SIGCONT)
         assert '"outcome": "cancelled"' in holder.process.stdout.read()
+
+
+def test_cancel_ends_a_stray_that_is_born_during_a_search_which_outlasts_the_grace(
+    pools, store, start, living, monkeypatch, tmp_path
+):
+    os.mkfifo(tmp_path / "fork")
+    forks = "while read -r _ < fork; do sleep 60 & echo $! >> pids; done"
+    holder = start.ci(script=script_with("trap '' TERM; : > pids", f"({forks}) & :")).runs()
+    until_noted(store, holder)
+    holder.process.kill()
+    holder.process.wait()
+    search, born = processes._family, []
+
+    def on_a_busy_machine(*arguments, **settings):
+        found = search(*arguments, **settings)
+        # The first search is for SIGTERM, and the second for SIGKILL.
+        if len(born) < 2:
+            (tmp_path / "fork").write_text("\n")
+            born.append(until(lambda: living()[0] > len(born)))
+            time.sleep(processes.GRACE_SECONDS)
+        return found
+
+    monkeypatch.setattr(processes, "_family", on_a_busy_machine)
+    assert (pools.cancel(holder.id).outcome, living()) == ("cancelled", (2, []))
 
 
 def test_the_slot_of_a_killed_wrapper_outlasts_a_stray_that_has_no_lease(pools, store, start, living):

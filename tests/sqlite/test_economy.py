@@ -1,6 +1,8 @@
 """What keeps a command quick, as far as that can be told without a clock."""
 
+import sqlite3
 import subprocess
+from contextlib import closing
 
 from wipgate.adapters import Gate
 from wipgate.adapters._store import schema
@@ -43,3 +45,14 @@ def test_capacity_imports_the_rules_of_no_other_part(tmp_path):
     imported = subprocess.check_output([PYTHON, "-c", code, *arguments], text=True).split()
     assert "wipgate.policy._capacity" in imported
     assert not {f"wipgate.policy._{part}" for part in ("readiness", "queue", "log", "explain", "pools")} & set(imported)
+
+
+def test_a_new_store_and_its_copy_save_nothing_by_pages_that_are_smaller_than_a_sector(cli, folder, tmp_path):
+    def page_size(database):
+        with closing(sqlite3.connect(database)) as connection:
+            return connection.execute("PRAGMA page_size").fetchall()
+
+    with Gate.open(folder) as gate:
+        gate.configure(limits())
+    assert cli("store", "copy", folder, tmp_path / "copy").status == 0
+    assert list(map(page_size, tmp_path.glob("*/*.sqlite3"))) == [page_size(":memory:")] * 2

@@ -47,10 +47,13 @@ def gone(pid):
 
 
 def until_noted(store, holder):
-    """Until a wrapper has recorded its command's process, after which it writes nothing while that runs."""
+    """Until a wrapper has recorded its command's process, after which it writes nothing while that runs.
+
+    It looks under the owner lock, since a commit shows before its writer has let go of that.
+    """
 
     def noted():
-        with closing(open_store(store, None)) as opened, opened.read() as transaction:
+        with closing(open_store(store, None)) as opened, opened.write(durable=False) as transaction:
             return runs.processes(transaction, holder.id)
 
     until(noted)

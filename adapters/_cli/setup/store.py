@@ -44,6 +44,8 @@ def copy(source: str, destination: str) -> None:
             raise StoreError("store_damaged", words)
     counts = ", ".join(plural(done.rows[f"{noun}s"], noun) for noun in ("task", "run", "revision"))
     show(done, lambda _: f"Copied {counts} to {done.destination}, and checked them.")
+    for dispatch, task in done.running.items():
+        say(f"warning: {task}'s job {dispatch} has not ended. In the copy it is lost, and may be run again.", err=True)
 
 
 @command()
