@@ -771,7 +771,7 @@ class Gate(StoreClient):
         repository: str | None = None,
         since: datetime | timedelta | None = None,
         after: int | None = None,
-        limit: int = 100,
+        limit: int | None = None,
     ) -> "_log.Events":
         """A page of the log, oldest first: the last events, or with `after` the first past it.
 
@@ -782,7 +782,7 @@ class Gate(StoreClient):
             repository: Only this repository's.
             since: Only those from this time on, or within this span before now.
             after: The `seq` of the last event that you have; 0 for the beginning.
-            limit: How many at most, up to 100,000.
+            limit: How many at most, up to 100,000. By default 100 or, with `since`, all.
 
         Example:
             >>> from wipgate.adapters import Gate
@@ -802,7 +802,7 @@ class Gate(StoreClient):
         repository: str | None = None,
         since: datetime | timedelta | None = None,
         after: int | None = None,
-        limit: int = 100,
+        limit: int | None = None,
         timeout: float | None = None,
     ) -> "Iterator[_log.Event]":
         """The page that `events` gives, and then each further event as it happens.
@@ -810,6 +810,9 @@ class Gate(StoreClient):
         Args:
             task: As for `events`, and so are `repository`, `since`, `after` and `limit`.
             timeout: Stop after this many seconds; by default never.
+
+        Raises:
+            StoreError: `store_replaced`, if the store is restored or made anew meanwhile.
         """
         check_timeout(timeout)
         read = partial(story.read_events, self._store, task, repository, limit=limit)

@@ -4,9 +4,10 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from datetime import datetime, timedelta
+from functools import partial
 from itertools import chain
 
-from wipgate.policy._log import Event, Events, check_page
+from wipgate.policy._log import Event, Events, page_size
 from wipgate.policy._names import repository_name, task_name
 from wipgate.policy._readiness import case_of, next_steps, situation
 from wipgate.policy._status import TaskDetails, task_details
@@ -16,6 +17,7 @@ from .._errors import accepted, not_configured
 from .._messages.remedies import offers
 from .._probes.inputs import Probes
 from .._store import events, indexes, revisions, runs, texts
+from .._store.bookmark import Bookmark
 from .._store.protocol import Store
 from .._store.retry import WHILE_WAITING
 from .._store.waiting import Seen, Wait, answers, for_tasks
@@ -32,19 +34,24 @@ def read_events(
     repository: str | None,
     since: datetime | timedelta | None,
     after: int | None,
-    limit: int,
+    limit: int | None,
     before: int | None = None,
+    bookmark: Bookmark | None = None,
 ) -> Events:
-    accepted(check_page(after, limit))
+    size = accepted(page_size(after, limit, has_since=since is not None))
     task = None if task is None else accepted(task_name(task))
     repository = None if repository is None else accepted(repository_name(repository))
     with store.read() as transaction:
+        if bookmark:
+            bookmark.advance(transaction)
         if not revisions.in_force(transaction) and runs.next_number(transaction) == 1:
             raise not_configured(store.location)
         found = events.page(
-            transaction, limit, after=after, before=before, task=task, repository=repository, since=since
+            transaction, size + 1, after=after, before=before, task=task, repository=repository, since=since
         )
-        return Events(tuple(found), found[-1].seq if found else max(after or 0, events.last_number(transaction)))
+        page = found[-size:] if after is None else found[:size]
+        next_after = page[-1].seq if page else max(after or 0, events.last_number(transaction))
+        return Events(tuple(page), next_after, cut=len(found) > size)
 
 
 def follow(
@@ -55,6 +62,7 @@ def follow(
     timeout: float | None,
 ) -> Iterator[Event]:
     page: Events
+    read = partial(read, bookmark=Bookmark(store.location))
 
     def look() -> Seen[Events]:
         nonlocal page

@@ -1,4 +1,4 @@
 """What has happened, as events."""
 
 from .changes import News, news_of, rebuilt_events
-from .event import LIMIT_DEFAULT, SEQ_MAX, Event, EventKind, Events, check_page
+from .event import LIMIT_DEFAULT, SEQ_MAX, Event, EventKind, Events, page_size

@@ -7,7 +7,7 @@ from attrs import field, frozen
 from returns.result import Result, Success
 
 from .._refusal import Refusal, refuse, shown
-from .._wire import Versioned
+from .._wire import OPTIONAL, Versioned
 
 LIMIT_DEFAULT = 100
 LIMIT_MAX = 100_000
@@ -80,10 +80,12 @@ class Events(Versioned):
     Attributes:
         events: The events.
         next_after: The `after` with which to ask for those that follow.
+        cut: Whether the limit has left events out: earlier ones or, with `after`, later ones.
     """
 
     events: tuple[Event, ...]
     next_after: int
+    cut: bool = field(default=False, kw_only=True, metadata=OPTIONAL)
 
     def __iter__(self) -> Iterator[Event]:
         return iter(self.events)
@@ -92,9 +94,12 @@ class Events(Versioned):
         return len(self.events)
 
 
-def check_page(after: int | None, limit: int) -> Result[None, Refusal]:
+def page_size(after: int | None, limit: int | None, *, has_since: bool) -> Result[int, Refusal]:
+    """Whoever asks what has happened since a time, and names no limit, gets all of it."""
     if after is not None and (type(after) is not int or not 0 <= after <= SEQ_MAX):
         return refuse("invalid_after", f"The event to go on after is a number from 0, not {shown(after)}.")
+    if limit is None:
+        return Success(SEQ_MAX - 1 if has_since else LIMIT_DEFAULT)
     if type(limit) is not int or not 1 <= limit <= LIMIT_MAX:
         return refuse("invalid_limit", f"The limit must be from 1 to {LIMIT_MAX:,}, not {shown(limit)}.")
-    return Success(None)
+    return Success(limit)

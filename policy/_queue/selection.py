@@ -8,7 +8,7 @@ from returns.pipeline import is_successful
 from returns.result import Result, Success
 
 from .._config import Config
-from .._names import checked, repository_name, several
+from .._names import checked, repository_name, role_name, several
 from .._readiness import Case, Facts, case_of, check_kind, obstacles
 from .._refusal import Refusal, failure, refuse
 from .._tasks import DEFAULT_EXECUTOR, ROLES, Profile, Task, open_roles
@@ -16,6 +16,10 @@ from .._tasks import DEFAULT_EXECUTOR, ROLES, Profile, Task, open_roles
 
 def _names(names: Iterable[str]) -> tuple[str, ...]:
     return several(names)
+
+
+def _roles(roles: Iterable[str]) -> tuple[str, ...]:
+    return tuple(map(role_name, several(roles)))
 
 
 @frozen(kw_only=True)
@@ -30,7 +34,7 @@ class Selection:
     """
 
     repositories: tuple[str, ...] = field(default=(), converter=_names)
-    roles: tuple[str, ...] = field(default=(), converter=_names)
+    roles: tuple[str, ...] = field(default=(), converter=_roles)
     kinds: tuple[str, ...] = field(default=(), converter=_names)
     executor: str | None = DEFAULT_EXECUTOR
 

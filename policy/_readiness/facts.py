@@ -193,7 +193,7 @@ def case_of(
     if launching:
         role, fix_round, planned = launching.role, launching.fix_round, launching.kind
     else:
-        role, fix_round = asked or (next(iter(open_roles(task)), None), task.round)
+        role, fix_round = asked or (next(iter(open_roles(task, by_name=not queued)), None), task.round)
         if asked and (current is Phase.COMPLETE or task.job(*asked)):
             role = None
         planned = next((each.kind for each in task.plan if (each.role, each.fix_round) == (role, fix_round)), None)

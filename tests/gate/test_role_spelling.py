@@ -24,6 +24,12 @@ def test_in_a_start(shift, role):
     assert shift.gate.start("t", role=f"{role.strip()}#API").role == "reviewer#API"
 
 
+def test_in_a_filter_of_the_queue(shift, role):
+    shift.admit("t", "u", profile="bounded")
+    shift.do()
+    assert shift.order(roles=[role]) == ["t"]
+
+
 def test_in_a_budget(role):
     def config(role):
         return parse_config(limits(task_budgets=[{"jobs": 1, "role": role}])).unwrap()

@@ -197,3 +197,22 @@ def test_a_copy_has_the_same_log_and_goes_on_from_it(told, store, postgres, tmp_
             assert copy.events() == told.events()
             copy.resume("a")
             assert [(each.seq, each.kind) for each in copy.events(after=5)] == [(6, "resumed")]
+
+
+def test_since_gives_all_and_a_page_that_is_cut_says_so(told, cli):
+    for number in range(120):
+        told.hold(reason=f"Number {number}.")
+    for options, first, last, said in [
+        ("--since 2001-01-01T00:00:00Z", 1, 125, ""),
+        ("--limit 125", 1, 125, ""),
+        ("", 26, 125, "Earlier events are left out. For more, raise --limit.\n"),
+        ("--since 2001-01-01T00:00:00Z --limit 124", 2, 125, "Earlier events are left out. For more, raise --limit.\n"),
+        ("--after 0", 1, 100, "More events follow. Go on with --after 100.\n"),
+        ("--after 25", 26, 125, ""),
+    ]:
+        wire = cli("log", "--json", *options.split()).json
+        assert [each["seq"] for each in wire["events"]] == list(range(first, last + 1))
+        assert (wire.get("cut", False), cli("log", *options.split()).err) == (bool(said), said)
+    assert (
+        len(told.events(since=timedelta(hours=12))) == len([*told.follow(since=timedelta(hours=12), timeout=0)]) == 125
+    )

@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 
 from wipgate.policy import tasks
-from wipgate.policy._log import check_page, news_of, rebuilt_events
+from wipgate.policy._log import news_of, page_size, rebuilt_events
 from wipgate.policy._tasks import link
 from wipgate.policy._update import Update
 from wipgate.policy.tasks import Profile, Task
@@ -117,4 +117,5 @@ def test_a_repository_that_becomes_known_is_an_event():
     ],
 )
 def test_the_bounds_of_a_page(after, limit, code):
-    assert check_page(after, limit).swap().map(lambda refusal: refusal.code).value_or(None) == code
+    size = page_size(after, limit, has_since=False)
+    assert size.swap().map(lambda refusal: refusal.code).value_or(None) == code

@@ -7,7 +7,7 @@ import pytest
 from attrs import evolve
 
 from wipgate.policy import Config, parse_config
-from wipgate.policy._log import Events, check_page, news_of, rebuilt_events
+from wipgate.policy._log import Events, news_of, page_size, rebuilt_events
 from wipgate.policy._readiness import Breaker, FailedAttempt, Reading
 from wipgate.policy._tasks import Allowance, Hold, JobEnd, JobOutcome, Link, Outcome, Phase, Task
 from wipgate.policy._tasks.task import Admission, Closure, Enrollment, Evidence, Readback, Setback, Work
@@ -248,5 +248,7 @@ def test_no_record_can_change_without_an_event():
 def test_a_page_is_its_events_and_a_bad_bound_is_named():
     events = tuple(rebuilt_events(task(ended())))
     assert (tuple(Events(events, 9)), len(Events(events, 9))) == (events, 4)
-    assert check_page(-1, 1) == refused("invalid_after", "The event to go on after is a number from 0, not -1.")
-    assert check_page(0, 0) == refused("invalid_limit", "The limit must be from 1 to 100,000, not 0.")
+    assert page_size(-1, 1, has_since=True) == refused(
+        "invalid_after", "The event to go on after is a number from 0, not -1."
+    )
+    assert page_size(0, 0, has_since=True) == refused("invalid_limit", "The limit must be from 1 to 100,000, not 0.")

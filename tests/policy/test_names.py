@@ -54,8 +54,8 @@ RULES = {
     },
     role_problem: {
         None: ["reviewer", "reviewer#API.v2", "x" * 64],
-        "must be a lower-case word such as reviewer, or one with a label such as reviewer#api": [
-            "Judge",
+        "must be a word such as reviewer, or one with a label such as reviewer#api": [
+            "two words",
             "a#",
             "x" * 65,
             "",

@@ -103,7 +103,7 @@ def test_an_exit_of_0_that_is_no_success_uses_an_attempt_and_says_nothing_of_its
 
 def test_a_developer_that_blocks_needs_no_head():
     after = end(running(inputs=PROFILED), success(verdict=Verdict.BLOCKING)).task
-    assert (after.dispatches[0].end.outcome, after.round, after.exception) == ("succeeded", 1, None)
+    assert (after.dispatches[0].end.outcome, after.round, after.exception) == ("succeeded", 0, "worker_blocked")
 
 
 def test_with_no_profile_a_job_that_blocks_escalates_and_can_be_run_again():

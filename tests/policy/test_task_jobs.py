@@ -149,10 +149,10 @@ def test_a_fix_round_is_a_whole_number_in_range(fix_round, shown):
     )
 
 
-def test_a_role_is_a_lower_case_word():
-    assert record(task(), role="Boss", now=NOW) == refused(
+def test_a_role_is_one_word():
+    assert record(task(), role="a boss", now=NOW) == refused(
         "invalid_role",
-        "The role 'Boss' must be a lower-case word such as reviewer, or one with a label such as reviewer#api.",
+        "The role 'a boss' must be a word such as reviewer, or one with a label such as reviewer#api.",
     )
 
 

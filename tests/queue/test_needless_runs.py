@@ -29,6 +29,12 @@ def test_recorded_work_is_not_offered_until_it_is_asked_for_anew(shift, profile)
     assert shift.do().role == "developer"
 
 
+def test_a_foreman_may_still_start_recorded_work_by_name(shift):
+    shift.admit("t", profile="bounded")
+    shift.gate.record("t", role="developer")
+    assert shift.gate.start("t").role == "developer"
+
+
 def test_a_recorded_role_leaves_the_other_of_its_phase_open(shift):
     shift.admit("t", profile="full")
     shift.do()

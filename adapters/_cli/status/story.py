@@ -28,14 +28,14 @@ from ..output import show as print_answer
 @click.option("--repo", "repository", metavar="OWNER/NAME", help="Only this repository's events.")
 @click.option("--since", type=instant_or_span, metavar="TIME|SPAN", help="Only those since a time, or within 12h, 7d.")
 @click.option("--after", type=int, metavar="SEQ", help="The first events past this number, in place of the last.")
-@click.option("--limit", type=int, default=LIMIT_DEFAULT, metavar="N", help=f"How many; {LIMIT_DEFAULT} by default.")
+@click.option("--limit", type=int, metavar="N", help=f"How many; by default {LIMIT_DEFAULT} or, with --since, all.")
 @click.option("--follow", is_flag=True, help="Go on printing events as they happen; with --json, one on a line.")
 @dying_of_interrupt()
 def log(task: str | None, follow: bool, **wanted: Any) -> None:
     """Show what has happened, oldest first."""
     gate = open_gate()
     if not follow:
-        print_answer(gate.events(task, **wanted), _show_events)
+        print_answer(gate.events(task, **wanted), lambda page: _show_events(page, wanted["after"]))
         return
     for event in gate.follow(task, **wanted):
         if wants_json():
@@ -62,8 +62,12 @@ def pasteable(store: Store, named: str | None, task: str, *, now: datetime | Non
     )
 
 
-def _show_events(page: Events) -> None:
+def _show_events(page: Events, after: int | None) -> None:
     for event in page:
         say(describe_event(event))
     if not page:
         say("There is no such event.", err=True)
+    elif page.cut and after is None:
+        say("Earlier events are left out. For more, raise --limit.", err=True)
+    elif page.cut:
+        say(f"More events follow. Go on with --after {page.next_after}.", err=True)
