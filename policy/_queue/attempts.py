@@ -100,6 +100,12 @@ def attempt_of(task: Task, role: str) -> int:
     return 1 + (setback.failures if (setback := task.setback(role)) else 0)
 
 
+def is_last_chance(task: Task, role: str, settings: QueueSettings) -> bool:
+    """Whether one more failure like its last would close it as abandoned."""
+    attendance = task.dispatches[-1].attendance
+    return attendance is not None and bool(attendance.close_on) and attempt_of(task, role) >= settings.max_attempts
+
+
 def use_attempt(task: Task, job: Dispatch, settings: QueueSettings, now: datetime) -> Task:
     if _has_gone_on(task, job):
         return task

@@ -13,7 +13,7 @@ from .._refusal import Refusal, refuse, shown
 from .._tasks import Attendance, CloseOn, Delivery, Phase, Step, StepStatus, Task, attend, deadline_of, standing
 from .._time import instant
 from .._update import Update
-from .attempts import begin_trial, is_to_blame
+from .attempts import begin_trial, is_last_chance, is_to_blame
 from .backlog import Backlog, Listed, in_turn
 from .changes import Changes, with_breaker
 from .endings import check_close_on
@@ -145,9 +145,13 @@ def _is_in_doubt(case: Case) -> bool:
     """Whether its failure now could as well be its own as its kind's, and so would tell nothing."""
     if (breaker := case.facts.breakers.get(str(case.kind))) is None or not case.task.dispatches:
         return False
-    if is_trial(case) or FailedAttempt(case.task.name, str(case.role)) in breaker.suspects:
+    own = FailedAttempt(case.task.name, str(case.role))
+    if is_trial(case) or own in breaker.suspects:
         return True
-    return bool(breaker.suspects) and is_to_blame(case.task, case.role)
+    if is_to_blame(case.task, case.role):
+        return bool(breaker.suspects)
+    # A breaker that opens later gives back attempts, but reopens no task.
+    return own in breaker.failures and is_last_chance(case.task, own.role, case.settings)
 
 
 def is_trial(case: Case) -> bool:

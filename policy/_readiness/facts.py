@@ -205,7 +205,8 @@ def case_of(
     # A job that is being launched was charged when it was reserved.
     shortages = {} if launching else _shortages(task, facts, role, [*eligible, planned] if planned else eligible)
     free = [kind for kind in usable if kind not in barred and kind not in shortages]
-    is_gone = queued and planned not in room
+    # A plan that a named `start` would refuse is kept, so that the views say so.
+    is_gone = planned not in room and any(kind.name == planned for kind in _roster(facts, launching, queued=False))
     if planned not in free and (kinds is not None or is_gone or (free and planned in (*barred, *shortages))):
         planned = None
     probe = facts.executors.get(task.inputs.executor)

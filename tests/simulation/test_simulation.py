@@ -1,13 +1,23 @@
 """A short run of the simulation. `nox -s simulation` makes a long one."""
 
+from datetime import timedelta
+
 import pytest
 
 from wipgate.policy._capacity import counted
+from wipgate.policy._queue.attempts import escalated
 
 from simulation.__main__ import main
 from simulation.episode import play as day
 from simulation.night.episode import play as night
 from simulation.world import Broken, World
+
+
+def succeed_and_escalate(books, task, job, verdict):
+    job.outcome, job.ended, job.verdict = "succeeded", books.clock(), verdict
+    task.setbacks.pop((job.role, job.round), None)
+    task.end_job(job)
+    task.escalate()
 
 
 def played(play, seed, folder, location=None, **options):
@@ -17,7 +27,7 @@ def played(play, seed, folder, location=None, **options):
 
 
 def test_a_factory_with_faults_breaks_no_invariant_and_drains(capsys):
-    status = main(["--steps", "1800"])
+    status = main(["--steps", "2600"])
     printed = capsys.readouterr().out
 
     assert status == 0, printed
@@ -35,6 +45,7 @@ def test_a_factory_with_faults_breaks_no_invariant_and_drains(capsys):
         "crash of a wrapper",
         "job of a dead wrapper ended",
         "trial of a breaker",
+        "outage",
         "budget_exhausted",
         "merged by sync",
     }
@@ -60,11 +71,34 @@ def test_a_seed_replays(tmp_path, play):
         ("policy._readiness.facts.is_paused", lambda *_: False, "went out despite a (pause|trial)"),
         ("adapters._store.queue.Reader.behind", lambda *_: iter(()), "a work has room"),
         ("adapters._store.events.news_of", lambda *_: [], "the log and the record"),
+        ("policy._queue.choice._is_in_doubt", lambda *_: False, "went again before a task that was never tried"),
         ("policy._readiness.state.STUCK", (), "nothing is stuck"),
     ],
 )
 def test_a_fault_of_the_night_is_caught(monkeypatch, tmp_path, name, fault, words):
     monkeypatch.setattr(f"wipgate.{name}", fault)
+    with pytest.raises(Broken, match=words):
+        [played(night, seed, tmp_path / str(seed)) for seed in range(1, 20, 2)]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("faults", "words"),
+    [
+        ({"policy._queue.recording.blame": lambda task, *_: task, "_blame": lambda *_: None}, "fails without bound"),
+        ({"policy._queue.attempts.FREE_SECONDS_MAX": 1e12, "DAY": timedelta.max}, "runs without bound"),
+        (
+            {
+                "policy._queue.endings._followed_up": lambda task, *rest: escalated(task, "planted", rest[-1]),
+                "NightBooks._succeed": succeed_and_escalate,
+            },
+            "good tasks are escalated",
+        ),
+    ],
+)
+def test_a_wrong_rule_that_the_books_share_is_caught(monkeypatch, tmp_path, faults, words):
+    for name, fault in faults.items():
+        monkeypatch.setattr(f"wipgate.{name}" if name.startswith("policy") else f"simulation.night.books.{name}", fault)
     with pytest.raises(Broken, match=words):
         [played(night, seed, tmp_path / str(seed)) for seed in range(1, 20, 2)]
 

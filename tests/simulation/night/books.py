@@ -32,31 +32,37 @@ class Setback:
     failures: int = 0
     delays: int = 0
     deferred_since: datetime | None = None
+    to_blame: bool = False
 
 
 @dataclass
 class QueuedTask(Task):
-    """`setbacks` are by role and round. `given_up` says whether its exception is for its attempts."""
+    """`setbacks` are by role and round. `given_up` says if it is escalated for its "attempts" or "trials".
+
+    A hopeless task has a `curse`: the way in which each of its jobs ends.
+    """
 
     priority: int = 0
     lane: str | None = None
     branch: str | None = None
     exclude_kinds: tuple = ()
     setbacks: dict = field(default_factory=dict)
-    given_up: bool = False
+    given_up: str | None = None
+    curse: str | None = None
 
-    def escalate(self, *, given_up=False):
+    def escalate(self, *, given_up=None):
         if not self.outcome and not self.in_exception:
             self.in_exception, self.given_up = True, given_up
 
     def retry(self):
-        self.in_exception = self.given_up = False
+        self.in_exception, self.given_up = False, None
         self.advance(extra_round=True)
 
 
 @dataclass
 class Breaker:
     failures: list = field(default_factory=list)
+    suspects: list = field(default_factory=list)
     paused_at: datetime | None = None
     failed_trials: int = 0
     trial: Attempt | None = None
@@ -100,6 +106,7 @@ class NightBooks(Books):
             "a pause": breaker.paused_at
             and _since(breaker.paused_at, now) < queue["breaker_seconds"] * min(2**breaker.failed_trials, 12),
             "a delay": setback
+            and setback.delays
             and _since(setback.at, now) < queue["retry_seconds"] * min(2 ** (setback.delays - 1), 30),
         }
         return next((reason for reason, applies in rows.items() if applies), None)
@@ -119,29 +126,42 @@ class NightBooks(Books):
         if (breaker := self.breakers.get(job.kind)) and breaker.paused_at:
             breaker.trial = job
 
-    def end(self, job, outcome, verdict=None, quota_until=None):
+    def is_to_blame(self, task, role):
+        return (setback := task.setbacks.get((role, task.round))) is not None and setback.to_blame
+
+    def end(self, job, outcome, verdict=None, quota=None):
+        """`quota` is the reset of a spent one, or True if none is named."""
         task, now = self.tasks[job.task], self.clock()
-        breaker = self.breakers.get(job.kind, Breaker())
+        breaker = self.breakers.setdefault(job.kind, Breaker())
         if is_trial := breaker.trial is job:
             breaker.trial = None
-        if quota_until and (self.quota.get(job.kind, [None])[-1] or now) < quota_until:
-            self.note_quota(job.kind, 0, quota_until)
+        if quota is True and self.is_to_blame(task, job.role):
+            quota = None
+        until = now + timedelta(seconds=self.limits.queue["breaker_seconds"]) if quota is True else quota
+        if until and (self.quota.get(job.kind, [None])[-1] or now) < until:
+            self.note_quota(job.kind, 0, until)
         if outcome == "succeeded" and (verdict or job.role not in JUDGES):
-            self.breakers.pop(job.kind, None)
             self._succeed(task, job, verdict or "pass")
+            del self.breakers[job.kind]
+            for each in (*breaker.suspects, *breaker.failures):
+                _blame(self.tasks[each.task], each.role)
             return
-        self.drop(job, "failed" if outcome == "succeeded" else "deferred" if quota_until else outcome)
+        is_rejected = outcome in ("succeeded", "rejected")
+        self.drop(job, "failed" if is_rejected else "deferred" if quota else outcome)
         if job.cancelling:
             task.escalate()
-        elif outcome == "succeeded":
-            self._set_back(task, job)
+        elif is_rejected:
+            self._use_attempt(task, job)
+        elif outcome == "cancelled":
+            self._interrupt(task, job, None)
         elif job.outcome == "deferred":
-            if not quota_until:
-                self._set_back(task, job)
             if is_trial:
                 breaker.paused_at = now
-        elif outcome != "cancelled":
-            self._blame(task, job, breaker, is_trial)
+            if quota is True or (quota and (job.role, task.round) in task.setbacks):
+                breaker.suspects.append(job)
+            (self._interrupt if quota else self._excuse)(task, job, "trials" if quota else None)
+        else:
+            self._fail(task, job, breaker, is_trial)
 
     def drop(self, job, outcome):
         job.outcome, job.ended, job.lost = outcome, self.clock(), True
@@ -159,45 +179,71 @@ class NightBooks(Books):
         elif job.close_on == "exit" and not task.branch:
             task.outcome = "merged"
 
-    def _blame(self, task, job, breaker, is_trial):
-        """The task for its failure, or its kind."""
-        if breaker.paused_at:
-            if is_trial:
-                breaker.paused_at, breaker.failed_trials = self.clock(), breaker.failed_trials + 1
+    def _fail(self, task, job, breaker, is_trial):
+        if is_trial:
+            breaker.paused_at, breaker.failed_trials = self.clock(), breaker.failed_trials + 1
+        if self.is_to_blame(task, job.role):
+            breaker.suspects.append(job)
+            self._use_attempt(task, job)
+        elif breaker.paused_at:
+            breaker.suspects.append(job)
+            self._excuse(task, job, "trials")
         elif len({job.task, *(each.task for each in breaker.failures)}) < self.limits.queue["breaker_tasks"]:
-            self.breakers[job.kind] = Breaker([*breaker.failures, job])
-            self._set_back(task, job)
+            breaker.failures.append(job)
+            self._use_attempt(task, job)
         else:
-            self.breakers[job.kind] = Breaker(paused_at=self.clock())
+            self.breakers[job.kind] = Breaker([], [*breaker.suspects, *breaker.failures, job], self.clock())
+            self._delay(task, job)
             for each in breaker.failures:
                 _refund(self.tasks[each.task], each.role)
 
-    def _set_back(self, task, job):
+    def _delay(self, task, job):
         if task.outcome or task.round != job.round:
-            return
-        now = self.clock()
-        setback = task.setbacks.setdefault((job.role, job.round), Setback(now))
-        setback.at, setback.delays = now, setback.delays + 1
-        if job.outcome == "deferred":
-            setback.deferred_since = setback.deferred_since or now
-            if now - setback.deferred_since >= DAY:
-                task.escalate()
-            return
-        setback.failures, setback.deferred_since = setback.failures + 1, None
-        if setback.failures >= self.limits.queue["max_attempts"]:
-            if job.close_on:
-                task.outcome = "abandoned"
-            task.escalate(given_up=True)
+            return None
+        setback = task.setbacks.setdefault((job.role, job.round), Setback(self.clock()))
+        setback.at, setback.delays = self.clock(), setback.delays + 1
+        return setback
+
+    def _interrupt(self, task, job, given_up):
+        had = task.setbacks.get((job.role, job.round))
+        if had and had.delays >= 2:
+            self._excuse(task, job, given_up)
+        elif (setback := self._delay(task, job)) and not had:
+            setback.delays = 0
+
+    def _excuse(self, task, job, given_up):
+        if setback := self._delay(task, job):
+            setback.deferred_since = setback.deferred_since or setback.at
+            if setback.at - setback.deferred_since >= DAY:
+                task.escalate(given_up=given_up)
+
+    def _use_attempt(self, task, job):
+        if setback := self._delay(task, job):
+            setback.failures, setback.deferred_since = setback.failures + 1, None
+            if setback.failures >= self.limits.queue["max_attempts"]:
+                if job.close_on:
+                    task.outcome = "abandoned"
+                task.escalate(given_up="attempts")
+
+
+def _blame(task, role):
+    if not task.outcome and (setback := task.setbacks.get((role, task.round))) and not setback.to_blame:
+        setback.to_blame, setback.deferred_since = True, None
+        if task.given_up == "trials":
+            task.retry()
 
 
 def _refund(task, role):
-    if task.outcome or not (setback := task.setbacks.get((role, task.round))) or not setback.failures:
+    if (
+        task.outcome
+        or not (setback := task.setbacks.get((role, task.round)))
+        or not setback.failures
+        or setback.to_blame
+    ):
         return
     setback.failures, setback.delays = setback.failures - 1, setback.delays - 1
-    if not setback.delays:
-        del task.setbacks[role, task.round]
     worst = max((each.failures for (_, round), each in task.setbacks.items() if round == task.round), default=0)
-    if task.given_up and worst <= setback.failures:
+    if task.given_up == "attempts" and worst <= setback.failures:
         task.retry()
 
 

@@ -15,6 +15,10 @@ from wipgate.policy._tasks import JobOutcome, Verdict
 
 from ..world import expect, require
 from .books import JUDGES, Attempt
+from .watch import Watch
+
+# Every way in which a job can end without success.
+WAYS = ("failed", "timed_out", "deferred", "cancelled", "rejected", "quota", "quota with a reset", "lost")
 
 
 class Crew:
@@ -23,6 +27,7 @@ class Crew:
     def __init__(self, world, gate, books):
         self.world, self.gate, self.books = world, gate, books
         self.wrappers, self.working, self.jobs = {}, [], []
+        self.watch = Watch()
         self._pids, self._by_pid, self._process = itertools.count(1), {}, None
 
     @contextmanager
@@ -67,14 +72,34 @@ class Crew:
         self.jobs.append(job)
         return job
 
-    def finish(self, job, outcome, verdict=None, cost=None, quota_seconds=None):
-        until = quota_seconds and self.world.clock() + timedelta(seconds=quota_seconds)
-        figures = {"cost": None if cost is None else Decimal(cost), "quota_spent": bool(until), "quota_until": until}
-        ending = Ending(JobOutcome(outcome), result=JobResult(verdict=verdict and Verdict(verdict), **figures))
+    def end_by(self, job, way, cost=None):
+        self.world.note("outcomes", f"{way}, of a {'hopeless' if self.books.tasks[job.task].curse else 'good'} task")
+        if way == "lost":
+            self.kill_wrapper(job)
+        elif way.startswith("quota"):
+            reset = self.world.clock() + timedelta(seconds=self.world.pick(5, 60))
+            self.finish(job, "failed", None, cost, True if way == "quota" else reset)
+        else:
+            self.finish(job, way, None, cost)
+
+    def finish(self, job, outcome, verdict=None, cost=None, quota=None):
+        """`quota` is as for the books."""
+        result = JobResult(
+            verdict=verdict and Verdict(verdict),
+            cost=None if cost is None else Decimal(cost),
+            quota_spent=bool(quota),
+            quota_until=None if quota is True else quota,
+        )
+        is_rejected = outcome == "rejected"
+        ending = Ending(JobOutcome("failed" if is_rejected else outcome), result=result, rejected=is_rejected)
         self.working.remove(job)
         attending.record_end(self.gate._store, job.id, ending)
         job.cost = job.cost if cost is None else cost
-        self.books.end(job, outcome, verdict, until)
+        self.books.end(job, outcome, verdict, quota)
+        if job.outcome == "succeeded":
+            self.watch.succeeded(job)
+        elif outcome in ("failed", "timed_out") and quota in (None, True) and not job.cancelling:
+            self.watch.failed(job)
         self.world.note("outcomes", f"job {job.outcome}")
         if self.world.chance(0.05):
             self.world.fault("end recorded twice")
@@ -102,10 +127,14 @@ class Crew:
         job.cost = cost
 
     def _check_order(self, job, startable):
-        """A breaker's trial has an order of its own."""
+        """A breaker's trial has an order of its own, and a task that has just failed there lets others go first."""
         task, breaker = self.books.tasks[job.task], self.books.breakers.get(job.kind)
         if breaker and breaker.paused_at:
             self.world.note("outcomes", "trial of a breaker")
+        elif breaker and (breaker.suspects or any(each.close_on for each in breaker.failures)):
+            if any((each.task, each.role) == (job.task, job.role) for each in breaker.suspects):
+                others = [kind for each, _, kind in startable if not each.jobs]
+                require(not others or set(others) != {job.kind}, f"{job} went again before a task that was never tried")
         elif not task.in_flight:
             ahead = [each for each, *_ in startable if each.in_flight or self._priority(each) > self._priority(task)]
             require(not ahead, f"{job} went before {ahead}")
@@ -127,5 +156,7 @@ class Crew:
         self.working.remove(job := self._by_pid[process.pid])
         is_unwanted = job.cancelling or self.books.tasks[job.task].outcome == "abandoned"
         self.books.end(job, "cancelled" if is_unwanted else "lost")
+        if not is_unwanted:
+            self.watch.failed(job)
         self.world.note("outcomes", "job of a dead wrapper ended")
         return True

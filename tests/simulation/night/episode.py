@@ -6,7 +6,9 @@ from wipgate.policy._queue import Selection
 from ..books import READBACKS
 from ..limits import KINDS
 from ..world import REPOSITORIES, expect, require
+from .crew import WAYS
 from .office import Office
+from .watch import SLOW_RUN_SECONDS
 
 STEPS = 400
 OPEN_MAX = 8
@@ -42,16 +44,11 @@ def worker(office, bad_luck):
     if not crew.wrappers:
         return None
     job, cost = world.pick(*crew.wrappers), world.pick(None, 0, 1, 2, 7)
-    if not world.chance(bad_luck):
-        return crew.finish, job, "succeeded", world.pick(*["pass"] * 6, "blocking", None), cost
-    return world.pick(
-        *[
-            (crew.finish, job, outcome, None, cost)
-            for outcome in ("failed", "failed", "timed_out", "deferred", "cancelled")
-        ],
-        (crew.finish, job, "failed", None, cost, world.pick(5, 60)),
-        (crew.kill_wrapper, job),
-    )
+    if way := office.outages.get(job.kind) or office.books.tasks[job.task].curse:
+        return crew.end_by, job, way, cost
+    if world.chance(bad_luck):
+        return crew.end_by, job, world.pick("failed", *WAYS), cost
+    return crew.finish, job, "succeeded", world.pick(*["pass"] * 6, "blocking", None), cost
 
 
 def maintainer(office, _):
@@ -75,6 +72,7 @@ def operator(office, _):
         (office.sync,),
         (office.jump, world.pick(20, 60, 600, 7200, 90_000)),
         world.pick((office.quota, world.pick(*KINDS), 0, world.pick(None, 20)), (office.quota, world.pick(*KINDS), 5)),
+        (office.outage, world.pick(*KINDS), world.pick("failed", "quota", None, None, None)),
         (office.resume_kind, world.pick(*KINDS)),
     ]
     if tasks := _open(office):
@@ -113,13 +111,17 @@ def _landing(office, name, state):
 
 
 def _morning(office):
-    """With no more faults, what is not closed must be stuck, or wait for what is. A person then gives that up."""
+    """Only hopeless tasks still fail. A good one gets done, or waits behind stuck ones, which a person gives up."""
     do, crew = office.do, office.crew
+    spared = _spared(office)
     for key in [key for key, until in office.books.holds.items() if until is None]:
         do(office.resume, *key)
     while _run_dry(office):
         stuck = [each.task for each in do(office.observe).tasks.attention]
         require(stuck, f"nothing moves and nothing is stuck, but these are open: {list(_open(office))}")
+        escalated = [name for name in spared if office.books.tasks[name].in_exception]
+        require(not escalated, f"these good tasks are escalated: {escalated}")
+        spared -= set(stuck)
         expect(read_idleness(office.gate._store, EVERYTHING), "troubled", "what `work --until-idle` finds")
         for name in stuck:
             office.world.note("outcomes", "stuck in the morning")
@@ -128,6 +130,16 @@ def _morning(office):
             if name in _open(office):
                 do(office.close_task, name, "abandoned")
     expect(do(office.observe).tasks.holders, (), "the holders in the morning")
+    undone = [name for name in spared if office.books.tasks[name].outcome != "merged"]
+    require(not undone, f"these good tasks are not done: {undone}")
+
+
+def _spared(office):
+    """The good tasks on which the night has left nothing that could still end them."""
+    hurt = {job.task for job in office.crew.working} | {
+        name for name, each in office.requests.items() if each.closed_at
+    }
+    return {name for name, task in _open(office).items() if not (task.curse or task.in_exception or name in hurt)}
 
 
 def _run_dry(office):
@@ -135,7 +147,7 @@ def _run_dry(office):
     do, crew, has_waited = office.do, office.crew, False
     while _open(office) or crew.working:
         if job := next(iter(crew.wrappers), None) or do(crew.take, EVERYTHING, "exit"):
-            do(crew.finish, job, "succeeded", "pass", 1)
+            _work_in_the_morning(office, job)
         elif call := next(filter(None, (_landing(office, name, "merged") for name in _open(office))), None):
             do(*call)
         elif has_waited:
@@ -146,3 +158,12 @@ def _run_dry(office):
             continue
         has_waited = False
     return False
+
+
+def _work_in_the_morning(office, job):
+    if curse := office.books.tasks[job.task].curse:
+        office.do(office.jump, SLOW_RUN_SECONDS)
+        office.do(office.crew.end_by, job, curse, 1)
+        office.crew.watch.ran_slowly(job)
+    else:
+        office.do(office.crew.finish, job, "succeeded", "pass", 1)

@@ -9,8 +9,8 @@ from ..books import PHASES, Order
 from ..factory import Site
 from ..limits import KINDS, draw_limits
 from ..world import REPOSITORIES, expect
-from .books import NightBooks, QueuedTask
-from .crew import Crew
+from .books import Breaker, NightBooks, QueuedTask
+from .crew import WAYS, Crew
 
 
 class Office(Site):
@@ -20,6 +20,8 @@ class Office(Site):
         super().__init__(world, location)
         self.books = NightBooks(world.clock, None, shared_account=world.chance(0.3))
         self.crew, self.requests = Crew(world, self.gate, self.books), {}
+        # How every job ends on each kind that is down.
+        self.outages = {}
         self.enter_context(self.crew.standing_in())
 
     def compare(self, transaction):
@@ -69,6 +71,13 @@ class Office(Site):
         place["exclude_kinds"] = world.pick((), (), KINDS[:1], KINDS[1:])
         self.gate.admit(name, repository=repository, profile=profile, after=after, **place)
         known[name] = QueuedTask(Order(name, repository, profile, False, after), repository, admitted=True, **place)
+        known[name].curse = world.pick(*WAYS) if world.chance(0.2) else None
+
+    def outage(self, kind, way):
+        """It begins, or with no `way` it ends."""
+        if way:
+            self.world.fault("outage")
+        self.outages[kind] = way
 
     def rearrange(self, name, priority, lane):
         self.gate.admit(name, priority=priority, lane=lane)
@@ -85,7 +94,8 @@ class Office(Site):
 
     def resume_kind(self, kind):
         self.gate.resume(kind=kind)
-        self.books.breakers.pop(kind, None)
+        self.books.breakers[kind] = Breaker(suspects=self.books.breakers.get(kind, Breaker()).suspects)
+        self.crew.watch.stepped_in(kind=kind)
 
     def allow(self, name, seconds):
         self.books.allowed[name] = self.gate.allow(name, until=timedelta(seconds=seconds), reason="Urgent.").until
@@ -97,6 +107,7 @@ class Office(Site):
 
     def retry(self, name):
         self.gate.retry(name)
+        self.crew.watch.stepped_in(task=name)
         self.books.tasks[name].setbacks.clear()
         self.books.tasks[name].retry()
 
