@@ -202,6 +202,17 @@ def test_a_limit_that_ends_in_time_is_waited_out(github, forge, repository, monk
     assert waits == [pytest.approx(18, abs=2)]
 
 
+def test_a_limit_that_names_no_wait_is_given_ever_longer(serve, monkeypatch):
+    waits, limited = [], answer({"message": "You have exceeded a secondary rate limit."}, 403)
+    monkeypatch.setattr(http.time, "sleep", waits.append)
+    server = serve(limited, limited, limited, answer({}), limited, answer({}))
+    with http.Http(server.url, rate_limit=client.rate_limit) as asking:
+        for _ in range(2):
+            asking.get("/a", deadline=http.time.monotonic() + 3600)
+    # The clock has stood still, so the second call first waits as the last one did.
+    assert waits == pytest.approx([60, 120, 240, 240, 60], abs=10)
+
+
 def test_a_limit_that_never_lifts_is_not_asked_for_ever(github, forge, repository, monkeypatch):
     monkeypatch.setattr(http, "LIMIT_SECONDS_MIN", 0)
     for _ in range(9):

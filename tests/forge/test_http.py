@@ -286,3 +286,19 @@ def test_an_unfit_token_is_refused_and_not_shown(tmp_path, text):
     with pytest.raises(InputError, match=str(file)) as caught:
         read_token(str(file))
     assert TOKEN not in str(caught.value)
+
+
+@pytest.mark.parametrize(("status", "others_are_sent"), [(401, False), (403, True)])
+def test_what_is_refused_is_asked_ever_less_often(serve, monkeypatch, status, others_are_sent):
+    server, began, sent_at = serve(answer({}, status)), time.monotonic(), []
+    with Http(server.url, token=TOKEN) as client:
+        for second in range(0, 4000, 10):
+            monkeypatch.setattr(http.time, "monotonic", lambda second=second: int(began) + second)
+            with pytest.raises(HttpError, match=str(status)):
+                client.get("/a", deadline=within())
+            sent_at += [second] * (len(server.requests) - len(sent_at))
+        with pytest.raises(HttpError):
+            client.get("/b", deadline=within())
+
+    assert sent_at == [0, 10, 30, 70, 150, 310, 630, 1270, 2170, 3070, 3970]
+    assert len(server.requests) == len(sent_at) + others_are_sent
