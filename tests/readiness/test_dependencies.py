@@ -37,4 +37,5 @@ def test_thousands_of_long_names_fit_a_page(gate, cli):
     named = page.json["items"][0]["dependencies"]
     assert (named["total"], named["items"][0], named["omitted"]) == (3000, f"0000{long}", 2997)
     assert len(page.out.encode()) <= 16_384
-    assert "and 2,997 more" in cli("ready").out
+    assert "and 2,997 more" in (text := cli("ready").out)
+    assert len(text.splitlines()) < 20

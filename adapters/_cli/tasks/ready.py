@@ -6,17 +6,20 @@ from typing import Any
 import click
 
 from wipgate.policy import to_wire
-from wipgate.policy._readiness import LIMIT_DEFAULT, LIMIT_MAX, Item, Page
+from wipgate.policy._readiness import LIMIT_DEFAULT, LIMIT_MAX, Action, Item, Page, Remedy
 
 from ..._gate.gate import Gate
 from ..._messages.commands import addressed
 from ..._messages.decision import describe_decision
 from ..._messages.reasons import REASONS, next_step
 from ..._messages.remedies import for_store, in_a_line, offers
+from ..._messages.tasks import describe_dependencies
 from ..._messages.text import plural
 from ..opening import open_gate, open_named_store, store_to_name
 from ..options import command, generation_option, now_option, stacked
 from ..output import Cell, emit_json, say, show, table
+
+STEPS_SHOWN = 10
 
 _ANSWERS: dict[bool | None, Cell] = {True: ("yes", "green"), False: ("no", "red"), None: ("unknown", "yellow")}
 
@@ -90,11 +93,12 @@ def _meaning(item: Item) -> str:
     if item.capacity is not None and not item.capacity:
         return describe_decision(item.capacity)
     executor = "" if item.executor is None or item.wrong_caller else f" ({item.executor})"
-    return REASONS[_reason(item)].meaning + executor
+    return REASONS[_reason(item)].meaning + executor + describe_dependencies(item.dependencies)
 
 
 def _steps(item: Item, store: str | None) -> list[str]:
     if item._remedies:
-        return list(map(in_a_line, for_store(offers(item._remedies), store)))
+        more = [Remedy(Action.SHOW, item.task)] if item._remedies[STEPS_SHOWN:] else []
+        return list(map(in_a_line, for_store(offers([*item._remedies[:STEPS_SHOWN], *more]), store)))
     plan = "" if item.worker_kind is None or item.wrong_caller else f"  # {item.responsibility} on {item.worker_kind}"
     return [addressed(next_step(_reason(item), item.task), store) + plan]
