@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Collection, Iterator, Mapping
-from urllib.parse import quote, unquote
 
 MASK = "***"
 # A shorter value, such as `true`, would be found in every text.
@@ -28,7 +27,7 @@ def secrets_in(variables: Mapping[str, str]) -> frozenset[str]:
         spelling
         for value in values
         if len(value) >= SECRET_LETTERS_MIN
-        for spelling in (value, json.dumps(value)[1:-1], quote(value, safe="", errors="replace"))
+        for spelling in (value, json.dumps(value)[1:-1], _in_address(value))
     )
 
 
@@ -36,7 +35,16 @@ def _values(name: str, value: str) -> Iterator[str]:
     if _SECRET_NAME.search(name) and not _POINTER_NAME.search(name):
         yield from (value, value.removeprefix("Bearer "))
     for in_address, as_parameter in _PASSWORD_INSIDE.findall(value):
-        yield from (password := in_address or as_parameter, unquote(password))
+        yield from (password := in_address or as_parameter, _from_address(password))
+
+
+def _in_address(value: str) -> str:
+    return re.sub(rb"[^\w.~-]", lambda found: b"%%%02X" % ord(found[0]), value.encode(errors="replace")).decode()
+
+
+def _from_address(value: str) -> str:
+    escaped = r"(%[0-9A-Fa-f]{2})+"
+    return re.sub(escaped, lambda found: bytes.fromhex(found[0].replace("%", "")).decode(errors="replace"), value)
 
 
 def masked(text: str, secrets: Collection[str]) -> str:

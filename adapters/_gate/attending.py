@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from wipgate.policy import Snapshot
 from wipgate.policy import _queue as rules
+from wipgate.policy._output import Kept
 from wipgate.policy._queue import REPORT_BYTES_MAX, Ending
 from wipgate.policy._readiness import Breaker, Facts, Reading
 from wipgate.policy._tasks import Attendance, BoundFile, CloseOn, Delivery, Dispatch, Step, Task, must_stop
@@ -73,20 +74,24 @@ class Attendant:
 
 
 class Assignment(NamedTuple):
-    """A job from the queue, with all that its worker needs of the store. `texts` are its remarks', by digest."""
+    """A job from the queue, with all that its worker needs of the store. `texts` are its remarks', by digest.
+
+    `failed` is what its last attempt has left, if that has failed.
+    """
 
     step: Step
     task: Task
     job: Dispatch
     brief: str
     texts: dict[str, str]
+    failed: Kept
 
     @property
     def attempt(self) -> int:
         return rules.attempt_of(self.task, self.job.role)
 
     def feedback(self) -> str:
-        return rules.feedback_for(self.task, self.job.id, self._text)
+        return rules.feedback_for(self.task, self.job.id, self._text, **self.failed._asdict())
 
     def _text(self, file: BoundFile) -> str:
         try:
@@ -99,7 +104,8 @@ def assignment_of(transaction: Transaction, task: Task, step: Step) -> Assignmen
     job = task.dispatches[-1]
     files = [each.file for each in rules.remarks_for(task, job)]
     kept = {file.sha256: texts.read(transaction, file.sha256) for file in files if not file.path}
-    return Assignment(step, task, job, texts.read(transaction, task.brief), kept)
+    failed = texts.kept(transaction, last.id) if (last := rules.last_failure(task, job)) else Kept()
+    return Assignment(step, task, job, texts.read(transaction, task.brief), kept, failed)
 
 
 def is_cancelled(store: Store, dispatch: str) -> bool:
@@ -110,8 +116,8 @@ def is_cancelled(store: Store, dispatch: str) -> bool:
     return False
 
 
-def record_end(store: Store, dispatch: str, ending: Ending) -> Task:
-    """A repeat changes nothing."""
+def record_end(store: Store, dispatch: str, ending: Ending, output: str | None = None) -> Task:
+    """A repeat changes nothing. With no `output`, what was last kept of it stays."""
     with store.write(reading=[tasks.by_handle(dispatch), notes.ALL, revisions.NEWEST]) as transaction:
         task, now = owner_of(transaction, dispatch, "dispatch"), transaction.now()
         noted, config = notes.Notes(transaction), revisions.find_in_force(transaction)
@@ -123,7 +129,18 @@ def record_end(store: Store, dispatch: str, ending: Ending) -> Task:
             with suppress(StoreError):
                 known[name] = known_task(transaction, name)
         changes = accepted(rules.record_end(known.values(), facts, dispatch, ending))
-        texts.put(transaction, ending.result.report or "")
+        report = texts.put(transaction, ending.result.report) if ending.result.report else None
+        _keep(transaction, task.dispatch(dispatch), changes.tasks.get(task.name, task), output, report)
         for update in rules.updates_of(changes, known, facts):
             save(store, transaction, update)
     return changes.tasks.get(task.name, task)
+
+
+def _keep(transaction: Transaction, job: Dispatch | None, after: Task, output: str | None, report: str | None) -> None:
+    """The record has no place for the report of a job that has not succeeded, so that is kept with its output."""
+    if job is None or (attended := job.attended) is None:
+        return
+    handed_in = attended.handed_in.file.sha256 if attended.handed_in else None
+    report = None if (after.dispatch(job.id) or job).report else report or handed_in
+    if output or report:
+        texts.keep(transaction, job.id, output or texts.kept(transaction, job.id).output, report)

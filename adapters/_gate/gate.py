@@ -25,7 +25,7 @@ from wipgate.policy._tasks import (
     TaskSummary,
     VerdictName,
 )
-from wipgate.policy._time import check_timeout, require_zone
+from wipgate.policy._time import check_time_limit, check_timeout, require_zone
 
 from .._errors import InputError, accepted
 from .._files.config import Source
@@ -300,7 +300,7 @@ class Gate(StoreClient):
             send the developer job
         """
         check_timeout(timeout)
-        check_timeout(max_seconds, "max_seconds")
+        check_time_limit(max_seconds)
         start = partial(starting.start, role=role, fix_round=fix_round, replan=replan)
         attempt = partial(
             start, self._store, task, repository, generation, rules.Link(branch, pull_request), max_seconds
@@ -752,17 +752,18 @@ class Gate(StoreClient):
         """
         return status.read_status(self._store, None if now is None else require_zone(now), all_tasks=all_tasks)
 
-    def show(self, task: str, *, now: datetime | None = None) -> "_status.TaskDetails":
+    def show(self, task: str, *, now: datetime | None = None, output: bool = False) -> "_status.TaskDetails":
         """A task's whole story: its state and why, its jobs, holds and events, and the commands to type next.
 
         Args:
             task: Its name.
             now: Judge today's records as of this time.
+            output: Also give each job's `output`: the last 16 KiB that it has printed.
 
         Raises:
             InputError: `unknown_task`.
         """
-        return story.read_details(self._store, task, None if now is None else require_zone(now))
+        return story.read_details(self._store, task, None if now is None else require_zone(now), output=output)
 
     def events(
         self,

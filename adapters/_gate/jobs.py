@@ -16,7 +16,7 @@ from wipgate.policy._amounts import Money
 from wipgate.policy._leases import Stop
 from wipgate.policy._queue import Ending, overlaid, parse_result, unless_quota_is_spent
 from wipgate.policy._tasks import JobOutcome, Link, Step, VerdictName, outcome_of_command
-from wipgate.policy._time import require_zone
+from wipgate.policy._time import check_time_limit, require_zone
 
 from .._errors import InputError, accepted
 from .._store.protocol import Store
@@ -70,13 +70,14 @@ class Job:
         self._store, self._attendant, self._assignment = store, attendant, assignment
         self._deadline, self._stopper, self._running = deadline_after(seconds_max), Stopper(), threading.Lock()
         self._ending, self._has_run, self._ended = Ending(JobOutcome.SUCCEEDED), False, False
+        self._output = ""
 
     @property
     def cancelled(self) -> bool:
         """Whether to stop: the job was cancelled, its task abandoned, or its time is over. Nothing stops your code."""
         return time.monotonic() >= self._deadline or is_cancelled(self._store, self.dispatch)
 
-    def run(self, command: Sequence[str], *, agent: str | None = None) -> JobOutcome:
+    def run(self, command: Sequence[str], *, agent: str | None = None, max_silence: float | None = None) -> JobOutcome:
         """Do the job with a command, as `wipgate work` would. Its exit status and its result file become the job's.
 
         It gets the job's variables and folder. At a cancellation or the time limit it is ended, with all that it has
@@ -85,6 +86,7 @@ class Job:
         Args:
             command: The program and its arguments. A job runs one command.
             agent: `claude`, `codex` or `gemini`: read cost, tokens, errors and a spent quota from its JSON stream.
+            max_silence: End it as timed out once it has printed nothing, or its agent no event, for so many seconds.
 
         Returns:
             How the command ended. That takes effect when the block ends.
@@ -94,14 +96,17 @@ class Job:
         """
         if isinstance(command, str) or not command or agent not in (None, *AGENTS):
             raise ValueError(f"Give the command as a list of arguments, and as the agent one of {', '.join(AGENTS)}.")
+        check_time_limit(max_silence, "max_silence")
         with self._running:
             if self._has_run or self._ended:
                 raise ValueError("A job runs one command, inside its block.")
             left = self._deadline - time.monotonic()
-            how = Command([require_program(command), *command[1:]], None if left == math.inf else left, None, agent)
+            arguments = [require_program(command), *command[1:]]
+            how = Command(arguments, None if left == math.inf else left, None, agent, max_silence)
             self._has_run, runner = True, Runner(self._store, self._attendant, self.dispatch, how, self._stopper)
             with runner.attempt(in_job_folder(self._store, self._assignment), Child(is_sole=False)) as ran:
                 self._ending = evolve(ran, result=overlaid(self._ending.result, ran.result))
+                self._output = runner.listener.output()
         return unless_quota_is_spent(ran).outcome
 
     def report(
@@ -158,7 +163,7 @@ class Job:
             problem = ending.problem if own is None else _problem(own)
             ending = evolve(ending, outcome=outcome, problem=problem)
         ending = with_head(self._store, self._assignment, ending)
-        retrying(partial(record_end, self._store, self.dispatch, ending), WHILE_AWAY)
+        retrying(partial(record_end, self._store, self.dispatch, ending, self._output), WHILE_AWAY)
 
 
 def _problem(error: BaseException) -> str:

@@ -1,44 +1,148 @@
-"""Listening to what an agent prints while it does its job."""
+"""Listening to what a command prints while it does its job."""
 
+import os
+import threading
+import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import cached_property
 
-from wipgate.policy._agents import EVENT_BYTES_MAX, Heard, Stream, unheard
+from wipgate.policy._agents import EVENT_BYTES_MAX, Heard, Stream, unheard, with_heard
+from wipgate.policy._output import OUTPUT_BYTES_MAX, to_keep
 from wipgate.policy._queue import Ending
+from wipgate.policy._secrets import secrets_in
+from wipgate.policy._stops import cause_to_end, with_cause, without_secrets
+from wipgate.policy._tasks import JobOutcome
 
+from .._system.child import Spawning
 from .._system.tap import Lines, Tap
 
-_STDOUT = 1
+_STDOUT, _STDERR = 1, 2
+# More than is kept, since colours and secrets are taken out of it.
+_HELD_BYTES = 2 * OUTPUT_BYTES_MAX
 
 
 class Listener:
-    """With no agent it hears nothing, and the command keeps its own output."""
+    """It holds the end of both streams. An agent's standard output is read as its events, and held in words.
 
-    def __init__(self, agent: str | None) -> None:
+    `output_at` is when the silence was last broken, on the monotonic clock. `changes` counts what it has heard.
+    It `minds_silence` if it would hear any sign of life, and has no limit of its own.
+    """
+
+    def __init__(self, agent: str | None, silence_max: float | None) -> None:
         self._agent, self._stream = agent, Stream(agent) if agent else None
-        self._tap: Tap | None = None
+        self._silence_max = silence_max
+        self._cause: str | None = None
+        self._events = Lines(self._hear_line, EVENT_BYTES_MAX)
+        self._taps: list[Tap] = []
+        self._variables: Mapping[str, str | None] = {}
+        # A line joins the others once it is whole, so that the other stream cannot cut a secret in two.
+        self._whole, self._begun, self._holding = bytearray(), {_STDOUT: b"", _STDERR: b""}, threading.Lock()
+        self._quiet_since = time.monotonic()
+        self.output_at: float | None = None
+        self.changes, self.minds_silence = 0, False
 
-    def before(self, stdout: int | None) -> int | None:
-        """Where the command must write, for its output to reach `stdout`."""
-        if (stream := self._stream) is None:
-            return stdout
-        lines = Lines(lambda line: stream.hear(line, datetime.now(UTC)), EVENT_BYTES_MAX)
-        self._tap = Tap(_STDOUT if stdout is None else stdout, lines)
-        return self._tap.inlet
+    def before(self, to: Spawning, variables: Mapping[str, str | None], *, keeps_terminal: bool) -> Spawning:
+        """Where the command must write, for its output to be heard and to go where `to` says.
 
+        If it `keeps_terminal`, a stream that is one goes unheard, unless an agent or a limit on silence needs it.
+        """
+        keeps_terminal &= self._silence_max is None
+        self._variables, self._quiet_since = variables, time.monotonic()
+        out, err = to.get("stdout") or _own(_STDOUT), to.get("stderr") or _own(_STDERR)
+        streams = Spawning()
+        if self._stream:
+            streams["stdout"] = self._tap(out, self._events.feed)
+        elif not (keeps_terminal and out and os.isatty(out)):
+            streams["stdout"] = self._tap(out, lambda chunk: self._hear(_STDOUT, chunk))
+        if "stdout" in streams and not self._stream and out and err and os.path.sameopenfile(out, err):
+            # One pipe keeps them in order.
+            streams["stderr"] = streams["stdout"]
+        elif not (keeps_terminal and err and os.isatty(err)):
+            streams["stderr"] = self._tap(err, lambda chunk: self._hear(_STDERR, chunk))
+        self.minds_silence = self._silence_max is None and (bool(self._stream) or len(streams) == len(self._begun))
+        return to | streams
+
+    @property
     def heard(self) -> Heard:
-        """Once the command is gone."""
-        if self._tap:
-            self._tap.end()
         return self._stream.heard if self._stream else Heard()
 
-    def warn_if_unheard(self, ending: Ending) -> None:
-        if self._agent and (warning := unheard(self._agent, ending, self.heard())):
-            with suppress(OSError):
-                warnings.warn(warning, stacklevel=1)
+    def must_end(self) -> bool:
+        self._cause = cause_to_end(time.monotonic() - self._quiet_since, self._silence_max)
+        return self._cause is not None
 
-    def flush(self, is_in_a_hurry: Callable[[], bool]) -> None:
-        if self._tap:
-            self._tap.flush(is_in_a_hurry)
+    def completed(self, ending: Ending) -> Ending:
+        """With all that the output adds to it."""
+        ending = with_cause(with_heard(ending, self.heard), self._cause, self.heard)
+        has_words = ending.outcome is not JobOutcome.SUCCEEDED and (ending.problem or ending.result.report)
+        return without_secrets(ending, self.secrets) if has_words else ending
+
+    @cached_property
+    def secrets(self) -> frozenset[str]:
+        """Ours, whether or not the command has got them, and its own."""
+        return secrets_in(os.environ) | secrets_in({name: value for name, value in self._variables.items() if value})
+
+    def output(self) -> str:
+        """As the store keeps it."""
+        with self._holding:
+            output = bytes(self._whole) + b"\n".join(filter(None, self._begun.values()))
+        return to_keep(output, self.secrets) if output else ""
+
+    def end(self) -> None:
+        """Once the command is gone, hear the last of it."""
+        for tap in self._taps:
+            tap.end()
+        self._events.end_line()
+
+    def close(self, is_in_a_hurry: Callable[[], bool], *, hand_over: bool) -> None:
+        """Wait for the readers."""
+        for tap in self._taps:
+            tap.end()
+            if tap.outlet:
+                tap.outlet.flush(is_in_a_hurry)
+            tap.close(hand_over=hand_over)
+
+    @property
+    def is_stalled(self) -> bool:
+        return any(tap.outlet and tap.outlet.is_stalled for tap in self._taps)
+
+    def warn(self, ending: Ending) -> None:
+        faults = {f"A job's output could not be written: {tap.fault.strerror}." for tap in self._taps if tap.fault}
+        for warning in filter(None, (*faults, self._agent and unheard(self._agent, ending, self.heard))):
+            if not self.is_stalled:
+                with suppress(OSError):
+                    warnings.warn(warning, stacklevel=1)
+
+    def _tap(self, target: int | None, hear: Callable[[bytes], object]) -> int:
+        self._taps.append(tap := Tap(target, hear, self._excuse_silence))
+        return tap.inlet
+
+    def _hear_line(self, line: bytes) -> None:
+        assert self._stream is not None
+        told = self._stream.hear(line, datetime.now(UTC))
+        self._hold(_STDOUT, told.words.encode(errors="replace"), breaks_silence=told.is_event)
+
+    def _hear(self, stream: int, chunk: bytes) -> None:
+        self._hold(stream, chunk, breaks_silence=self._stream is None)
+
+    def _hold(self, stream: int, chunk: bytes, *, breaks_silence: bool) -> None:
+        with self._holding:
+            whole, line_end, begun = (self._begun[stream] + chunk).rpartition(b"\n")
+            self._begun[stream] = begun[-_HELD_BYTES:]
+            self._whole += whole + line_end
+            del self._whole[:-_HELD_BYTES]
+            if breaks_silence:
+                self.output_at = self._quiet_since = time.monotonic()
+            self.changes += 1
+
+    def _excuse_silence(self) -> None:
+        self._quiet_since = time.monotonic()
+
+
+def _own(stream: int) -> int | None:
+    """None if it was closed. Its number may then be that of a file of ours."""
+    with suppress(OSError):
+        return stream if os.get_inheritable(stream) else None
+    return None

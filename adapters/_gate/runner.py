@@ -14,8 +14,7 @@ from returns.result import Result, Success
 
 from wipgate.policy import Refusal
 from wipgate.policy import _tasks as rules
-from wipgate.policy._agents import with_heard
-from wipgate.policy._leases import ProcessId
+from wipgate.policy._leases import ProcessId, Stop
 from wipgate.policy._queue import Ending, JobResult, ending_of
 from wipgate.policy._tasks import JobOutcome, Task, TaskSummary, Verdict, summarize
 
@@ -28,17 +27,23 @@ from .._system.doorbell import Doorbell
 from .._system.watch import Watched, watch_command
 from .attending import Attendant, is_cancelled, record_end
 from .listening import Listener
+from .renewing import Renewer
 from .sites import Site
 from .writing import Context, change_owner
 
 
 class Command(NamedTuple):
-    """With `agent`, its output is read as that program's stream."""
+    """With `agent`, its output is read as that program's stream.
+
+    If it `waits_for_reader`, even one who has stalled is waited for once the job's end is recorded.
+    """
 
     arguments: Sequence[str]
     seconds_max: float | None = None
     stdout: int | None = None
     agent: str | None = None
+    silence_max: float | None = None
+    waits_for_reader: bool = False
 
 
 class Ran(NamedTuple):
@@ -81,6 +86,7 @@ class Runner:
     command: Command
     stopper: Stopper = Factory(Stopper)
     on_sent: Callable[[], object] = lambda: None
+    listener: Listener = Factory(lambda self: Listener(self.command.agent, self.command.silence_max), takes_self=True)
 
     def run(self, prepare: AbstractContextManager[Site]) -> Ran:
         """All stages. It passes signals on, so only the main thread may call it."""
@@ -97,19 +103,27 @@ class Runner:
 
         A slow reader of the output is waited for after the block, but no longer than the job would have been.
         """
-        listener, deadline = Listener(self.command.agent), deadline_after(self.command.seconds_max)
-        try:
-            yield (ending := self._at_site(prepare, child, listener))
-        finally:
-            listener.flush(lambda: self.stopper.requested or child.told_to_end or time.monotonic() > deadline)
-        listener.warn_if_unheard(ending)
+        listener, deadline = self.listener, deadline_after(self.command.seconds_max)
 
-    def _at_site(self, prepare: AbstractContextManager[Site], child: Child, listener: Listener) -> Ending:
+        def is_in_a_hurry() -> bool:
+            gives_up = listener.is_stalled and not self.command.waits_for_reader
+            return gives_up or self.stopper.requested or child.told_to_end or time.monotonic() > deadline
+
+        try:
+            yield (ending := self._at_site(prepare, child))
+        finally:
+            listener.close(is_in_a_hurry, hand_over=not self.attendant.queued)
+        listener.warn(ending)
+
+    def _at_site(self, prepare: AbstractContextManager[Site], child: Child) -> Ending:
         site = None
         try:
             with prepare as site:
-                watched = self._watch(site, child, listener)
-                return site.finish(with_heard(self._ending(site, child, watched), listener.heard()))
+                try:
+                    watched = self._watch(site, child)
+                finally:
+                    self.listener.end()
+                return site.finish(self.listener.completed(self._ending(site, child, watched)))
         except CannotEnter as error:
             # The fault is this task's alone, so it must not end the work on the others.
             free = JobResult(cost=Decimal(0), tokens=0)
@@ -120,9 +134,10 @@ class Runner:
                 retrying(partial(change_owner, self.store, self.dispatch, self._unsent), WHILE_AWAY, rest=_rest)
             raise
 
-    def _watch(self, site: Site, child: Child, listener: Listener) -> Watched:
-        store, attendant, stopper = self.store, self.attendant, self.stopper
-        stdout = listener.before(site.spawning.get("stdout") or self.command.stdout)
+    def _watch(self, site: Site, child: Child) -> Watched:
+        store, attendant, stopper, listener = self.store, self.attendant, self.stopper, self.listener
+        to = site.spawning | Spawning(stdout=site.spawning.get("stdout") or self.command.stdout)
+        spawning = listener.before(to, site.variables, keeps_terminal=not attendant.queued)
         with closing(store.listen(attendant.name) if attendant.lease else store.listen_for_tasks()) as stopper.bell:
             return watch_command(
                 child,
@@ -138,14 +153,20 @@ class Runner:
                 bell=stopper.bell,
                 look_seconds=LOOK_AGAIN_SECONDS,
                 on_spawn=partial(self._note_spawn, child),
-                **site.spawning | Spawning(stdout=stdout, process_group=own_group() if attendant.queued else None),
+                on_look=Renewer(store, self.dispatch, listener).renew_if_due,
+                # The thread that looks may be waiting for the store, and this one never does.
+                must_stop=lambda: Stop.CANCEL if stopper.requested else Stop.DEADLINE if listener.must_end() else None,
+                **spawning | Spawning(process_group=own_group() if attendant.queued else None),
             )
 
     def _note_spawn(self, child: Child, process: ProcessId) -> None:
         def note(task: Task, at: Context) -> Result[Task, Refusal]:
             # Nobody needs to find a command that is over, and its end says that it went out.
             is_over = self.attendant.queued and child.has_exited
-            return Success(task) if is_over else rules.note_spawn(task, self.dispatch, process, now=at.now)
+            if is_over:
+                return Success(task)
+            minded = rules.mind_silence(task, self.dispatch, now=at.now) if self.listener.minds_silence else task
+            return rules.note_spawn(minded, self.dispatch, process, now=at.now)
 
         change_owner(self.store, self.dispatch, note, winding_down=True)
         # The job runs, whether or not anyone still reads what we print.
@@ -162,7 +183,7 @@ class Runner:
         return ending_of(outcome, watched.status, site.read_result(), None)
 
     def _record(self, ending: Ending) -> Task:
-        record = partial(record_end, self.store, self.dispatch, self.attendant.excuse(ending))
+        record = partial(record_end, self.store, self.dispatch, self.attendant.excuse(ending), self.listener.output())
         try:
             return retrying(record, WHATEVER_FAILS if self.attendant.queued else WHILE_AWAY, rest=_rest)
         except WipgateError as error:

@@ -10,10 +10,10 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from .background import in_background
+from .outlet import outlet_to, write_all
 
 CHUNK_BYTES = 64 * 1024
-# Even after a job was stopped, a reader has this long to take the last of its output.
-LAST_CALL_SECONDS = 1.0
+_HELD_UP_SECONDS = 0.01
 
 
 class Lines:
@@ -36,59 +36,63 @@ class Lines:
 
 
 class Tap:
-    """What is written to `inlet` goes to `lines` and to `target`. A slow target slows the writer, as any pipe does."""
+    """What is written to `inlet` goes to `hear`, and to any `target`. No fault of the target's reaches the writer.
 
-    def __init__(self, target: int, lines: Lines) -> None:
-        self._target, self._lines = os.dup(target), lines
+    `on_delay` is called while a slow reader holds the writer up. `fault` is why a file has not taken it all.
+    """
+
+    def __init__(self, target: int | None, hear: Callable[[bytes], object], on_delay: Callable[[], object]) -> None:
+        self._target, self._hear, self._on_delay = target, hear, on_delay
+        self.outlet = None if target is None else outlet_to(target)
+        self.fault: OSError | None = None
         self._source, self.inlet = os.pipe()
         self._ended, self._end = os.pipe()
-        self._reading = threading.Lock()
-        self._last: bytes | None = None
+        self._is_over = threading.Event()
         self._pump = in_background(self._pass_on, "wipgate-tap")
 
     def end(self) -> None:
-        """Once the command is gone. It waits neither for the target, nor for others who still hold the inlet."""
-        with self._reading:
-            if self._last is not None:
-                return
-            waiting = int.from_bytes(fcntl.ioctl(self._source, termios.FIONREAD, bytes(4)), sys.byteorder)
-            self._last = os.read(self._source, waiting) if waiting else b""
-            self._lines.feed(self._last)
-            self._lines.end_line()
-            os.close(self.inlet)
-            os.close(self._end)
+        """Once the command is gone. It waits neither for a reader, nor for others who still hold the inlet."""
+        if self._is_over.is_set():
+            return
+        self._is_over.set()
+        os.write(self._end, b".")
+        self._pump.join()
+        for each in (self.inlet, self._end, self._ended):
+            os.close(each)
+        if waiting := int.from_bytes(fcntl.ioctl(self._source, termios.FIONREAD, bytes(4)), sys.byteorder):
+            self._take(os.read(self._source, waiting))
 
-    def flush(self, is_in_a_hurry: Callable[[], bool]) -> None:
-        """Wait until the target has taken it all."""
+    def close(self, *, hand_over: bool) -> None:
+        """With `hand_over`, what the command has left running may go on writing, even after this process has ended."""
         self.end()
-        self._pump.join(LAST_CALL_SECONDS)
-        while self._pump.is_alive() and not is_in_a_hurry():
-            self._pump.join(LAST_CALL_SECONDS)
+        if hand_over and self._target is not None and _poll(0, self._source) != [(self._source, select.POLLHUP)]:
+            streams = [(os.POSIX_SPAWN_DUP2, self._source, 0), (os.POSIX_SPAWN_DUP2, self._target, 1)]
+            with suppress(OSError):
+                os.posix_spawnp("cat", ["cat"], {}, file_actions=[*streams, (os.POSIX_SPAWN_CLOSE, 2)], setsid=True)
+        os.close(self._source)
 
     def _pass_on(self) -> None:
-        while self._last is None:
-            _wait(select.POLLIN, self._source, self._ended)
-            with self._reading:
-                chunk = os.read(self._source, CHUNK_BYTES) if self._last is None else b""
-                self._lines.feed(chunk)
-            self._write(chunk)
-        self._write(self._last)
-        for each in (self._source, self._ended, self._target):
-            os.close(each)
+        while True:
+            _poll(None, self._source, self._ended)
+            while self.outlet and self.outlet.holds_up and not self._is_over.wait(_HELD_UP_SECONDS):
+                self._on_delay()
+            if self._is_over.is_set():
+                return
+            self._take(os.read(self._source, CHUNK_BYTES))
 
-    def _write(self, chunk: bytes) -> None:
-        # The job goes on, and is still heard, when its reader is gone or the disk is full.
-        with suppress(OSError):
-            while chunk:
-                try:
-                    chunk = chunk[os.write(self._target, chunk) :]
-                except BlockingIOError:
-                    # Whoever shares the target can make it non-blocking, and Node.js does.
-                    _wait(select.POLLOUT, self._target)
+    def _take(self, chunk: bytes) -> None:
+        self._hear(chunk)
+        if self.outlet:
+            self.outlet.write(chunk)
+        elif self._target is not None:
+            try:
+                write_all(self._target, chunk)
+            except OSError as error:
+                self.fault = error
 
 
-def _wait(event: int, *descriptors: int) -> None:
+def _poll(milliseconds: int | None, *descriptors: int) -> list[tuple[int, int]]:
     poll = select.poll()
     for each in descriptors:
-        poll.register(each, event)
-    poll.poll()
+        poll.register(each, select.POLLIN)
+    return poll.poll(milliseconds)

@@ -19,7 +19,7 @@ from .orphans import adopting
 
 # A command that another thread spawned meanwhile would inherit the mark.
 _spawning = threading.Lock()
-# How often `is_over` is asked.
+# How often `must_stop` is asked.
 _ASK_SECONDS = 0.25
 
 
@@ -48,7 +48,7 @@ def watch_command(
     look_seconds: float,
     on_spawn: Callable[[ProcessId], object],
     leaves_nothing: bool = False,
-    is_over: Callable[[], bool] | None = None,
+    must_stop: Callable[[], Stop | None] | None = None,
     on_look: Callable[[], object] = lambda: None,
     **how: Unpack[Spawning],
 ) -> Watched:
@@ -57,7 +57,7 @@ def watch_command(
     `mark` is a word that no other command has, such as the lease's name. If it `leaves_nothing`, what outlives it is
     ended. Another thread calls `on_spawn`, and then `is_cancelled` whenever the bell rings and at least every
     `look_seconds`. They may fail or hang with the store: the lease holds the slot, and the deadline waits for neither.
-    That goes for `on_look` too, which follows them. `is_over` brings the deadline forward, and must never wait.
+    That goes for `on_look` too, which follows them. `must_stop` is asked by the deadline's thread, and must not wait.
     """
     stopping, exited = threading.Lock(), threading.Event()
     stopped: Stop | None = None
@@ -75,9 +75,9 @@ def watch_command(
                 all_gone = processes.end_all(process, mark, grace_seconds=grace, adopted=adopted)
 
     def keep_time(deadline: float) -> None:
-        while not exited.wait(min(deadline - time.monotonic(), _ASK_SECONDS if is_over else threading.TIMEOUT_MAX)):
-            if time.monotonic() >= deadline or (is_over and is_over()):
-                stop(Stop.DEADLINE)
+        while not exited.wait(min(deadline - time.monotonic(), _ASK_SECONDS if must_stop else threading.TIMEOUT_MAX)):
+            if why := Stop.DEADLINE if time.monotonic() >= deadline else must_stop and must_stop():
+                stop(why)
                 return
 
     def guard() -> None:
@@ -103,7 +103,7 @@ def watch_command(
         with _spawning, marking(mark) as marks:
             pid = child.spawn(command, {**variables, **marks}, **how)
         process = processes.identify_child(pid)
-        if seconds_max is not None or is_over:
+        if seconds_max is not None or must_stop:
             in_background(lambda: keep_time(deadline_after(seconds_max)), "wipgate-deadline")
         if lease and ends_when_lost:
             lease.when_lost(lambda: stop(Stop.LOST_LEASE))

@@ -162,7 +162,9 @@ def _of_job(was: Dispatch | None, job: Dispatch) -> Iterator[News]:
 
 
 def _of_spending(was: Dispatch | None, job: Dispatch) -> Iterator[News]:
-    if (job.cost, job.tokens) != ((was.cost, was.tokens) if was else (None, None)):
+    """What a job has streamed was saved with no event, and is told at its end."""
+    is_untold = was is not None and was.attended and was.attended.streamed and not job.attended
+    if is_untold or (job.cost, job.tokens) != ((was.cost, was.tokens) if was else (None, None)):
         yield News(K.SPENT, {"cost": job.cost, "tokens": job.tokens}, dispatch=job.id)
 
 

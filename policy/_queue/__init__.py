@@ -5,7 +5,7 @@ from .backlog import Backlog, Candidate
 from .changes import Changes, updates_of
 from .choice import Terms, Unread, choose, take, take_next
 from .endings import FAILURES, Ending, check_close_on, end_job, ending_of, unless_quota_is_spent
-from .feedback import check_feedback, feedback_for, remarks_for
+from .feedback import check_feedback, feedback_for, last_failure, remarks_for
 from .idleness import Idleness, has_running_job, idleness
 from .listing import QueuedJob, QueueOrder, front, queue_order
 from .order import NEW, Demand, Entry, entry_of, held_until, last_starts

@@ -450,6 +450,7 @@ def test_every_reason_that_show_can_give_has_a_scenario():
         "retry_delay",
         "worker_lost",
         "worker_overdue",
+        "worker_silent",
         "nothing_to_land",
     }
     covered = {reason for _, (_, reason), _ in [*MOVED.values(), *TOLD.values()]}

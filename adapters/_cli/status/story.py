@@ -14,7 +14,7 @@ from wipgate.policy._status import TaskDetails
 from ..._gate.gate import Gate
 from ..._messages.commands import addressed
 from ..._messages.remedies import for_store
-from ..._messages.story import describe_event, describe_task
+from ..._messages.story import describe_event, describe_output, describe_task
 from ..._store.protocol import Store
 from ..._system.child import dying_of_interrupt
 from ..opening import open_gate, open_named_store, store_to_name
@@ -46,17 +46,22 @@ def log(task: str | None, follow: bool, **wanted: Any) -> None:
 
 @command()
 @task_argument
+@click.option("--output", is_flag=True, help="Print what is kept of its jobs' output instead.")
 @now_option
-def show(task: str, now: datetime | None) -> None:
+def show(task: str, output: bool, now: datetime | None) -> None:
     """Show a task's whole story, and what to type next."""
     store = open_named_store()
-    found = pasteable(store, store_to_name(store), task, now=now)
-    print_answer(found, lambda _: list(map(say, describe_task(found))))
+    found = pasteable(store, store_to_name(store), task, now=now, output=output)
+    print_answer(found, lambda _: list(map(say, (describe_output if output else describe_task)(found))))
+    if output and not wants_json() and not any(job.output for job in found.jobs):
+        say("No output of its jobs is kept.", err=True)
 
 
-def pasteable(store: Store, named: str | None, task: str, *, now: datetime | None = None) -> TaskDetails:
+def pasteable(
+    store: Store, named: str | None, task: str, *, now: datetime | None = None, output: bool = False
+) -> TaskDetails:
     """A task's story, with commands that go to the store `named`."""
-    found = Gate(store).show(task, now=now)
+    found = Gate(store).show(task, now=now, output=output)
     return evolve(
         found, next=tuple(addressed(each, named) for each in found.next), offers=for_store(found.offers, named)
     )

@@ -26,6 +26,7 @@ from ..options import (
     generation_option,
     link_options,
     max_seconds_option,
+    max_silence_option,
     repository_option,
     stacked,
     task_argument,
@@ -68,15 +69,23 @@ def _exit_status(step: Step) -> int:
 )
 @_worker_option
 @agent_option
+@max_silence_option
 @dying_of_interrupt()
-def start(command: list[str], close_on: CloseOn | None, worker: str | None, agent: str | None, **request: Any) -> int:
+def start(
+    command: list[str],
+    close_on: CloseOn | None,
+    worker: str | None,
+    agent: str | None,
+    max_silence: float | None,
+    **request: Any,
+) -> int:
     """Start a task if there is room, and run a command for it.
 
     Exits 0 only if this call reserved a job, 75 if the task must wait, and 3 if that job is out already or the task
     is closed. Without COMMAND it prints the dispatch's id; with one, it exits as COMMAND does. The task keeps its
     slot until it is closed.
     """
-    need_command(command, close_on=close_on, worker=worker, agent=agent)
+    need_command(command, close_on=close_on, worker=worker, agent=agent, max_silence=max_silence)
     accepted(check_worker(worker))
     store = open_named_store()
     if not command:
@@ -89,7 +98,7 @@ def start(command: list[str], close_on: CloseOn | None, worker: str | None, agen
     with closing(Attendant(store, queued=False, close_on=close_on)) as attendant:
         if not (step := _reserve(store, attendant.attend, **request)):
             return hand_over(Gate(store), step)
-        what = Command(command, request["max_seconds"], command_stdout(), agent)
+        what = Command(command, request["max_seconds"], command_stdout(), agent, max_silence, waits_for_reader=True)
         runner = Runner(store, attendant, str(step.dispatch), what, on_sent=announcing(step))
         try:
             ran = runner.run(in_place(store, step, worker))
@@ -104,7 +113,7 @@ def start(command: list[str], close_on: CloseOn | None, worker: str | None, agen
     return ran.exit_status if has_failed and not ran.interrupted else exit_status_of(ran)
 
 
-def need_command(command: list[str], **options: str | None) -> None:
+def need_command(command: list[str], **options: object) -> None:
     for name, value in options.items():
         if value is not None and not command:
             raise click.UsageError(f"--{name.replace('_', '-')} needs a command after --")
