@@ -62,7 +62,7 @@ def follow(
     timeout: float | None,
 ) -> Iterator[Event]:
     page: Events
-    read = partial(read, bookmark=Bookmark(store.location))
+    read = partial(read, bookmark=Bookmark())
 
     def look() -> Seen[Events]:
         nonlocal page

@@ -16,8 +16,8 @@ class Bookmark:
     It is kept in memory that forks share, so that each wrapper of a `work` knows what the others have seen.
     """
 
-    def __init__(self, location: str) -> None:
-        self._location, self._memory = location, mmap.mmap(-1, _PLACE.size)
+    def __init__(self) -> None:
+        self._memory = mmap.mmap(-1, _PLACE.size)
 
     def check(self, transaction: Transaction) -> None:
         number, digest = _PLACE.unpack_from(self._memory)
@@ -25,7 +25,7 @@ class Bookmark:
         if number and [_digest(record) for (record,) in rows] != [digest]:
             raise StoreError(
                 "store_replaced",
-                f"The store {self._location} was restored or made anew: it lacks the event {number}, which it had. "
+                f"The store was restored or made anew: it lacks the event {number}, which it had. "
                 "Record the work that it has missed, and then start this command again.",
             )
 

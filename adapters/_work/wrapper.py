@@ -20,6 +20,7 @@ from .._gate.queueing import Taker, read_idleness
 from .._gate.recovery import recover, recover_all, suspects, sweep_leases
 from .._gate.runner import Command, Ran, Runner, Stopper
 from .._gate.sites import in_job_folder
+from .._store.bookmark import Bookmark
 from .._store.protocol import LOOK_AGAIN_SECONDS, Store
 from .._store.retry import WHATEVER_FAILS, WHILE_AWAY, retrying
 from .._store.waiting import Seen, Wait, for_tasks, last_answer
@@ -42,6 +43,7 @@ class Plan(NamedTuple):
     close_on: CloseOn | None
     logs: str | None
     until_idle: bool
+    bookmark: Bookmark
 
 
 class Order(Enum):
@@ -136,7 +138,17 @@ class Wrapper:
             refused = WipgateError("system_error", f"The system refused: {error}.")
             self._send(Cleared() if without_room(self._plan.logs) else refused)
         except WipgateError as error:
-            self._send(Outage(error) if error.code == "job_not_ended" else error)
+            self._send(Outage(error) if error.code == "job_not_ended" else self._cause_of(error))
+
+    def _cause_of(self, error: WipgateError) -> WipgateError:
+        """A store that does not know this wrapper's job may be another one."""
+        try:
+            if error.code == "unknown_dispatch":
+                with self._store.read() as transaction:
+                    self._plan.bookmark.check(transaction)
+        except WipgateError as cause:
+            return cause
+        return error
 
     def _listen(self) -> None:
         order = None
@@ -179,6 +191,9 @@ class Wrapper:
         step = self._taker.attempt() if (has_room := self._has_room()) else None
         self._recovered()
         if step:
+            # A backup from before this job would offer it again. The next look meets any fault.
+            with suppress(WipgateError), self._store.read() as transaction:
+                self._plan.bookmark.advance(transaction)
             return Seen(step)
         due_seconds = self._taker.due_seconds if has_room else LOOK_AGAIN_SECONDS
         return Seen(None, 0 if self._plan.until_idle and self._has_become_idle() else due_seconds)
@@ -191,6 +206,7 @@ class Wrapper:
         if not self._store_is_known:
             make_readable(self._store)
         with self._store.read() as transaction:
+            self._plan.bookmark.advance(transaction)
             if self._own.has_room(transaction) and not full:
                 return True
             lost = suspects(transaction)

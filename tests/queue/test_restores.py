@@ -8,6 +8,7 @@ import pytest
 from wipgate.adapters import Gate, StoreError
 
 from support import limits
+from support.pools import until
 from support.postgres import schema_of
 
 
@@ -55,3 +56,17 @@ def test_a_copy_names_the_jobs_whose_end_it_will_miss(shift, store, cli, tmp_pat
     assert (copied.status, copied.json["running"]) == (0, {job.dispatch: "t"})
     assert f"t's job {job.dispatch} has not ended" in copied.err
     assert cli("store", "copy", store, tmp_path / "later").err == ""
+
+
+@pytest.mark.long_on_postgres
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_work_starts_nothing_in_another_store_and_says_so(desk, replace, jobs):
+    desk.admit("t")
+    put_back = replace()
+    work = desk.spawn("work", "--jobs", jobs)
+    first = desk.running("t")
+    until(lambda: desk.gate.show("t").jobs[0].status == "applied")
+    put_back()
+    desk.release("t")
+    assert (work.wait(30), desk.pids("t"), desk.outcomes("t")) == (1, [first], [])
+    assert "restored or made anew" in work.output()

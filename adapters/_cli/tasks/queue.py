@@ -21,6 +21,7 @@ from ..._gate.runner import Command, Runner
 from ..._gate.sites import in_job_folder
 from ..._messages.reasons import meaning_of
 from ..._messages.tasks import describe_step
+from ..._store.bookmark import Bookmark
 from ..._store.location import open_store
 from ..._system.child import dying_of_interrupt, require_program
 from ..._system.room import without_room
@@ -157,7 +158,7 @@ def work(
         companions.append(partial(keep_clearing, logs, keep_logs.total_seconds()))
     identity = Identity(f"w{os.urandom(6).hex()}", this_process(), Selection(**filters), jobs)
     how = Command(command, max_seconds, command_stdout(), agent)
-    plan = Plan(how, identity, close_on, logs, until_idle)
+    plan = Plan(how, identity, close_on, logs, until_idle, Bookmark())
     done = Work(partial(open_store, store_location(), None), plan, companions, _tell).run(is_on_server=is_on_server)
     return _EXITS.get(done.idleness, exits.DONE) if done.idleness else exits.DONE
 
