@@ -17,6 +17,7 @@ from wipgate.policy._time import check_time_limit
 from .._errors import StoreError, accepted
 from .._probes.inputs import Probes
 from .._store import queue, revisions, tasks
+from .._store.bookmark import Bookmark, last_place
 from .._store.protocol import OUTCOME_UNKNOWN, Store, Transaction
 from .._store.retry import WHILE_WAITING, retrying
 from .._store.waiting import Seen, ask, seconds_until
@@ -43,8 +44,9 @@ class Taker:
         attendant: Attendant | None = None,
         *,
         agent: str | None = None,
+        bookmark: Bookmark | None = None,
     ) -> None:
-        self._agent = agent
+        self._agent, self._bookmark = agent, bookmark
         self.store, self.attendant, self._selection, self._seconds_max = store, attendant, selection, seconds_max
         check_time_limit(seconds_max)
         # How long until a known time could change the last answer.
@@ -71,12 +73,18 @@ class Taker:
             found: Step | Callable[[], object] | None = None
             try:
                 with self.store.write(reading=[*FACT_QUERIES, queue.ATTENDED]) as transaction:
+                    if self._bookmark:
+                        self._bookmark.check(transaction)
                     found = self._decide(transaction, probes, examined)
+                    place = last_place(transaction) if self._bookmark else b""
             except BaseException as error:
                 if not (isinstance(found, Step) and self._was_committed(found, error)):
                     if self.attendant:
                         self.attendant.close()
                     raise
+            if self._bookmark:
+                # A backup from before a job would offer it again.
+                self._bookmark.move_to(place)
             if isinstance(found, Step):
                 return found
             assert found is not None

@@ -30,10 +30,18 @@ class Bookmark:
             )
 
     def advance(self, transaction: Transaction) -> None:
-        """Check, and go on to the last event. Only one process may do so at a time."""
         self.check(transaction)
-        for number, record in transaction.query("SELECT number, record FROM events ORDER BY number DESC LIMIT 1"):
-            self._memory[:] = _PLACE.pack(number, _digest(record))
+        self.move_to(last_place(transaction))
+
+    def move_to(self, place: bytes) -> None:
+        """Only once its event is committed, and by one process at a time."""
+        self._memory[:] = place
+
+
+def last_place(transaction: Transaction) -> bytes:
+    rows = transaction.query("SELECT number, record FROM events ORDER BY number DESC LIMIT 1")
+    number, record = rows[0] if rows else (0, None)
+    return _PLACE.pack(number, _digest(record))
 
 
 def _digest(record: object) -> bytes:

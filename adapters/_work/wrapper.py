@@ -111,7 +111,14 @@ class Wrapper:
         self._store, self._plan, self._pipe, self._store_is_known = store, plan, pipe, store_is_known
         self._attendant = Attendant(store, queued=True, close_on=plan.close_on, logs=plan.logs, work=plan.identity.name)
         self._selection, self._own = plan.identity.selection, Own(store, plan.identity)
-        self._taker = Taker(store, self._selection, plan.command.seconds_max, self._attendant, agent=plan.command.agent)
+        self._taker = Taker(
+            store,
+            self._selection,
+            plan.command.seconds_max,
+            self._attendant,
+            agent=plan.command.agent,
+            bookmark=plan.bookmark,
+        )
         self._stopper, self._told, self._draining = Stopper(), threading.Event(), False
         self._idleness, self._believed_at = Idleness.BUSY, 0.0
         self._trouble: str | None = None
@@ -191,9 +198,6 @@ class Wrapper:
         step = self._taker.attempt() if (has_room := self._has_room()) else None
         self._recovered()
         if step:
-            # A backup from before this job would offer it again. The next look meets any fault.
-            with suppress(WipgateError), self._store.read() as transaction:
-                self._plan.bookmark.advance(transaction)
             return Seen(step)
         due_seconds = self._taker.due_seconds if has_room else LOOK_AGAIN_SECONDS
         return Seen(None, 0 if self._plan.until_idle and self._has_become_idle() else due_seconds)
@@ -206,7 +210,7 @@ class Wrapper:
         if not self._store_is_known:
             make_readable(self._store)
         with self._store.read() as transaction:
-            self._plan.bookmark.advance(transaction)
+            self._plan.bookmark.check(transaction)
             if self._own.has_room(transaction) and not full:
                 return True
             lost = suspects(transaction)
