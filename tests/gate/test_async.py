@@ -120,6 +120,7 @@ def test_an_exception_in_the_block_uses_an_attempt_and_a_cancellation_does_not(s
                 assert "No login." in job.feedback
                 limit.reschedule(0)
                 await asyncio.Event().wait()
+        clock.advance(seconds=20)
         async with gate.job() as job:
             assert job.attempt == 2
 

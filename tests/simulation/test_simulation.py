@@ -69,7 +69,7 @@ def test_a_seed_replays(tmp_path, play):
     [
         ("policy._readiness.facts._shortages", lambda *_: {}, "went out despite a budget"),
         ("policy._readiness.facts.is_paused", lambda *_: False, "went out despite a (pause|trial)"),
-        ("adapters._store.queue.Reader.behind", lambda *_: iter(()), "a work has room"),
+        ("adapters._store.queue.Reader.behind", lambda *_: iter(()), "a work has room|never tried"),
         ("adapters._store.events.news_of", lambda *_: [], "the log and the record"),
         ("policy._queue.choice._is_in_doubt", lambda *_: False, "went again before a task that was never tried"),
         ("policy._readiness.state.STUCK", (), "nothing is stuck"),

@@ -54,6 +54,14 @@ class QueuedTask(Task):
         if not self.outcome and not self.in_exception:
             self.in_exception, self.given_up = True, given_up
 
+    def advance(self, *, extra_round=False):
+        """A developer that blocks has a question, which only a retry answers."""
+        asks = any((job.role, job.round, job.verdict) == ("developer", self.round, "blocking") for job in self.jobs)
+        if self.order.profile and asks and not extra_round:
+            self.escalate()
+        else:
+            super().advance(extra_round=extra_round)
+
     def retry(self):
         self.in_exception, self.given_up = False, None
         self.advance(extra_round=True)
