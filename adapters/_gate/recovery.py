@@ -1,12 +1,13 @@
 """Jobs whose wrapper has died. A free lease proves no death, so their processes are ended and seen to be gone."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
 from returns.result import Result
 
 from wipgate.policy import Refusal
 from wipgate.policy import _tasks as rules
-from wipgate.policy._queue import Ending
+from wipgate.policy._queue import Ending, JobResult, ending_of
 from wipgate.policy._readiness import Liveness
 from wipgate.policy._refusal import refuse
 from wipgate.policy._tasks import JobOutcome, Task, TaskSummary
@@ -16,6 +17,7 @@ from .._store import queue
 from .._store.protocol import Store, Transaction
 from .._system.folders import remove_tree
 from .attending import LEASE_PREFIX, record_end
+from .job_folder import read_result
 from .lookup import owner_of
 from .writing import Context, change_owner
 
@@ -46,10 +48,12 @@ def recover(store: Store, dispatch: str) -> None:
         return
     if not end_all(attended.command or attended.wrapper, attended.lease):
         return
+    outcome, said = rules.outcome_of_orphan(task, job, now, lease_is_free=is_free), JobResult()
     if attended.folder:
+        said = ending_of(outcome, 0, read_result(Path(attended.folder)), None).result
         remove_tree(attended.folder)
-    outcome = rules.outcome_of_orphan(task, job, now, lease_is_free=is_free)
-    record_end(store, dispatch, Ending(outcome, problem="The process that watched it died."))
+    spent = JobResult(cost=said.cost, tokens=said.tokens)
+    record_end(store, dispatch, Ending(outcome, problem="The process that watched it died.", result=spent))
     with store.write(durable=False) as transaction:
         transaction.forget_lease(attended.lease)
 

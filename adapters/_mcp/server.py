@@ -38,10 +38,10 @@ def server_of(tools: Mapping[str, Tool]) -> "Server[Any]":
                 name=name,
                 description=tool.description,
                 input_schema=tool.schema,
-                # Neither write only adds: spend replaces a figure, and report ends a job.
+                # Codex refuses a destructive tool where nobody can approve it, so a blocking verdict would be lost.
                 annotations=types.ToolAnnotations(
                     read_only_hint=tool.read_only,
-                    destructive_hint=not tool.read_only,
+                    destructive_hint=False,
                     idempotent_hint=True,
                     open_world_hint=False,
                 ),

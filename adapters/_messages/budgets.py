@@ -3,6 +3,8 @@ from decimal import Decimal
 from wipgate.policy._budgets import BudgetUse
 from wipgate.policy._config import Measure
 
+from .text import plural
+
 _NOUNS = {Measure.STARTS: "starts", Measure.JOBS: "jobs at once", Measure.COST: "cost", Measure.TOKENS: "tokens"}
 
 
@@ -18,7 +20,14 @@ def budget_name(use: BudgetUse) -> str:
 
 
 def describe_fill(use: BudgetUse) -> str:
-    return f"at most {figure(use.amount)}" if use.used is None else f"{figure(use.used)} of {figure(use.amount)}"
+    if use.used is None:
+        return f"at most {figure(use.amount)}"
+    return f"{figure(use.used)} of {figure(use.amount)}{describe_unknown(use.jobs_without_figure)}"
+
+
+def describe_unknown(jobs: int) -> str:
+    """To follow a sum of spending."""
+    return f" ({plural(jobs, 'job')} with no figure)" if jobs else ""
 
 
 def describe_shortage(use: BudgetUse) -> str:

@@ -96,10 +96,11 @@ def describe_ending(job: JobDetails) -> str:
 
 
 def describe_spending(job: JobDetails) -> Iterator[str]:
+    least = "at least " if job.partial else ""
     if job.cost is not None:
-        yield f"cost {figure(job.cost)}"
+        yield f"cost {least}{figure(job.cost)}"
     if job.tokens is not None:
-        yield plural(job.tokens, "token")
+        yield least + plural(job.tokens, "token")
 
 
 def _job(job: JobDetails) -> Iterator[str]:
@@ -108,6 +109,8 @@ def _job(job: JobDetails) -> Iterator[str]:
     due = f", due {moment(job.deadline)}" if job.deadline and not job.outcome else ""
     yield f"{job.dispatch}: {who}; {', '.join([describe_ending(job), *describe_spending(job)])}; {times}{due}"
     yield from (f"  {line}" for line in (job.problem, job.log and f"output: {job.log} on {job.host}") if line)
+    if job.denied_tools:
+        yield f"  denied tools: {', '.join(job.denied_tools)}"
     if job.last_output_at:
         yield f"  last output at {moment(job.last_output_at)}"
     if job.report:

@@ -9,6 +9,7 @@ from wipgate.policy._budgets import (
     Ledger,
     Window,
     charges_of,
+    lacks_figure,
     scope_of,
     still_running,
     weight,
@@ -59,7 +60,9 @@ class Reader:
         if span not in self._alike:
             self._alike[span] = list(_alike(self._transaction, *span))
         total = sum(count * weight(budget, scope, each) for each, count in self._alike[span])
-        return window_of(budget, scope, total, self._out, _oldest_first(self._transaction, *span), self._relief)
+        window = window_of(budget, scope, total, self._out, _oldest_first(self._transaction, *span), self._relief)
+        unknown = sum(count for each, count in self._alike[span] if lacks_figure(budget, scope, each))
+        return window._replace(without_figure=unknown)
 
 
 def _ended(scope: str, start: int) -> Query:

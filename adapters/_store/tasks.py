@@ -1,11 +1,14 @@
 """The table of tasks."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from wipgate.policy._tasks import Task
+from wipgate.policy._usage import Metering
 
+from .._errors import StoreError
 from .._lazy import lazy_modules
 from .protocol import Query, Transaction
 from .records import damaged, decode, encode
@@ -17,6 +20,7 @@ else:
     (indexes,) = lazy_modules(__package__, "indexes")
 
 BATCH = 500
+SESSION_JOBS_MAX = 10
 
 
 def by_name(name: str) -> Query:
@@ -33,6 +37,19 @@ def find(transaction: Transaction, name: str) -> Task | None:
 
 def find_by_handle(transaction: Transaction, id: str) -> Task | None:
     return _found(transaction.query(*by_handle(id)))
+
+
+def sharing_sessions(transaction: Transaction, metering: Metering | None) -> dict[str, Task]:
+    """The tasks of the last jobs in each of these sessions. A damaged one is left out, which can only charge more."""
+    sql = "SELECT task FROM handles WHERE id > ? AND id < ? ORDER BY id DESC LIMIT ?"
+    starts = [each.session.handle for each in metering.tallies] if metering else []
+    names = {name for start in starts for (name,) in transaction.query(sql, (start, f"{start}~", SESSION_JOBS_MAX))}
+    found = {}
+    for name in names:
+        with suppress(StoreError):
+            if task := find(transaction, name):
+                found[name] = task
+    return found
 
 
 def _found(rows: list[Any]) -> Task | None:

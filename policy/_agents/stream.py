@@ -44,9 +44,8 @@ class Stream:
         told = []
         for event in self._events.ended_by(line):
             if (words := self._agent.words(event)) is not None:
-                is_open = self._agent.is_open(event)
-                final = bool(self.heard.final) if is_open is None else not is_open
-                self.heard = evolve(self._agent.read(self.heard, event, now), final=final)
+                heard = self._agent.read(self.heard, event, now)
+                self.heard = evolve(heard, final=bool(heard.final))
                 told.append(self._worded(words))
         if told or self._events.is_amid_one:
             return Told(bool(told), "".join(told))
@@ -68,12 +67,12 @@ class Stream:
 def read_stream(agent: str, output: str | bytes | Iterable[str | bytes], ending: Ending, *, now: datetime) -> Ending:
     """Add to a job's `ending` what its agent's JSON output says: its cost and tokens, an error, a spent quota.
 
-    An error fails a job that has exited 0. Lines that are not the agent's are skipped.
+    An error, or a stream with no final event, fails a job that has exited 0. Other lines are skipped.
 
     Args:
         agent: "claude", "codex" or "gemini". Any other raises `ValueError`.
         output: All that it printed, or the lines of that, such as an open file.
-        ending: As its exit gives it. Each figure that this has goes before the stream's.
+        ending: As its exit gives it. Of its figure and the stream's, the greater counts.
         now: When it ended. A quota that comes back "in two hours" does so from then.
 
     Example:

@@ -79,10 +79,10 @@ def _of_job(life: Task, job: Dispatch, *, is_current: bool) -> Charge:
     else:
         until, out = min(over, instant(job.deadline) if job.deadline else FOR_EVER), over == FOR_EVER
     cost, tokens = None if job.cost is None else billionths(job.cost), job.tokens
-    if job.end and job.end.outcome is JobOutcome.DEFERRED and not cost and not tokens:
+    if job.end and job.end.outcome is JobOutcome.DEFERRED and not cost and not tokens and not job.partial:
         cost = tokens = 0
     about = (job.id, life.name, life.repository, job.role, job.kind)
-    return Charge(*about, until, False, out, lease, cost, tokens, not out and _ended_by_itself(job))
+    return Charge(*about, until, False, out, lease, cost, tokens, not out and not job.partial and _ended_by_itself(job))
 
 
 def _ended_by_itself(job: Dispatch) -> bool:
@@ -109,6 +109,12 @@ def matches(budget: Budget, repository: str | None, role: str, kind: str | None)
 def scope_of(budget: Budget, repository: str | None) -> str:
     """The repository whose jobs count together, or the empty text for all."""
     return (repository or "") if budget.repository == ANY_REPOSITORY else budget.repository or ""
+
+
+def lacks_figure(budget: Budget, scope: str, charge: Charge) -> bool:
+    """Whether it has ended, and only the estimate stands for what it has used."""
+    figure = {Measure.COST: charge.cost, Measure.TOKENS: charge.tokens}.get(budget.measure, 0)
+    return figure is None and not charge.out and weight(budget, scope, charge) > 0
 
 
 def weight(budget: Budget, scope: str, charge: Charge) -> int:

@@ -13,7 +13,7 @@ from .._config import PER_TASK, Budget, Config, Measure, units
 from .._tasks import Task
 from .._time import FOR_EVER, instant, time_of
 from .._wire import UNWRITTEN
-from .charges import Charge, charges_of, matches, scope_of, since_opened, still_running, weight
+from .charges import Charge, charges_of, lacks_figure, matches, scope_of, since_opened, still_running, weight
 
 # The end of a charge, and its weight.
 Share = tuple[int, int]
@@ -24,6 +24,7 @@ class Window(NamedTuple):
 
     total: int
     oldest: Sequence[Share] = ()
+    without_figure: int = 0
 
 
 @frozen(unsafe_hash=False)
@@ -53,6 +54,7 @@ class BudgetUse:
         used: What is charged, estimates included. None if that is not known, or differs from task to task.
         has_room: Whether one more job fits.
         relief_at: With no room, when time alone gives some; else when the oldest charge leaves the window.
+        jobs_without_figure: How many ended jobs gave no figure, and are charged the estimate in `used`.
     """
 
     entry: int
@@ -66,6 +68,7 @@ class BudgetUse:
     used: Decimal | int | None
     has_room: bool
     relief_at: datetime | None
+    jobs_without_figure: int = 0
     _jobs: tuple[Charge, ...] = field(default=(), eq=False, repr=False, metadata=UNWRITTEN)
 
 
@@ -112,7 +115,9 @@ def ledger_of(tasks: Iterable[Task], config: Config, now: datetime) -> Ledger:
         ended = [each for each in charges if not each.out and each.until > window_start(budget, now)]
         for scope in {scope_of(budget, task.repository) for task in tasks}:
             total = sum(weight(budget, scope, each) for each in ended)
-            windows[budget._key, scope] = window_of(budget, scope, total, out, ended, at_least=1)
+            window = window_of(budget, scope, total, out, ended, at_least=1)
+            unknown = sum(lacks_figure(budget, scope, each) for each in ended)
+            windows[budget._key, scope] = window._replace(without_figure=unknown)
     return Ledger(out, windows)
 
 
@@ -153,7 +158,8 @@ class Books:
         budget, charges = self.budgets[entry], since_opened(task)
         scope = scope_of(budget, task.repository)
         used = sum(weight(budget, scope, each) for each in charges)
-        return _use(entry, budget, scope, used, has_room=used <= _room(budget))
+        unknown = sum(lacks_figure(budget, scope, each) for each in charges)
+        return _use(entry, budget, scope, used, unknown, has_room=used <= _room(budget))
 
     def use(self, entry: int, scope: str) -> BudgetUse:
         known = self.ledger._uses if self.ledger else {}
@@ -174,7 +180,8 @@ class Books:
         end = _first_room(shares, max(1, used - _room(budget)))
         relief_at = None if end == FOR_EVER else time_of(end + budget._microseconds)
         jobs = tuple(each for _, _, each in out)
-        return _use(entry, budget, scope, used, has_room=used <= _room(budget), relief_at=relief_at, jobs=jobs)
+        unknown = window.without_figure
+        return _use(entry, budget, scope, used, unknown, has_room=used <= _room(budget), relief_at=relief_at, jobs=jobs)
 
 
 def _room(budget: Budget) -> int:
@@ -194,6 +201,7 @@ def _use(
     budget: Budget,
     scope: str,
     used: int | None,
+    without_figure: int = 0,
     *,
     has_room: bool,
     relief_at: datetime | None = None,
@@ -211,6 +219,7 @@ def _use(
         used=from_billionths(used) if used is not None and budget.measure is Measure.COST else used,
         has_room=has_room,
         relief_at=relief_at,
+        jobs_without_figure=without_figure,
         jobs=jobs,
     )
 

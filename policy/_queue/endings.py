@@ -1,5 +1,6 @@
 """The end of a job that wipgate runs: its last state, and what follows for its task and its worker kind."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
 from attrs import evolve, field, frozen
@@ -24,7 +25,8 @@ from .attempts import (
     suspecting,
     use_attempt,
 )
-from .result import JobResult
+from .result import JobResult, RefusedResult
+from .spending import charged
 
 # The codes that the queue escalates with.
 WORKER_BLOCKED = "worker_blocked"
@@ -71,10 +73,12 @@ def ending_of(outcome: JobOutcome, exit_status: int, result: Result[JobResult, R
     """A result that cannot be read may have held a blocking verdict, so it never passes."""
     if is_successful(result):
         return Ending(outcome, exit_status=exit_status, result=result.unwrap(), head=head)
+    refusal = result.failure()
     return Ending(
         JobOutcome.FAILED if outcome is JobOutcome.SUCCEEDED else outcome,
         exit_status=exit_status,
-        problem=result.failure().message,
+        problem=refusal.message,
+        result=refusal.figures if isinstance(refusal, RefusedResult) else JobResult(),
         rejected=outcome is JobOutcome.SUCCEEDED,
     )
 
@@ -100,10 +104,16 @@ def _knows_reset(ending: Ending, now: datetime) -> bool:
 
 
 def end_job(
-    task: Task, job: Dispatch, ending: Ending, breaker: Breaker | None, settings: QueueSettings, now: datetime
+    task: Task,
+    job: Dispatch,
+    ending: Ending,
+    breaker: Breaker | None,
+    settings: QueueSettings,
+    now: datetime,
+    others: Iterable[Task] = (),
 ) -> Ended:
     """A job that has ended already, as one that was given up, has no say but in what it has cost."""
-    task = tasks.spend(task, job.id, cost=ending.result.cost, tokens=ending.result.tokens).value_or(task)
+    task = charged(task, job.id, ending.result, others)
     if (attended := (job := task.dispatch(job.id) or job).attended) is None or job not in task.dispatches:
         return Ended(task, breaker)
     task = tasks.link(task, branch=ending.result.branch, pull_request=ending.result.pull_request).unwrap()

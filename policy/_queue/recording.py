@@ -14,6 +14,7 @@ from .attempts import blame, refund
 from .changes import Changes, with_breaker
 from .endings import Ending, end_job, unless_task_is_to_blame
 from .result import text_problem
+from .spending import charged
 
 
 def record_end(tasks: Iterable[Task], facts: Facts, dispatch: str, ending: Ending) -> Result[Changes, Refusal]:
@@ -24,7 +25,8 @@ def record_end(tasks: Iterable[Task], facts: Facts, dispatch: str, ending: Endin
     A task that fails where another then succeeds is to blame: it gets nothing back, and pauses nothing.
 
     Args:
-        tasks: The open tasks, and the job's own. Only that and those named in its kind's `Breaker` are needed.
+        tasks: The open tasks, and the job's own. Only that and those named in its kind's `Breaker` are needed,
+            and any whose agent's session the job has resumed.
         facts: As for `take_next`. Only the time, the configuration, `breakers` and `quota` are read.
         dispatch: The job's id.
         ending: How it ended.
@@ -40,9 +42,10 @@ def record_end(tasks: Iterable[Task], facts: Facts, dispatch: str, ending: Endin
         return refuse("invalid_result", problem)
     (task, job), settings = found[0], queue_settings(facts.in_force or facts.config)
     if job not in task.dispatches:
-        return Success(Changes({}, facts.breakers, facts.quota))
+        task = charged(task, dispatch, ending.result, known.values())
+        return Success(Changes({task.name: task} if task != known[task.name] else {}, facts.breakers, facts.quota))
     ending = unless_task_is_to_blame(task, job, ending, facts.now)
-    ended = end_job(task, job, ending, facts.breakers.get(job.kind), settings, facts.now)
+    ended = end_job(task, job, ending, facts.breakers.get(job.kind), settings, facts.now, known.values())
     after = {task.name: ended.task}
     for rule, attempts in ((refund, ended.refunds), (blame, ended.blamed)):
         for attempt in attempts:

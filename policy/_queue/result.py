@@ -1,5 +1,6 @@
 """What a job from the queue may say of itself, in its result file."""
 
+import re
 from collections.abc import Mapping
 from datetime import datetime
 from decimal import Decimal
@@ -10,14 +11,16 @@ from returns.result import Result, Success
 from .._amounts import money_problem, parse_money, tokens_problem
 from .._config import Node
 from .._names import branch_problem
-from .._refusal import Refusal, refuse, shown
+from .._refusal import Refusal, failure, refuse, shown
 from .._tasks import Verdict
 from .._time import parse_instant, require_zone
+from .._usage import Metering
 
 REPORT_BYTES_MAX = 1024 * 1024
 KEYS_MAX = 1000
 FAULTS_SHOWN = 3
 _FIGURES = ("cost", "tokens", "quota_until")
+_KEYS = ("verdict", "report", "branch", "pull_request", *_FIGURES)
 
 
 def _verdict(name: Verdict | str | None) -> Verdict | None:
@@ -41,6 +44,7 @@ class JobResult:
         tokens: All that it has used.
         quota_until: When its worker's spent quota comes back.
         quota_spent: Whether that quota is used up, even if nobody knows until when.
+        metering: What `read_stream` has found beside the figures, for `record_end`. Its fields are not public.
     """
 
     verdict: Verdict | None = field(default=None, converter=_verdict)
@@ -51,6 +55,14 @@ class JobResult:
     tokens: int | None = None
     quota_until: datetime | None = field(default=None, converter=_time)
     quota_spent: bool = Factory(lambda self: self.quota_until is not None, takes_self=True)
+    metering: Metering | None = field(default=None, eq=False, repr=False)
+
+
+@frozen
+class RefusedResult(Refusal):
+    """`figures` are those that it had right. They count, since the money is spent."""
+
+    figures: JobResult
 
 
 def parse_result(document: object) -> Result[JobResult, Refusal]:
@@ -58,10 +70,10 @@ def parse_result(document: object) -> Result[JobResult, Refusal]:
     if not isinstance(document, Mapping):
         return refuse("invalid_result", f"The result must be one object, not {shown(document)}.")
     if len(document) > KEYS_MAX:
-        return refuse("invalid_result", f"The result has {len(document):,} keys; the most is {KEYS_MAX:,}.")
-    root = Node.root(document)
-    root.record([], keys := ("verdict", "report", "branch", "pull_request", *_FIGURES), shared=True)
-    verdict, report, branch, number, *_ = (root[key] for key in keys)
+        return _refused(document, f"The result has {len(document):,} keys; the most is {KEYS_MAX:,}.")
+    root = Node.root({key: _as_meant(key, value) for key, value in document.items()})
+    root.record([], _KEYS, shared=True)
+    verdict, report, branch, number, *_ = (root[key] for key in _KEYS)
     result = evolve(
         _figures(root),
         verdict=Verdict(verdict.text(_verdict_problem) or Verdict.BLOCKING) if verdict.is_set else None,
@@ -71,13 +83,29 @@ def parse_result(document: object) -> Result[JobResult, Refusal]:
     )
     if root.faults:
         faults = "; ".join(map(str, root.faults[:FAULTS_SHOWN]))
-        return refuse("invalid_result", f"The result is refused: {faults}{'' if faults.endswith('?') else '.'}")
+        return _refused(document, f"The result is refused: {faults}{'' if faults.endswith('?') else '.'}")
     return Success(result)
+
+
+def _as_meant(key: object, value: object) -> object:
+    """A script that fills in a template writes text, which is empty for a variable that is not set."""
+    if not isinstance(value, str) or key not in ("branch", "pull_request", *_FIGURES):
+        return value
+    if key in ("pull_request", "tokens") and re.fullmatch(r"\s*[0-9]{1,19}\s*", value, re.ASCII):
+        return int(value)
+    return value if value.strip() else None
+
+
+def _refused(document: Mapping[object, object], message: str) -> Result[JobResult, Refusal]:
+    figures = _figures(Node.root({key: _as_meant(key, document.get(key)) for key in _FIGURES}))
+    if figures == JobResult():
+        return refuse("invalid_result", message)
+    return failure(RefusedResult("invalid_result", message, figures))
 
 
 def overlaid(below: JobResult, above: JobResult) -> JobResult:
     """Each thing that `above` says, and the rest from `below`."""
-    said = {key: value for key, value in asdict(above).items() if value is not None and value is not False}
+    said = asdict(above, recurse=False, filter=lambda _, value: value is not None and value is not False)
     return evolve(below, **said)
 
 
@@ -88,8 +116,7 @@ def _figures(root: Node) -> JobResult:
             node.fault(problem)
     return JobResult(
         cost=parse_money(cost.value),
-        tokens=tokens.value if isinstance(tokens.value, int) else None,
-        quota_spent=until.is_set,
+        tokens=tokens.value if isinstance(tokens.value, int) and not tokens_problem(tokens.value) else None,
         quota_until=parse_instant(until.instant()) if until.is_set else None,
     )
 

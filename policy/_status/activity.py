@@ -4,15 +4,19 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
-from attrs import define, frozen
+from attrs import Factory, define, frozen
 
 from .._amounts import billionths, from_billionths
 from .._log import Event, EventKind
 from .._queue import FAILURES
-from .._tasks import Outcome
+from .._tasks import JobOutcome, Outcome
 
 HOUR, DAY, WEEK = timedelta(hours=1), timedelta(days=1), timedelta(days=7)
 COUNTED_KINDS = (EventKind.CLOSED, EventKind.REOPENED, EventKind.JOB_ENDED, EventKind.SPENT)
+_MEASURES = ("cost", "tokens")
+
+# For each job, the measures of which it gave its whole figure.
+_Given = dict[str | None, tuple[str, ...]]
 
 
 @frozen
@@ -25,6 +29,8 @@ class Period:
         failed: The jobs that failed, timed out or were lost.
         cost: The totals of the jobs that last reported their spending then. None if none gave a figure.
         tokens: Likewise.
+        jobs_without_cost: How many of the jobs that ended then gave no cost, or only a part of it.
+        jobs_without_tokens: Likewise.
     """
 
     until: datetime
@@ -33,6 +39,8 @@ class Period:
     failed: int
     cost: Decimal | None
     tokens: int | None
+    jobs_without_cost: int = 0
+    jobs_without_tokens: int = 0
 
 
 @frozen
@@ -57,6 +65,8 @@ class _Sums:
     failed: int = 0
     billionths: int | None = None
     tokens: int | None = None
+    # The jobs that ended, and whether each was deferred.
+    ended: dict[str | None, bool] = Factory(dict)
 
     def add(self, event: Event) -> None:
         told = event.detail.get
@@ -65,26 +75,34 @@ class _Sums:
             self.abandoned += told("outcome") == Outcome.ABANDONED
         elif event.kind is EventKind.JOB_ENDED:
             self.failed += told("outcome") in FAILURES
+            self.ended[event.dispatch] = told("outcome") == JobOutcome.DEFERRED
         elif event.kind is EventKind.SPENT:
             if (cost := told("cost")) is not None:
                 self.billionths = (self.billionths or 0) + billionths(Decimal(cost))
             if (tokens := told("tokens")) is not None:
                 self.tokens = (self.tokens or 0) + tokens
 
-    def period(self, until: datetime) -> Period:
+    def period(self, until: datetime, given: _Given) -> Period:
         cost = None if self.billionths is None else from_billionths(self.billionths)
-        return Period(until, self.merged, self.abandoned, self.failed, cost, self.tokens)
+        # A job that was deferred with no word of spending has used nothing.
+        used = [given.get(job, ()) for job, is_deferred in self.ended.items() if job in given or not is_deferred]
+        without = (sum(measure not in each for each in used) for measure in _MEASURES)
+        return Period(until, self.merged, self.abandoned, self.failed, cost, self.tokens, *without)
 
 
 def activity_of(newest_first: Iterable[Event], now: datetime, known_since: datetime | None = None) -> Activity:
     """It keeps no event, since a busy week has tens of thousands."""
     sums = {length: [_Sums() for _ in range(count)] for length, count in ((HOUR, 24), (DAY, 7), (WEEK, 1))}
+    given: _Given = {}
     for event in _counted(_standing(each for each in newest_first if each.at <= now)):
+        if event.kind is EventKind.SPENT:
+            told = event.detail.get
+            given[event.dispatch] = () if told("partial") else tuple(key for key in _MEASURES if told(key) is not None)
         for length, slots in sums.items():
             if (back := (now - event.at) // length) < len(slots):
                 slots[back].add(event)
     hours, days, (week,) = (
-        tuple(slots[back].period(_earlier(now, length * back)) for back in reversed(range(len(slots))))
+        tuple(slots[back].period(_earlier(now, length * back), given) for back in reversed(range(len(slots))))
         for length, slots in sums.items()
     )
     return Activity(days[-1], week, hours, days, known_since)

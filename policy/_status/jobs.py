@@ -31,6 +31,8 @@ class JobDetails:
         log: The file on that host that has its output.
         cost: What it has reported; None is unknown.
         tokens: Likewise.
+        partial: Whether it has used more than those figures say, as when one of its runs gave none.
+        denied_tools: The tools that its agent was not allowed to use.
         last_output_at: While it runs, when it last printed something; for an agent, one of its events.
         last_lines: The end of its output, if it is among its task's last five jobs and has not succeeded.
         report: Likewise, what it reported. That of a job which succeeded is among the task's `reports`.
@@ -55,6 +57,8 @@ class JobDetails:
     log: str | None
     cost: Decimal | None
     tokens: int | None
+    partial: bool = False
+    denied_tools: tuple[str, ...] = ()
     last_output_at: datetime | None = None
     last_lines: str | None = None
     report: str | None = None
@@ -82,6 +86,8 @@ def job_details(job: Dispatch, facts: Facts) -> JobDetails:
         log=job.attendance.log if job.attendance and job.attendance.wrapper else None,
         cost=job.cost,
         tokens=job.tokens,
+        partial=job.partial,
+        denied_tools=job.denied,
         last_output_at=job.attended.output_at if job.attended else None,
     )
 

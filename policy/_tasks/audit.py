@@ -6,6 +6,7 @@ from typing import Any
 
 from attrs import frozen
 
+from .._time import instant
 from .summary import markers
 from .task import Task
 
@@ -30,9 +31,11 @@ class Audit:
 
 
 def handles(task: Task) -> list[str]:
-    """The ids by which a task can be found: those of its dispatches and enrollments."""
-    dispatches = [job.id for life in task.lives for job in life.dispatches]
-    return dispatches + [enrollment.id for life in task.lives for enrollment in life.enrollments]
+    """The ids by which a task can be found: those of its dispatches and enrollments, and its agents' sessions."""
+    jobs = [job for life in task.lives for job in life.dispatches]
+    # Many jobs may share a session. The newest sorts last.
+    sessions = [f"{each.handle}{instant(job.at):020} {job.id}" for job in jobs for each in job.sessions]
+    return [job.id for job in jobs] + [each.id for life in task.lives for each in life.enrollments] + sessions
 
 
 def task_problems(task: Task, indexed: tuple[str, str | None, int, bool], revisions: Collection[int]) -> Iterator[str]:

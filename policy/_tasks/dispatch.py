@@ -9,6 +9,7 @@ from typing import Any, Literal
 from attrs import evolve, field, frozen
 
 from .._leases import ProcessId
+from .._usage import Session
 from .._wire import OPTIONAL
 from .inputs import BoundFile
 
@@ -158,6 +159,11 @@ class Dispatch:
     end: JobEnd | None = field(default=None, metadata=OPTIONAL)
     cost: Decimal | None = field(default=None, metadata=OPTIONAL)
     tokens: int | None = field(default=None, metadata=OPTIONAL)
+    # Whether it has used more than those figures say, by an amount that nobody knows.
+    partial: bool = field(default=False, metadata=OPTIONAL)
+    sessions: tuple[Session, ...] = field(default=(), metadata=OPTIONAL)
+    # The tools that its agent was not allowed to use.
+    denied: tuple[str, ...] = field(default=(), metadata=OPTIONAL)
     # False for a job from format 1, where one with no profile had no end on record.
     tracked: bool = field(default=False, metadata=OPTIONAL)
 

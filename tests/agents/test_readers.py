@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from wipgate.adapters._system.tap import Lines
-from wipgate.policy._agents import AGENTS, EVENT_BYTES_MAX, Events, Heard, unheard, with_heard
+from wipgate.policy._agents import AGENTS, EVENT_BYTES_MAX, Stream, unheard, with_heard
 from wipgate.policy._agents.heard import SESSIONS_MAX
 from wipgate.policy._amounts import money_problem, tokens_problem
 from wipgate.policy._queue import Ending, JobResult, text_problem
@@ -48,12 +48,11 @@ def fatal(message, **fields):
 
 
 def hear(agent, *events):
-    heard, found = Heard(), Events()
+    listener = Stream(agent)
     output = b"\n".join(each if isinstance(each, bytes) else json.dumps(each).encode() for each in events)
     for line in output.split(b"\n"):
-        for event in found.ended_by(line):
-            heard = AGENTS[agent].read(heard, event, NOW)
-    return heard
+        listener.hear(line, NOW)
+    return listener.heard
 
 
 @pytest.mark.parametrize(
@@ -170,7 +169,7 @@ def test_an_indented_event_past_the_limit_is_skipped():
 
 def test_sessions_past_the_limit_are_forgotten_but_still_count():
     heard = hear("claude", *(claude_result(1, session_id=str(number)) for number in range(SESSIONS_MAX + 5)))
-    assert (len(heard.sessions), heard.result.cost) == (SESSIONS_MAX, SESSIONS_MAX + 5)
+    assert (len(heard.tallies), heard.result.cost) == (SESSIONS_MAX, SESSIONS_MAX + 5)
 
 
 @pytest.mark.parametrize(
@@ -188,13 +187,13 @@ def test_only_a_command_that_ended_by_itself_and_told_nothing_is_warned_of(endin
     assert bool(unheard("codex", ending, hear("codex", output))) == warns
 
 
-def test_each_figure_of_a_result_file_goes_before_the_streams():
-    written = JobResult(cost=Decimal(0), quota_spent=True, quota_until=NOW)
+def test_of_a_result_files_figure_and_the_streams_the_greater_counts():
+    written = JobResult(cost=Decimal(0), tokens=300, quota_spent=True, quota_until=NOW)
     heard = hear("claude", claude_limit(resetsAt=SECONDS), claude_result())
 
     ending = with_heard(Ending(JobOutcome.SUCCEEDED, exit_status=0, result=written), heard)
 
-    assert ending.result == JobResult(cost=Decimal(0), tokens=246, quota_spent=True, quota_until=NOW)
+    assert ending.result == JobResult(cost=Decimal("0.25"), tokens=300, quota_spent=True, quota_until=NOW)
     assert ending.outcome is JobOutcome.SUCCEEDED
 
 

@@ -110,7 +110,7 @@ def test_each_reading_tool_answers_as_its_command_and_writes_nothing(ask, cli, g
 def test_only_report_and_spend_are_marked_as_writing(tools):
     listed = talk(server_of(tools), lambda client: client.list_tools()).tools
     reads = {"readOnlyHint": True, "destructiveHint": False, "idempotentHint": True, "openWorldHint": False}
-    writes = reads | {"readOnlyHint": False, "destructiveHint": True}
+    writes = reads | {"readOnlyHint": False}
     marks = {tool.name: tool.annotations.model_dump(by_alias=True, exclude_none=True) for tool in listed}
     assert marks == dict.fromkeys(READING, reads) | {"report": writes, "spend": writes}
     for tool in listed:

@@ -6,10 +6,10 @@ import pytest
 
 from wipgate.policy import parse_config
 from wipgate.policy._agents import EVENT_BYTES_MAX, Events, Heard, check_one_program, with_heard
-from wipgate.policy._agents.heard import Usage
 from wipgate.policy._amounts import MONEY_MAX, TOKENS_MAX
 from wipgate.policy._queue import Ending, JobResult, Selection
 from wipgate.policy._tasks import JobOutcome
+from wipgate.policy._usage import Usage
 
 from support import NOW
 from support.records import refused
@@ -18,7 +18,7 @@ from support.records import refused
 def test_the_stream_gives_each_figure_that_the_result_file_lacks():
     heard = Heard(used=Usage(cost=Decimal(2), tokens=9), quota_spent=True, quota_until=NOW)
     ending = with_heard(Ending(JobOutcome.SUCCEEDED, exit_status=0, result=JobResult(tokens=0, branch="fix")), heard)
-    assert ending.result == JobResult(cost=Decimal(2), tokens=0, branch="fix", quota_spent=True, quota_until=NOW)
+    assert ending.result == JobResult(cost=Decimal(2), tokens=9, branch="fix", quota_spent=True, quota_until=NOW)
 
 
 @pytest.mark.parametrize(

@@ -3,11 +3,14 @@
 Each answer takes 100 tokens of new input, reads 900 from the cache, and gives 20.
 """
 
+import itertools
 import json
 from collections.abc import Callable
 from typing import NamedTuple
 
 from .servers import answer
+
+_NUMBERS = itertools.count(1)
 
 
 def _events(*events):
@@ -17,14 +20,23 @@ def _events(*events):
 
 
 def _claude_says(text):
+    return _claude_answer({"type": "text", "text": ""}, {"type": "text_delta", "text": text}, "end_turn")
+
+
+def _claude_calls(tool, arguments):
+    block = {"type": "tool_use", "id": f"toolu_{next(_NUMBERS)}", "name": tool, "input": {}}
+    return _claude_answer(block, {"type": "input_json_delta", "partial_json": json.dumps(arguments)}, "tool_use")
+
+
+def _claude_answer(block, delta, stop_reason):
     usage = {"input_tokens": 100, "cache_read_input_tokens": 900, "cache_creation_input_tokens": 0, "output_tokens": 1}
-    message = {"id": "msg_1", "type": "message", "role": "assistant", "model": "claude-sonnet-4-5", "content": []}
+    message = {"type": "message", "role": "assistant", "model": "claude-sonnet-4-5", "content": []}
     return _events(
-        {"type": "message_start", "message": message | {"usage": usage}},
-        {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}},
-        {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": text}},
+        {"type": "message_start", "message": message | {"id": f"msg_{next(_NUMBERS)}", "usage": usage}},
+        {"type": "content_block_start", "index": 0, "content_block": block},
+        {"type": "content_block_delta", "index": 0, "delta": delta},
         {"type": "content_block_stop", "index": 0},
-        {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": 20}},
+        {"type": "message_delta", "delta": {"stop_reason": stop_reason}, "usage": {"output_tokens": 20}},
         {"type": "message_stop"},
     )
 
@@ -43,6 +55,16 @@ def _claude_setting(url, home):
 
 def _codex_says(text):
     item = {"type": "message", "role": "assistant", "id": "msg_1", "content": [{"type": "output_text", "text": text}]}
+    return _codex_answer(item)
+
+
+def _codex_calls(tool, arguments):
+    call = {"type": "function_call", "call_id": f"call_{next(_NUMBERS)}", "arguments": json.dumps(arguments)}
+    namespace, _, name = tool.rpartition(".")
+    return _codex_answer(call | {"name": name} | ({"namespace": namespace} if namespace else {}))
+
+
+def _codex_answer(item):
     usage = {
         "input_tokens": 1000,
         "input_tokens_details": {"cached_tokens": 900},
@@ -76,6 +98,14 @@ model_providers.local = {{ name = "local", base_url = "{url}/v1", wire_api = "re
 
 
 def _gemini_says(text):
+    return _gemini_answer({"text": text})
+
+
+def _gemini_calls(tool, arguments):
+    return _gemini_answer({"functionCall": {"name": tool, "args": arguments}})
+
+
+def _gemini_answer(part):
     usage = {
         "promptTokenCount": 1000,
         "cachedContentTokenCount": 900,
@@ -83,7 +113,7 @@ def _gemini_says(text):
         "thoughtsTokenCount": 5,
         "totalTokenCount": 1020,
     }
-    candidate = {"content": {"role": "model", "parts": [{"text": text}]}, "finishReason": "STOP"}
+    candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
     return _events({"candidates": [candidate], "usageMetadata": usage})
 
 
@@ -115,12 +145,13 @@ class Model(NamedTuple):
     """`setting` writes the program's files into a home folder, and gives its variables."""
 
     says: Callable
+    calls: Callable
     spent: Callable
     setting: Callable
 
 
 MODELS = {
-    "claude": Model(_claude_says, _claude_spent, _claude_setting),
-    "codex": Model(_codex_says, _codex_spent, _codex_setting),
-    "gemini": Model(_gemini_says, _gemini_spent, _gemini_setting),
+    "claude": Model(_claude_says, _claude_calls, _claude_spent, _claude_setting),
+    "codex": Model(_codex_says, _codex_calls, _codex_spent, _codex_setting),
+    "gemini": Model(_gemini_says, _gemini_calls, _gemini_spent, _gemini_setting),
 }
