@@ -30,7 +30,17 @@ from ..._work.loop import Companion, Summary, Work
 from ..._work.wrapper import Plan, Warned
 from .. import exits
 from ..opening import open_named_store, store_location
-from ..options import bases_option, command, forge_options, max_seconds_option, seconds, span, stacked, waiting_options
+from ..options import (
+    bases_option,
+    command,
+    forge_options,
+    max_seconds_option,
+    max_silence_option,
+    seconds,
+    span,
+    stacked,
+    waiting_options,
+)
 from ..output import command_stdout, say, show, table, wants_json, warn
 from .starting import agent_option, announcing, exit_status_of, hand_over, need_command
 
@@ -44,6 +54,7 @@ _queue_options = stacked(
     click.option("--kind", "kinds", multiple=True, metavar="KIND", help="Plan only on this worker kind. Repeatable."),
     agent_option,
     max_seconds_option,
+    max_silence_option,
     click.option(
         "--close-on",
         type=click.Choice(["failure", "exit"]),
@@ -60,6 +71,7 @@ _queue_options = stacked(
 def next_job(
     command: list[str],
     max_seconds: float | None,
+    max_silence: float | None,
     close_on: CloseOn | None,
     agent: str | None,
     wait: bool,
@@ -72,7 +84,7 @@ def next_job(
     Tasks in flight go first, then new ones by priority, with a fair share for each repository. Exits 75 if every job
     must wait, and 3 if there is none. Without COMMAND it prints the dispatch's id; with one, it exits as COMMAND does.
     """
-    need_command(command, close_on=close_on, agent=agent)
+    need_command(command, close_on=close_on, agent=agent, max_silence=max_silence)
     store = open_named_store()
     if dry_run:
         show(order := Gate(store).queue(**filters), _show_order)
@@ -92,7 +104,7 @@ def next_job(
             if step and not wants_json():
                 warn(describe_step(step))
             return status
-        how = Command(command, max_seconds, command_stdout(), agent)
+        how = Command(command, max_seconds, command_stdout(), agent, max_silence, waits_for_reader=True)
         runner = Runner(store, attendant, str(step.dispatch), how, on_sent=announcing(step))
         ran = runner.run(in_job_folder(store, taker.assignment))
     if ran.outcome != "succeeded" or ran.verdict is Verdict.BLOCKING:
@@ -115,6 +127,7 @@ def work(
     command: list[str],
     jobs: int,
     max_seconds: float | None,
+    max_silence: float | None,
     close_on: CloseOn | None,
     agent: str | None,
     until_idle: bool,
@@ -157,7 +170,7 @@ def work(
     if (logs := _folder(logs)) and keep_logs is not None:
         companions.append(partial(keep_clearing, logs, keep_logs.total_seconds()))
     identity = Identity(f"w{os.urandom(6).hex()}", this_process(), Selection(**filters), jobs)
-    how = Command(command, max_seconds, command_stdout(), agent)
+    how = Command(command, max_seconds, command_stdout(), agent, max_silence)
     plan = Plan(how, identity, close_on, logs, until_idle, Bookmark())
     done = Work(partial(open_store, store_location(), None), plan, companions, _tell).run(is_on_server=is_on_server)
     return _EXITS.get(done.idleness, exits.DONE) if done.idleness else exits.DONE
