@@ -24,6 +24,7 @@ from .._tasks import (
     has_nothing_to_land,
     holding,
     is_closed,
+    is_too_late,
 )
 from .._time import since_epoch
 from .._update import Update
@@ -126,7 +127,9 @@ def _of_life(before: Task, after: Task) -> Iterator[News]:
         yield from _of_move(after.moves[number - 1] if number else None, after.moves[number])
     for closure in (closures := after.closures[len(before.closures) :]):
         corrects = is_closed(before) and before.closures[-1].outcome is not closure.outcome
-        yield News(K.CLOSED, _fields(closure) | ({"corrected": True} if corrects else {}), closure.at)
+        late = [job.id for job in after.dispatches if is_too_late(after, job)] if closure is after.closures[-1] else []
+        notes = {key: value for key, value in (("corrected", corrects), ("did_not_land", late)) if value}
+        yield News(K.CLOSED, _fields(closure) | notes, closure.at)
     if after.closures and is_closed(before) and (withdrawn := after.closures[-1].withdrawn_at):
         yield News(K.REOPENED, {"afresh": False, "corrected": True}, withdrawn)
     elif after.closures and (closures or is_closed(before)) and not is_closed(after):

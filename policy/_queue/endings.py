@@ -29,7 +29,6 @@ from .result import JobResult, RefusedResult
 from .spending import charged
 
 # The codes that the queue escalates with.
-WORKER_BLOCKED = "worker_blocked"
 CANCELLED = "cancelled"
 AGENT_DID_NOT_EXIT = "agent_did_not_exit"
 
@@ -189,7 +188,7 @@ def _followed_up(task: Task, job: Dispatch, attended: Attendance, ending: Ending
         return task
     if _verdict(attended, ending) is Verdict.BLOCKING:
         # With no profile there is no next round, so a retry runs this job again.
-        return escalated(tasks.drop(task, task.dispatch(job.id) or job, now), WORKER_BLOCKED, now)
+        return escalated(tasks.drop(task, task.dispatch(job.id) or job, now), tasks.WORKER_BLOCKED, now)
     return task if task.link else _closed_on(task, attended, ending, now)
 
 

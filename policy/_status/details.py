@@ -1,14 +1,27 @@
 """One task's whole story."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from .._log import Event
 from .._output import Kept
 from .._readiness import Case, Offer, Situation, State, retry_at, shared_holds
-from .._tasks import Claim, Inputs, Link, Outcome, Phase, RoundCause, Task, Verdict, open_feedback, outcome, summarize
+from .._tasks import (
+    Claim,
+    Inputs,
+    Link,
+    Outcome,
+    Phase,
+    RoundCause,
+    Task,
+    Verdict,
+    is_too_late,
+    open_feedback,
+    outcome,
+    summarize,
+)
 from .._wire import Versioned
 from .jobs import JobDetails, job_details, with_kept
 from .tasks import GrantedException, HoldStatus, age_of, granted_exceptions, hold_statuses
@@ -147,7 +160,7 @@ def task_details(
             *hold_statuses(None, shared_holds(facts, task.repository), now),
         ),
         capacity_exceptions=tuple(each for each in granted_exceptions(limits, facts) if each.task == task.name),
-        jobs=tuple(with_kept(job_details(job, facts), (kept or {}).get(job.id, Kept()), whole=whole) for job in jobs),
+        jobs=tuple(with_kept(each, (kept or {}).get(each.dispatch, Kept()), whole=whole) for each in _jobs(case)),
         reports=(
             *(
                 ReportDetails(
@@ -167,3 +180,11 @@ def task_details(
         ),
         events=tuple(events),
     )
+
+
+def _jobs(case: Case) -> Iterator[JobDetails]:
+    late = "Its work did not land, unless it was pushed in time: the task was merged before this job had ended."
+    for life in case.task.lives:
+        for job in life.dispatches:
+            found = job_details(job, case.facts)
+            yield evolve(found, problem=f"{late} {found.problem or ''}".rstrip()) if is_too_late(life, job) else found

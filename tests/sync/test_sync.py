@@ -1,6 +1,6 @@
 """Links, and `sync` against a server that shows what a real one cannot be made to."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -9,6 +9,7 @@ from wipgate.adapters._store import tasks
 from wipgate.policy import to_wire
 
 from support import limits
+from support.pools import gone
 from support.retelling import recorded, retold
 from support.servers import answer, hang, html
 
@@ -228,3 +229,45 @@ def test_an_abandoned_task_follows_its_new_link(gate, serve):
     gate.sync(serve(answer(CLOSED)).url)
     gate.admit("t-1", branch="renamed")
     assert gate.sync(serve(answer([row(2, "renamed")]), answer([CLOSED])).url).tasks[0].corrected
+
+
+def not_landed(gate):
+    """As `show` and the log each tell it."""
+    (closed,) = (each for each in gate.events("t-1") if each.kind == "closed")
+    shown = [job.dispatch for job in gate.show("t-1").jobs if "did not land" in (job.problem or "")]
+    assert shown == closed.detail.get("did_not_land", [])
+    return shown
+
+
+@pytest.mark.sqlite_only
+def test_a_round_is_stopped_when_its_request_is_merged(desk, gate, serve):
+    desk.admit("t-1", pull_request=1)
+    with gate.job():
+        pass
+    gate.retry("t-1", feedback="Name it better.")
+    work = desk.spawn("work", "--until-idle")
+    agent = desk.running("t-1")
+    gate.sync(serve(answer(row(ended=datetime.now(UTC).isoformat()))).url)
+    assert (work.wait(20), gone(agent), desk.outcomes("t-1")) == (0, True, ["succeeded", "cancelled"])
+    assert (desk.state("t-1"), not_landed(gate)) == (("merged", None), [gate.show("t-1").jobs[1].dispatch])
+
+
+@pytest.mark.parametrize("in_time", [True, False])
+def test_a_round_that_ended_before_the_sync_is_judged_by_the_time_of_the_merge(shift, serve, in_time):
+    shift.admit("t-1", pull_request=1)
+    shift.do()
+    shift.gate.retry("t-1", feedback="Name it better.")
+    with shift.gate.job() as job:
+        shift.clock.advance(minutes=2)
+    merged_at = shift.clock.now + timedelta(minutes=1 if in_time else -1)
+    shift.clock.advance(minutes=2)
+    shift.gate.sync(serve(answer(row(ended=merged_at.isoformat()))).url)
+    assert not_landed(shift.gate) == ([] if in_time else [job.dispatch])
+
+
+def test_the_job_that_opens_a_request_may_merge_it(shift, serve):
+    shift.admit("t-1", pull_request=1)
+    with shift.gate.job() as job:
+        shift.gate.sync(serve(answer(row(ended=LATER))).url)
+        assert not job.cancelled
+    assert (shift.state("t-1"), not_landed(shift.gate)) == (("merged", None), [])
