@@ -1,8 +1,4 @@
-"""A checkout's head and whether it is clean, by git processes that change and run nothing of it.
-
-git looks into each submodule itself, and there a clean filter that only the submodule defines does run. Not looking
-would call a dirty submodule clean.
-"""
+"""A checkout's head and whether it is clean, by git processes that change and run nothing of it."""
 
 import os
 import re
@@ -15,19 +11,47 @@ from wipgate.policy._refusal import shown
 from .._system.git import OFFLINE, git
 
 GIT_SECONDS_MAX = 10.0
+INDEX_BYTES_MAX = 256 * 1024 * 1024
 
 _FILTERS = ["config", "--null", "--show-scope", "--name-only", "--get-regexp", r"^filter\."]
 _STATUS = [
     *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),
-    *("--untracked-files=normal", "--ignore-submodules=none"),
+    *("--untracked-files=normal", "--ignore-submodules=dirty"),
 ]
 # An entry for a file that differs from the index in nothing but its content.
 _EDITED = re.compile(rb"1 \.M N\.\.\. (\d+) \1 \1 \w+ \w+ (?P<path>.+)", re.DOTALL)
+_SUBMODULE = re.compile(rb"(?:^|\0)160000 \w+ \d\t([^\0]+)")
 
 
 def read_worktree(path: str) -> Worktree | None:
+    """Each submodule is read as a checkout of its own, since git would run the filters that only it defines."""
     deadline = time.monotonic() + GIT_SECONDS_MAX
-    filters = git(path, _FILTERS, seconds=GIT_SECONDS_MAX)
+    whole, folders = None, [path]
+    for folder in folders:
+        if (part := _without_submodules(folder, deadline)) is None:
+            return None
+        head = whole.head if whole else part.head
+        if not (part.clean or part.in_doubt):
+            return Worktree(head, False)
+        whole = Worktree(head, False, in_doubt=True) if part.in_doubt else whole or part
+        if (inner := _submodules(folder, deadline)) is None:
+            return None
+        folders += inner
+    return whole
+
+
+def _submodules(path: str, deadline: float) -> list[str] | None:
+    """Those that are checked out."""
+    seconds = deadline - time.monotonic()
+    index = git(path, ["ls-files", "--stage", "-z"], seconds=seconds, variables=OFFLINE, out_bytes_max=INDEX_BYTES_MAX)
+    if index.status != 0 or len(index.out) >= INDEX_BYTES_MAX:
+        return None
+    folders = (os.path.join(path, os.fsdecode(name)) for name in _SUBMODULE.findall(index.out))
+    return [folder for folder in folders if os.path.lexists(os.path.join(folder, ".git"))]
+
+
+def _without_submodules(path: str, deadline: float) -> Worktree | None:
+    filters = git(path, _FILTERS, seconds=deadline - time.monotonic())
     if filters.status not in (0, 1):
         return None
     settings = _without_own_filters(filters.out)

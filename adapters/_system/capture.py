@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from . import sweep
+from . import marks, sweep
 
 OUTPUT_BYTES_MAX = 1024 * 1024
 # How soon an exit is noticed when a child of the program keeps its pipes open.
@@ -41,8 +41,9 @@ def capture(
     env: Mapping[str, str],
     cwd: Path | str | None = None,
     guarded: bool = False,
+    out_bytes_max: int = OUTPUT_BYTES_MAX,
 ) -> Captured:
-    """Nothing that the program started outlives the call, unless it has made itself a daemon.
+    """Nothing that the program started outlives the call, but for a daemon of one that exits by itself.
 
     If `guarded`, it also ends when this process is killed.
     """
@@ -50,24 +51,24 @@ def capture(
         return Captured(None, b"", b"")
     deadline = time.monotonic() + seconds
     out, err = bytearray(), bytearray()
-    status = None
+    status, mark = None, f"c-{os.urandom(10).hex()}"
     with ExitStack() as stack:
         try:
             process = subprocess.Popen(
                 command,
-                env=env,
+                env={**env, marks.VARIABLE: " ".join([*marks.marks_in(env), mark])},
                 cwd=cwd,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 start_new_session=True,
-                preexec_fn=stack.enter_context(_guard()) if guarded else None,
+                preexec_fn=stack.enter_context(_guard(mark)) if guarded else None,
             )
         except (OSError, ValueError, subprocess.SubprocessError) as error:
             return Captured(None, b"", str(error).encode(errors="replace"))
         with process:
             try:
-                _drain(process, out, err, deadline)
+                _drain(process, out, err, deadline, out_bytes_max)
                 with suppress(subprocess.TimeoutExpired):
                     status = process.wait(max(0.0, deadline - time.monotonic()))
             finally:
@@ -75,20 +76,20 @@ def capture(
                     from .processes import kill_tree
 
                     kill_tree(process.pid)
-                sweep.kill_session(process.pid)
+                sweep.kill_session(process.pid, mark if status is None else "")
     return Captured(status, bytes(out), bytes(err))
 
 
 @contextmanager
-def _guard() -> Iterator[Callable[[], object]]:
+def _guard(mark: str) -> Iterator[Callable[[], object]]:
     """A shell waits for the end of a pipe that only this process holds, and then ends the program's session.
 
     The program names itself to the guard before it begins, so it never runs unguarded.
     """
-    script = 'read -r leader || exit; read -r _; kill -s KILL -- "-$leader"; exec "$0" -I -S "$1" "$leader"'
+    script = 'read -r leader || exit; read -r _; kill -s KILL -- "-$leader"; exec "$0" -I -S "$1" "$leader" "$2"'
     quiet = subprocess.DEVNULL
     with subprocess.Popen(
-        ["/bin/sh", "-c", script, sys.executable, sweep.__file__],
+        ["/bin/sh", "-c", script, sys.executable, sweep.__file__, mark],
         env={},
         stdin=subprocess.PIPE,
         stdout=quiet,
@@ -102,7 +103,7 @@ def _guard() -> Iterator[Callable[[], object]]:
         guard.kill()
 
 
-def _drain(process: "subprocess.Popen[bytes]", out: bytearray, err: bytearray, deadline: float) -> None:
+def _drain(process: "subprocess.Popen[bytes]", out: bytearray, err: bytearray, deadline: float, out_max: int) -> None:
     # Once the program has exited, only what the pipes can still hold is its own.
     reads_left = 2 * OUTPUT_BYTES_MAX // _CHUNK_BYTES
     with selectors.DefaultSelector() as selector:
@@ -120,4 +121,4 @@ def _drain(process: "subprocess.Popen[bytes]", out: bytearray, err: bytearray, d
                     key.data.extend(chunk)
                 else:
                     selector.unregister(key.fileobj)
-            del out[OUTPUT_BYTES_MAX:], err[:-OUTPUT_BYTES_MAX]
+            del out[out_max:], err[:-OUTPUT_BYTES_MAX]

@@ -42,7 +42,8 @@ def test_a_faulty_forge_gives_a_failed_receipt(job, forge, step, fault):
 
 def test_a_hook_that_hangs_is_ended_with_its_children_and_the_rest_keep_their_rank(job, forge, tmp_path):
     forge.push("a", "b")
-    hook = f"trap '' TERM; setsid sleep 60 & (timeout 60 sleep 60 &); touch {tmp_path}/began; sleep 60"
+    strays = "setsid sleep 60 & (setsid sleep 60 &); (timeout 60 sleep 60 &)"
+    hook = f"trap '' TERM; {strays}; touch {tmp_path}/began; sleep 60"
     ran = bounded(job, 1.5, hook)
     assert (tmp_path / "began").exists()
     assert (ran.status, outcomes(ran), job.receipts[0]["reason"]) == (1, [("a", "failed")], "deadline")

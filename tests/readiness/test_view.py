@@ -111,6 +111,24 @@ def test_a_dirty_submodule_is_seen_without_running_its_monitor(factory, tmp_path
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.filterwarnings("ignore:.*its own filter")
+@pytest.mark.sqlite_only
+def test_a_submodules_own_filter_is_not_run(factory, tmp_path):
+    checkout, part = factory.checkout(), factory.checkout()
+    (part / ".gitattributes").write_text("code.txt filter=own\n")
+    git(part, "add", ".gitattributes")
+    commit(part, "with a filter")
+    git(checkout, "-c", "protocol.file.allow=always", "submodule", "add", part, "part")
+    commit(checkout, "with a submodule")
+    factory.verifying(checkout=checkout)
+    git(checkout / "part", "config", "filter.own.clean", script(tmp_path / "filter", f": > '{tmp_path}/ran'; cat"))
+    os.utime(checkout / "part/code.txt", (1, 1))
+    assert factory.item().ready is True
+    (checkout / "part/untracked").touch()
+    assert factory.item().reason == "current_head_changed"
+    assert not (tmp_path / "ran").exists()
+
+
 @pytest.mark.sqlite_only
 def test_a_folder_within_another_repository_is_not_taken_for_it(factory):
     outer = factory.checkout()
@@ -141,7 +159,7 @@ def test_an_unreadable_report_makes_its_item_unknown(factory, replace):
 
 
 @pytest.mark.sqlite_only
-def test_one_call_runs_git_twice_for_a_checkout_and_reads_a_shared_file_once(factory, wrap_git, tmp_path, monkeypatch):
+def test_one_call_runs_git_thrice_for_a_checkout_and_reads_a_shared_file_once(factory, wrap_git, tmp_path, monkeypatch):
     checkout, policy, log, read = factory.checkout(), factory.file(), tmp_path / "log", []
     for task in "abc":
         factory.verifying(task, checkout, policies=[policy], contract=policy)
@@ -150,7 +168,7 @@ def test_one_call_runs_git_twice_for_a_checkout_and_reads_a_shared_file_once(fac
     sha256 = digests._sha256
     monkeypatch.setattr(digests, "_sha256", lambda path: read.append(path) or sha256(path))
     assert factory.gate.ready(limit=3).counts.ready == 3
-    assert log.read_text().splitlines() == [str(checkout.resolve())] * 2
+    assert log.read_text().splitlines() == [str(checkout.resolve())] * 3
     assert read.count(str(policy)) == 1
 
 
