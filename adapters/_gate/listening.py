@@ -17,7 +17,7 @@ from wipgate.policy._stops import cause_to_end, with_cause, without_secrets
 from wipgate.policy._tasks import JobOutcome
 
 from .._system.child import Spawning
-from .._system.tap import Lines, Tap
+from .._system.tap import Channel, Lines, Tap
 
 _STDOUT, _STDERR = 1, 2
 # More than is kept, since colours and secrets are taken out of it.
@@ -36,7 +36,8 @@ class Listener:
         self._silence_max = silence_max
         self._cause: str | None = None
         self._events = Lines(self._hear_line, EVENT_BYTES_MAX)
-        self._taps: list[Tap] = []
+        self._channels: list[Channel] = []
+        self._tap: Tap | None = None
         self._variables: Mapping[str, str | None] = {}
         # A line joins the others once it is whole, so that the other stream cannot cut a secret in two.
         self._whole, self._begun, self._holding = bytearray(), {_STDOUT: b"", _STDERR: b""}, threading.Lock()
@@ -54,15 +55,16 @@ class Listener:
         out, err = to.get("stdout") or _own(_STDOUT), to.get("stderr") or _own(_STDERR)
         streams = Spawning()
         if self._stream:
-            streams["stdout"] = self._tap(out, self._events.feed)
+            streams["stdout"] = self._inlet(out, self._events.feed)
         elif not (keeps_terminal and out and os.isatty(out)):
-            streams["stdout"] = self._tap(out, lambda chunk: self._hear(_STDOUT, chunk))
+            streams["stdout"] = self._inlet(out, lambda chunk: self._hear(_STDOUT, chunk))
         if "stdout" in streams and not self._stream and out and err and os.path.sameopenfile(out, err):
             # One pipe keeps them in order.
             streams["stderr"] = streams["stdout"]
         elif not (keeps_terminal and err and os.isatty(err)):
-            streams["stderr"] = self._tap(err, lambda chunk: self._hear(_STDERR, chunk))
+            streams["stderr"] = self._inlet(err, lambda chunk: self._hear(_STDERR, chunk))
         self.minds_silence = self._silence_max is None and (bool(self._stream) or len(streams) == len(self._begun))
+        self._tap = Tap(self._channels, self._excuse_silence)
         return to | streams
 
     @property
@@ -92,32 +94,33 @@ class Listener:
 
     def end(self) -> None:
         """Once the command is gone, hear the last of it."""
-        for tap in self._taps:
-            tap.end()
+        if self._tap:
+            self._tap.end()
         self._events.end_line()
 
     def close(self, is_in_a_hurry: Callable[[], bool], *, hand_over: bool) -> None:
         """Wait for the readers."""
-        for tap in self._taps:
-            tap.end()
-            if tap.outlet:
-                tap.outlet.flush(is_in_a_hurry)
-            tap.close(hand_over=hand_over)
+        for each in self._channels:
+            if each.outlet:
+                each.outlet.flush(is_in_a_hurry)
+            each.close(hand_over=hand_over)
 
     @property
     def is_stalled(self) -> bool:
-        return any(tap.outlet and tap.outlet.is_stalled for tap in self._taps)
+        return any(each.outlet and each.outlet.is_stalled for each in self._channels)
 
     def warn(self, ending: Ending) -> None:
-        faults = {f"A job's output could not be written: {tap.fault.strerror}." for tap in self._taps if tap.fault}
+        faults = {
+            f"A job's log is incomplete: {each.fault.strerror}." for each in self._channels if each.fault
+        }
         for warning in filter(None, (*faults, self._agent and unheard(self._agent, ending, self.heard))):
             if not self.is_stalled:
                 with suppress(OSError):
                     warnings.warn(warning, stacklevel=1)
 
-    def _tap(self, target: int | None, hear: Callable[[bytes], object]) -> int:
-        self._taps.append(tap := Tap(target, hear, self._excuse_silence))
-        return tap.inlet
+    def _inlet(self, target: int | None, hear: Callable[[bytes], object]) -> int:
+        self._channels.append(channel := Channel(target, hear))
+        return channel.inlet
 
     def _hear_line(self, line: bytes) -> None:
         assert self._stream is not None
