@@ -86,11 +86,11 @@ def test_a_restarted_work_counts_the_jobs_that_its_predecessor_left(desk):
 
     desk.spawn("work", "--jobs", 3)
     desk.running("v")
+    with pytest.raises(AssertionError):
+        until(lambda: desk.outcomes("w"), seconds=1)
     desk.release("t")
     desk.running("w")
 
-    events = [(each.task, each.kind) for each in desk.gate.events(limit=100)]
-    assert events.index(("t", "job_ended")) < events.index(("w", "reserved"))
     assert desk.outcomes("x") == []
 
 
