@@ -24,7 +24,7 @@ REDIRECTS_MAX = 5
 DEPTH_MAX = 64
 # A rate limit is waited out for at least the first, and believed for at most the second.
 LIMIT_SECONDS_MIN, LIMIT_SECONDS_MAX = 1.0, 3600.0
-# What a server has refused is not asked again for the first. Each further refusal doubles that, up to the second.
+# What a server has refused is not read again for the first. Each further refusal doubles that, up to the second.
 REFUSED_SECONDS_MIN, REFUSED_SECONDS_MAX = 10.0, 900.0
 
 _PORTS = {"http": 80, "https": 443}
@@ -161,7 +161,8 @@ class Http:
         send = partial(exchange, self._pools, deadline=deadline, retry=retry, accept=final)
         asked = (method, url.path)
         for known in filter(None, map(self._refused.get, (None, asked))):
-            if time.monotonic() < known.until:
+            # A read will be repeated anyway. A write, such as a run's last status, would be lost.
+            if method == "GET" and time.monotonic() < known.until:
                 raise HttpError(known.error.code, str(known.error), known.error.status)
         for _ in range(REDIRECTS_MAX + 1):
             try:
