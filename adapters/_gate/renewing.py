@@ -3,10 +3,11 @@
 import time
 from datetime import timedelta
 
+from wipgate.policy._queue import charged
 from wipgate.policy._tasks import note_output
 from wipgate.policy._update import Update
 
-from .._store import texts
+from .._store import tasks, texts
 from .._store.protocol import OneTask, Store
 from .listening import Listener
 from .lookup import owner_of, owner_query
@@ -31,7 +32,8 @@ class Renewer:
         with store.write(durable=False, only=OneTask(owner_query(self._dispatch))) as transaction:
             task = owner_of(transaction, self._dispatch, "dispatch")
             at = None if last is None else transaction.now() - timedelta(seconds=time.monotonic() - last)
-            noted = note_output(task, self._dispatch, at, used.cost, used.tokens)
+            others = tasks.sharing_sessions(transaction, used.metering).values()
+            noted = note_output(task, self._dispatch, at, charged(task, self._dispatch, used, others))
             texts.keep(transaction, self._dispatch, output)
             save(store, transaction, Update(task.name, task, noted), quietly=True)
         self._changes = changes

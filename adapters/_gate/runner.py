@@ -56,6 +56,7 @@ class Ran(NamedTuple):
     interrupted: bool = False
     told_to_end: bool = False
     verdict: Verdict | None = None
+    denied: tuple[str, ...] = ()
 
     @property
     def blocks(self) -> bool:
@@ -95,7 +96,8 @@ class Runner:
         job = task.dispatch(self.dispatch)
         outcome, problem = (job.end.outcome, job.end.problem) if job and job.end else (ending.outcome, None)
         status, verdict = ending.exit_status or 0, job.report.verdict if job and job.report else None
-        return Ran(outcome, status, summarize(task), problem, child.interrupted, child.told_to_end, verdict)
+        denied = job.denied if job else ()
+        return Ran(outcome, status, summarize(task), problem, child.interrupted, child.told_to_end, verdict, denied)
 
     @contextmanager
     def attempt(self, prepare: AbstractContextManager[Site], child: Child) -> Iterator[Ending]:

@@ -3,7 +3,7 @@
 from wipgate.policy._readiness import State
 from wipgate.policy._status import Health, Period, Status, TaskStatus, health_of
 
-from .budgets import figure
+from .budgets import describe_unknown, figure
 from .text import plural
 from .workers import describe_trouble
 
@@ -47,8 +47,8 @@ def describe_period(period: Period) -> str:
         period.merged and f"{period.merged:,} merged",
         period.abandoned and f"{period.abandoned:,} abandoned",
         period.failed and plural(period.failed, "failed job"),
-        period.cost is not None and f"cost {figure(period.cost)}",
-        period.tokens is not None and plural(period.tokens, "token"),
+        period.cost is not None and f"cost {figure(period.cost)}{describe_unknown(period.jobs_without_cost)}",
+        period.tokens is not None and plural(period.tokens, "token") + describe_unknown(period.jobs_without_tokens),
     ]
     return ", ".join(map(str, filter(None, parts)))
 

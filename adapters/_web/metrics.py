@@ -106,6 +106,8 @@ def _of_spending(activity: Activity) -> Iterator[GaugeMetricFamily]:
     for name in ("cost", "tokens"):
         known = [([key], float(total)) for key, each in periods.items() if (total := getattr(each, name)) is not None]
         yield _gauge(f"spent_{name}", f"The {name} that jobs have reported lately.", ["period"], known)
+        jobs = [([key], getattr(each, f"jobs_without_{name}")) for key, each in periods.items()]
+        yield _gauge(f"jobs_without_{name}", f"The jobs that lately ended with their {name} unknown.", ["period"], jobs)
 
 
 def _of_freshness(freshness: FreshnessStatus) -> Iterator[GaugeMetricFamily]:

@@ -48,8 +48,9 @@ def describe_end(step: Step, ran: Ran, after: str = "") -> str:
     task = ran.task
     fate = f"; closed as {task.outcome}" if task.outcome else "; escalated" if task.phase is Phase.EXCEPTION else ""
     problem = f". {ran.problem}" if ran.problem else ""
+    denied = f" (denied tools: {', '.join(ran.denied)})" if ran.denied else ""
     did = "gave a blocking verdict" if ran.blocks else ran.outcome.replace("_", " ")
-    return f"{step.task}: {step.role} {did}{status}{after}{fate}{problem}"
+    return f"{step.task}: {step.role} {did}{status}{after}{fate}{problem}{denied}"
 
 
 def describe_summary(done: Summary) -> str:

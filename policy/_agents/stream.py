@@ -78,7 +78,7 @@ def read_stream(agent: str, output: str | bytes | Iterable[str | bytes], ending:
     Example:
         >>> from datetime import UTC, datetime
         >>> from wipgate.policy.agents import read_stream
-        >>> from wipgate.policy.queue import REPORT_BYTES_MAX, Ending
+        >>> from wipgate.policy.queue import Ending
         >>> output = '{"type": "turn.failed", "error": {"message": "Please log in."}}'
         >>> read_stream("codex", output, Ending("succeeded"), now=datetime.now(UTC)).problem
         'The agent reported an error: Please log in.'

@@ -167,8 +167,10 @@ def _of_job(was: Dispatch | None, job: Dispatch) -> Iterator[News]:
 def _of_spending(was: Dispatch | None, job: Dispatch) -> Iterator[News]:
     """What a job has streamed was saved with no event, and is told at its end."""
     is_untold = was is not None and was.attended and was.attended.streamed and not job.attended
-    if is_untold or (job.cost, job.tokens) != ((was.cost, was.tokens) if was else (None, None)):
-        yield News(K.SPENT, {"cost": job.cost, "tokens": job.tokens}, dispatch=job.id)
+    before = (was.cost, was.tokens, was.partial) if was else (None, None, False)
+    if is_untold or (job.cost, job.tokens, job.partial) != before:
+        detail = {"cost": job.cost, "tokens": job.tokens}
+        yield News(K.SPENT, detail | {"partial": True} if job.partial else detail, dispatch=job.id)
 
 
 def _of_requests(was: Attendance | None, now: Attendance, dispatch: str) -> Iterator[News]:

@@ -13,6 +13,16 @@ from .recording import record_end
 from .result import REPORT_BYTES_MAX, JobResult, overlaid, parse_result, text_problem
 from .selection import Selection, check_selection, jobs_of
 from .works import (
-    SeenWork, Trouble, TroubleCause, WorkerState, WorkRecord, has_room, lacks_worker, remembered, superseded,
-    unless_disk_is_full, with_troubles,
+    SeenWork,
+    Trouble,
+    TroubleCause,
+    WorkerState,
+    WorkRecord,
+    has_room,
+    lacks_worker,
+    remembered,
+    superseded,
+    unless_disk_is_full,
+    with_troubles,
 )
+from .spending import charged

@@ -121,6 +121,8 @@ def spend(task: Task, dispatch: str, *, cost: Money | None = None, tokens: int |
     def note(job: Dispatch) -> Result[Task, Refusal]:
         if job.status is Delivery.NOT_SENT:
             return refuse("dispatch_final", f"The job {job.id} was never sent, so it has used nothing.")
+        if job.end and (cost is not None or job.cost is None) and (tokens is not None or job.tokens is None):
+            job = evolve(job, partial=False)
         job = evolve(
             job, cost=job.cost if cost is None else parse_money(cost), tokens=job.tokens if tokens is None else tokens
         )

@@ -1,13 +1,12 @@
 """What the output of a running job says of it: that it lives, and what it has used so far."""
 
 from datetime import datetime
-from decimal import Decimal
 
 from attrs import evolve
 
 from .._time import age_seconds
 from .dispatch import Dispatch
-from .jobs import spend, with_dispatch
+from .jobs import with_dispatch
 from .task import Task
 
 SILENT_SECONDS = 3600
@@ -20,14 +19,12 @@ def mind_silence(task: Task, dispatch: str, *, now: datetime) -> Task:
     return with_dispatch(task, evolve(job, attendance=evolve(attended, minded_since=now)))
 
 
-def note_output(task: Task, dispatch: str, at: datetime | None, cost: Decimal | None, tokens: int | None) -> Task:
-    """No figure is lowered. A job that has ended stays as it is."""
+def note_output(task: Task, dispatch: str, at: datetime | None, charged: Task) -> Task:
+    """`charged` is the task with what the job has used so far. A job that has ended stays as it is."""
     if (was := task.dispatch(dispatch)) is None or (attended := was.attended) is None:
         return task
-    cost, tokens = cost and max(cost, was.cost or cost), tokens and max(tokens, was.tokens or tokens)
-    task = spend(task, dispatch, cost=cost or None, tokens=tokens or None).value_or(task)
-    job = task.dispatch(dispatch) or was
-    streamed = attended.streamed or job != was
+    job = charged.dispatch(dispatch) or was
+    streamed = attended.streamed or (job.cost, job.tokens, job.partial) != (was.cost, was.tokens, was.partial)
     return with_dispatch(task, evolve(job, attendance=evolve(attended, output_at=at, streamed=streamed)))
 
 

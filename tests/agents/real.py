@@ -30,6 +30,22 @@ SOME_OF = """
 type SomeOf<T> = T extends string ? `${T}` : T extends object ? { [K in keyof T]?: SomeOf<T[K]> } : T;
 """
 BLOCKING_HOOK = [{"hooks": [{"type": "command", "command": "echo not today >&2; exit 2"}]}]
+PATCH = "apply_patch <<'END'\n*** Begin Patch\n*** Add File: new\n+x\n*** End Patch\nEND"
+READS = {
+    "claude": ("Bash", {"command": "cat note"}),
+    "codex": ("exec_command", {"cmd": "cat note"}),
+    "gemini": ("read_file", {"file_path": "note"}),
+}
+EDITS = {
+    "claude": ("Write", {"file_path": "new", "content": "x"}),
+    "codex": ("exec_command", {"cmd": PATCH}),
+    "gemini": ("write_file", {"file_path": "new", "content": "x"}),
+}
+RESUMED = {
+    "claude": SCRIPTS["claude"] + " --continue",
+    "codex": SCRIPTS["codex"].removesuffix("-") + "resume --last -",
+    "gemini": SCRIPTS["gemini"] + " --resume latest",
+}
 ROSTER = [{"name": name, "window_group": "plan"} for name in [*MODELS, "other"]]
 
 pytestmark = pytest.mark.sqlite_only
@@ -73,12 +89,14 @@ def work(agent, gate, store, serve, tmp_path):
     variables = {"HOME": home, "TMPDIR": tmp_path, "PATH": ":".join(map(str, path)), "WIPGATE_STORE": store}
     variables |= MODELS[agent].setting(model.url, home)
 
-    def until_idle(behaviour, script=SCRIPTS[agent]):
-        model.behaviours = [behaviour]
-        command = [WIPGATE, "work", "--until-idle", "--agent", agent, "--kind", agent, "--", "sh", "-c", script]
+    def until_idle(behaviour, script=SCRIPTS[agent], *, first=(), options=(), task="t"):
+        model.behaviours = [*first, behaviour]
+        command = [WIPGATE, "work", "--until-idle", "--agent", agent, "--kind", agent, *options]
+        command += ["--", "sh", "-c", script]
         subprocess.run(command, env=variables, cwd=checkout, stdin=subprocess.DEVNULL, check=False, timeout=200)
-        return gate.show("t").jobs[-1]
+        return gate.show(task).jobs[-1]
 
+    until_idle.requests = model.requests
     return until_idle
 
 
@@ -135,3 +153,56 @@ def test_a_prompt_that_a_hook_blocks_fails_the_job_in_spite_of_exit_0(agent, hoo
     job = work(MODELS[agent].says("Hello."))
 
     assert (job.outcome, job.exit_status, "not today" in job.problem) == ("failed", 0, True)
+
+
+@each_agent
+def test_a_tool_call_counts_and_is_told_in_words(agent, work, gate, tmp_path):
+    (tmp_path / "checkout" / "note").write_text("xyzzy")
+
+    job = work(MODELS[agent].says("Read."), first=[MODELS[agent].calls(*READS[agent])])
+
+    assert (job.outcome, job.tokens, job.denied_tools) == ("succeeded", 240, ())
+    assert any(b"xyzzy" in each.body for each in work.requests)
+    assert re.search(r"(?s)\[\w+\] [^\n]*note.*Read\.", gate.show("t", output=True).jobs[0].output)
+
+
+@each_agent
+def test_a_denied_edit_is_named(agent, work, tmp_path):
+    job = work(MODELS[agent].says("I may not."), first=[MODELS[agent].calls(*EDITS[agent])])
+
+    assert job.denied_tools == ("apply_patch" if agent == "codex" else EDITS[agent][0],)
+    assert not (tmp_path / "checkout" / "new").exists()
+
+
+@pytest.mark.parametrize(("agent", "fork"), [*((each, "") for each in MODELS), ("claude", " --fork-session")])
+def test_a_resumed_session_counts_once_in_one_job_and_over_two(agent, fork, work, gate):
+    first = work(MODELS[agent].says("Xyzzy."), f"{SCRIPTS[agent]}; {RESUMED[agent]}{fork}")
+    gate.admit("u", repository="acme/api", brief="Go on.")
+    work.requests.clear()
+
+    second = work(MODELS[agent].says("Done."), RESUMED[agent] + fork, task="u")
+
+    assert (first.tokens, second.outcome, second.tokens) == (240, "succeeded", 120)
+    assert second.cost == (first.cost and first.cost / 2)
+    assert any(b"Xyzzy." in each.body for each in work.requests)
+
+
+@each_agent
+def test_a_time_out_keeps_what_was_streamed(agent, work):
+    call = MODELS[agent].calls(*READS[agent])
+
+    job = work(lambda handler: handler.server.stopping.wait(), first=[call], options=["--max-seconds", "20"])
+
+    assert (job.outcome, job.tokens, job.partial) == ("timed_out", 101 if agent == "claude" else None, True)
+
+
+@pytest.mark.parametrize("agent", ["codex"])
+def test_codex_starts_no_subagent_and_its_blocking_verdict_arrives(agent, work):
+    names = ["WIPGATE_STORE", "WIPGATE_DISPATCH"]
+    server = f'mcp_servers.wipgate={{command="{WIPGATE}",args=["mcp"],env_vars={json.dumps(names)},required=true}}'
+    report = MODELS[agent].calls("mcp__wipgate.report", {"verdict": "blocking", "text": "No."})
+
+    job = work(MODELS[agent].says("Told."), SCRIPTS[agent].replace("--json", f"--json -c '{server}'"), first=[report])
+
+    assert job.verdict == "blocking"
+    assert not any(b'"name":"spawn_agent"' in each.body for each in work.requests)

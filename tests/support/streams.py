@@ -59,7 +59,7 @@ def gemini_says(text):
 
 GEMINI_BLOCKED = {"type": "error", "severity": "warning", "message": "Agent execution blocked: not today"}
 
-# Between them they hold every field and word that a reader looks for.
+# Between them they hold the fields and words that a reader looks for, as far as its maker declares them.
 SAMPLES = {
     "claude": [
         claude_result(result="Done."),
@@ -71,7 +71,27 @@ SAMPLES = {
         claude_retry(usage_limit={"resets_at": 2_000_000_000}),
         claude_says("Wait.", error="rate_limit"),
         claude_says("Pay.", error="billing_error"),
+        claude_result(terminal_reason="stop_hook_prevented", stop_reason="tool_use", structured_output={}),
+        claude_result(terminal_reason="completed", permission_denials=[{"tool_name": "Edit"}]),
+        {"type": "system", "subtype": "init", **IDS},
+        {"type": "system", "subtype": "permission_denied", "tool_name": "Edit"},
+        {"type": "assistant", "message": {"id": "1", "usage": {"input_tokens": 7, "cache_creation_input_tokens": 1}}},
     ],
-    "codex": [codex_turn(), codex_failure(CODEX_LIMIT), codex_says("Done.")],
-    "gemini": [gemini_result(), gemini_result("Please retry in 2.5s"), gemini_says("Done."), GEMINI_BLOCKED],
+    "codex": [
+        codex_turn(),
+        codex_failure(CODEX_LIMIT),
+        codex_says("Done."),
+        {"type": "thread.started", "thread_id": "1"},
+        {"type": "item.completed", "item": {"type": "file_change", "status": "failed"}},
+        {"type": "item.completed", "item": {"type": "mcp_tool_call", "tool": "a", "error": {"message": "No approval"}}},
+    ],
+    "gemini": [
+        gemini_result(),
+        gemini_result("Please retry in 2.5s"),
+        gemini_says("Done."),
+        GEMINI_BLOCKED,
+        {"type": "init"},
+        {"type": "tool_use", "tool_id": "1", "tool_name": "write_file"},
+        {"type": "tool_result", "tool_id": "1", "error": {"type": "policy_violation"}},
+    ],
 }

@@ -108,6 +108,8 @@ def start(
     if ran.outcome is not JobOutcome.SUCCEEDED and ran.task.outcome is None:
         how = f"exited {ran.exit_status}" if has_failed else f"was ended ({ran.outcome})"
         warn(f"{step.task}: the command {how}. The task keeps its slot: start it again, or close it.")
+    if ran.denied:
+        warn(f"{step.task}: denied tools: {', '.join(ran.denied)}")
     if ran.problem:
         warn(f"{step.task}: {ran.problem}")
     return ran.exit_status if has_failed and not ran.interrupted else exit_status_of(ran)
