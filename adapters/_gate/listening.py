@@ -110,9 +110,7 @@ class Listener:
         return any(each.outlet and each.outlet.is_stalled for each in self._channels)
 
     def warn(self, ending: Ending) -> None:
-        faults = {
-            f"A job's log is incomplete: {each.fault.strerror}." for each in self._channels if each.fault
-        }
+        faults = {f"A job's log is incomplete: {each.fault.strerror}." for each in self._channels if each.fault}
         for warning in filter(None, (*faults, self._agent and unheard(self._agent, ending, self.heard))):
             if not self.is_stalled:
                 with suppress(OSError):
