@@ -129,7 +129,7 @@ def test_a_wait_that_times_out_is_a_value_or_in_a_block_an_error(gate):
         (lambda gate: gate.admit("new"), "repository_required"),
         (lambda gate: gate.start("t", repository="acme/web"), "repository_mismatch"),
         (lambda gate: gate.admit("t", again=True), "task_unsettled"),
-        (lambda gate: gate.start("t", role="Reviewer"), "invalid_role"),
+        (lambda gate: gate.start("t", role="two words"), "invalid_role"),
         (lambda gate: gate.record("t", role="tester", fix_round=-1), "invalid_fix_round"),
         (lambda gate: gate.close_task("t", outcome="done"), "invalid_outcome"),
         (lambda gate: gate.settle("d-0", "applied"), "unknown_dispatch"),
