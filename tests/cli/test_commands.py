@@ -124,7 +124,7 @@ def test_configure_prints_what_changed_and_drops_limits_only_when_told_to(cli, t
         ("capacity", "unknown"),
         ("capacity", "t", *REPO, "--now", "2027-01-05T18:00:00"),
         ("capacity", "t", *REPO, "--config", "alone.json"),
-        ("record", "t", "--role", "Reviewer"),
+        ("record", "t", "--role", "two words"),
         ("close", "known", "--outcome", "done"),
         ("close", "unknown", "--outcome", "merged"),
         ("enroll", "known", "--dispatch", "d-none"),
