@@ -4,6 +4,7 @@ import json
 from decimal import Decimal
 from itertools import count
 
+import psutil
 import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
@@ -14,6 +15,8 @@ from wipgate.policy.agents import read_stream
 from wipgate.policy.queue import Ending, JobResult
 
 from support import NOW, limits
+from support.foremen import HOLD
+from support.pools import until
 from support.streams import (
     CODEX_LIMIT,
     claude_result,
@@ -177,3 +180,25 @@ def test_no_job_is_charged_less_than_it_has_said_and_no_session_twice(program, j
             assert counted <= everything
             if program != "codex" and all(how != "killed" for runs, _ in jobs for *_, how in runs):
                 assert job.cost == Decimal(seen) / 1000
+
+
+@sqlite_only
+def test_a_lost_jobs_result_file_is_charged(desk):
+    desk.admit("t")
+    desk.spawn("work", script=writing(cost=40) + HOLD)
+
+    psutil.Process(desk.running("t")).parent().kill()
+
+    until(lambda: desk.gate.show("t").jobs[0].ended_at)
+    assert (desk.outcomes("t")[0], desk.gate.show("t").jobs[0].cost) == ("lost", 40)
+
+
+@sqlite_only
+def test_a_running_job_is_charged_only_its_own_part_of_a_thread(desk):
+    run(desk.gate, printing(*turn("a", 1000)), "codex")
+    desk.admit("t")
+
+    desk.spawn("work", "--agent", "codex", script=printing(*turn("a", 1500)) + HOLD)
+
+    until(lambda: any(job.tokens for job in desk.gate.show("t").jobs))
+    assert [(job.outcome, job.tokens) for job in desk.gate.show("t").jobs] == [(None, 500)]
