@@ -123,7 +123,7 @@ def record_end(store: Store, dispatch: str, ending: Ending, output: str | None =
         noted, config = notes.Notes(transaction), revisions.find_in_force(transaction)
         breakers, quota = noted.all(Breaker), list(noted.all(Reading).values())
         facts = Facts(now=now, snapshot=Snapshot.of(), config=config, breakers=breakers, quota=quota)
-        known = tasks.sharing_sessions(transaction, ending.result.metering) | {task.name: task}
+        known = tasks.sharing_sessions(transaction, ending.result._metering) | {task.name: task}
         for name in {each.task for breaker in breakers.values() for each in breaker.everyone} - {task.name}:
             # One damaged record must not keep every job from ending.
             with suppress(StoreError):

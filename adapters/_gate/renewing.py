@@ -32,7 +32,7 @@ class Renewer:
         with store.write(durable=False, only=OneTask(owner_query(self._dispatch))) as transaction:
             task = owner_of(transaction, self._dispatch, "dispatch")
             at = None if last is None else transaction.now() - timedelta(seconds=time.monotonic() - last)
-            others = tasks.sharing_sessions(transaction, used.metering).values()
+            others = tasks.sharing_sessions(transaction, used._metering).values()
             noted = note_output(task, self._dispatch, at, charged(task, self._dispatch, used, others))
             texts.keep(transaction, self._dispatch, output)
             save(store, transaction, Update(task.name, task, noted), quietly=True)

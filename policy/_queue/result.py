@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from decimal import Decimal
 
-from attrs import Factory, asdict, evolve, field, frozen
+from attrs import Factory, evolve, field, fields, frozen
 from returns.result import Result, Success
 
 from .._amounts import money_problem, parse_money, tokens_problem
@@ -44,7 +44,6 @@ class JobResult:
         tokens: All that it has used.
         quota_until: When its worker's spent quota comes back.
         quota_spent: Whether that quota is used up, even if nobody knows until when.
-        metering: What `read_stream` has found beside the figures, for `record_end`. Its fields are not public.
     """
 
     verdict: Verdict | None = field(default=None, converter=_verdict)
@@ -55,7 +54,8 @@ class JobResult:
     tokens: int | None = None
     quota_until: datetime | None = field(default=None, converter=_time)
     quota_spent: bool = Factory(lambda self: self.quota_until is not None, takes_self=True)
-    metering: Metering | None = field(default=None, eq=False, repr=False)
+    # What `read_stream` has found beside the figures, for `record_end`.
+    _metering: Metering | None = field(default=None, eq=False, repr=False)
 
 
 @frozen
@@ -105,8 +105,8 @@ def _refused(document: Mapping[object, object], message: str) -> Result[JobResul
 
 def overlaid(below: JobResult, above: JobResult) -> JobResult:
     """Each thing that `above` says, and the rest from `below`."""
-    said = asdict(above, recurse=False, filter=lambda _, value: value is not None and value is not False)
-    return evolve(below, **said)
+    said = {str(each.alias): getattr(above, each.name) for each in fields(JobResult)}
+    return evolve(below, **{key: value for key, value in said.items() if value is not None and value is not False})
 
 
 def _figures(root: Node) -> JobResult:

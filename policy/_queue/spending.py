@@ -14,7 +14,7 @@ def charged(task: Task, dispatch: str, result: JobResult, others: Iterable[Task]
     if (job := task.dispatch(dispatch)) is None or job.status is Delivery.NOT_SENT:
         return task
     used = Usage(cost=result.cost, tokens=result.tokens)
-    if metering := result.metering:
+    if metering := result._metering:
         jobs = (each for one in (task, *others) for life in one.lives for each in life.dispatches)
         counted = [session for each in jobs if each.id != dispatch for session in each.sessions]
         tallies = [each.after(counted) for each in metering.tallies]

@@ -40,9 +40,9 @@ def test_each_event_counts_in_its_hour_and_day_and_only_a_jobs_last_figures_do()
         ],
         NOW,
     )
-    assert found.hours[-2:] == (Period(NOW - HOUR, 0, 0, 2, None, None), Period(NOW, 0, 0, 0, Decimal("1.5"), 7))
+    assert found.hours[-2:] == (Period(NOW - HOUR, 0, 0, 2, None, None, 1, 0), Period(NOW, 0, 0, 0, Decimal("1.5"), 7))
     assert (found.day, found.week) == (
-        Period(NOW, 0, 0, 2, Decimal("1.5"), 7),
-        Period(NOW, 1, 0, 2, Decimal("1.5"), 10),
+        Period(NOW, 0, 0, 2, Decimal("1.5"), 7, 1, 0),
+        Period(NOW, 1, 0, 2, Decimal("1.5"), 10, 1, 0),
     )
     assert [(each.merged, each.tokens) for each in found.days] == [(0, 3), *[(0, None)] * 4, (1, None), (0, 7)]
