@@ -164,7 +164,7 @@ class Gate(StoreClient):
             policies: Files that must not change while it is open.
             contract: Its contract, which must not change either.
             checkout: Its git working tree, which must stay at the accepted head once the developer has passed.
-            profile: Walk the phases: `full`, or `bounded`, which has no tester.
+            profile: Walk the phases: `full`; `bounded`, which has no tester; or `reviewed`, which has only a reviewer.
             exclude_kinds: Worker kinds that must not get it.
             specialists: Domains that each need a report, given by `evidence`, before it starts.
             after: Tasks that must be merged first.
@@ -357,7 +357,7 @@ class Gate(StoreClient):
             repositories: As for `next`, and so are `roles`, `kinds`, `wait` and `timeout`.
             max_seconds: After this long `job.cancelled` turns true, and the attempt has timed out.
             close_on: `failure` closes a task as abandoned when its attempts are used up. `exit` also closes it as
-                merged when its job passes, unless it has a profile or a link.
+                merged when its job passes, unless it has a further phase or a link.
 
         Raises:
             MustWait: Every job must wait, or `timeout` has passed.

@@ -184,7 +184,7 @@ def _ended(task: Task, job: Dispatch, attended: Attendance, ending: Ending, now:
 
 def _followed_up(task: Task, job: Dispatch, attended: Attendance, ending: Ending, now: datetime) -> Task:
     """After a success. A task with a profile has moved on by its report."""
-    if task.inputs.profile is not None or is_closed(task):
+    if is_closed(task) or (task.inputs.profile is not None and not tasks.awaits_landing(task)):
         return task
     if _verdict(attended, ending) is Verdict.BLOCKING:
         # With no profile there is no next round, so a retry runs this job again.

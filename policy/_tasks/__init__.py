@@ -79,6 +79,7 @@ from .phases import (
     WORKER_BLOCKED,
     PhaseEnd,
     accepted_head,
+    awaits_landing,
     earlier_roles,
     jobs_out,
     open_roles,

@@ -15,13 +15,17 @@ DEFAULT_EXECUTOR = "default"
 
 
 class Profile(StrEnum):
-    """The phases that a task walks: `full` has a reviewer and a tester, and `bounded` only a reviewer."""
+    """The phases that a task walks: `full` has a reviewer and a tester, and `bounded` only a reviewer.
+
+    `reviewed` ends with its reviewer: it has no release job and no proofs, and lands as a task with no profile does.
+    """
 
     FULL = "full"
     BOUNDED = "bounded"
+    REVIEWED = "reviewed"
 
 
-ProfileName = Profile | Literal["full", "bounded"]
+ProfileName = Profile | Literal["full", "bounded", "reviewed"]
 
 
 @frozen
@@ -113,7 +117,7 @@ def stored_text(text: str) -> BoundFile:
 
 def check_profile(name: str) -> Result[Profile, Refusal]:
     if name not in tuple(Profile):
-        return refuse("invalid_profile", f"The profile must be full or bounded, not {shown(name)}.")
+        return refuse("invalid_profile", f"The profile must be full, bounded or reviewed, not {shown(name)}.")
     return Success(Profile(name))
 
 

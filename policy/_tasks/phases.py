@@ -37,6 +37,7 @@ TRANSITIONS: Mapping[tuple[Phase, PhaseEnd], Phase] = {
 # The phases that have workers, in order.
 ROLES: Mapping[Profile | None, Mapping[Phase, tuple[str, ...]]] = {
     None: {Phase.IMPLEMENT: ("developer",)},
+    Profile.REVIEWED: {Phase.IMPLEMENT: ("developer",), Phase.VERIFY: ("reviewer",)},
     Profile.BOUNDED: {Phase.IMPLEMENT: ("developer",), Phase.VERIFY: ("reviewer",), Phase.RELEASE: ("release",)},
     Profile.FULL: {Phase.IMPLEMENT: ("developer",), Phase.VERIFY: ("reviewer", "tester"), Phase.RELEASE: ("release",)},
 }
@@ -89,12 +90,20 @@ def prerequisites(task: Task) -> list[BoundFile]:
 def advance(task: Task, now: datetime) -> Task:
     """Move on for as long as the reports of the phase decide it."""
     while task.inputs.profile is not None and (event := _decided(task)) and not is_closed(task):
+        if awaits_landing(task):
+            break
         if event is PhaseEnd.BLOCKED and _developer_asks(task):
             return move(task, Phase.EXCEPTION, now, code=WORKER_BLOCKED)
         if event is PhaseEnd.BLOCKED and task.round >= ROUNDS_MAX:
             return move(task, Phase.EXCEPTION, now, code=CORRECTION_LIMIT)
         task = follow(task, event, now)
     return task
+
+
+def awaits_landing(task: Task) -> bool:
+    """With no release job, a task stays in its last phase once that has passed, until something closes it."""
+    phases = ROLES[task.inputs.profile]
+    return Phase.RELEASE not in phases and task.stage is list(phases)[-1] and _decided(task) is PhaseEnd.PASSED
 
 
 def _developer_asks(task: Task) -> bool:

@@ -43,4 +43,7 @@ def test_a_run_that_is_gone_was_lost_unless_it_was_asked_to_end():
 def test_a_profile_is_one_of_two():
     assert check_profile("bounded").unwrap() is Profile.BOUNDED
     refusal = check_profile("Full").failure()
-    assert (refusal.code, refusal.message) == ("invalid_profile", "The profile must be full or bounded, not 'Full'.")
+    assert (refusal.code, refusal.message) == (
+        "invalid_profile",
+        "The profile must be full, bounded or reviewed, not 'Full'.",
+    )

@@ -44,4 +44,4 @@ def test_a_reading_without_a_zone():
 
 def test_an_unknown_profile_is_refused():
     found = admit(Task("t"), repository="acme/api", now=NOW, inputs=Inputs(profile="quick"))
-    assert found == refused("invalid_input", "The profile must be full or bounded, not 'quick'.")
+    assert found == refused("invalid_input", "The profile must be full, bounded or reviewed, not 'quick'.")

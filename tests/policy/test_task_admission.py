@@ -250,4 +250,6 @@ def test_a_branch_is_one_that_git_allows():
 
 def test_a_profile_is_full_or_bounded():
     assert check_profile("bounded").unwrap() is Profile.BOUNDED
-    assert check_profile("quick") == refused("invalid_profile", "The profile must be full or bounded, not 'quick'.")
+    assert check_profile("quick") == refused(
+        "invalid_profile", "The profile must be full, bounded or reviewed, not 'quick'."
+    )

@@ -39,8 +39,8 @@ def show_task(summary: TaskSummary, news: str) -> None:
 @click.option("--again", is_flag=True, help="Admit it anew, as its next generation. This reopens a closed task.")
 @click.option(
     "--profile",
-    type=click.Choice(["full", "bounded"]),
-    help="Take it through review and release; bounded has no tester.",
+    type=click.Choice(["full", "bounded", "reviewed"]),
+    help="Take it through review and release; bounded has no tester, and reviewed only a reviewer.",
 )
 @click.option("--checkout", metavar="DIR", help="Its git checkout, which must stay at the accepted head.")
 @click.option("--policy", "policies", multiple=True, metavar="FILE", help="A file that must not change. Repeatable.")
