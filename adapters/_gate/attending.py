@@ -76,7 +76,8 @@ class Attendant:
 class Assignment(NamedTuple):
     """A job from the queue, with all that its worker needs of the store. `texts` are its remarks', by digest.
 
-    `failed` is what its last attempt has left, if that has failed.
+    `failed` is what its last attempt has left, if that has failed. `workspace` is the folder that was prepared for it,
+    `notes` are Markdown on what was found there, and `diff` is what a job that is no developer's has to judge.
     """
 
     step: Step
@@ -85,13 +86,22 @@ class Assignment(NamedTuple):
     brief: str
     texts: dict[str, str]
     failed: Kept
+    workspace: str | None = None
+    notes: str = ""
+    diff: str = ""
+
+    @property
+    def folder(self) -> str | None:
+        """Where its command runs, unless that is the caller's own."""
+        return self.task.inputs.checkout.path if self.task.inputs.checkout else self.workspace
 
     @property
     def attempt(self) -> int:
         return rules.attempt_of(self.task, self.job.role)
 
     def feedback(self) -> str:
-        return rules.feedback_for(self.task, self.job.id, self._text, **self.failed._asdict())
+        told = rules.feedback_for(self.task, self.job.id, self._text, **self.failed._asdict())
+        return "\n".join(filter(None, [told, self.notes]))
 
     def _text(self, file: BoundFile) -> str:
         try:

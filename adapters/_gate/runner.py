@@ -28,7 +28,7 @@ from .._system.watch import Watched, watch_command
 from .attending import Attendant, is_cancelled, record_end
 from .listening import Listener
 from .renewing import Renewer
-from .sites import Site
+from .sites import NotPrepared, Site
 from .writing import Context, change_owner
 
 
@@ -126,6 +126,8 @@ class Runner:
                 finally:
                     self.listener.end()
                 return site.finish(self.listener.completed(self._ending(site, child, watched)))
+        except NotPrepared as error:
+            return error.ending
         except CannotEnter as error:
             # The fault is this task's alone, so it must not end the work on the others.
             free = JobResult(cost=Decimal(0), tokens=0)

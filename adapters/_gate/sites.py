@@ -14,6 +14,7 @@ from wipgate.policy import Refusal
 from wipgate.policy._queue import Ending, JobResult
 from wipgate.policy._tasks import JobOutcome, Link, Step
 
+from .._errors import WipgateError
 from .._store.protocol import Store
 from .._system.child import Spawning
 from . import starting
@@ -31,6 +32,14 @@ class Site(NamedTuple):
     finish: Callable[[Ending], Ending] = lambda ending: ending
 
 
+class NotPrepared(WipgateError):
+    """The job ends so, and its command is not run."""
+
+    def __init__(self, ending: Ending) -> None:
+        super().__init__("workspace_unavailable", str(ending.problem))
+        self.ending = ending
+
+
 @contextmanager
 def in_place(store: Store, step: Step, worker: str | None) -> Iterator[Site]:
     """For a job that `start` has reserved: its caller's own folder and streams. A refused launch raises."""
@@ -46,13 +55,14 @@ def in_job_folder(store: Store, assignment: Assignment) -> Iterator[Site]:
     with ExitStack() as stack:
         folder = stack.enter_context(job_folder(str(job.attendance.folder), assignment.brief, assignment.feedback()))
         log = stack.enter_context(_open_log(job.attendance.log)).fileno() if job.attendance.log else None
-        cwd, link = task.inputs.checkout.path if task.inputs.checkout else None, task.link or Link()
+        cwd, link = assignment.folder, task.link or Link()
         variables = _variables(assignment.step) | {
             "WIPGATE_STORE": store.location,
             "WIPGATE_REPOSITORY": task.repository,
             "WIPGATE_ATTEMPT": str(assignment.attempt),
             "WIPGATE_BRANCH": link.branch,
             "WIPGATE_PULL_REQUEST": str(link.pull_request) if link.pull_request else None,
+            "WIPGATE_WORKSPACE": assignment.workspace,
             "WIPGATE_JOB_DIR": str(folder),
             "WIPGATE_RESULT": str(folder / RESULT),
             "PWD": cwd or os.environ.get("PWD"),
