@@ -10,6 +10,7 @@ from wipgate.policy._output import Kept
 from wipgate.policy._queue import REPORT_BYTES_MAX, Ending
 from wipgate.policy._readiness import Breaker, Facts, Reading
 from wipgate.policy._tasks import Attendance, BoundFile, CloseOn, Delivery, Dispatch, Step, Task, must_stop
+from wipgate.policy._usage import Usage
 
 from .._errors import InputError, StoreError, accepted
 from .._files.text import read_prose
@@ -18,6 +19,7 @@ from .._store.protocol import CANNOT_LEASE, Store, Transaction
 from .._system.leases import Lease
 from .._system.processes import this_process
 from .._system.room import job_folders, without_room
+from .job_folder import RESULT
 from .lookup import known_task, owner_of
 from .writing import save
 
@@ -78,6 +80,7 @@ class Assignment(NamedTuple):
 
     `failed` is what its last attempt has left, if that has failed. `workspace` is the folder that was prepared for it,
     `notes` are Markdown on what was found there, and `diff` is what a job that is no developer's has to judge.
+    `left` is what its task's budgets leave for it.
     """
 
     step: Step
@@ -86,6 +89,7 @@ class Assignment(NamedTuple):
     brief: str
     texts: dict[str, str]
     failed: Kept
+    left: Usage
     workspace: str | None = None
     notes: str = ""
     diff: str = ""
@@ -96,12 +100,28 @@ class Assignment(NamedTuple):
         return self.task.inputs.checkout.path if self.task.inputs.checkout else self.workspace
 
     @property
+    def job_folder(self) -> str:
+        assert self.job.attendance is not None
+        return str(self.job.attendance.folder)
+
+    @property
     def attempt(self) -> int:
         return rules.attempt_of(self.task, self.job.role)
 
     def feedback(self) -> str:
         told = rules.feedback_for(self.task, self.job.id, self._text, **self.failed._asdict())
         return "\n".join(filter(None, [told, self.notes]))
+
+    def prompt(self, feedback: str) -> str:
+        return rules.prompt_for(
+            self.task,
+            self.job.role,
+            brief=self.brief,
+            feedback=feedback,
+            result_path=os.path.join(self.job_folder, RESULT),
+            in_workspace=self.workspace is not None,
+            diff=self.diff,
+        )
 
     def _text(self, file: BoundFile) -> str:
         try:
@@ -110,12 +130,12 @@ class Assignment(NamedTuple):
             return str(error)
 
 
-def assignment_of(transaction: Transaction, task: Task, step: Step) -> Assignment:
+def assignment_of(transaction: Transaction, task: Task, step: Step, left: Usage) -> Assignment:
     job = task.dispatches[-1]
     files = [each.file for each in rules.remarks_for(task, job)]
     kept = {file.sha256: texts.read(transaction, file.sha256) for file in files if not file.path}
     failed = texts.kept(transaction, last.id) if (last := rules.last_failure(task, job)) else Kept()
-    return Assignment(step, task, job, texts.read(transaction, task.brief), kept, failed)
+    return Assignment(step, task, job, texts.read(transaction, task.brief), kept, failed, left)
 
 
 def is_cancelled(store: Store, dispatch: str) -> bool:
@@ -138,6 +158,7 @@ def record_end(store: Store, dispatch: str, ending: Ending, output: str | None =
             # One damaged record must not keep every job from ending.
             with suppress(StoreError):
                 known[name] = known_task(transaction, name)
+        ending = rules.with_default_report(ending, task.dispatch(dispatch))
         changes = accepted(rules.record_end(known.values(), facts, dispatch, ending))
         report = texts.put(transaction, ending.result.report) if ending.result.report else None
         _keep(transaction, task.dispatch(dispatch), changes.tasks.get(task.name, task), output, report)

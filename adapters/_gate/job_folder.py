@@ -18,17 +18,18 @@ from .._files.json_ import parse_record
 from .._files.text import MIB, Malformed, decode_text
 from .._system.folders import remove_tree
 
-RESULT = "result.json"
+PROMPT, RESULT = "prompt", "result.json"
 # Room for the longest report, however it is escaped.
 RESULT_BYTES_MAX = 8 * MIB
 
 
 @contextmanager
-def job_folder(path: str, brief: str, feedback: str) -> Iterator[Path]:
+def job_folder(path: str, brief: str, feedback: str, prompt: str) -> Iterator[Path]:
     (folder := Path(path)).mkdir(mode=0o700)
     try:
         (folder / "brief").write_bytes(brief.encode())
         (folder / "feedback").write_bytes(feedback.encode())
+        (folder / PROMPT).write_bytes(prompt.encode(errors="replace"))
         yield folder
     finally:
         remove_tree(folder)

@@ -9,11 +9,13 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cached_property
 
-from wipgate.policy._agents import EVENT_BYTES_MAX, Heard, Stream, unheard, with_heard
+from attrs import evolve
+
+from wipgate.policy._agents import EVENT_BYTES_MAX, MESSAGE_CHARACTERS_MAX, Heard, Stream, unheard, with_heard
 from wipgate.policy._output import OUTPUT_BYTES_MAX, to_keep
 from wipgate.policy._queue import Ending
-from wipgate.policy._secrets import secrets_in
-from wipgate.policy._stops import cause_to_end, with_cause, without_secrets
+from wipgate.policy._secrets import masked, secrets_in
+from wipgate.policy._stops import Stops, cause_to_end, is_over, with_cause, without_secrets
 from wipgate.policy._tasks import JobOutcome
 
 from .._system.child import Spawning
@@ -33,15 +35,16 @@ class Listener:
 
     def __init__(self, agent: str | None, silence_max: float | None) -> None:
         self._agent, self._stream = agent, Stream(agent) if agent else None
-        self._silence_max = silence_max
+        self.stops = Stops(silence_max)
         self._cause: str | None = None
+        self._last_asked_of = Heard()
         self._events = Lines(self._hear_line, EVENT_BYTES_MAX)
         self._channels: list[Channel] = []
         self._tap: Tap | None = None
         self._variables: Mapping[str, str | None] = {}
         # A line joins the others once it is whole, so that the other stream cannot cut a secret in two.
         self._whole, self._begun, self._holding = bytearray(), {_STDOUT: b"", _STDERR: b""}, threading.Lock()
-        self._quiet_since = time.monotonic()
+        self._quiet_since = self._unfinished_at = time.monotonic()
         self.output_at: float | None = None
         self.changes, self.minds_silence = 0, False
 
@@ -50,7 +53,7 @@ class Listener:
 
         If it `keeps_terminal`, a stream that is one goes unheard, unless an agent or a limit on silence needs it.
         """
-        keeps_terminal &= self._silence_max is None
+        keeps_terminal &= self.stops.silence_max is None
         self._variables, self._quiet_since = variables, time.monotonic()
         out, err = to.get("stdout") or _own(_STDOUT), to.get("stderr") or _own(_STDERR)
         streams = Spawning()
@@ -63,7 +66,8 @@ class Listener:
             streams["stderr"] = streams["stdout"]
         elif not (keeps_terminal and err and os.isatty(err)):
             streams["stderr"] = self._inlet(err, lambda chunk: self._hear(_STDERR, chunk))
-        self.minds_silence = self._silence_max is None and (bool(self._stream) or len(streams) == len(self._begun))
+        hears_all = bool(self._stream) or len(streams) == len(self._begun)
+        self.minds_silence = hears_all and self.stops.silence_max is None
         self._tap = Tap(self._channels, self._excuse_silence)
         return to | streams
 
@@ -72,12 +76,22 @@ class Listener:
         return self._stream.heard if self._stream else Heard()
 
     def must_end(self) -> bool:
-        self._cause = cause_to_end(time.monotonic() - self._quiet_since, self._silence_max)
+        heard, now = self.heard, time.monotonic()
+        self._last_asked_of = heard
+        self._unfinished_at = self._unfinished_at if heard.final else now
+        silent, final = now - self._quiet_since, now - self._unfinished_at
+        self._cause = cause_to_end(self.stops, heard, silent_seconds=silent, final_seconds=final)
         return self._cause is not None
+
+    def is_over(self, outcome: JobOutcome) -> bool:
+        """A final event that only answers our signal does not count."""
+        return all(is_over(self.stops, each, outcome) for each in (self._last_asked_of, self.heard))
 
     def completed(self, ending: Ending) -> Ending:
         """With all that the output adds to it."""
-        ending = with_cause(with_heard(ending, self.heard), self._cause, self.heard)
+        ending = with_cause(with_heard(ending, self.heard), self.stops, self._cause, self.heard)
+        if self._stream and (said := self._stream.last_message.strip()):
+            ending = evolve(ending, last_message=masked(said, self.secrets)[:MESSAGE_CHARACTERS_MAX])
         has_words = ending.outcome is not JobOutcome.SUCCEEDED and (ending.problem or ending.result.report)
         return without_secrets(ending, self.secrets) if has_words else ending
 

@@ -10,7 +10,7 @@ from attrs import evolve
 from wipgate.policy import _queue as rules
 from wipgate.policy._agents import check_one_program
 from wipgate.policy._queue import Backlog, Candidate, Idleness, QueueOrder, Selection, Terms, Unread
-from wipgate.policy._readiness import Case, Facts, callers_executor
+from wipgate.policy._readiness import Case, Facts, books_of, callers_executor
 from wipgate.policy._tasks import Step, Task
 from wipgate.policy._time import check_time_limit
 
@@ -138,7 +138,8 @@ class Taker:
             terms = Terms(self._seconds_max, self.attendant.attend(dispatch), self.attendant.status)
         changes, step = accepted(rules.take(case, backlog, dispatch, revision, terms))
         if self.attendant:
-            self.assignment = assignment_of(transaction, changes.tasks[step.task], step)
+            left = books_of(case.facts).left_for(case.task, str(step.role), str(step.worker_kind))
+            self.assignment = assignment_of(transaction, changes.tasks[step.task], step, left)
         for update in rules.updates_of(changes, {step.task: case.task}, case.facts):
             save(self.store, transaction, update)
         return step

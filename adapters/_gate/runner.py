@@ -1,5 +1,6 @@
 """The one runner of a job's command, in stages: prepare its site, run it, finish, and record its end."""
 
+import os
 import signal
 import time
 import warnings
@@ -9,11 +10,12 @@ from decimal import Decimal
 from functools import partial
 from typing import NamedTuple
 
-from attrs import Factory, frozen
+from attrs import Factory, evolve, frozen
 from returns.result import Result, Success
 
 from wipgate.policy import Refusal
 from wipgate.policy import _tasks as rules
+from wipgate.policy._agents import AGENTS
 from wipgate.policy._leases import ProcessId, Stop
 from wipgate.policy._queue import Ending, JobResult, ending_of
 from wipgate.policy._tasks import JobOutcome, Task, TaskSummary, Verdict, summarize
@@ -26,6 +28,7 @@ from .._system.child import CannotEnter, Child, Spawning, forwarding_signals, ha
 from .._system.doorbell import Doorbell
 from .._system.watch import Watched, watch_command
 from .attending import Attendant, is_cancelled, record_end
+from .job_folder import PROMPT
 from .listening import Listener
 from .renewing import Renewer
 from .sites import NotPrepared, Site
@@ -36,6 +39,7 @@ class Command(NamedTuple):
     """With `agent`, its output is read as that program's stream.
 
     If it `waits_for_reader`, even one who has stalled is waited for once the job's end is recorded.
+    If it `is_own`, it is that agent's own command, and `arguments` are only the program and what the user adds.
     """
 
     arguments: Sequence[str]
@@ -44,6 +48,7 @@ class Command(NamedTuple):
     agent: str | None = None
     silence_max: float | None = None
     waits_for_reader: bool = False
+    is_own: bool = False
 
 
 class Ran(NamedTuple):
@@ -120,9 +125,9 @@ class Runner:
     def _at_site(self, prepare: AbstractContextManager[Site], child: Child) -> Ending:
         site = None
         try:
-            with prepare as site:
+            with prepare as site, self._invoking(site) as (arguments, spawning):
                 try:
-                    watched = self._watch(site, child)
+                    watched = self._watch(arguments, site._replace(spawning=spawning), child)
                 finally:
                     self.listener.end()
                 return site.finish(self.listener.completed(self._ending(site, child, watched)))
@@ -138,14 +143,26 @@ class Runner:
                 retrying(partial(change_owner, self.store, self.dispatch, self._unsent), WHILE_AWAY, rest=_rest)
             raise
 
-    def _watch(self, site: Site, child: Child) -> Watched:
+    @contextmanager
+    def _invoking(self, site: Site) -> Iterator[tuple[Sequence[str], Spawning]]:
+        if not self.command.is_own:
+            yield self.command.arguments, site.spawning
+            return
+        (program, *added), folder = self.command.arguments, str(site.variables["WIPGATE_JOB_DIR"])
+        arguments = AGENTS[str(self.command.agent)].arguments(folder, site.left.cost, added)
+        self.listener.stops = self.listener.stops.of_own_command(site.left)
+        # Arguments are short, and anyone on the host can read them.
+        with open(os.path.join(folder, PROMPT), "rb") as prompt:
+            yield [program, *arguments], site.spawning | Spawning(stdin=prompt.fileno())
+
+    def _watch(self, arguments: Sequence[str], site: Site, child: Child) -> Watched:
         store, attendant, stopper, listener = self.store, self.attendant, self.stopper, self.listener
         to = site.spawning | Spawning(stdout=site.spawning.get("stdout") or self.command.stdout)
         spawning = listener.before(to, site.variables, keeps_terminal=not attendant.queued)
         with closing(store.listen(attendant.name) if attendant.lease else store.listen_for_tasks()) as stopper.bell:
             return watch_command(
                 child,
-                self.command.arguments,
+                arguments,
                 site.variables,
                 # In a process that does other things, its other children must get neither the lease nor the mark.
                 lease=attendant.lease if child.is_sole else None,
@@ -184,6 +201,8 @@ class Runner:
             raise WipgateError("job_not_ended", words)
         told = queued and child.told_to_end
         outcome = rules.outcome_of_command(watched.stop, watched.status, queued=queued, told_to_end=told)
+        if self.listener.is_over(outcome):
+            return evolve(ending_of(JobOutcome.SUCCEEDED, 0, site.read_result(), None), exit_status=None)
         return ending_of(outcome, watched.status, site.read_result(), None)
 
     def _record(self, ending: Ending) -> Task:

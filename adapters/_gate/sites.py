@@ -13,6 +13,7 @@ from returns.result import Result, Success
 from wipgate.policy import Refusal
 from wipgate.policy._queue import Ending, JobResult
 from wipgate.policy._tasks import JobOutcome, Link, Step
+from wipgate.policy._usage import Usage
 
 from .._errors import WipgateError
 from .._store.protocol import Store
@@ -24,12 +25,13 @@ from .job_folder import RESULT, job_folder, read_result
 
 
 class Site(NamedTuple):
-    """`finish` has the last word on the job's ending, while the site still stands."""
+    """`finish` has the last word on the job's ending, while the site still stands. `left` is of its budgets."""
 
     variables: Mapping[str, str | None]
     spawning: Spawning
     read_result: Callable[[], Result[JobResult, Refusal]] = lambda: Success(JobResult())
     finish: Callable[[Ending], Ending] = lambda ending: ending
+    left: Usage = Usage()
 
 
 class NotPrepared(WipgateError):
@@ -53,7 +55,8 @@ def in_job_folder(store: Store, assignment: Assignment) -> Iterator[Site]:
     task, job = assignment.task, assignment.job
     assert job.attendance is not None
     with ExitStack() as stack:
-        folder = stack.enter_context(job_folder(str(job.attendance.folder), assignment.brief, assignment.feedback()))
+        told = (assignment.brief, feedback := assignment.feedback(), assignment.prompt(feedback))
+        folder = stack.enter_context(job_folder(assignment.job_folder, *told))
         log = stack.enter_context(_open_log(job.attendance.log)).fileno() if job.attendance.log else None
         cwd, link = assignment.folder, task.link or Link()
         variables = _variables(assignment.step) | {
@@ -68,7 +71,9 @@ def in_job_folder(store: Store, assignment: Assignment) -> Iterator[Site]:
             "PWD": cwd or os.environ.get("PWD"),
         }
         spawning = Spawning(cwd=cwd, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
-        yield Site(variables, spawning, partial(read_result, folder), partial(with_head, store, assignment))
+        yield Site(
+            variables, spawning, partial(read_result, folder), partial(with_head, store, assignment), assignment.left
+        )
 
 
 def with_head(store: Store, assignment: Assignment, ending: Ending) -> Ending:

@@ -4,4 +4,4 @@ from .ending import check_one_program, unheard, with_heard
 from .events import EVENT_BYTES_MAX, Events
 from .heard import Heard
 from .readers import AGENTS
-from .stream import Stream, Told, read_stream
+from .stream import MESSAGE_CHARACTERS_MAX, Stream, Told, read_stream

@@ -3,25 +3,31 @@
 Only a program's own events count. What its model or a tool has said is never searched, since it may quote anything.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
+from decimal import Decimal
 from typing import NamedTuple
 
 from . import claude, codex, gemini
+from .commands import for_claude, for_codex, for_gemini
 from .heard import Heard
 from .words import Words, of_claude, of_codex, of_gemini
 
 
 class Agent(NamedTuple):
-    """`read` takes what was heard and one event, and gives what is heard now. `streaming` prints the stream."""
+    """`read` takes what was heard and one event, and gives what is heard now. `streaming` prints the stream.
+
+    `arguments` are those of its own command, given the job's folder, the money that is left and the user's own.
+    """
 
     read: Callable[[Heard, object, datetime], Heard]
     words: Callable[[object], Words | None]
     streaming: str
+    arguments: Callable[[str, Decimal | None, Sequence[str]], list[str]]
 
 
 AGENTS = {
-    "claude": Agent(claude.read, of_claude, "claude -p --output-format stream-json --verbose"),
-    "codex": Agent(codex.read, of_codex, "codex exec --json"),
-    "gemini": Agent(gemini.read, of_gemini, "gemini --output-format stream-json"),
+    "claude": Agent(claude.read, of_claude, "claude -p --output-format stream-json --verbose", for_claude),
+    "codex": Agent(codex.read, of_codex, "codex exec --json", for_codex),
+    "gemini": Agent(gemini.read, of_gemini, "gemini --output-format stream-json", for_gemini),
 }

@@ -12,6 +12,7 @@ from .._capacity import ANY_REPOSITORY
 from .._config import PER_TASK, Budget, Config, Measure, units
 from .._tasks import Task
 from .._time import FOR_EVER, instant, time_of
+from .._usage import Usage
 from .._wire import UNWRITTEN
 from .charges import Charge, charges_of, lacks_figure, matches, scope_of, since_opened, still_running, weight
 
@@ -143,6 +144,16 @@ class Books:
             if matches(budget, task.repository, role, kind) and (starts or budget.measure is not Measure.STARTS)
         )
         return [use for use in uses if not use.has_room]
+
+    def left_for(self, task: Task, role: str, kind: str) -> Usage:
+        """The least that its own budgets leave for the task's next job. None where it has no such budget."""
+        left = [
+            (budget.measure, budget._amount_units - units(budget.measure, self.of_task(entry, task).used or 0))
+            for entry, budget in enumerate(self.budgets)
+            if budget.per == PER_TASK and matches(budget, task.repository, role, kind)
+        ]
+        cost, tokens = (min((n for each, n in left if each is m), default=None) for m in (Measure.COST, Measure.TOKENS))
+        return Usage(cost=None if cost is None else from_billionths(cost), tokens=tokens)
 
     def all(self, repositories: Collection[str]) -> Iterator[BudgetUse]:
         """An entry for each repository apart is told once for each of these."""

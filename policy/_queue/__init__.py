@@ -4,11 +4,12 @@ from .attempts import attempt_of, begin_trial, refund, resumed
 from .backlog import Backlog, Candidate
 from .changes import Changes, updates_of
 from .choice import Terms, Unread, choose, take, take_next
-from .endings import FAILURES, Ending, check_close_on, end_job, ending_of, unless_quota_is_spent
+from .endings import FAILURES, Ending, check_close_on, end_job, ending_of, unless_quota_is_spent, with_default_report
 from .feedback import check_feedback, feedback_for, last_failure, remarks_for
 from .idleness import Idleness, has_running_job, idleness
 from .listing import QueuedJob, QueueOrder, front, queue_order
 from .order import NEW, Demand, Entry, entry_of, held_until, last_starts
+from .prompt import prompt_for
 from .recording import record_end
 from .result import REPORT_BYTES_MAX, JobResult, overlaid, parse_result, text_problem
 from .selection import Selection, check_selection, jobs_of

@@ -60,6 +60,8 @@ class Ending:
     head: str | None = field(default=None, kw_only=True)
     rejected: bool = field(default=False, kw_only=True)
     did_not_exit: bool = field(default=False, kw_only=True)
+    # Its agent's last words, which are the report of a success that has given none.
+    _last_message: str = field(default="", kw_only=True, repr=False)
 
 
 def check_close_on(close_on: CloseOn | None) -> CloseOn | None:
@@ -80,6 +82,14 @@ def ending_of(outcome: JobOutcome, exit_status: int, result: Result[JobResult, R
         result=refusal.figures if isinstance(refusal, RefusedResult) else JobResult(),
         rejected=outcome is JobOutcome.SUCCEEDED,
     )
+
+
+def with_default_report(ending: Ending, job: Dispatch | None) -> Ending:
+    attended = job.attended if job else None
+    has_none = attended and attended.queued and not attended.handed_in and not ending.result.report
+    if has_none and ending._last_message and ending.outcome is JobOutcome.SUCCEEDED:
+        return evolve(ending, result=evolve(ending.result, report=ending._last_message))
+    return ending
 
 
 def unless_quota_is_spent(ending: Ending) -> Ending:

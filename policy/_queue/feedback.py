@@ -58,12 +58,12 @@ def feedback_for(
     if (failed := last_failure(task, job)) and (failure := failed.end):
         status = "" if failure.exit_status is None else f", with exit status {failure.exit_status}"
         parts.append(("The last attempt", f"Its outcome was {failure.outcome}{status}. {failure.problem or ''}"))
-        left = {"The last attempt's report": report, "The last attempt's output": _quoted(Kept(output).last_lines)}
+        left = {"The last attempt's report": report, "The last attempt's output": fenced(Kept(output).last_lines)}
         parts += [(title, text) for title, text in left.items() if text.strip()]
     return "\n".join(f"## {title}\n\n{text.strip()}\n" for title, text in parts)
 
 
-def _quoted(lines: str) -> str:
+def fenced(lines: str) -> str:
     """In a fence that nothing in them can close."""
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", lines)), default=0))
     return lines and f"{fence}\n{lines}\n{fence}"
