@@ -125,7 +125,7 @@ def test_text_stays_text(gate, cli, monkeypatch):
 
 
 def test_a_follower_gets_each_line_at_once_and_ends_quietly(told):
-    with following("--json", "--limit", "1", "a") as process:
+    with following("--json", "--after", "3", "--limit", "1", "a") as process:
         assert json.loads(process.stdout.readline())["seq"] == 4
         for number in range(3):
             told.hold("b", reason=f"Another task's, number {number}.")
@@ -138,7 +138,7 @@ def test_a_follower_gets_each_line_at_once_and_ends_quietly(told):
 @pytest.mark.sqlite_only
 @pytest.mark.parametrize("options", [["--json"], []])
 def test_a_follower_ends_when_its_pipe_is_closed(told, options):
-    with following("--limit", "1", *options) as process:
+    with following("--after", "4", *options) as process:
         assert process.stdout.readline()
         process.stdout.close()
         told.resume("a")
@@ -216,3 +216,14 @@ def test_since_gives_all_and_a_page_that_is_cut_says_so(told, cli):
     assert (
         len(told.events(since=timedelta(hours=12))) == len([*told.follow(since=timedelta(hours=12), timeout=0)]) == 125
     )
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize(
+    ("limit", "first", "said"), [("4", 2, "Earlier events are left out. For more, raise --limit.\n"), ("5", 1, "")]
+)
+def test_a_follower_says_when_its_first_page_is_cut(told, limit, first, said):
+    with following("--json", "--limit", limit) as process:
+        assert json.loads(process.stdout.readline())["seq"] == first
+        process.send_signal(signal.SIGINT)
+        assert process.stderr.read() == said

@@ -22,6 +22,8 @@ from ..options import command, instant_or_span, now_option, task_argument
 from ..output import say, wants_json
 from ..output import show as print_answer
 
+_EARLIER_LEFT_OUT = "Earlier events are left out. For more, raise --limit."
+
 
 @command()
 @click.argument("task", required=False)
@@ -37,6 +39,9 @@ def log(task: str | None, follow: bool, **wanted: Any) -> None:
     if not follow:
         print_answer(gate.events(task, **wanted), lambda page: _show_events(page, wanted["after"]))
         return
+    # After `--after`, the further pages leave nothing out.
+    if wanted["after"] is None and gate.events(task, **wanted).cut:
+        say(_EARLIER_LEFT_OUT, err=True)
     for event in gate.follow(task, **wanted):
         if wants_json():
             click.echo(json.dumps(to_wire(event)))
@@ -73,6 +78,6 @@ def _show_events(page: Events, after: int | None) -> None:
     if not page:
         say("There is no such event.", err=True)
     elif page.cut and after is None:
-        say("Earlier events are left out. For more, raise --limit.", err=True)
+        say(_EARLIER_LEFT_OUT, err=True)
     elif page.cut:
         say(f"More events follow. Go on with --after {page.next_after}.", err=True)
