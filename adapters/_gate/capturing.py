@@ -14,6 +14,7 @@ from wipgate.policy import _tasks as rules
 from wipgate.policy._names import several
 from wipgate.policy._queue import REPORT_BYTES_MAX, text_problem
 from wipgate.policy._readiness import check_kind, innermost_executor
+from wipgate.policy._secrets import masked, secrets_in
 from wipgate.policy._tasks import Checkout, Inputs, Task, TaskSummary, VerdictName
 
 from .._errors import InputError, accepted
@@ -96,6 +97,7 @@ def report(
         text = read_prose(file, REPORT_BYTES_MAX)
     if text is not None:
         _check_text("report", text, REPORT_BYTES_MAX)
+        text = masked(text, secrets_in(os.environ))
     bound = bind_file(file) if file is not None and text is None else rules.stored_text(text or "")
     head = read_head(store, task, id, verdict) if job and not job.runs_from_queue else None
 

@@ -39,6 +39,7 @@ from .lookup import new_id
 if TYPE_CHECKING:
     from wipgate.policy import _explain, _log, _queue, _readiness, _status, _sync
 
+    from .._system import room
     from . import (
         attending,
         audit,
@@ -57,6 +58,7 @@ if TYPE_CHECKING:
         writing,
     )
 else:
+    (room,) = lazy_modules("wipgate.adapters._system", "room")
     _explain, _log, _queue, _readiness, _status, _sync = lazy_modules(
         "wipgate.policy", "_explain _log _queue _readiness _status _sync"
     )
@@ -362,6 +364,7 @@ class Gate(StoreClient):
         Raises:
             MustWait: Every job must wait, or `timeout` has passed.
             NothingToStart: No task has a job to start.
+            WipgateError: `system_error`, if the disk of the jobs' folders is full or read-only. No job is taken.
 
         Example:
             >>> from wipgate.adapters import Gate
@@ -374,6 +377,7 @@ class Gate(StoreClient):
             merged
         """
         selection = _queue.Selection(repositories=repositories, roles=roles, kinds=kinds)
+        room.require_room()
         with closing(attending.Attendant(self._store, queued=True, close_on=close_on, runs_command=False)) as attendant:
             taker = queueing.Taker(self._store, selection, max_seconds, attendant)
             starting.prepared(taker.take(wait=wait, timeout=timeout))

@@ -1,6 +1,7 @@
 """A job from the queue that the caller's own code does."""
 
 import math
+import os
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -15,6 +16,8 @@ from wipgate.policy._agents import AGENTS
 from wipgate.policy._amounts import Money
 from wipgate.policy._leases import Stop
 from wipgate.policy._queue import Ending, overlaid, parse_result, unless_quota_is_spent
+from wipgate.policy._secrets import secrets_in
+from wipgate.policy._stops import without_secrets
 from wipgate.policy._tasks import JobOutcome, Link, Step, VerdictName, outcome_of_command
 from wipgate.policy._time import check_time_limit, require_zone
 
@@ -162,7 +165,9 @@ class Job:
             outcome = outcome_of_command(stop, 1, queued=True, told_to_end=error is not own)
             problem = ending.problem if own is None else _problem(own)
             ending = evolve(ending, outcome=outcome, problem=problem)
-        ending = with_head(self._store, self._assignment, ending)
+        if ending.problem or ending.result.report:
+            ending = without_secrets(ending, secrets_in(os.environ))
+        ending = self._attendant.excuse(with_head(self._store, self._assignment, ending))
         retrying(partial(record_end, self._store, self.dispatch, ending, self._output), WHILE_AWAY)
 
 

@@ -5,6 +5,8 @@ import os
 import shutil
 import tempfile
 
+from .._errors import WipgateError
+
 # Less is no room for a job. On a small disk, it is this share of the whole.
 FREE_BYTES_MIN, FREE_SHARE_MIN = 16 * 2**20, 0.05
 
@@ -23,6 +25,12 @@ def without_room(logs: str | None) -> dict[str, str]:
         for path, what in folders.items()
         if (cause := _refusal(path))
     }
+
+
+def require_room() -> None:
+    """For one who takes a single job, and so has someone to tell."""
+    if full := without_room(None):
+        raise WipgateError("system_error", " ".join(full.values()))
 
 
 def _refusal(folder: str) -> str | None:

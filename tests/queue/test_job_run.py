@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -147,3 +148,39 @@ def test_mistakes_are_named(shift):
         job.run(["true"])
         with pytest.raises(ValueError, match="one command"):
             job.run(["true"])
+
+
+@sqlite_only
+def test_a_full_disk_costs_no_attempt_and_no_further_job_is_taken(shift, store, monkeypatch):
+    async def take():
+        async with AsyncGate.open(store) as gate, gate.job():
+            pass
+
+    shift.admit("t")
+    shift.admit("u")
+    full = shutil.disk_usage("/")._replace(free=0)
+    with shift.gate.job() as job:
+        monkeypatch.setattr(shutil, "disk_usage", lambda _: full)
+        job.run(["false"])
+
+    with pytest.raises(WipgateError, match="the jobs' folders: No space"), shift.gate.job():
+        pass
+    with pytest.raises(WipgateError, match="the jobs' folders: No space"):
+        asyncio.run(take())
+    assert [[job.outcome for job in shift.gate.show(task).jobs] for task in "tu"] == [["deferred"], []]
+
+
+@sqlite_only
+def test_no_secret_is_kept_from_a_blocks_report_or_exception(shift, monkeypatch):
+    monkeypatch.setenv("MY_API_KEY", key := "sk-0123456789")
+    for task in "tuv":
+        shift.admit(task)
+    with shift.gate.job() as job:
+        job.report(verdict="blocking", text=f"Is {key} right?")
+    with shift.gate.job() as job:
+        shift.gate.report(job.dispatch, verdict="pass", text=f"I used {key}.")
+    with pytest.raises(KeyError), shift.gate.job():
+        raise KeyError(key)
+
+    assert [shift.gate.show(task).reports[0].text for task in "tu"] == ["Is *** right?", "I used ***."]
+    assert shift.gate.show("v").jobs[0].problem == "KeyError: '***'"

@@ -13,7 +13,7 @@ import click
 from wipgate.policy._queue import Idleness, QueueOrder, Selection
 from wipgate.policy._tasks import CloseOn, Verdict
 
-from ..._errors import InputError, WipgateError
+from ..._errors import InputError
 from ..._gate.attending import Attendant
 from ..._gate.gate import Gate
 from ..._gate.queueing import Taker
@@ -24,7 +24,7 @@ from ..._messages.tasks import describe_step
 from ..._store.bookmark import Bookmark
 from ..._store.location import open_store
 from ..._system.child import dying_of_interrupt, require_program
-from ..._system.room import without_room
+from ..._system.room import require_room
 from ..._work.lines import describe_end, describe_news, describe_summary
 from ..._work.loop import Companion, Summary, Work
 from ..._work.wrapper import Plan, Warned
@@ -92,8 +92,7 @@ def next_job(
         return exits.DONE if can_start else exits.MUST_WAIT if order.jobs else exits.NOTHING_TO_START
     if command:
         command[0] = require_program(command)
-        if full := without_room(None):
-            raise WipgateError("system_error", " ".join(full.values()))
+        require_room()
     with closing(Attendant(store, queued=True, close_on=close_on)) as attendant:
         taker = Taker(store, Selection(**filters), max_seconds, attendant if command else None, agent=agent)
         if not (step := taker.take(wait=False, timeout=None)) and (wait or timeout is not None):
