@@ -5,16 +5,16 @@
 
 from ._sync import Followed, Found, Sync
 from ._tasks import (
-    Allowance, Audit, Binding, BoundFile, Cause, Checkout, Claim, Delivery, Hold, Inputs, JobOutcome, JobState, Link,
-    Outcome, Phase, Profile, RoundCause, Step, StepStatus, Task, TaskSummary, Verdict, admit, arrange, bind_evidence,
-    close, enroll, escalate, give_up, hold, readback, record, records, register, report, resolve, resume, retry, settle,
-    spend, summarize,
+    Allowance, Audit, Binding, BoundFile, Cause, Checkout, Claim, Delivery, Hold, Inputs, JobOutcome, JobState,
+    KeptWork, Link, Outcome, Phase, Profile, RoundCause, Step, StepStatus, Task, TaskSummary, Verdict, Workspace, admit,
+    arrange, bind_evidence, close, enroll, escalate, give_up, hold, readback, record, records, register, report,
+    resolve, resume, retry, settle, spend, summarize,
 )
 
 __all__ = [
     "Allowance", "Audit", "Binding", "BoundFile", "Cause", "Checkout", "Claim", "Delivery", "Followed", "Found", "Hold",
-    "Inputs", "JobOutcome", "JobState", "Link", "Outcome", "Phase", "Profile", "RoundCause", "Step", "StepStatus",
-    "Sync", "Task", "TaskSummary", "Verdict", "admit", "arrange", "bind_evidence", "close", "enroll", "escalate",
-    "give_up", "hold", "readback", "record", "records", "register", "report", "resolve", "resume", "retry", "settle",
-    "spend", "summarize",
+    "Inputs", "JobOutcome", "JobState", "KeptWork", "Link", "Outcome", "Phase", "Profile", "RoundCause", "Step",
+    "StepStatus", "Sync", "Task", "TaskSummary", "Verdict", "Workspace", "admit", "arrange", "bind_evidence", "close",
+    "enroll", "escalate", "give_up", "hold", "readback", "record", "records", "register", "report", "resolve", "resume",
+    "retry", "settle", "spend", "summarize",
 ]

@@ -71,7 +71,7 @@ def _of_store(store: Store, now: datetime | None, rows_max: int | None, holders_
         open_tasks,
         stored.shared.snapshot,
         starts,
-        Selection(executor=None),
+        Selection(executor=None, workspace=True),
         lambda task, _: Candidate(task, stored.facts(task), probed=False),
         rows_max,
     )

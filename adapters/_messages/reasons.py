@@ -40,6 +40,8 @@ REASONS = {
     "preparation_unverified": Words(
         "its checkout or a report cannot be read from here", "restore it, or retry --new-round"
     ),
+    "publish_pending": Words("its work has passed, and is not on the forge yet"),
+    "publish_refused": Words("the forge has refused its work"),
     "lane_busy": Words("another task of its repository and lane is in flight"),
     "recorded_plan_invalid": Words("its planned worker kind is no longer configured"),
     "quota_exhausted": Words("its worker kind has no quota left"),

@@ -92,6 +92,7 @@ SAYINGS: Mapping[Action, Saying] = {
     A.NEW_ROUND: Saying("send {subject} back to implement", _on("retry --new-round")),
     A.GIVE_FEEDBACK: Saying("send {subject} back with your answer", _on("retry", feedback="@FILE"), pasted=False),
     A.READ_BACK: Saying("once you have seen that the {subject} of {task} is done, record that", _read_back),
+    A.PUBLISH: Saying("work --workspace on {subject} publishes {task}, once the forge answers"),
     A.OPEN_REQUEST: Saying("open a pull request for {subject}"),
     A.CLOSE_MERGED: Saying("once {subject} is merged, record that", _on("close", outcome="merged")),
     A.ABANDON: Saying("give up {subject}", _on("close", outcome="abandoned")),

@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from .._config import Config, differences
-from .._readiness import Breaker, Reading
+from .._readiness import Breaker, Reading, Reason, StuckReason
 from .._tasks import (
     NOTHING_TO_LAND,
     REVIEW_LABEL,
@@ -17,6 +17,7 @@ from .._tasks import (
     Dispatch,
     Hold,
     JobOutcome,
+    Link,
     Move,
     Phase,
     RoundCause,
@@ -36,7 +37,7 @@ K = EventKind
 # What has no event of its own. The second sort is told only where nothing else happened.
 _SETTINGS = {name: attrgetter(name) for name in ("link", "priority", "lane", "brief")}
 _SIDE_EFFECTS: dict[str, Callable[[Task], object]] = {
-    **{name: attrgetter(name) for name in ("repository", "plan", "setbacks")},
+    **{name: attrgetter(name) for name in ("repository", "plan", "setbacks", "workspace")},
     "obstacle": lambda task: NOTHING_TO_LAND if has_nothing_to_land(task) else task.obstacle,
     "sightings": attrgetter("landing.sightings"),
 }
@@ -95,6 +96,9 @@ def _of_task(before: Task, after: Task, now: datetime) -> list[News]:
     for old, new in zip(before.earlier, after.earlier, strict=False):
         if old is not new:
             found += (news for jobs in zip(old.dispatches, new.dispatches, strict=True) for news in _of_spending(*jobs))
+            found += _of_workspace(old, new)
+    if not reopened:
+        found += _of_workspace(before, after)
     if before.holds != after.holds:
         found += _of_holds(before.holds, after.holds, now)
     if after.obstacle and after.obstacle != before.obstacle:
@@ -136,6 +140,24 @@ def _of_life(before: Task, after: Task) -> Iterator[News]:
         # A developer's work that is later than the closure has undone it.
         at = max([work.at for work in after.work] + [job.at for job in after.dispatches])
         yield News(K.REOPENED, {"afresh": False}, at)
+
+
+def _of_workspace(before: Task, after: Task) -> Iterator[News]:
+    if (was := before.workspace) is None or (now := after.workspace) is None or was is now:
+        return
+    link = after.link or Link()
+    if was.unpublished and not now.unpublished and now.accepted:
+        yield News(K.PUSHED, {"branch": link.branch, "head": now.published})
+    if now.requested and not was.requested:
+        yield News(K.REQUESTED, {"base": now.base, "pull_request": link.pull_request})
+    if now.problem and (now.refused != was.refused or not was.problem):
+        reason = StuckReason.PUBLISH_REFUSED if now.refused else Reason.PUBLISH_PENDING
+        yield News(K.OBSTRUCTED, {"reason": reason, "problem": now.problem})
+    if was.refused and not now.refused and now.accepted and before.moves == after.moves and not is_closed(after):
+        yield News(K.RETRIED, {"phase": after.stage, "round": after.round})
+    yield from (News(K.WORK_KEPT, _fields(each)) for each in now.kept[len(was.kept) :])
+    if was.path and not now.path:
+        yield News(K.WORKSPACE_REMOVED, {"host": was.host, "path": was.path})
 
 
 def _afresh(life: Task) -> News:

@@ -46,6 +46,10 @@ class EventKind(StrEnum):
     BREAKER_CLOSED = auto()
     CONFIGURED = auto()
     CANCELLED = auto()
+    PUSHED = auto()
+    REQUESTED = auto()
+    WORKSPACE_REMOVED = auto()
+    WORK_KEPT = auto()
 
 
 @frozen(kw_only=True)

@@ -11,7 +11,8 @@ from .._config import Config
 from .._names import checked, repository_name, role_name, several
 from .._readiness import Case, Facts, case_of, check_kind, obstacles
 from .._refusal import Refusal, failure, refuse
-from .._tasks import DEFAULT_EXECUTOR, ROLES, Profile, Task, open_roles
+from .._tasks import DEFAULT_EXECUTOR, ROLES, Profile, Task, holder_of, open_roles
+from .._wire import OPTIONAL, UNWRITTEN
 
 
 def _names(names: Iterable[str]) -> tuple[str, ...]:
@@ -31,12 +32,16 @@ class Selection:
         roles: Only jobs of these roles.
         kinds: Plan only among these worker kinds.
         executor: Only this executor's tasks; None for those of all.
+        workspace: Whether the caller prepares workspaces. Only then does it get the jobs of a task that has one.
     """
 
     repositories: tuple[str, ...] = field(default=(), converter=_names)
     roles: tuple[str, ...] = field(default=(), converter=_roles)
     kinds: tuple[str, ...] = field(default=(), converter=_names)
     executor: str | None = DEFAULT_EXECUTOR
+    workspace: bool = field(default=False, metadata=OPTIONAL)
+    # Each `work` that lives on another host, with that host's name.
+    _rivals: "tuple[tuple[str, Selection], ...]" = field(default=(), eq=False, repr=False, metadata=UNWRITTEN)
 
 
 def is_wanted(repository: str | None, selection: Selection) -> bool:
@@ -45,6 +50,8 @@ def is_wanted(repository: str | None, selection: Selection) -> bool:
 
 def is_selected(task: Task, selection: Selection) -> bool:
     """Whatever its jobs are."""
+    if task.workspace and not selection.workspace:
+        return False
     kinds = not selection.kinds or not set(selection.kinds) <= set(task.inputs.exclude_kinds)
     return kinds and is_wanted(task.repository, selection) and selection.executor in (None, task.inputs.executor)
 
@@ -52,6 +59,9 @@ def is_selected(task: Task, selection: Selection) -> bool:
 def selected_roles(task: Task, selection: Selection) -> list[str]:
     """Reviewer and tester may run side by side, so one that must wait does not hold up the other."""
     roles = open_roles(task) if is_selected(task, selection) else []
+    if holder := holder_of(task):
+        theirs = {role for host, other in selection._rivals if host == holder for role in selected_roles(task, other)}
+        roles = [role for role in roles if role not in theirs]
     return [role for role in roles if not selection.roles or role in selection.roles]
 
 

@@ -137,6 +137,12 @@ def has_room(own: WorkRecord, own_jobs: int, works: Collection[SeenWork]) -> boo
     return own_jobs + sum(each.jobs for each in here if each.has_ended and is_predecessor(each.record)) < own.jobs_max
 
 
+def among(selection: Selection, host: str, works: Iterable[SeenWork]) -> Selection:
+    """A job is left to the host that has its task's unpublished work, while a `work` that would take it lives there."""
+    living = (each.record for each in works if each.state is WorkerState.LIVE)
+    return evolve(selection, rivals=tuple((each.host, each.selection) for each in living if each.host != host))
+
+
 def remembered(works: Iterable[SeenWork], now: datetime) -> list[SeenWork]:
     kept = (each for each in works if each.jobs or age_seconds(each.record.stopped_at or now, now) <= MISSED_SECONDS)
     return sorted(kept, key=lambda each: (each.record.started_at, each.record.name))
@@ -151,7 +157,7 @@ def lacks_worker(cases: Iterable[Case], works: Sequence[SeenWork]) -> bool:
         def startable(selection: Selection) -> set[str | None]:
             return {job.role for job in jobs_of(case.task, case.facts, selection, probed=False) if can_go(job)}
 
-        everything = Selection(executor=None)
+        everything = Selection(executor=None, workspace=True)
         roles: set[str | None] = set(selected_roles(case.task, everything))
         for each in living:
             # With no kinds it plans as anyone would, which saves judging each task of a long queue.

@@ -20,6 +20,7 @@ from .._tasks import (
     phase_roles,
     prerequisites,
     unended_jobs,
+    unpublished,
 )
 from . import remedies
 from .backoff import delayed_until, next_trial_at
@@ -56,6 +57,7 @@ class Reason(StrEnum):
     PREREQUISITE_DELIVERY_UNCONFIRMED = auto()
     PREREQUISITE_CHANGED = auto()
     PREPARATION_UNVERIFIED = auto()
+    PUBLISH_PENDING = auto()
     LANE_BUSY = auto()
     RECORDED_PLAN_INVALID = auto()
     QUOTA_EXHAUSTED = auto()
@@ -187,6 +189,15 @@ def _preparation_unverified(case: Case) -> bool:
     return case.unreadable(prerequisites(case.task))
 
 
+def awaits_publishing(case: Case) -> bool:
+    """A developer goes on from what is unpublished. All others are to judge what is on the forge."""
+    return case.task.workspace is not None and case.role != "developer" and unpublished(case.task) is not None
+
+
+def publishing_problem(case: Case) -> str | None:
+    return case.task.workspace.problem if case.task.workspace else None
+
+
 def _quota_exhausted(case: Case) -> bool:
     if case.planned_kind is not None:
         return is_exhausted(case.headroom.get(case.planned_kind))
@@ -314,6 +325,8 @@ CHECKS = (
         remedy=remedies.replace_reports, otherwise=_RESTORE, needs_person=always, probed=True),
     Row(R.PREPARATION_UNVERIFIED, *UNKNOWN, when=_preparation_unverified, subjects=_unprepared,
         remedy=for_each(A.MAKE_READABLE), otherwise=remedies.prepare_again, probed=True),
+    Row(R.PUBLISH_PENDING, *WAITS, when=awaits_publishing, detail=publishing_problem, remedy=remedies.publish,
+        otherwise=remedies.other_host, queue_only=True),
     CAPACITY,
     Row(R.LANE_BUSY, *WAITS, subjects=lane_holders, detail=lambda c: c.task.lane,
         remedy=remedies.finish_each, otherwise=for_task(A.LEAVE_LANE)),

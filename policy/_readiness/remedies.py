@@ -18,6 +18,7 @@ from .._tasks import (
     PhaseEnd,
     Task,
     Verdict,
+    holder_of,
     is_closed,
     is_lost,
     job_state,
@@ -84,6 +85,15 @@ def land(case: Case, _: object = None) -> list[Remedy]:
 def new_round(case: Case, _: object) -> list[Remedy]:
     can = is_successful(retry(case.task, now=case.facts.now, new_round=True))
     return [Remedy(Action.NEW_ROUND, case.task.name)] if can else []
+
+
+def publish(case: Case, _: object) -> list[Remedy]:
+    return [Remedy(Action.PUBLISH, holder_of(case.task) or "any host", task=case.task.name)]
+
+
+def other_host(case: Case, obstacle: object) -> list[Remedy]:
+    """If the host that has the work is gone for good, another can do it again."""
+    return new_round(case, obstacle) if holder_of(case.task) else []
 
 
 def answer(case: Case, _: object) -> list[Remedy]:

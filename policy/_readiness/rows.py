@@ -55,6 +55,7 @@ class Action(StrEnum):
     RUN_QUEUE = auto()
     CANCEL_JOB = auto()
     READ_BACK = auto()
+    PUBLISH = auto()
     OPEN_REQUEST = auto()
     CLOSE_MERGED = auto()
     ABANDON = auto()

@@ -69,8 +69,11 @@ def start(
 
     Returns:
         The task to save and the `Step`, which is true if the job was reserved. Or a refusal: "duplicate_dispatch",
-        "wrong_caller", "role_refused", "task_not_started", or that of a malformed role or round.
+        "wrong_caller", "role_refused", "task_not_started", "has_workspace", or that of a malformed role or round.
     """
+    if task.workspace and not is_closed(task):
+        words = "has a workspace, so only the queue gives out its jobs: to work or next, with --workspace."
+        return refuse("has_workspace", f"{shown(task.name)} {words}")
     if replan:
         task = evolve(task, plan=())
     return _asked(task, role, fix_round).bind(

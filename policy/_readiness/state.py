@@ -8,7 +8,7 @@ from attrs import evolve
 
 from .._capacity import Snapshot
 from .._tasks import Phase, outcome
-from .checks import Reason, earlier_jobs_running, lane_holders, obstacles, unfinished_dependencies
+from .checks import Reason, awaits_publishing, earlier_jobs_running, lane_holders, obstacles, unfinished_dependencies
 from .facts import Case, capacity_of, failing_kinds
 from .stuck import STUCK, StuckReason, has_job, jobs_at_work
 
@@ -22,7 +22,7 @@ class State(StrEnum):
         STUCK: It will not move without a person.
         RUNNING: It has a job out.
         LANDING: It is in flight with nothing more to start: it awaits a merge, a readback or `close`.
-        WAITING: It has a job to start.
+        WAITING: It has a job to start, or work to publish.
     """
 
     MERGED = auto()
@@ -54,6 +54,8 @@ def situation(case: Case, cycles: Collection[str] = ()) -> Situation:
     if jobs_at_work(case):
         is_behind = has_job(case) and earlier_jobs_running(case)
         return Situation(State.RUNNING, str(Reason.EARLIER_JOB_RUNNING) if is_behind else None)
+    if not has_job(case) and awaits_publishing(case):
+        return Situation(State.WAITING, str(Reason.PUBLISH_PENDING))
     if not has_job(case):
         return Situation(State.LANDING if in_flight else State.WAITING)
     met = list(obstacles(case))

@@ -20,7 +20,7 @@ from .._tasks import (
     standing,
 )
 from .._time import age_seconds
-from .checks import ESCALATED, unfinished_dependencies
+from .checks import ESCALATED, awaits_publishing, publishing_problem, unfinished_dependencies
 from .executor import SILENCE_SECONDS_MAX, ExecutorState
 from .facts import Case, Facts, capacity_of
 from .remedies import drop_dependencies, drop_jobs, for_each, for_task
@@ -41,6 +41,7 @@ class StuckReason(StrEnum):
     DEPENDENCY_NEEDS_SLOT = auto()
     DEPENDENCY_NEEDS_LANE = auto()
     NOTHING_TO_LAND = auto()
+    PUBLISH_REFUSED = auto()
 
 
 def jobs_at_work(case: Case) -> list[Dispatch]:
@@ -78,6 +79,10 @@ def _orphaned_jobs(case: Case) -> list[str]:
     last = case.probe.record
     silence = 0 if last.stopped else SILENCE_SECONDS_MAX
     return [job.id for job in case.task.unsettled if not job.attended and age_seconds(last.beat_at, job.at) <= silence]
+
+
+def _is_refused(case: Case) -> bool:
+    return case.task.workspace is not None and case.task.workspace.refused and awaits_publishing(case)
 
 
 def _cyclic_dependencies(case: Case) -> list[str]:
@@ -135,6 +140,8 @@ STUCK = (
            remedy=for_each(A.REOPEN), otherwise=drop_dependencies),
     _stuck(S.DEPENDENCY_NEEDS_SLOT, subjects=_dependencies_without_room, remedy=for_each(A.ALLOW)),
     _stuck(S.DEPENDENCY_NEEDS_LANE, subjects=_dependencies_in_lane, remedy=for_each(A.LEAVE_LANE)),
+    _stuck(S.PUBLISH_REFUSED, when=_is_refused, detail=publishing_problem,
+           remedy=for_task(A.RETRY), otherwise=for_task(A.GIVE_FEEDBACK)),
     _stuck(S.NOTHING_TO_LAND, when=lambda c: has_nothing_to_land(c.task) and not jobs_at_work(c),
            remedy=for_task(A.OPEN_REQUEST),
            otherwise=lambda c, _: [Remedy(each, c.task.name) for each in (A.ABANDON, A.GIVE_FEEDBACK)]),

@@ -11,12 +11,14 @@ from .._readiness import Case, Offer, Situation, State, retry_at, shared_holds
 from .._tasks import (
     Claim,
     Inputs,
+    KeptWork,
     Link,
     Outcome,
     Phase,
     RoundCause,
     Task,
     Verdict,
+    Workspace,
     is_too_late,
     open_feedback,
     outcome,
@@ -76,6 +78,8 @@ class TaskDetails(Versioned):
         brief: What it is about.
         feedback: The texts given to `retry` that the jobs of this round get, oldest first.
         link: The branch or pull request that `sync` follows.
+        workspace: Its workspace, if it has one, and how far its work is published.
+        kept: Work of its workspaces that never reached the forge, also from before it was reopened.
         dependencies: The tasks that it comes after.
         dependants: The tasks that come after it.
         holds: Those in force: its own, its repository's, and those on all tasks.
@@ -105,6 +109,8 @@ class TaskDetails(Versioned):
     brief: str | None
     feedback: tuple[str, ...]
     link: Link | None
+    workspace: Workspace | None
+    kept: tuple[KeptWork, ...]
     dependencies: tuple[Dependency, ...]
     dependants: tuple[str, ...]
     holds: tuple[HoldStatus, ...]
@@ -151,6 +157,8 @@ def task_details(
         brief=texts.get(task.brief or ""),
         feedback=tuple(texts[key] for _, key in open_feedback(task, task.round)),
         link=task.link,
+        workspace=task.workspace,
+        kept=tuple(each for life in task.lives if life.workspace for each in life.workspace.kept),
         dependencies=tuple(
             Dependency(name, name in known, outcome(known.get(name, Task(name)))) for name in task.inputs.after
         ),

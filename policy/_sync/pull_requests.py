@@ -24,6 +24,7 @@ from .._tasks import (
     started_at,
     starting_under,
     summarize,
+    unpublished,
     with_closure,
 )
 from .._time import age_seconds, since_epoch
@@ -232,4 +233,4 @@ def _should_have_landed(task: Task, now: datetime) -> bool:
     if not (last and last.end and last.attendance and last.attendance.queued) or last.is_dropped:
         return False
     done = all((job := task.job(role, task.round)) and not job.is_out for role in phase_roles(task))
-    return done and age_seconds(last.end.at, now) >= LANDING_SECONDS
+    return done and not unpublished(task) and age_seconds(last.end.at, now) >= LANDING_SECONDS

@@ -1,6 +1,6 @@
 """A task as a value, and its transitions."""
 
-from .admission import BRIEF_BYTES_MAX, admit, admit_to_start, arrange, close, link, place, register
+from .admission import BRIEF_BYTES_MAX, admit, admit_to_start, arrange, check_base, close, link, place, register
 from .attending import (
     DEFER_STATUS,
     JobState,
@@ -88,6 +88,24 @@ from .phases import (
     unended_jobs,
 )
 from .progress import bind_evidence, escalate, needs_head, readback, report, with_setback
+from .publishing import (
+    Effect,
+    Place,
+    begin_work,
+    due,
+    holder_of,
+    in_life,
+    is_at,
+    last_report,
+    note_conflict,
+    note_kept,
+    note_problem,
+    note_pushed,
+    note_removed,
+    note_requested,
+    note_taken_in,
+    unpublished,
+)
 from .rounds import FEEDBACK_BYTES_MAX, open_feedback, retry, send_back
 from .step import Step, StepStatus
 from .summary import (
@@ -125,3 +143,4 @@ from .task import (
     with_closure,
 )
 from .waking import ANYTHING, EVERYONE, OTHER, Topics, passed_on, to_wake, topics_of, waits_for
+from .workspace import KeptWork, Workspace

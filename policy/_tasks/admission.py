@@ -1,5 +1,6 @@
 """A task's beginning and end, and where its work lands."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from attrs import evolve
@@ -63,6 +64,8 @@ def admit(
     def capture(placed: Task) -> Result[Task, Refusal]:
         if placed.repository is None:
             return refuse("repository_required", f"The repository of {shown(task.name)} is not known. Name it.")
+        if task.workspace and not is_closed(task) and (inputs.checkout or placed.repository != task.repository):
+            return refuse("has_workspace", f"{shown(task.name)} has a workspace, and keeps that until it is closed.")
         if task.repository not in (None, placed.repository):
             # In another repository the same number is someone else's request.
             placed = evolve(placed, link=None, landing=Landing())
@@ -183,8 +186,20 @@ def link(task: Task, *, branch: str | None = None, pull_request: int | None = No
         return refuse("invalid_branch", f"The branch {shown(branch)} {problem}.")
     if pull_request is not None and (type(pull_request) is not int or not 0 < pull_request <= NUMBER_MAX):
         return refuse("invalid_pull_request", f"A pull request is a number from 1, not {shown(pull_request)}.")
+    if task.workspace and task.workspace.published and task.link and branch not in (None, task.link.branch):
+        return refuse(
+            "has_workspace", f"{shown(task.name)} has published its work on {task.link.branch}, and stays there."
+        )
     had = task.link if task.link and branch in (None, task.link.branch) else Link(branch)
     return Success(evolve(task, link=Link(had.branch, pull_request or had.pull_request)))
+
+
+def check_base(base: str, owners: Sequence[str]) -> Result[str, Refusal]:
+    """`owners` are the tasks that are linked to that branch."""
+    if owners:
+        words = f"The base {shown(base)} is the branch of {shown(owners[0])}. To build on a task, come after it."
+        return refuse("invalid_base", words)
+    return Success(base)
 
 
 def arrange(

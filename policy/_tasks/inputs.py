@@ -7,7 +7,7 @@ from typing import Any, Literal
 from attrs import evolve, field, frozen
 from returns.result import Failure, Result, Success
 
-from .._names import label_problem, name_problem, several
+from .._names import branch_problem, label_problem, name_problem, several
 from .._refusal import Refusal, refuse, shown
 from .._wire import OPTIONAL
 
@@ -87,6 +87,7 @@ class Inputs:
         exclude_kinds: Worker kinds that must not get it.
         specialists: Domains that each need a report before it starts.
         after: Tasks that must be merged first.
+        base: The branch that its workspace begins at and its pull request is for; None for the default branch.
     """
 
     executor: str = field(default=DEFAULT_EXECUTOR, metadata=OPTIONAL)
@@ -98,6 +99,7 @@ class Inputs:
     exclude_kinds: tuple[str, ...] = field(default=(), converter=_names, metadata=OPTIONAL)
     specialists: tuple[str, ...] = field(default=(), converter=_names, metadata=OPTIONAL)
     after: tuple[str, ...] = field(default=(), converter=_names, metadata=OPTIONAL)
+    base: str | None = field(default=None, metadata=OPTIONAL)
 
     @property
     def files(self) -> tuple[BoundFile, ...]:
@@ -128,6 +130,7 @@ def requested(had: Inputs, given: Mapping[str, Any]) -> Result[Inputs, Refusal]:
         for name, value in given.items()
     }
     inputs = evolve(had, **named)
+    inputs = evolve(inputs, base=None) if inputs.base == "" else inputs
     if inputs.profile is None:
         return Success(inputs)
     return check_profile(inputs.profile).map(lambda profile: evolve(inputs, profile=profile))
@@ -146,6 +149,7 @@ def input_problems(task: str, inputs: Inputs) -> Iterator[str]:
         ("worker kind", inputs.exclude_kinds, label_problem),
         ("specialist domain", inputs.specialists, label_problem),
         ("task name", inputs.after, name_problem),
+        ("base", [] if inputs.base is None else [inputs.base], branch_problem),
     ):
         yield from (f"The {kind} {shown(name)} {problem}." for name in names if (problem := problem_of(name)))
     if inputs.profile is not None and isinstance(profile := check_profile(inputs.profile), Failure):

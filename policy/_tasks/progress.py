@@ -19,11 +19,11 @@ PROOF_BYTES_MAX = 4096
 
 
 def needs_head(task: Task, dispatch: str, verdict: str) -> bool:
-    """Whether this report would accept the checkout's head."""
+    """Whether this report would accept the head of the checkout or the workspace."""
     job = task.dispatch(dispatch)
     accepts = job is not None and job.role == "developer" and job.report is None and not job.is_dropped
-    walks = task.inputs.profile is not None and task.inputs.checkout is not None and not is_closed(task)
-    return accepts and walks and verdict == Verdict.PASS
+    walks = task.inputs.profile is not None and task.inputs.checkout is not None
+    return accepts and (walks or task.workspace is not None) and not is_closed(task) and verdict == Verdict.PASS
 
 
 def report(
@@ -69,6 +69,8 @@ def report(
             )
         ended = job.after(JobEvent.REPORT, report=Report(file, Verdict(verdict), at, head))
         reported = with_dispatch(with_setback(evolve(task, last_at=at), job.role, None), ended)
+        if task.workspace and needs_head(task, dispatch, verdict):
+            reported = evolve(reported, workspace=evolve(task.workspace, accepted=head))
         return Success(advance(end_enrollments(reported, job.id, now), now))
 
     return find_dispatch(task, dispatch).bind(end)

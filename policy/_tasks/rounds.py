@@ -28,6 +28,8 @@ def send_back(task: Task, cause: RoundCause, *, now: datetime, feedback: str | N
 def retry(task: Task, *, now: datetime, new_round: bool = False, feedback: str | None = None) -> Result[Task, Refusal]:
     """End an escalation: into one more round if the task's phase was blocked, else back to that phase.
 
+    If the forge has refused to take the task's work, only the publishing is tried again.
+
     Args:
         task: The task.
         now: The time, with a zone.
@@ -42,6 +44,10 @@ def retry(task: Task, *, now: datetime, new_round: bool = False, feedback: str |
         return refuse("invalid_feedback", f"The feedback must be text that is not blank, not {shown(feedback)}.")
     task = evolve(task, setbacks=())
     is_escalated = phase(task) is Phase.EXCEPTION
+    if task.workspace and task.workspace.refused and not is_closed(task):
+        task = evolve(task, workspace=evolve(task.workspace, problem=None, refused=False))
+        if not (is_escalated or new_round or feedback):
+            return Success(task)
     if not (is_escalated or new_round or feedback):
         return refuse(
             "wrong_phase",

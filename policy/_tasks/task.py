@@ -14,6 +14,7 @@ from .dispatch import Delivery, Dispatch
 from .inputs import NO_INPUTS, BoundFile, Inputs
 from .landing import Landing
 from .older import upgraded
+from .workspace import Workspace
 
 
 class Phase(StrEnum):
@@ -40,10 +41,11 @@ class Outcome(StrEnum):
 
 
 class RoundCause(StrEnum):
-    """Why a round began: a job's report blocked the one before, or a person sent the task back."""
+    """Why a round began: a job's report blocked the one before, a person sent the task back, or its work conflicts."""
 
     BLOCKING_REPORT = "blocking_report"
     RETRY = "retry"
+    CONFLICT = "conflict"
 
 
 # What a caller may pass for each: the member, or its text.
@@ -217,6 +219,7 @@ class Task:
     earlier: "tuple[Task, ...]" = field(default=(), kw_only=True, metadata=OPTIONAL)
     link: Link | None = field(default=None, kw_only=True, metadata=OPTIONAL)
     landing: Landing = field(default=Landing(), kw_only=True, metadata=OPTIONAL)
+    workspace: Workspace | None = field(default=None, kw_only=True, metadata=OPTIONAL)
     priority: int = field(default=0, kw_only=True, metadata=OPTIONAL)
     lane: str | None = field(default=None, kw_only=True, metadata=OPTIONAL)
     # The digest under which the store keeps its text.

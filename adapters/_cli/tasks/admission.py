@@ -13,7 +13,7 @@ from ..options import command, fix_round_option, link_options, read_input, repos
 from ..output import say, show
 
 _LISTS = {"policy": "policies", "after": "after", "specialist": "specialists", "exclude-kind": "exclude_kinds"}
-_TEXTS = ("lane", "brief")
+_TEXTS = ("lane", "brief", "base")
 
 
 def show_task(summary: TaskSummary, news: str) -> None:
@@ -42,6 +42,7 @@ def show_task(summary: TaskSummary, news: str) -> None:
     type=click.Choice(["full", "bounded", "reviewed"]),
     help="Take it through review and release; bounded has no tester, and reviewed only a reviewer.",
 )
+@click.option("--base", metavar="BRANCH", help="What its workspace begins at, if not the default branch.")
 @click.option("--checkout", metavar="DIR", help="Its git checkout, which must stay at the accepted head.")
 @click.option("--policy", "policies", multiple=True, metavar="FILE", help="A file that must not change. Repeatable.")
 @click.option("--contract", metavar="FILE", help="The task's contract, which must not change.")
@@ -65,7 +66,7 @@ def show_task(summary: TaskSummary, news: str) -> None:
     "--without",
     multiple=True,
     type=click.Choice([*_LISTS, *_TEXTS]),
-    help="Drop its lane or brief; with --again, its inputs of this sort.",
+    help="Drop its lane or brief; with --again, its base or its inputs of this sort.",
 )
 @link_options
 def admit(task: str, without: tuple[str, ...], **request: Any) -> None:
