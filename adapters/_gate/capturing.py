@@ -62,6 +62,9 @@ def admit(
         )
         if (placed := accepted(admitted)).admissions[:1] != task.admissions[:1]:
             placed = evolve(placed, arrival=events.last_number(at.transaction) + 1)
+        if given.get("base"):
+            owners = indexes.branch_owners(at.transaction, str(placed.repository), given["base"], at.now)
+            accepted(rules.check_base(given["base"], owners + [name] * (branch == given["base"])))
         arranged = rules.arrange(placed, priority=priority, lane=lane, brief=brief and texts.put(at.transaction, brief))
         return arranged.bind(partial(rules.link, branch=branch, pull_request=pull_request))
 

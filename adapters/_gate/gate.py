@@ -149,6 +149,7 @@ class Gate(StoreClient):
         exclude_kinds: Sequence[str] | None = None,
         specialists: Sequence[str] | None = None,
         after: Sequence[str] | None = None,
+        base: str | None = None,
         branch: str | None = None,
         pull_request: int | None = None,
         priority: int | None = None,
@@ -170,6 +171,7 @@ class Gate(StoreClient):
             exclude_kinds: Worker kinds that must not get it.
             specialists: Domains that each need a report, given by `evidence`, before it starts.
             after: Tasks that must be merged first.
+            base: The branch that its workspace begins at and its request is for; "" is the default branch.
             branch: The head branch of its pull request, for `sync`. It may be given at any time, without `again`.
             pull_request: That request's number, likewise.
             priority: Higher goes first in the queue; 0 is the default. It too may be given at any time.
@@ -199,6 +201,7 @@ class Gate(StoreClient):
             exclude_kinds=exclude_kinds,
             specialists=specialists,
             after=after,
+            base=base,
         )
 
     def capacity(self, task: str, *, repository: str | None = None, now: datetime | None = None) -> Decision:
@@ -396,7 +399,7 @@ class Gate(StoreClient):
 
         The filters are those of `next`.
         """
-        selection = _queue.Selection(repositories=repositories, roles=roles, kinds=kinds)
+        selection = _queue.Selection(repositories=repositories, roles=roles, kinds=kinds, workspace=True)
         return queueing.read_order(self._store, selection, limit)
 
     def cancel(self, dispatch: str | None) -> JobOutcome | None:
@@ -540,6 +543,8 @@ class Gate(StoreClient):
 
     def retry(self, task: str, *, new_round: bool = False, feedback: str | None = None) -> TaskSummary:
         """End an escalation: grant one more round if the task's phase was blocked, else restore that phase.
+
+        After `publish_refused` only the publishing is tried again.
 
         Args:
             task: Its name.

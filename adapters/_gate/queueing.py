@@ -16,11 +16,13 @@ from wipgate.policy._time import check_time_limit
 
 from .._errors import StoreError, accepted
 from .._probes.inputs import Probes
+from .._probes.works import probe_works
 from .._store import queue, revisions, tasks
 from .._store.bookmark import Bookmark, last_place
 from .._store.protocol import OUTCOME_UNKNOWN, Store, Transaction
 from .._store.retry import WHILE_WAITING, retrying
 from .._store.waiting import Seen, ask, seconds_until
+from .._system.host import host_name
 from . import recovery
 from .attending import Assignment, Attendant, assignment_of
 from .facts import FACT_QUERIES, Stored
@@ -169,6 +171,8 @@ class StoredBacklog:
 
 def callers_selection(transaction: Transaction, stored: Stored, selection: Selection, probes: Probes) -> Selection:
     own = evolve(selection, executor=callers_executor(stored.shared.executors, probes.session))
+    if own.workspace:
+        own = rules.among(own, host_name(), probe_works(transaction))
     if not (own.repositories or own.roles or own.kinds):
         return own
     return accepted(rules.check_selection(own, partial(revisions.newest_first, transaction)))

@@ -78,6 +78,11 @@ SAYINGS: Mapping[Action, Saying] = {
     A.RUN_QUEUE: Saying(
         "the job of {subject} is in the queue, and needs a worker", lambda _: "wipgate work -- COMMAND", pasted=False
     ),
+    A.RUN_IN_WORKSPACE: Saying(
+        "the job of {subject} is in the queue, and needs a worker with workspaces",
+        lambda _: "wipgate work --forge-base URL --workspace -- COMMAND",
+        pasted=False,
+    ),
     A.SETTLE: Saying("record whether {subject} reached its worker", _on("settle", DELIVERIES), pasted=False),
     A.SETTLE_NOT_SENT: Saying("if {subject} never went out, record that", _on("settle", "not_sent")),
     A.FINISH_JOB: Saying(

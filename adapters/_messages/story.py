@@ -39,8 +39,11 @@ def describe_task(found: TaskDetails) -> Iterator[str]:
     yield f"{found.task}{place} is {found.state}{why}{f' ({found.exception})' if found.exception else ''}"
     if found.retry_at:
         yield f"That ends at {moment(found.retry_at)}."
+    if found.workspace and found.workspace.problem:
+        yield from _lines(found.workspace.problem)
     yield from _section("Next", [*describe_offers(found.offers), *advice(found)])
     yield from _section("Task", list(_facts(found)))
+    yield from _section("Workspace", list(_workspace(found)))
     holds = [f"{hold_scope(each)}, for {duration(each.age_seconds)}: {describe_hold(each)}" for each in found.holds]
     yield from _section("Holds", holds)
     yield from _section("Jobs", [line for each in found.jobs for line in _job(each)])
@@ -87,6 +90,16 @@ def _facts(found: TaskDetails) -> Iterator[str]:
             yield f"{title}: {first_few(names, NAMES_SHOWN)}"
     for each in found.capacity_exceptions:
         yield f"capacity exception {'until' if each.active else 'expired at'} {each.until}: {each.reason}"
+
+
+def _workspace(found: TaskDetails) -> Iterator[str]:
+    if known := found.workspace:
+        unpublished = "; its latest work is not published" if known.unpublished else ""
+        yield f"{known.path} on {known.host}{unpublished}" if known.path else "removed"
+        yield f"base: {known.base}"
+        if known.published:
+            yield f"published: {known.published}"
+    yield from (f"kept on {each.host}; get it back with: {each.command}" for each in found.kept)
 
 
 def describe_ending(job: JobDetails) -> str:

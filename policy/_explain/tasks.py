@@ -13,7 +13,7 @@ from .obstacles import findings, queue_notes
 from .trial import Trial
 
 # These are ways to start, so they come after all else.
-_STARTS = (Action.REPLAN, Action.RUN_QUEUE, Action.START_FROM_EXECUTOR)
+_STARTS = (Action.REPLAN, Action.RUN_QUEUE, Action.RUN_IN_WORKSPACE, Action.START_FROM_EXECUTOR)
 
 
 def explain_task(

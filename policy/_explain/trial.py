@@ -127,7 +127,7 @@ def _apply(trial: Trial, step: Remedy) -> Result[Trial, Any]:
             document = to_document(facts.in_force or facts.config or Config())
             document["task_budgets"][int(subject)] = step.budget
             return parse_config(document).bind(lambda config: knowing(in_force=config))
-        case Action.REPLAN | Action.RUN_QUEUE:
+        case Action.REPLAN | Action.RUN_QUEUE | Action.RUN_IN_WORKSPACE:
             return Success(become(evolve(task, plan=())))
         case Action.START_FROM_EXECUTOR:
             inside = {name: evolve(each, contains_caller=name == subject) for name, each in facts.executors.items()}

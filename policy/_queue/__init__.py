@@ -4,7 +4,19 @@ from .attempts import attempt_of, begin_trial, refund, resumed
 from .backlog import Backlog, Candidate
 from .changes import Changes, updates_of
 from .choice import Terms, Unread, choose, take, take_next
-from .endings import FAILURES, Ending, check_close_on, end_job, ending_of, unless_quota_is_spent, with_default_report
+from .endings import (
+    FAILURES,
+    Ending,
+    check_close_on,
+    end_job,
+    ending_of,
+    passes,
+    rejected,
+    unchanged,
+    unless_quota_is_spent,
+    unprepared,
+    with_default_report,
+)
 from .feedback import check_feedback, feedback_for, last_failure, remarks_for
 from .idleness import Idleness, has_running_job, idleness
 from .listing import QueuedJob, QueueOrder, front, queue_order
@@ -19,6 +31,7 @@ from .works import (
     TroubleCause,
     WorkerState,
     WorkRecord,
+    among,
     has_room,
     lacks_worker,
     remembered,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from decimal import Decimal
 
 from attrs import evolve, field, frozen
 from returns.pipeline import is_successful
@@ -125,7 +126,8 @@ def end_job(
     task = charged(task, job.id, ending.result, others)
     if (attended := (job := task.dispatch(job.id) or job).attended) is None or job not in task.dispatches:
         return Ended(task, breaker)
-    task = tasks.link(task, branch=ending.result.branch, pull_request=ending.result.pull_request).unwrap()
+    if task.workspace is None:
+        task = tasks.link(task, branch=ending.result.branch, pull_request=ending.result.pull_request).unwrap()
     ending = unless_quota_is_spent(_judged(task, job, attended, ending))
     task = _ended(task, job, attended, ending, now)
     if not attended.queued:
@@ -165,6 +167,29 @@ def _verdict(attended: Attendance, ending: Ending) -> Verdict | None:
     return next((each for each in (Verdict.BLOCKING, Verdict.PASS) if each in said), None)
 
 
+def passes(job: Dispatch, ending: Ending) -> bool:
+    """Whether a developer's job, as the record has it now, is about to pass."""
+    attended = job.attended
+    return ending.outcome is JobOutcome.SUCCEEDED and bool(attended and _verdict(attended, ending) != Verdict.BLOCKING)
+
+
+def rejected(ending: Ending, problem: str) -> Ending:
+    return evolve(ending, outcome=JobOutcome.FAILED, problem=problem, rejected=True)
+
+
+def unchanged(job: Dispatch, ending: Ending) -> Ending:
+    """In a later round the developer may disagree with what it was asked for, which a person must settle."""
+    if job.fix_round:
+        return evolve(ending, problem="It changed nothing.", result=evolve(ending.result, verdict=Verdict.BLOCKING))
+    return rejected(ending, "It passed, but changed nothing.")
+
+
+def unprepared(problem: str, *, may_pass: bool) -> Ending:
+    """Of a job whose command was not run. What `may_pass` with time, as a forge's outage, uses no attempt."""
+    free = Ending(JobOutcome.DEFERRED, problem=problem, result=JobResult(cost=Decimal(0), tokens=0))
+    return free if may_pass else rejected(free, problem)
+
+
 def _judged(task: Task, job: Dispatch, attended: Attendance, ending: Ending) -> Ending:
     """The end of a job from the queue is its report too, so a success must have what a report needs."""
     if ending.outcome is not JobOutcome.SUCCEEDED or not attended.queued:
@@ -175,7 +200,7 @@ def _judged(task: Task, job: Dispatch, attended: Attendance, ending: Ending) -> 
         problem = "It passed, but git cannot read the head of its checkout."
     else:
         return ending
-    return evolve(ending, outcome=JobOutcome.FAILED, problem=problem, rejected=True)
+    return rejected(ending, problem)
 
 
 def _ended(task: Task, job: Dispatch, attended: Attendance, ending: Ending, now: datetime) -> Task:

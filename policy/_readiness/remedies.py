@@ -51,6 +51,8 @@ def start(case: Case, action: Action = Action.START) -> list[Remedy]:
     task = case.task
     was_queued = any(job.attendance and job.attendance.queued for job in task.dispatches)
     is_queued = was_queued or task.brief or open_feedback(task, task.round)
+    if task.workspace:
+        return [Remedy(Action.RUN_IN_WORKSPACE, task.name)]
     return [Remedy(Action.RUN_QUEUE if is_queued else action, task.name)]
 
 

@@ -53,6 +53,7 @@ class Action(StrEnum):
     RESUME_KIND = auto()
     START = auto()
     RUN_QUEUE = auto()
+    RUN_IN_WORKSPACE = auto()
     CANCEL_JOB = auto()
     READ_BACK = auto()
     PUBLISH = auto()

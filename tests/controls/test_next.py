@@ -452,6 +452,8 @@ def test_every_reason_that_show_can_give_has_a_scenario():
         "worker_overdue",
         "worker_silent",
         "nothing_to_land",
+        "publish_pending",
+        "publish_refused",
     }
     covered = {reason for _, (_, reason), _ in [*MOVED.values(), *TOLD.values()]}
     assert obstacles - covered == told_by_the_state | apart
