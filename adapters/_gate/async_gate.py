@@ -105,7 +105,7 @@ class AsyncGate:
         return (await self._take(None, **options))[0]
 
     async def _job(self, *, close_on: CloseOn | None = None, **options: Any) -> AsyncIterator[Job]:
-        await finish(self._threads.submit(require_room))
+        require_room()
         attendant = Attendant(self._store, queued=True, close_on=close_on, runs_command=False)
         # Until the block has the job, it can still become `not_sent`, which frees its task's slot.
         attendant.status = Delivery.SENDING
