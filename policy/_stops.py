@@ -71,6 +71,6 @@ def _overspent(stops: Stops, heard: Heard) -> str | None:
 
 
 def without_secrets(ending: Ending, secrets: Collection[str]) -> Ending:
-    """A failure's words tend to quote its output."""
+    """A job's words tend to quote its output."""
     problem, report = (text and masked(text, secrets) for text in (ending.problem, ending.result.report))
     return evolve(ending, problem=problem, result=evolve(ending.result, report=report))

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 
 from attrs import evolve
 
@@ -48,24 +48,26 @@ class Listener:
         self.output_at: float | None = None
         self.changes, self.minds_silence = 0, False
 
-    def before(self, to: Spawning, variables: Mapping[str, str | None], *, keeps_terminal: bool) -> Spawning:
+    def before(self, to: Spawning, variables: Mapping[str, str | None], *, queued: bool) -> Spawning:
         """Where the command must write, for its output to be heard and to go where `to` says.
 
-        If it `keeps_terminal`, a stream that is one goes unheard, unless an agent or a limit on silence needs it.
+        A job that is not `queued` keeps a terminal, which goes unheard, unless an agent or a limit on silence needs it.
+        Nobody would try such a job again, so it can also print when this process is gone.
         """
-        keeps_terminal &= self.stops.silence_max is None
+        keeps_terminal = not queued and self.stops.silence_max is None
+        inlet = partial(self._inlet, lasts=not queued)
         self._variables, self._quiet_since = variables, time.monotonic()
         out, err = to.get("stdout") or _own(_STDOUT), to.get("stderr") or _own(_STDERR)
         streams = Spawning()
         if self._stream:
-            streams["stdout"] = self._inlet(out, self._events.feed)
+            streams["stdout"] = inlet(out, self._events.feed)
         elif not (keeps_terminal and out and os.isatty(out)):
-            streams["stdout"] = self._inlet(out, lambda chunk: self._hear(_STDOUT, chunk))
+            streams["stdout"] = inlet(out, lambda chunk: self._hear(_STDOUT, chunk))
         if "stdout" in streams and not self._stream and out and err and os.path.sameopenfile(out, err):
             # One pipe keeps them in order.
             streams["stderr"] = streams["stdout"]
         elif not (keeps_terminal and err and os.isatty(err)):
-            streams["stderr"] = self._inlet(err, lambda chunk: self._hear(_STDERR, chunk))
+            streams["stderr"] = inlet(err, lambda chunk: self._hear(_STDERR, chunk))
         hears_all = bool(self._stream) or len(streams) == len(self._begun)
         self.minds_silence = hears_all and self.stops.silence_max is None
         self._tap = Tap(self._channels, self._excuse_silence)
@@ -92,8 +94,7 @@ class Listener:
         ending = with_cause(with_heard(ending, self.heard), self.stops, self._cause, self.heard)
         if self._stream and (said := self._stream.last_message.strip()):
             ending = evolve(ending, last_message=masked(said, self.secrets)[:MESSAGE_CHARACTERS_MAX])
-        has_words = ending.outcome is not JobOutcome.SUCCEEDED and (ending.problem or ending.result.report)
-        return without_secrets(ending, self.secrets) if has_words else ending
+        return without_secrets(ending, self.secrets) if ending.problem or ending.result.report else ending
 
     @cached_property
     def secrets(self) -> frozenset[str]:
@@ -112,12 +113,12 @@ class Listener:
             self._tap.end()
         self._events.end_line()
 
-    def close(self, is_in_a_hurry: Callable[[], bool], *, hand_over: bool) -> None:
+    def close(self, is_in_a_hurry: Callable[[], bool]) -> None:
         """Wait for the readers."""
         for each in self._channels:
             if each.outlet:
                 each.outlet.flush(is_in_a_hurry)
-            each.close(hand_over=hand_over)
+            each.close()
 
     @property
     def is_stalled(self) -> bool:
@@ -130,8 +131,8 @@ class Listener:
                 with suppress(OSError):
                     warnings.warn(warning, stacklevel=1)
 
-    def _inlet(self, target: int | None, hear: Callable[[bytes], object]) -> int:
-        self._channels.append(channel := Channel(target, hear))
+    def _inlet(self, target: int | None, hear: Callable[[bytes], object], *, lasts: bool) -> int:
+        self._channels.append(channel := Channel(target, hear, lasts=lasts))
         return channel.inlet
 
     def _hear_line(self, line: bytes) -> None:

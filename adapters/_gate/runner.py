@@ -119,7 +119,7 @@ class Runner:
         try:
             yield (ending := self._at_site(prepare, child))
         finally:
-            listener.close(is_in_a_hurry, hand_over=not self.attendant.queued)
+            listener.close(is_in_a_hurry)
         listener.warn(ending)
 
     def _at_site(self, prepare: AbstractContextManager[Site], child: Child) -> Ending:
@@ -158,7 +158,7 @@ class Runner:
     def _watch(self, arguments: Sequence[str], site: Site, child: Child) -> Watched:
         store, attendant, stopper, listener = self.store, self.attendant, self.stopper, self.listener
         to = site.spawning | Spawning(stdout=site.spawning.get("stdout") or self.command.stdout)
-        spawning = listener.before(to, site.variables, keeps_terminal=not attendant.queued)
+        spawning = listener.before(to, site.variables, queued=attendant.queued)
         with closing(store.listen(attendant.name) if attendant.lease else store.listen_for_tasks()) as stopper.bell:
             return watch_command(
                 child,

@@ -37,14 +37,16 @@ class Lines:
 class Channel:
     """What is written to `inlet` goes to `hear`, and to any `target`. No fault of the target's reaches the writer.
 
-    `fault` is why a file has not taken it all.
+    `fault` is why a file has not taken it all. One that `lasts` reaches its target even once it is closed, or this
+    process is killed.
     """
 
-    def __init__(self, target: int | None, hear: Callable[[bytes], object]) -> None:
+    def __init__(self, target: int | None, hear: Callable[[bytes], object], *, lasts: bool) -> None:
         self._target, self._hear = target, hear
         self.outlet = None if target is None else outlet_to(target)
         self.fault: OSError | None = None
         self.source, self.inlet = os.pipe()
+        self._relay = _relay(self.source, target) if lasts and target is not None else None
 
     def pass_on(self) -> None:
         """All that is in the pipe, if anything is."""
@@ -59,14 +61,29 @@ class Channel:
             except OSError as error:
                 self.fault = error
 
-    def close(self, *, hand_over: bool) -> None:
-        """With `hand_over`, what the command has left running may go on writing, even after this process has ended."""
+    def close(self) -> None:
         os.close(self.inlet)
-        if hand_over and self._target is not None and _poll(0, self.source) != [(self.source, select.POLLHUP)]:
-            streams = [(os.POSIX_SPAWN_DUP2, self.source, 0), (os.POSIX_SPAWN_DUP2, self._target, 1)]
-            with suppress(OSError):
-                os.posix_spawnp("cat", ["cat"], {}, file_actions=[*streams, (os.POSIX_SPAWN_CLOSE, 2)], setsid=True)
+        if self._relay:
+            pid, cue = self._relay
+            os.close(cue)
+            if _poll(0, self.source) == [(self.source, select.POLLHUP)]:
+                with suppress(ChildProcessError):
+                    os.waitpid(pid, 0)
         os.close(self.source)
+
+
+def _relay(source: int, target: int) -> tuple[int, int] | None:
+    """A process that takes over the copying once a pipe of ours is closed. Gives its id, and that pipe."""
+    cued, cue = os.pipe()
+    streams = [(os.POSIX_SPAWN_DUP2, each, number) for number, each in enumerate((source, target, cued))]
+    shell, path = ["/bin/sh", "-c", "read -r _ <&2; exec cat"], {"PATH": os.environ.get("PATH", os.defpath)}
+    try:
+        return os.posix_spawn(shell[0], shell, path, file_actions=streams, setsid=True), cue
+    except OSError:
+        os.close(cue)
+        return None
+    finally:
+        os.close(cued)
 
 
 class Tap:

@@ -200,3 +200,24 @@ def test_what_a_named_start_leaves_running_can_still_print(desk):
     assert process.wait(60) == 0
     desk.release("t")
     until(lambda: "later" in process.output())
+
+
+@sqlite_only
+@pytest.mark.parametrize("options", [(), ("--agent", "claude")])
+def test_the_command_of_a_named_start_can_print_after_its_wrapper_is_killed(desk, options):
+    desk.admit("t")
+    process = desk.spawn("start", "t", *options, script=f"({HOLD}); echo out; echo error >&2; echo done")
+    desk.running("t")
+    process.kill()
+    process.wait()
+
+    desk.release("t")
+
+    until(lambda: {"out", "error", "done"} <= set(process.output().split()))
+
+
+@sqlite_only
+def test_no_secret_is_kept_from_the_report_of_a_job_that_succeeds(desk, do, monkeypatch):
+    monkeypatch.setenv("MY_API_KEY", "sk-0123456789")
+    do(saying('{"verdict": "blocking", "report": "Is sk-0123456789 right?"}'))
+    assert desk.gate.show("t").reports[0].text == "Is *** right?"
