@@ -1,23 +1,31 @@
-"""What wipgate asks of a forge of any kind. A `deadline` is a reading of `time.monotonic()`."""
+"""What wipgate asks of a forge that has an API. A `deadline` is a reading of `time.monotonic()`."""
 
-from abc import ABC, abstractmethod
+import time
+from abc import abstractmethod
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple, Self
+from contextlib import suppress
+from datetime import datetime
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from attrs import frozen
 
 from wipgate.policy._names import branch_problem, commit_problem, repository_problem
 from wipgate.policy._refusal import shown
+from wipgate.policy._sync import RequestText, standing_request
 
 from .._errors import WipgateError
 from .._system.child import GH_VARIABLES
-from .http import Http
+from .._system.remote import Remote
+from .forge import Forge, away_or_refused
+from .http import Http, HttpError
 from .pulls import PullRequests
 from .replies import structured, unusable
+from .route import git_variables
 
 # A shorter token could be part of any name by chance.
 _TOKEN_LENGTH_MIN = 16
+_NAME_SECONDS = 10.0
 
 
 @frozen
@@ -41,6 +49,11 @@ class Status:
     description: str | None
 
 
+@frozen
+class _Made:
+    number: int
+
+
 class Head(NamedTuple):
     """`repository` is the name that the forge knows it by now. `commit` is None if it is empty."""
 
@@ -48,7 +61,7 @@ class Head(NamedTuple):
     commit: str | None
 
 
-class Forge(ABC):
+class ApiForge(Forge):
     """`base` is the web address, from which git fetches. A `borrowed` token is another program's."""
 
     # Where the API is under `http.base`, and the query that asks for its longest page.
@@ -59,12 +72,6 @@ class Forge(ABC):
         self.base, self.http, self.token, self._borrowed = base, http, token, borrowed
         self._listed: dict[str, Repository] = {}
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
     def close(self) -> None:
         self.http.close()
 
@@ -74,6 +81,50 @@ class Forge(ABC):
     @abstractmethod
     def pull_requests(self, repository: str, deadline: float) -> PullRequests: ...
 
+    def remote(self, repository: str) -> Remote:
+        """git follows no redirect, so the API is asked for today's name. If that fails, git will meet the cause."""
+        name = checked_repository(repository)
+        with suppress(WipgateError):
+            found = self.repository(name, time.monotonic() + _NAME_SECONDS)
+            name = checked_repository(found.name)
+        return self.remote_named(name)
+
+    def remote_named(self, repository: str) -> Remote:
+        url = f"{self.base}/{repository}.git"
+        # git would take the header along to wherever a redirect leads. The whole URL outranks the user's settings.
+        settings = {
+            "http.followRedirects": "false",
+            f"http.{url}.followRedirects": "false",
+            "transfer.bundleURI": "false",
+            "credential.helper": "",
+            "core.askPass": "true",
+        }
+        if authorization := self.git_authorization():
+            settings[f"http.{self.base}/.extraHeader"] = f"Authorization: {authorization}"
+        return Remote(url, settings, git_variables(self.base), self.redacted)
+
+    def open_request(
+        self, repository: str, branch: str, base: str, text: RequestText, *, since: datetime, deadline: float
+    ) -> int:
+        def existing() -> int | None:
+            return standing_request(self.pull_requests(repository, deadline).current(since), branch, since)
+
+        with away_or_refused():
+            if (number := existing()) is not None:
+                return number
+            wanted = {"head": branch, "base": base, "title": text.title, "body": text.body}
+            try:
+                _, made = self.http.post(f"{self.path(repository)}/pulls", wanted, deadline=deadline, retry=False)
+            except HttpError as error:
+                # Gitea's and GitHub's answers if another was quicker. They have other causes too.
+                if error.status not in (409, 422) or (number := existing()) is None:
+                    raise
+                return number
+            return structured(made, _Made).number
+
+    def repository(self, name: str, deadline: float) -> Repository:
+        return self._repository(self.http.get(self.path(name), deadline=deadline))
+
     def repositories(self, owner: str, deadline: float) -> list[Repository]:
         """A user's or an organization's."""
         rows = self._repository_rows(owner, deadline)
@@ -82,7 +133,7 @@ class Forge(ABC):
 
     def head(self, name: str, deadline: float) -> Head:
         """Of the default branch. One request for a repository that was just listed, else two."""
-        found = self._listed.get(name) or self._repository(self.http.get(self.path(name), deadline=deadline))
+        found = self._listed.get(name) or self.repository(name, deadline)
         if found.empty:
             return Head(found.name, None)
         if problem := branch_problem(found.default_branch):

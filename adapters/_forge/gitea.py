@@ -12,7 +12,7 @@ from wipgate.policy._sync import PullRequest
 from wipgate.policy._time import parse_instant
 
 from .._errors import WipgateError
-from .client import Forge, Repository
+from .client import ApiForge, Repository
 from .http import Http
 from .pulls import PullRequests, PullRow
 from .replies import structured
@@ -84,7 +84,7 @@ class _Updated:
     updated_at: datetime
 
 
-class Gitea(Forge):
+class Gitea(ApiForge):
     api = "/api/v1"
     page = "limit=50"
 

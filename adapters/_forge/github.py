@@ -15,7 +15,7 @@ from attrs import frozen
 
 from wipgate.policy._sync import PullRequest
 
-from .client import Forge, Repository
+from .client import ApiForge, Repository
 from .http import Http, HttpError, Page
 from .pulls import Known, PullRequests, PullRow
 from .replies import structured, unusable
@@ -105,7 +105,7 @@ class _Memory:
             size -= 1 + len(self._kept.pop(next(iter(self._kept))).known.requests)
 
 
-class GitHub(Forge):
+class GitHub(ApiForge):
     page = _PAGE
 
     def __init__(self, base: str, api_base: str, token: str | None, *, borrowed: bool) -> None:

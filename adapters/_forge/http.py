@@ -246,9 +246,8 @@ class Http:
     def _refusal(self, method: str, url: Url, reply: Reply) -> HttpError:
         cause = f"answered {reply.status} to {method} {self._shown(url.path or '/')}"
         with suppress(ValueError, RecursionError):
-            match _parsed(reply.body):
-                case {"message": str(said)} if said.strip():
-                    cause += f" ({self._shown(said)})"
+            if said := ": ".join(_words(_parsed(reply.body))):
+                cause += f" ({self._shown(said)})"
         if wait := retry_after(reply.headers.get("Retry-After", "")):
             cause += f", and asks for a wait of {wait:.0f} s"
         if reply.status == 401:
@@ -297,6 +296,19 @@ def base_url(base: str, name: str) -> Url:
         port = None if url.port == _PORTS[url.scheme] else url.port
         return url._replace(port=port, path=(url.path or "").rstrip("/") or None)
     raise InputError("invalid_url", f"{name}'s URL {problem}.")
+
+
+def _words(refusal: object) -> Iterator[str]:
+    """GitHub's message may be no more than "Validation Failed", with the cause among its `errors`."""
+    match refusal:
+        case {"message": str(said)} if said.strip():
+            yield said
+        case {"field": str(field), "code": str(code)}:
+            yield f"{field} {code}"
+    match refusal:
+        case {"errors": list(errors)}:
+            for each in errors:
+                yield from [each] if isinstance(each, str) else _words(each)
 
 
 def _origin(url: Url) -> tuple[object, ...]:

@@ -7,7 +7,8 @@ from wipgate.policy._config import FORGES
 from .._errors import InputError
 from .._files.paths import File
 from .._system.child import GH_CLOUD_VARIABLES, GH_SERVER_VARIABLES
-from .client import Forge
+from .client import ApiForge
+from .forge import Forge
 from .gitea import Gitea
 from .github import GitHub
 from .http import base_url
@@ -41,12 +42,17 @@ def address(base: str, kind: str | None) -> Address:
     return Address("github", url.url, f"{url.url}/api/v3", GH_SERVER_VARIABLES)
 
 
-def open_forge(base: str, token_file: File | None, kind: str | None = None) -> Forge:
+def open_forge(base: str, token_file: File | None, kind: str | None = None) -> ApiForge:
     """A bad address or token is refused at once. Nothing is sent yet."""
     found, own = address(base, kind), read_token(token_file)
     if found.kind == "gitea":
         return Gitea(found.web, own)
     return GitHub(found.web, found.api, own or from_variables(*found.gh_variables), borrowed=own is None)
+
+
+def open_any_forge(base: str, token_file: File | None, kind: str | None = None) -> Forge:
+    """For those who need no API."""
+    return open_forge(base, token_file, kind)
 
 
 def _not_the_web_address(right: str) -> InputError:

@@ -9,7 +9,7 @@ from wipgate.policy._pools import CommitStatus, RunOutcome, final_status, later_
 
 from .._errors import WipgateError, accepted
 from .._system.background import in_background
-from .client import Forge
+from .client import ApiForge
 
 POST_SECONDS = 10.0
 
@@ -17,7 +17,7 @@ POST_SECONDS = 10.0
 class CommitStatuses:
     """It closes the forge at the end."""
 
-    def __init__(self, forge: Forge, repository: str, head: str, context: str, warn: Callable[[str], None]) -> None:
+    def __init__(self, forge: ApiForge, repository: str, head: str, context: str, warn: Callable[[str], None]) -> None:
         self._context = accepted(checked("context", context, label_problem(context)))
         self._forge, self._repository, self._head, self._warn = forge, repository, head, warn
         self._begun: tuple[str, Thread] | None = None

@@ -21,7 +21,7 @@ from wipgate.policy._tasks import Task, is_closed
 from wipgate.policy._update import Update
 
 from .._errors import WipgateError
-from .._forge.client import Forge
+from .._forge.client import ApiForge
 from .._forge.pulls import PullRequests
 from .._store import indexes, tasks
 from .._store.protocol import Store
@@ -31,7 +31,7 @@ from .writing import save
 _NO_REPOSITORY = Finding(Found.UNREADABLE, problem="Its repository is not known. Admit it with one.")
 
 
-def sync(store: Store, forge: Forge, *, bases: Collection[str] = (), dry_run: bool, timeout: float) -> Sync:
+def sync(store: Store, forge: ApiForge, *, bases: Collection[str] = (), dry_run: bool, timeout: float) -> Sync:
     if not dry_run:
         make_readable(store)
     with store.read() as transaction:

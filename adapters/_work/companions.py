@@ -16,7 +16,7 @@ from .._store.protocol import Store
 from .record import Troubles
 
 if TYPE_CHECKING:
-    from .._forge.client import Forge
+    from .._forge.client import ApiForge
 
 COUNT_SECONDS = 2.0
 
@@ -42,7 +42,13 @@ def syncing(
 
 
 def _keep_syncing(
-    base: str, store: Store, pipe: Connection, *, opening: Callable[[], "Forge"], seconds: float, bases: frozenset[str]
+    base: str,
+    store: Store,
+    pipe: Connection,
+    *,
+    opening: Callable[[], "ApiForge"],
+    seconds: float,
+    bases: frozenset[str],
 ) -> None:
     """It sends each task that a sync has changed, and each problem once."""
     from .._gate.sync import sync
@@ -73,7 +79,7 @@ def _keep_syncing(
             return
 
 
-def _kept_or_new(kept: "Forge | None", new: "Forge") -> "Forge":
+def _kept_or_new(kept: "ApiForge | None", new: "ApiForge") -> "ApiForge":
     """The kept one knows the ETags and the rate limit. Both belong to its token, whose file may be written anew."""
     if kept is None:
         return new

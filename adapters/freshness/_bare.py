@@ -6,8 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from .._errors import WipgateError
-from .._forge.client import Forge
-from .._forge.route import git_variables
+from .._forge.client import ApiForge
 from .._system.git import git
 
 BRANCH = "current"
@@ -19,27 +18,17 @@ _ATTRIBUTES = "* -filter -text -ident -working-tree-encoding\n"
 _LITTER = ("*.lock", "refs/heads/*.lock", "objects/pack/tmp_*")
 
 
-def fetch(bare: Path, forge: Forge, repository: str, commit: str, deadline: float) -> str:
+def fetch(bare: Path, forge: ApiForge, repository: str, commit: str, deadline: float) -> str:
     """The commit that the repository resolves afterwards. The caller holds its lock."""
     if not bare.exists():
         _create(bare, commit, deadline)
     for pattern in _LITTER:
         for path in bare.glob(pattern):
             path.unlink(missing_ok=True)
-    url = f"{forge.base}/{repository}.git"
-    # git would take the header along to wherever a redirect leads. The whole URL outranks any setting of the user's.
-    settings = {
-        "http.followRedirects": "false",
-        f"http.{url}.followRedirects": "false",
-        "transfer.bundleURI": "false",
-        "credential.helper": "",
-        "core.askPass": "true",
-    }
-    if authorization := forge.git_authorization():
-        settings[f"http.{forge.base}/.extraHeader"] = f"Authorization: {authorization}"
-    variables = git_variables(forge.base)
+    remote = forge.remote_named(repository)
     options = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"]
-    _git(bare, ["fetch", *options, url, f"+{commit}:{REF}"], deadline, settings, variables, redacted=forge.redacted)
+    fetching = ["fetch", *options, remote.url, f"+{commit}:{REF}"]
+    _git(bare, fetching, deadline, remote.settings, remote.variables, redacted=forge.redacted)
     return _git(bare, ["rev-parse", "--verify", f"{REF}^{{commit}}"], deadline)
 
 

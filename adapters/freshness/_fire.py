@@ -47,7 +47,7 @@ from wipgate.policy._freshness import (
 
 from .._errors import WipgateError, accepted
 from .._files.config import Source
-from .._forge.client import Forge
+from .._forge.client import ApiForge
 from .._forge.kinds import open_forge
 from .._store.location import Location
 from ._hub import Hub
@@ -71,7 +71,7 @@ class _Work:
     options: Freshness
     budget: Budget
     stamp: Stamp
-    forge: Forge
+    forge: ApiForge
     target: Target
     journal: Journal
     deadline: float
@@ -132,7 +132,7 @@ def fire(options: Freshness, spell: Spelling, progress: Progress = lambda *_: No
 
 
 @contextmanager
-def opened(options: Freshness) -> Iterator[tuple[Forge, Target]]:
+def opened(options: Freshness) -> Iterator[tuple[ApiForge, Target]]:
     with (
         closing(open_forge(str(options.forge_base), options.token_file, options.forge)) as forge,
         closing(open_target(options, forge)) as target,
@@ -140,7 +140,7 @@ def opened(options: Freshness) -> Iterator[tuple[Forge, Target]]:
         yield forge, target
 
 
-def open_target(options: Freshness, forge: Forge) -> Target:
+def open_target(options: Freshness, forge: ApiForge) -> Target:
     owner = str(options.forge_owner)
     if options.mirror:
         return Mirror(options.mirror, forge, owner, options.expected_instance_label, options.command)

@@ -11,7 +11,7 @@ from wipgate.policy._freshness import NOT_PRIMARY, Answer, Candidate, Identity, 
 
 from .._errors import WipgateError
 from .._files.paths import absolute
-from .._forge.client import Forge, Head, checked_repository
+from .._forge.client import ApiForge, Head, checked_repository
 from .._system.capture import capture
 from .._system.child import environment, require_program
 from .._system.locks import locked
@@ -23,7 +23,9 @@ GRACE_SECONDS = 0.3
 
 
 class Mirror:
-    def __init__(self, folder: str, forge: Forge, owner: str, label: str | None, command: Sequence[str] | None) -> None:
+    def __init__(
+        self, folder: str, forge: ApiForge, owner: str, label: str | None, command: Sequence[str] | None
+    ) -> None:
         self._folder = Path(absolute(folder))
         self._forge, self._owner, self._label = forge, owner, label or DEFAULT_LABEL
         # The command runs in the export, where a relative path would name a file from the forge.
@@ -88,7 +90,7 @@ class Mirror:
 
 
 def _run_hook(
-    command: Sequence[str], bare: Path, commit: str, variables: Mapping[str, str], forge: Forge, deadline: float
+    command: Sequence[str], bare: Path, commit: str, variables: Mapping[str, str], forge: ApiForge, deadline: float
 ) -> tuple[Outcome, str, str]:
     """The outcome, reason and detail of the command in an export of the commit. The caller holds the lock."""
     # A fire that is killed cannot clear up, so the exports have a place that the next one knows.

@@ -13,7 +13,7 @@ from .._files.paths import File
 from ._rows import Row, history_of
 
 if TYPE_CHECKING:
-    from .._forge.client import Forge
+    from .._forge.client import ApiForge
 
 
 def from_forge(
@@ -61,7 +61,7 @@ def from_forge(
     )
 
 
-def _rows(server: "Forge", repository: str, since: datetime | None, deadline: float) -> Iterator[Row]:
+def _rows(server: "ApiForge", repository: str, since: datetime | None, deadline: float) -> Iterator[Row]:
     from .._forge.http import HttpError
 
     requests, seen = server.pull_requests(repository, deadline).all(), set()

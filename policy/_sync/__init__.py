@@ -1,4 +1,5 @@
 """Which pull request is a task's, and what its fate means for the task."""
 
-from .matching import Survey, check_bases, match, merged_into
+from .matching import Survey, check_bases, match, merged_into, standing_request
 from .pull_requests import Finding, Followed, Found, PullRequest, Sync, Watch, follow_up, followed_until, watch
+from .text import RequestText, harmless, request_text

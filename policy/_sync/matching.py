@@ -31,6 +31,12 @@ def merged_into(requests: Iterable[PullRequest]) -> set[str]:
     return {each.base for each in requests if each.merged_at and each.base}
 
 
+def standing_request(requests: Iterable[PullRequest], branch: str, start: datetime) -> int | None:
+    """The one that makes another needless. If a person has closed or merged it since `start`, it was still opened."""
+    own = [each for each in requests if each.branch == branch and not each.fork and _lasted_to(each.closed_at, start)]
+    return max(own, key=lambda each: (each.closed_at is None, each.number)).number if own else None
+
+
 class Survey:
     """One repository at one moment. A merge into one of the `trunks` has landed, and `tasks` may own other branches."""
 

@@ -16,23 +16,6 @@ from support.mirroring import Job, outcomes
 pytestmark = pytest.mark.sqlite_only
 
 
-@pytest.fixture(params=["gitea", "github"])
-def kind(request):
-    return request.param
-
-
-@pytest.fixture
-def server(request, kind):
-    return request.getfixturevalue(kind)
-
-
-@pytest.fixture
-def owner(server, monkeypatch):
-    """A user, whose token is in the environment."""
-    monkeypatch.setenv("WIPGATE_FORGE_TOKEN", server.token(user := server.user()))
-    return user
-
-
 def test_pull_requests_reach_sync_and_history_under_a_repositorys_old_name(cli, gate, store, kind, server, owner):
     before = datetime.now(UTC) - timedelta(hours=1)
     repository = server.repository(owner)

@@ -58,17 +58,17 @@ ENABLED = false
 [log]
 LEVEL = Warn
 """
-# Gitea's own three hooks each start the whole program, which is most of a push's time. Only this one records anything,
-# and not for a push that Gitea marks as internal. The others guard protected branches, of which there are none.
-_POST_RECEIVE = """\
-#!/bin/sh
-[ "$GITEA_INTERNAL_PUSH" = true ] || exec "$GIT_DIR/hooks/post-receive"
-"""
+# Gitea's own three hooks each start the whole program, which is most of a push's time. Only post-receive records
+# anything, and not for a push that Gitea marks as internal. pre-receive is needed only where a branch is protected.
+_HOOKS = {
+    "post-receive": '[ "$GITEA_INTERNAL_PUSH" = true ]',
+    "pre-receive": '[ ! -e "${0%/*}/../protected/$(echo "$GITEA_REPO_USER_NAME+$GITEA_REPO_NAME" | tr A-Z a-z).git" ]',
+}
 
 
 class Gitea:
-    def __init__(self, url, password):
-        self.url = url
+    def __init__(self, url, password, home):
+        self.url, self._home = url, home
         self._password = password
         self._http = urllib3.PoolManager(retries=False, timeout=120, maxsize=8)
         self._numbers = itertools.count(1)
@@ -137,6 +137,15 @@ class Gitea:
         wanted = {"head": head, "base": base, "title": f"{'Draft: ' if draft else ''}Take {head}"}
         return self.api("POST", f"/repos/{repository}/pulls", wanted)["number"]
 
+    def pull_requests(self, repository):
+        """Oldest first."""
+        return self.api("GET", f"/repos/{repository}/pulls?state=all&sort=oldest&limit=50")
+
+    def protect(self, repository, pattern):
+        """Nobody may push to such a branch."""
+        self.api("POST", f"/repos/{repository}/branch_protections", {"rule_name": pattern, "enable_push": False})
+        (self._home / "protected" / f"{repository}.git".lower().replace("/", "+")).touch()
+
     def close(self, repository, number):
         self.api("PATCH", f"/repos/{repository}/pulls/{number}", {"state": "closed"})
 
@@ -179,8 +188,10 @@ def running_gitea(program):
         home, port, password = Path(folder), _free_port(), secrets.token_hex(12)
         (home / "app.ini").write_text(_SETTINGS.format(port=port, home=home))
         (home / "hooks").mkdir()
-        (home / "hooks" / "post-receive").write_text(_POST_RECEIVE)
-        (home / "hooks" / "post-receive").chmod(0o755)
+        (home / "protected").mkdir()
+        for name, needless in _HOOKS.items():
+            (home / "hooks" / name).write_text(f'#!/bin/sh\n{needless} || exec "$GIT_DIR/hooks/{name}"\n')
+            (home / "hooks" / name).chmod(0o755)
         # conda-forge puts a recent git beside Gitea.
         path = os.pathsep.join([str(Path(program).resolve().parent), os.environ["PATH"]])
         settings = {"cwd": home, "env": {"HOME": folder, "PATH": path, "USER": "nobody"}}
@@ -196,7 +207,7 @@ def running_gitea(program):
         for step in (["migrate"], ["admin", "user", "create", "--admin", "--must-change-password=false", *account]):
             done = subprocess.run([*command, *step], capture_output=True, text=True, check=False, **settings)
             assert done.returncode == 0, done.stdout + done.stderr
-        server = Gitea(f"http://127.0.0.1:{port}", password)
+        server = Gitea(f"http://127.0.0.1:{port}", password, home)
         with (
             open(home / "output", "wb") as output,
             subprocess.Popen([*command, "web"], stdout=output, stderr=output, **settings) as process,

@@ -16,7 +16,8 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import pytest
 
-from . import mirroring, openapi
+from . import openapi
+from .repositories import Bare
 from .servers import answer
 
 API = "/api/v3"
@@ -24,8 +25,12 @@ APP = "an app"
 
 
 class Refused(Exception):
-    def __init__(self, status, message, **headers):
-        self.reply = status, {"message": message}, headers
+    def __init__(self, status, message, *errors, **headers):
+        self.reply = (
+            status,
+            {"message": message} | ({"errors": list(errors), "documentation_url": ""} if errors else {}),
+            headers,
+        )
 
 
 class GitHub:
@@ -36,8 +41,9 @@ class GitHub:
         self._ids, self._tokens, self._organizations = itertools.count(1), {}, set()
         # A repository stays under its earlier names too.
         self._repositories, self._pulls, self._statuses = {}, defaultdict(list), defaultdict(list)
-        self._git = mirroring.Forge(lambda _: serve(self._answer), folder)
-        self.url, self.requests = self._git.url, self._git.requests
+        self._folder, self._bare, self._readers = folder, {}, set()
+        server = serve(self._answer)
+        self.url, self.requests = server.url, server.requests
 
     def user(self):
         return f"user{next(self._ids)}"
@@ -46,8 +52,10 @@ class GitHub:
         self._organizations.add(name := f"org{next(self._ids)}")
         return name
 
-    def token(self, user=APP):
+    def token(self, user=APP, *, read_only=False):
         self._tokens[token := f"ghp_{next(self._ids):036}"] = user
+        if read_only:
+            self._readers.add(token)
         return token
 
     def repository(self, owner, name=None, *, private=False, empty=False, default_branch="main"):
@@ -55,6 +63,7 @@ class GitHub:
         name = f"{owner}/{name or f'repo{id}'}"
         row = {"id": id, "full_name": name, "private": private, "default_branch": default_branch, "archived": False}
         self._repositories[name.lower()] = row
+        self._bare[id] = Bare(self._folder / str(id), default_branch)
         if not empty:
             self.commit(name)
         return name
@@ -71,14 +80,21 @@ class GitHub:
     def delete(self, repository):
         self._repositories.pop(repository.lower()).clear()
 
-    def commit(self, repository, *, new_branch=None):
-        return None if new_branch else self._git.push(self._row(repository)["id"])
+    def bare(self, repository):
+        return self._bare[self._row(repository)["id"]]
+
+    def commit(self, repository, files=None, *, branch=None, new_branch=None):
+        return self.bare(repository).commit(files, branch=branch, new_branch=new_branch)
 
     def branch(self, repository, name, *, start=None):
-        """Only the default branch has commits. Any other is just a name in a pull request."""
+        self.bare(repository).branch(name, start)
 
-    def head(self, repository, branch="main"):
-        return self._git.heads.get(f"acme/{self._row(repository)['id']}")
+    def head(self, repository, branch=None):
+        return self.bare(repository).head(branch)
+
+    def pull_requests(self, repository):
+        """Oldest first."""
+        return self._pulls[self._row(repository)["id"]]
 
     def pull_request(self, repository, head, *, base="main", draft=False):
         row, (owner, _, branch) = self._row(repository), head.rpartition(":")
@@ -112,7 +128,7 @@ class GitHub:
 
     def _answer(self, handler):
         if not handler.path.startswith("/api/"):
-            return self._fetch(handler)
+            return self._git(handler)
         try:
             status, body, headers = self._checked(handler.asked)
         except Exception as error:
@@ -121,12 +137,21 @@ class GitHub:
         self.answered.append((handler.path, status))
         return answer(b"" if status == 304 else body, status, **headers)(handler)
 
-    def _fetch(self, handler):
-        logins = [f"Basic {base64.b64encode(f'x-access-token:{each}'.encode()).decode()}" for each in self._tokens]
-        is_private = self._row(handler.path[1:].partition(".git/")[0])["private"]
-        (answer(status=401) if is_private and handler.headers["Authorization"] not in logins else self._git._fetch)(
-            handler
-        )
+    def _git(self, handler):
+        logins = {
+            f"Basic {base64.b64encode(f'x-access-token:{each}'.encode()).decode()}": each for each in self._tokens
+        }
+        token, pushes = logins.get(handler.headers["Authorization"]), "git-receive-pack" in handler.path
+        row = self._repositories.get(handler.path[1:].partition(".git/")[0].lower())
+        if not token and (pushes or not row or row["private"]):
+            behaviour = answer(status=401)
+        elif not row:
+            behaviour = answer(b"Repository not found.", 404, Content_Type="text/plain")
+        elif pushes and (token in self._readers or row["archived"]):
+            behaviour = answer(b"Write access to repository not granted.", 403, Content_Type="text/plain")
+        else:
+            behaviour = self._bare[row["id"]].serve
+        behaviour(handler)
 
     def _checked(self, asked):
         url = urlsplit(asked.path)
@@ -194,6 +219,8 @@ class GitHub:
         match what:
             case "":
                 return row
+            case "/pulls" if asked.method == "POST":
+                return self._open(row["full_name"], asked)
             case "/pulls":
                 order = query.get("sort", "created")
                 descends = query.get("direction", "desc" if order == "created" else "asc") == "desc"
@@ -214,6 +241,23 @@ class GitHub:
                 return posted
         raise Refused(404, "Not Found")
 
+    def _open(self, repository, asked):
+        if asked.headers["Authorization"].removeprefix("Bearer ") in self._readers:
+            raise Refused(403, "Resource not accessible by personal access token")
+        head, base, title, body = (asked.json[each] for each in ("head", "base", "title", "body"))
+        assert (0 < len(title) <= 256, len(body) <= 65536) == (True, True)
+        for side in ("base", "head"):
+            if self.head(repository, asked.json[side]) is None:
+                raise _invalid(field=side, code="invalid")
+        for each in self.pull_requests(repository):
+            is_own = each["head"]["repo"] is each["base"]["repo"]
+            if is_own and (each["state"], each["head"]["ref"], each["base"]["ref"]) == ("open", head, base):
+                raise _invalid(code="custom", message=f"A pull request already exists for {head}.")
+        if not self.bare(repository).git("rev-list", f"refs/heads/{base}..refs/heads/{head}"):
+            raise _invalid(code="custom", message=f"No commits between {base} and {head}")
+        self.change(repository, self.pull_request(repository, head, base=base), title=title, body=body)
+        return self.pull_requests(repository)[-1]
+
     def _paged(self, rows, path, query):
         size, page = min(int(query.get("per_page", 30)), self.page_max), int(query.get("page", 1))
         link = f'<{self.url}{API}{path}?{urlencode(query | {"page": page + 1})}>; rel="next"'
@@ -226,6 +270,10 @@ def github(serve, tmp_path):
     server = GitHub(serve, tmp_path / "github.git")
     yield server
     assert server.violations == []
+
+
+def _invalid(**error):
+    return Refused(422, "Validation Failed", {"resource": "PullRequest", **error})
 
 
 def _now():

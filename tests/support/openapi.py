@@ -29,6 +29,7 @@ OPERATIONS = (
     "get /installation/repositories",
     "get /repos/{owner}/{repo}",
     "get /repos/{owner}/{repo}/pulls",
+    "post /repos/{owner}/{repo}/pulls",
     "get /repos/{owner}/{repo}/pulls/{pull_number}",
     "get /repos/{owner}/{repo}/git/ref/{ref}",
     "get /repos/{owner}/{repo}/commits/{ref}/statuses",
@@ -140,7 +141,7 @@ def _cut(whole):
         return kept
 
     cut = {name: as_json_schema(whole["paths"][name.split()[1]][name.split()[0]]) for name in OPERATIONS}
-    listed, one = (_schema(cut[name]["responses"]["200"]) for name in OPERATIONS if "/pulls" in name)
+    listed, one = (_schema(cut[name]["responses"]["200"]) for name in OPERATIONS if re.match("get .*/pulls", name))
     for pull in (one, listed["items"]):
         # GitHub sends null for a deleted fork, though its description forbids that.
         pull["properties"]["head"]["properties"]["repo"]["type"] = ["object", "null"]
