@@ -12,7 +12,7 @@ _FINE = "No task needs a person."
 
 def describe_stall(tasks: TaskStatus) -> str:
     if tasks.needs_worker:
-        return "a job could start, and no work that runs would take it. Start wipgate work"
+        return "a job waits, and no work that runs would take it. Start wipgate work"
     causes = ["what is stuck"] * bool(tasks.attention) + ["a paused worker kind"] * bool(tasks.breakers)
     return f"tasks wait, and only {' or '.join(causes)} is in their way"
 

@@ -33,6 +33,7 @@ from .works import (
     WorkRecord,
     among,
     has_room,
+    has_lost_worker,
     lacks_worker,
     remembered,
     superseded,

@@ -165,3 +165,16 @@ def lacks_worker(cases: Iterable[Case], works: Sequence[SeenWork]) -> bool:
         return bool(roles and roles & startable(everything))
 
     return any(is_left(case) for case in cases if case.task.inputs.executor in executors)
+
+
+def has_lost_worker(paused: Iterable[Case], works: Sequence[SeenWork]) -> bool:
+    """Whether the `work` that would go on after a job's pause is lost. One that has stopped may be run by a timer."""
+    lost, living = (
+        {each.record.selection for each in works if each.state is state}
+        for state in (WorkerState.LOST, WorkerState.LIVE)
+    )
+
+    def roles(case: Case, selections: Iterable[Selection]) -> set[str]:
+        return {role for each in selections for role in selected_roles(case.task, each)}
+
+    return bool(lost) and any(roles(case, lost) - roles(case, living) for case in paused)

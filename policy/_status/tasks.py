@@ -8,11 +8,12 @@ from itertools import islice
 from attrs import field, frozen
 
 from .._capacity import ANY_REPOSITORY, Backpressure, Counts, Decision, Limit, decide_capacity
-from .._queue import QueuedJob, QueueOrder, SeenWork, lacks_worker, remembered
+from .._queue import QueuedJob, QueueOrder, SeenWork, has_lost_worker, lacks_worker, remembered
 from .._readiness import (
     Case,
     ExecutorState,
     Facts,
+    Reason,
     Remedy,
     Situation,
     State,
@@ -30,6 +31,7 @@ from .jobs import JobDetails, job_details
 from .workers import WorkerStatus, worker_status
 
 OPEN_STATES = (State.STUCK, State.RUNNING, State.LANDING, State.WAITING)
+_PAUSES = frozenset({Reason.RETRY_DELAY, Reason.QUOTA_EXHAUSTED, Reason.BUDGET_EXHAUSTED, Reason.START_RATE_LIMIT})
 
 
 @frozen
@@ -150,7 +152,8 @@ class TaskStatus:
         queue: The first of the `queue_total` jobs in the queue.
         breakers: The worker kinds that are paused.
         workers: Each `work`, oldest first.
-        needs_worker: Whether a `work` has run here, a job could start, and none that lives would take it.
+        needs_worker: Whether a `work` has run here, a job could start, and none that lives would take it. If
+            that one is lost, a job that sits out a pause counts too.
     """
 
     rationale: str | None
@@ -194,7 +197,8 @@ def task_status(
     unblocked = (
         case for case in cases if (each := found[case.task.name]).state is not State.WAITING or not each.reason
     )
-    needs_worker = bool(works) and lacks_worker(unblocked, works)
+    paused = (case for case in cases if found[case.task.name].reason in _PAUSES)
+    needs_worker = bool(works) and (lacks_worker(unblocked, works) or has_lost_worker(paused, works))
     return TaskStatus(
         rationale=limits.rationale if limits else None,
         global_=Usage(snapshot.counts(), limits.global_ if limits else None),

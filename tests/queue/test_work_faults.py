@@ -56,6 +56,21 @@ def test_a_killed_work_stalls_the_factory_until_another_is_started(desk, cli):
 
 
 @sqlite_only
+@pytest.mark.parametrize(("number", "stalled"), [(signal.SIGKILL, True), (signal.SIGTERM, False)])
+def test_a_work_that_is_lost_during_a_pause_is_missed_before_that_ends(desk, cli, number, stalled):
+    assert cli("quota", "default", "--remaining", "0", "--for", "5h").status == 0
+    desk.admit("t")
+    work = desk.spawn("work")
+    until(lambda: states(desk) == ["live"])
+    assert not desk.gate.status().tasks.stalled
+
+    work.send_signal(number)
+    work.wait()
+
+    assert (desk.state("t"), desk.gate.status().tasks.stalled) == (("waiting", "quota_exhausted"), stalled)
+
+
+@sqlite_only
 def test_only_a_work_that_would_take_the_job_counts(desk):
     work = desk.spawn("work", "--repo", "acme/api")
     until(lambda: states(desk) == ["live"])
