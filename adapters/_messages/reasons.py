@@ -66,6 +66,7 @@ REASONS = {
     "worker_overdue": Words("a job is past its time limit"),
     "worker_silent": Words("a job has printed nothing for an hour"),
     "nothing_to_land": Words("its job has passed, but it has no pull request"),
+    "branch_deleted": Words("its branch was deleted, and no base has its work"),
     "dependency_needs_lane": Words("a task that it comes after needs the lane that it holds"),
     "executor_lost": Words("its executor died with a job unsettled"),
     "dependency_cycle": Words("it comes after itself, by way of other tasks"),

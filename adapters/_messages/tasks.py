@@ -22,6 +22,12 @@ _FOUND = {
     Found.AMBIGUOUS: "several pull requests from {branch} are live",
     Found.OUTDATED: "changed while the forge was read, so left as it is",
 }
+_FOUND_BRANCH = {
+    Found.DRAFT: "{branch} is still being worked on",
+    Found.OPEN: "{branch} awaits its merge",
+    Found.MERGED: "{branch} was merged",
+    Found.DELETED: "{branch} was deleted unmerged",
+}
 _FOUND_STACKED = {
     Found.STACKED: "#{number} was merged into {base}, which has not landed",
     Found.MERGED: "#{number} was merged into {base}, which has landed",
@@ -33,13 +39,16 @@ _CHANGES = {
     Found.MERGED: "closed as merged",
     Found.CLOSED: "closed as abandoned",
     Found.NONE: "stuck, with nothing to land",
+    Found.DELETED: "stuck, until a person says what became of it",
     Found.DRAFT: "no longer stuck",
     Found.AMBIGUOUS: "no longer stuck",
 }
 
 
 def describe_followed(each: Followed, *, dry_run: bool) -> str:
-    words = (_FOUND_STACKED if each.stacked_on else _FOUND)[each.found]
+    words = (_FOUND_STACKED if each.stacked_on else _FOUND if each.pull_requests else _FOUND | _FOUND_BRANCH)[
+        each.found
+    ]
     found = words.format(branch=each.link.branch, number=next(iter(each.pull_requests), None), base=each.stacked_on)
     if not each.changed:
         return f"{each.task}: {found}{'; not abandoned while its job runs' if each.found is Found.CLOSED else ''}"

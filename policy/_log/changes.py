@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from .._config import Config, differences
 from .._readiness import Breaker, Reading, Reason, StuckReason
 from .._tasks import (
-    NOTHING_TO_LAND,
     REVIEW_LABEL,
     Allowance,
     Attendance,
@@ -26,6 +25,7 @@ from .._tasks import (
     holding,
     is_closed,
     is_too_late,
+    why_nothing_to_land,
 )
 from .._time import since_epoch
 from .._update import Update
@@ -38,8 +38,9 @@ K = EventKind
 _SETTINGS = {name: attrgetter(name) for name in ("link", "priority", "lane", "brief")}
 _SIDE_EFFECTS: dict[str, Callable[[Task], object]] = {
     **{name: attrgetter(name) for name in ("repository", "plan", "setbacks", "workspace")},
-    "obstacle": lambda task: NOTHING_TO_LAND if has_nothing_to_land(task) else task.obstacle,
+    "obstacle": lambda task: why_nothing_to_land(task) or task.obstacle,
     "sightings": attrgetter("landing.sightings"),
+    "branch_head": attrgetter("landing.head"),
 }
 
 
@@ -104,7 +105,7 @@ def _of_task(before: Task, after: Task, now: datetime) -> list[News]:
     if after.obstacle and after.obstacle != before.obstacle:
         found.append(News(K.OBSTRUCTED, {"reason": after.obstacle}))
     if has_nothing_to_land(after) and after.landing.missed_at != before.landing.missed_at:
-        found.append(News(K.OBSTRUCTED, {"reason": NOTHING_TO_LAND}))
+        found.append(News(K.OBSTRUCTED, {"reason": why_nothing_to_land(after)}))
     settings = _SETTINGS if found else _SETTINGS | _SIDE_EFFECTS
     if changed := {name: of(after) for name, of in settings.items() if of(after) != of(before)}:
         found.append(News(K.UPDATED, changed))

@@ -9,7 +9,6 @@ from .._tasks import (
     Outcome,
     Task,
     awaited,
-    has_nothing_to_land,
     is_closed,
     is_lost,
     is_overdue,
@@ -18,6 +17,7 @@ from .._tasks import (
     outcome,
     reachable,
     standing,
+    why_nothing_to_land,
 )
 from .._time import age_seconds
 from .checks import ESCALATED, awaits_publishing, publishing_problem, unfinished_dependencies
@@ -42,6 +42,7 @@ class StuckReason(StrEnum):
     DEPENDENCY_NEEDS_LANE = auto()
     NOTHING_TO_LAND = auto()
     PUBLISH_REFUSED = auto()
+    BRANCH_DELETED = auto()
 
 
 def jobs_at_work(case: Case) -> list[Dispatch]:
@@ -83,6 +84,10 @@ def _orphaned_jobs(case: Case) -> list[str]:
 
 def _is_refused(case: Case) -> bool:
     return case.task.workspace is not None and case.task.workspace.refused and awaits_publishing(case)
+
+
+def _is_missed(reason: StuckReason, case: Case) -> bool:
+    return why_nothing_to_land(case.task) == reason and not jobs_at_work(case)
 
 
 def _cyclic_dependencies(case: Case) -> list[str]:
@@ -142,8 +147,10 @@ STUCK = (
     _stuck(S.DEPENDENCY_NEEDS_LANE, subjects=_dependencies_in_lane, remedy=for_each(A.LEAVE_LANE)),
     _stuck(S.PUBLISH_REFUSED, when=_is_refused, detail=publishing_problem,
            remedy=for_task(A.RETRY), otherwise=for_task(A.GIVE_FEEDBACK)),
-    _stuck(S.NOTHING_TO_LAND, when=lambda c: has_nothing_to_land(c.task) and not jobs_at_work(c),
+    _stuck(S.NOTHING_TO_LAND, when=partial(_is_missed, S.NOTHING_TO_LAND),
            remedy=for_task(A.OPEN_REQUEST),
+           otherwise=lambda c, _: [Remedy(each, c.task.name) for each in (A.ABANDON, A.GIVE_FEEDBACK)]),
+    _stuck(S.BRANCH_DELETED, when=partial(_is_missed, S.BRANCH_DELETED), remedy=for_task(A.CLOSE_MERGED),
            otherwise=lambda c, _: [Remedy(each, c.task.name) for each in (A.ABANDON, A.GIVE_FEEDBACK)]),
 )
 # fmt: on

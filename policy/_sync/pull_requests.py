@@ -13,17 +13,20 @@ from .._tasks import (
     JobState,
     Link,
     Outcome,
+    Phase,
     Sighting,
     Task,
     has_nothing_to_land,
     is_closed,
     job_state,
     next_time,
+    open_roles,
     phase_roles,
     standing,
     started_at,
     starting_under,
     summarize,
+    unended_jobs,
     unpublished,
     with_closure,
 )
@@ -67,7 +70,8 @@ class Found(StrEnum):
     """What `sync` found of a task's pull request.
 
     `stacked` means that it was merged into a branch that has not landed yet. `outdated` means that the task changed
-    while the forge was read, so it was left as it is.
+    while the forge was read, so it was left as it is. `deleted` means that a branch on plain git is gone, and its
+    work has not landed.
     """
 
     NONE = "none"
@@ -79,16 +83,24 @@ class Found(StrEnum):
     AMBIGUOUS = "ambiguous"
     UNREADABLE = "unreadable"
     OUTDATED = "outdated"
+    DELETED = "deleted"
 
 
 @frozen
 class Finding:
+    """On plain git it has no `pull_requests`, but the `head` of a branch that has not landed."""
+
     found: Found
     pull_requests: tuple[int, ...] = ()
     problem: str | None = None
     stacked_on: str | None = None
     sightings: tuple[Sighting, ...] = field(default=(), eq=False)
     merged_at: datetime | None = field(default=None, eq=False)
+    head: str | None = None
+
+    @property
+    def is_there(self) -> bool:
+        return bool(self.pull_requests) or self.found in (Found.DRAFT, Found.OPEN)
 
 
 @frozen
@@ -180,16 +192,16 @@ def follow_up(
     elif finding.found is Found.CLOSED:
         if not (watched.abandoned or any(_may_run(job, free_leases, now) for job in task.dispatches)):
             after = with_closure(task, Outcome.ABANDONED, now, provisional=True)
-    elif finding.pull_requests:
+    elif finding.is_there:
         after = _revived(task, now, revision) if watched.abandoned else task
         is_in_review = finding.found in (Found.OPEN, Found.STACKED) or not standing(after)
         if is_in_review and after.landing.review_since is None:
             at = next_time(after, now)
             after = _knowing(evolve(starting_under(after, revision), last_at=at), review_since=at)
-    elif finding.found is Found.NONE and not watched.abandoned and _should_have_landed(task, now):
+    elif not watched.abandoned and _is_missed(task, finding.found, now):
         at = next_time(task, now)
         after = task if has_nothing_to_land(task) else _knowing(evolve(task, last_at=at), missed_at=at)
-    if finding.pull_requests and has_nothing_to_land(task):
+    if finding.is_there and has_nothing_to_land(task):
         after = _knowing(after, missed_at=None)
     followed = Followed(
         task.name,
@@ -203,6 +215,8 @@ def follow_up(
         stacked_on=finding.stacked_on,
         corrected=watched.abandoned and after != task,
     )
+    if finding.head:
+        after = _knowing(after, branch=watched.link.branch, head=finding.head)
     return _knowing(after, sightings=finding.sightings) if finding.pull_requests else after, followed
 
 
@@ -225,6 +239,19 @@ def _may_run(job: Dispatch, free_leases: Collection[str], now: datetime) -> bool
 
 def _jobs_ended(task: Task) -> int:
     return sum(job.end is not None for job in task.dispatches)
+
+
+def is_unfinished(task: Task, now: datetime) -> bool:
+    """Whether more is to come before its work is offered for a merge."""
+    if any(_may_run(job, (), now) for job in task.dispatches) or (task.inputs.profile and unended_jobs(task)):
+        return True
+    return task.stage is Phase.EXCEPTION or bool(unpublished(task) or set(open_roles(task)) - {"release"})
+
+
+def _is_missed(task: Task, found: Found, now: datetime) -> bool:
+    if found is Found.DELETED:
+        return not is_unfinished(task, now)
+    return found is Found.NONE and _should_have_landed(task, now)
 
 
 def _should_have_landed(task: Task, now: datetime) -> bool:

@@ -71,7 +71,7 @@ from .jobs import (
     spend,
     with_dispatch,
 )
-from .landing import NOTHING_TO_LAND, REVIEW_LABEL, Landing, Sighting
+from .landing import REVIEW_LABEL, Landing, Sighting
 from .listening import is_silent, mind_silence, note_output
 from .phases import (
     ROLES,
@@ -114,6 +114,7 @@ from .summary import (
     TaskSummary,
     claims_of,
     has_nothing_to_land,
+    why_nothing_to_land,
     is_closed,
     markers,
     outcome,

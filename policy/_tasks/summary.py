@@ -10,6 +10,7 @@ from attrs import evolve, field, frozen
 from .._capacity import AssignmentRecord, DispatchRecord, Standing, TaskRecords
 from .._wire import OPTIONAL, Versioned
 from .dispatch import Delivery
+from .landing import BRANCH_DELETED, NOTHING_TO_LAND
 from .task import Link, Outcome, Phase, Task, as_records
 
 
@@ -44,6 +45,13 @@ def revived_at(task: Task) -> datetime | None:
 def has_nothing_to_land(task: Task) -> bool:
     """Whether `sync` has missed its pull request, and nothing has happened to it since."""
     return task.landing.missed_at is not None and task.landing.missed_at == task.last_at
+
+
+def why_nothing_to_land(task: Task) -> str | None:
+    if not has_nothing_to_land(task):
+        return None
+    was_seen = task.landing.head and task.link and task.landing.branch == task.link.branch
+    return BRANCH_DELETED if was_seen else NOTHING_TO_LAND
 
 
 def phase(task: Task) -> Phase:

@@ -452,6 +452,7 @@ def test_every_reason_that_show_can_give_has_a_scenario():
         "worker_overdue",
         "worker_silent",
         "nothing_to_land",
+        "branch_deleted",
         "publish_pending",
         "publish_refused",
     }
