@@ -173,7 +173,8 @@ def test_a_job_that_found_its_quota_spent_is_deferred_unless_it_succeeded(role, 
     one = job(role, attendance=QUEUED)
     ending = Ending(JobOutcome(outcome), exit_status=0, result=JobResult(quota_spent=True), head=None)
     after = end_job(task(one), one, ending, None, QueueSettings(), NOW).task
-    assert (after.dispatches[0].end.outcome, after.setback(role)) == (recorded, None)
+    assert after.dispatches[0].end.outcome == recorded
+    assert [each for each in after.setbacks if each.failures or each.delays] == []
 
 
 @settings(max_examples=40)
