@@ -5,9 +5,10 @@ import os
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from attrs import evolve
@@ -15,7 +16,7 @@ from attrs import evolve
 from wipgate.policy._agents import AGENTS
 from wipgate.policy._amounts import Money
 from wipgate.policy._leases import Stop
-from wipgate.policy._queue import Ending, overlaid, parse_result, unless_quota_is_spent
+from wipgate.policy._queue import Ending, ending_of, overlaid, parse_result, unless_quota_is_spent
 from wipgate.policy._secrets import secrets_in
 from wipgate.policy._stops import without_secrets
 from wipgate.policy._tasks import JobOutcome, Link, Step, VerdictName, outcome_of_command
@@ -29,6 +30,7 @@ from .._system.child import Child, require_program
 from .._system.marks import marking_all
 from .attending import Assignment, Attendant, is_cancelled, record_end
 from .controls import note_spending
+from .job_folder import job_folder, read_result
 from .runner import Command, Runner, Stopper
 from .sites import in_job_folder, with_head
 
@@ -73,22 +75,49 @@ class Job:
         self._store, self._attendant, self._assignment = store, attendant, assignment
         self._deadline, self._stopper, self._running = deadline_after(seconds_max), Stopper(), threading.Lock()
         self._ending, self._has_run, self._ended = Ending(JobOutcome.SUCCEEDED), False, False
-        self._output = ""
+        self._output, self._clearing = "", ExitStack()
+        self._folder: Path | None = None
 
     @property
     def cancelled(self) -> bool:
         """Whether to stop: the job was cancelled, its task abandoned, or its time is over. Nothing stops your code."""
         return time.monotonic() >= self._deadline or is_cancelled(self._store, self.dispatch)
 
-    def run(self, command: Sequence[str], *, agent: str | None = None, max_silence: float | None = None) -> JobOutcome:
+    @property
+    def prompt(self) -> str:
+        """One text for an agent: its role, the brief, the feedback, and how to give a verdict or ask a question.
+
+        The result file that it names is read when the block ends, also if your own code has started the agent.
+        """
+        text = self._assignment.prompt(self.feedback)
+        # While a command runs, the folder is that command's.
+        if self._running.acquire(blocking=False):
+            try:
+                if not (self._has_run or self._ended or self._folder):
+                    made = job_folder(self._assignment.job_folder, self.brief, self.feedback, text)
+                    self._folder = self._clearing.enter_context(made)
+            finally:
+                self._running.release()
+        return text
+
+    def run(
+        self,
+        command: Sequence[str] | None = None,
+        *,
+        agent: str | None = None,
+        agent_args: Sequence[str] = (),
+        max_silence: float | None = None,
+    ) -> JobOutcome:
         """Do the job with a command, as `wipgate work` would. Its exit status and its result file become the job's.
 
         It gets the job's variables and folder. At a cancellation or the time limit it is ended, with all that it has
         started. This blocks, so under asyncio hand it to `asyncio.to_thread`.
 
         Args:
-            command: The program and its arguments. A job runs one command.
+            command: The program and its arguments. A job runs one command. With none, in a workspace, the `agent`
+                is run on the prompt.
             agent: `claude`, `codex` or `gemini`: read cost, tokens, errors and a spent quota from its JSON stream.
+            agent_args: What to add to the agent's own command, as `--agent-arg` does.
             max_silence: End it as timed out once it has printed nothing, or its agent no event, for so many seconds.
 
         Returns:
@@ -97,7 +126,11 @@ class Job:
         Raises:
             WipgateError: `command_not_found` or `command_not_executable`.
         """
-        if isinstance(command, str) or not command or agent not in (None, *AGENTS):
+        if is_own := command is None and agent is not None and self._assignment.workspace is not None:
+            command = [str(agent), *agent_args]
+        elif command is None or agent_args:
+            raise ValueError("Give a command and no agent_args, unless the job has a workspace and you name its agent.")
+        if isinstance(command, str) or isinstance(agent_args, str) or not command or agent not in (None, *AGENTS):
             raise ValueError(f"Give the command as a list of arguments, and as the agent one of {', '.join(AGENTS)}.")
         check_time_limit(max_silence, "max_silence")
         with self._running:
@@ -105,7 +138,8 @@ class Job:
                 raise ValueError("A job runs one command, inside its block.")
             left = self._deadline - time.monotonic()
             arguments = [require_program(command), *command[1:]]
-            how = Command(arguments, None if left == math.inf else left, None, agent, max_silence)
+            how = Command(arguments, None if left == math.inf else left, None, agent, max_silence, is_own=is_own)
+            self._read_folder()
             self._has_run, runner = True, Runner(self._store, self._attendant, self.dispatch, how, self._stopper)
             with runner.attempt(in_job_folder(self._store, self._assignment), Child(is_sole=False)) as ran:
                 self._ending = evolve(ran, result=overlaid(self._ending.result, ran.result))
@@ -153,10 +187,19 @@ class Job:
     def _set(self, **fields: Any) -> None:
         self._ending = evolve(self._ending, result=evolve(self._ending.result, **fields))
 
+    def _read_folder(self) -> None:
+        """Clear away the folder that `prompt` has made. What the block has said itself counts before its result."""
+        folder, self._folder = self._folder, None
+        if folder is not None:
+            with self._clearing:
+                left = ending_of(self._ending.outcome, 0, read_result(folder), None)
+            self._ending = evolve(left, exit_status=None, result=overlaid(left.result, self._ending.result))
+
     def _end(self, error: BaseException | None) -> None:
         # Its command may still run in another thread, and the next attempt must not run beside it.
         self._stopper.request()
         with self._running:
+            self._read_folder()
             self._ended, ending = True, self._ending
         stop = Stop.DEADLINE if time.monotonic() >= self._deadline else Stop.CANCEL if self.cancelled else None
         if stop is not None or error is not None:

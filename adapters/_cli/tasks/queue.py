@@ -53,6 +53,9 @@ _queue_options = stacked(
     click.option("--role", "roles", multiple=True, metavar="ROLE", help="Only jobs of this role. Repeatable."),
     click.option("--kind", "kinds", multiple=True, metavar="KIND", help="Plan only on this worker kind. Repeatable."),
     agent_option,
+    click.option(
+        "--agent-arg", "agent_args", multiple=True, metavar="ARG", help="Add it to the agent's own command. Repeatable."
+    ),
     max_seconds_option,
     max_silence_option,
     click.option(
@@ -74,6 +77,7 @@ def next_job(
     max_silence: float | None,
     close_on: CloseOn | None,
     agent: str | None,
+    agent_args: tuple[str, ...],
     wait: bool,
     timeout: float | None,
     dry_run: bool,
@@ -84,6 +88,7 @@ def next_job(
     Tasks in flight go first, then new ones by priority, with a fair share for each repository. Exits 75 if every job
     must wait, and 3 if there is none. Without COMMAND it prints the dispatch's id; with one, it exits as COMMAND does.
     """
+    command, is_own = _command_of(command, agent, agent_args, workspace=filters.get("workspace", False))
     need_command(command, close_on=close_on, agent=agent, max_silence=max_silence)
     store = open_named_store()
     if dry_run:
@@ -103,7 +108,7 @@ def next_job(
             if step and not wants_json():
                 warn(describe_step(step))
             return status
-        how = Command(command, max_seconds, command_stdout(), agent, max_silence, waits_for_reader=True)
+        how = Command(command, max_seconds, command_stdout(), agent, max_silence, waits_for_reader=True, is_own=is_own)
         runner = Runner(store, attendant, str(step.dispatch), how, on_sent=announcing(step))
         ran = runner.run(in_job_folder(store, taker.assignment))
     if ran.outcome != "succeeded" or ran.verdict is Verdict.BLOCKING:
@@ -129,6 +134,7 @@ def work(
     max_silence: float | None,
     close_on: CloseOn | None,
     agent: str | None,
+    agent_args: tuple[str, ...],
     until_idle: bool,
     logs: str | None,
     keep_logs: timedelta | None,
@@ -150,8 +156,9 @@ def work(
     from ..._work.logs import keep_clearing
     from ..._work.record import Identity
 
+    command, is_own = _command_of(command, agent, agent_args, workspace=filters.get("workspace", False))
     if not command:
-        raise click.UsageError("Give the command that does a job after --")
+        raise click.UsageError("Give the command that does a job after --, or --workspace with --agent")
     if forge_base is None and (forge, token_file) != (None, None):
         raise click.UsageError("--forge and --token-file need --forge-base")
     if forge_base is None and bases:
@@ -169,10 +176,21 @@ def work(
     if (logs := _folder(logs)) and keep_logs is not None:
         companions.append(partial(keep_clearing, logs, keep_logs.total_seconds()))
     identity = Identity(f"w{os.urandom(6).hex()}", this_process(), Selection(**filters), jobs)
-    how = Command(command, max_seconds, command_stdout(), agent, max_silence)
+    how = Command(command, max_seconds, command_stdout(), agent, max_silence, is_own=is_own)
     plan = Plan(how, identity, close_on, logs, until_idle, Bookmark())
     done = Work(partial(open_store, store_location(), None), plan, companions, _tell).run(is_on_server=is_on_server)
     return _EXITS.get(done.idleness, exits.DONE) if done.idleness else exits.DONE
+
+
+def _command_of(
+    given: list[str], agent: str | None, agent_args: tuple[str, ...], *, workspace: bool
+) -> tuple[list[str], bool]:
+    """The command, and whether it is the agent's own."""
+    if agent and workspace and not given:
+        return [agent, *agent_args], True
+    if agent_args:
+        raise click.UsageError("--agent-arg needs --workspace and --agent, and no command after --")
+    return given, False
 
 
 def _folder(logs: str | None) -> str | None:
