@@ -20,7 +20,7 @@ class BranchHead:
 
 
 def bases_of(task: Task, trunks: Collection[str]) -> set[str]:
-    return set(filter(None, [*trunks, task.inputs.base, task.workspace and task.workspace.base]))
+    return set(filter(None, [*trunks, task.inputs.base, task.workspace.base if task.workspace else None]))
 
 
 def why_not_followed(task: Task, bases: Collection[str]) -> str | None:
