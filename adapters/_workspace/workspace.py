@@ -1,0 +1,337 @@
+"""The life of one task's workspace. Each step holds its lock, and may be repeated after a kill at any point."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
+
+from attrs import evolve
+
+from wipgate.policy._workspace import (
+    Accepted,
+    Away,
+    Changes,
+    Conflict,
+    Fault,
+    Intake,
+    Kept,
+    Prepared,
+    Pushed,
+    Refused,
+    Rejected,
+    base_for,
+    check_publishable,
+    is_superseded,
+    parents_for,
+    rejection,
+)
+
+from .._errors import InputError, WipgateError, accepted
+from .._system.folders import remove_tree
+from .._system.locks import locked
+from . import changes
+from .bare import BareCopy, folder_name, holding
+from .checkout import Checkout
+from .git import GitFailed
+from .pushing import intake_for, merge_message, publish
+from .state import Move, State, read_state, write_state
+
+_MESSAGE_CHARACTERS_MAX = 10_000
+
+
+class Workspace:
+    """`key` is any text that no other task of the repository has."""
+
+    def __init__(self, bare: BareCopy, key: str) -> None:
+        self._bare, self._name = bare, folder_name(key, key)
+        self._checkout = Checkout(bare, bare.home / "tasks" / self._name)
+        self._git, self.path = self._checkout.git, self._checkout.path
+        self._state_file = bare.home / "tasks" / f"{self._name}.json"
+        self._scratch = bare.home / "scratch" / self._name
+
+    def prepare(
+        self, branch: str, base: str | None, published: str | None = None, *, superseded: bool = False
+    ) -> Prepared:
+        """Before a developer. `published` is the record's head, and `superseded` that another host has gone on."""
+        with self._lock():
+            heads = self._bare.heads()
+            heads = self._bare.fetch(heads, base := accepted(base_for(heads, base)), branch)
+            accepted(base_for(heads, base).bind(lambda name: check_publishable(heads, branch, name)))
+            base_head, theirs = heads.branches[base], heads.branches.get(branch)
+            fresh = State(branch=branch, base=base, base_head=base_head, line=theirs or base_head, seen=theirs)
+            state = read_state(self._state_file)
+            if state and (superseded or is_superseded(published, state.published)):
+                self._remove(state)
+                state = None
+            if state is None:
+                state = evolve(fresh, published=(published,) if published else ())
+                set_aside = self._create(state)
+                prepared = Prepared(path=str(self.path), base=base, head=state.line, set_aside=set_aside)
+            else:
+                # What was seen of another branch says nothing of this one.
+                seen = state.seen if state.branch == branch else None
+                prepared = self._resume(evolve(state, branch=branch, base=base, base_head=base_head, seen=seen), fresh)
+            self._checkout.show_forge({base: base_head} | ({branch: theirs} if theirs else {}))
+            return evolve(prepared, kept=self._kept())
+
+    def accept(self, message: str) -> Accepted | Rejected:
+        """After a developer has passed. It needs no forge. What is rejected stays as it is."""
+        message = message.replace("\0", "").strip()[:_MESSAGE_CHARACTERS_MAX] or "Work"
+        with self._lock():
+            if (state := read_state(self._state_file)) is None:
+                return Rejected(Fault.DAMAGED)
+            try:
+                return self._accept(evolve(state, message=message))
+            except GitFailed as error:
+                return Rejected(Fault.DAMAGED, words=str(error))
+
+    def push(self, head: str) -> Pushed | Conflict | Refused | Away:
+        with self._lock():
+            if (state := read_state(self._state_file)) is None:
+                return Refused(f"The workspace {self.path} is gone, and with it the record of what to publish.")
+            if state.seen == head and state.published:
+                return Pushed(state.published[-1])
+            outcome = publish(self._bare, state, head)
+            if isinstance(outcome, Pushed):
+                if not self._bare.contains(outcome.head, head):
+                    self._bare.keep(self._name, head)
+                write_state(self._state_file, evolve(state, seen=head, published=(*state.published, outcome.head)))
+            return outcome
+
+    @contextmanager
+    def copy_at(self, head: str, branch: str | None = None) -> Iterator[Path]:
+        """A repository of its own for one job, which is deleted afterwards. Another host needs the `branch`."""
+        self._obtain(head, branch)
+        copy = Checkout(self._bare, self._scratch / os.urandom(6).hex())
+        in_use = locked(f"{copy.folder}.lock", 0)
+        try:
+            with self._lock():
+                self._sweep()
+                self._scratch.mkdir(parents=True, exist_ok=True)
+                in_use.take()
+                state = read_state(self._state_file)
+                copy.create(branch or (state.branch if state else "review"), head)
+                copy.show_forge({state.base: state.base_head} if state else {})
+            yield copy.path
+        finally:
+            remove_tree(copy.folder)
+            in_use.release()
+
+    def diff(self, head: str, base: str | None) -> str:
+        """What `head` changes, as a pull request would show it. Where the task has a workspace, it needs no forge."""
+        if state := read_state(self._state_file):
+            base_head = state.base_head
+        else:
+            heads = self._bare.heads()
+            base_head = self._bare.fetch(heads, name := accepted(base_for(heads, base))).branches[name]
+        git = self._bare.git
+        return git.run("diff-tree", "-p", "-M", git.fork(head, base_head) or base_head, head).out.decode(
+            errors="replace"
+        )
+
+    def remove(self) -> Kept:
+        """When the task is closed. It needs no forge."""
+        with self._lock():
+            self._remove(read_state(self._state_file))
+            return self._kept()
+
+    def _lock(self) -> AbstractContextManager[None]:
+        return holding(self._bare.home / "locks" / self._name)
+
+    def _obtain(self, head: str, branch: str | None) -> None:
+        if not self._has(head):
+            heads = self._bare.heads()
+            self._bare.fetch(heads, *([branch] if branch else (n for n, at in heads.branches.items() if at == head)))
+        if not self._has(head):
+            raise WipgateError("unknown_commit", f"Neither this host nor the task's branch has the commit {head}.")
+
+    def _has(self, commit: str) -> bool:
+        return self._bare.path.exists() and self._bare.git.attempt(["cat-file", "-e", commit]).status == 0
+
+    def _create(self, state: State) -> str | None:
+        """Gives where the folder that was in the way has gone."""
+        if found := changes.lfs_attributes(self._bare.git, state.line):
+            raise InputError(
+                "lfs_unsupported",
+                f"{self._bare.remote.address} uses Git LFS, as its {found[0]} says, and a workspace cannot. "
+                "Give the task a --checkout of your own.",
+            )
+        self._sweep()
+        draft = Checkout(self._bare, self._scratch / "draft")
+        draft.create(state.branch, state.line)
+        set_aside = self._set_aside()
+        self._state_file.parent.mkdir(exist_ok=True)
+        write_state(self._state_file, state)
+        draft.folder.rename(self._checkout.folder)
+        return set_aside
+
+    def _resume(self, state: State, fresh: State) -> Prepared:
+        try:
+            state, head, dirty = self._look(state)
+            set_aside = None
+        except GitFailed:
+            if self._has(state.line):
+                state = evolve(state, move=None, conflicts=())
+            else:
+                state = evolve(fresh, published=state.published)
+            set_aside, head, dirty = self._create(state), state.line, False
+        unpublished = dirty or not self._git.contains(state.seen or state.base_head, head)
+        how = intake_for(self._git, state.seen, fresh.seen)
+        if how is not Intake.NOTHING:
+            state, head = self._take_in(state, head, fresh.line, how)
+        elif state.seen is None and not unpublished and head != state.base_head:
+            self._checkout.snapshot()
+            state, head = self._go(evolve(state, line=state.base_head), Move(state.base_head, state.base_head))
+        else:
+            write_state(self._state_file, state)
+        return Prepared(
+            path=str(self.path),
+            base=state.base,
+            head=head,
+            taken_in=how is not Intake.NOTHING and fresh.seen not in state.published,
+            forced=how is Intake.REPLAY,
+            conflicts=state.conflicts,
+            unpublished=unpublished,
+            set_aside=set_aside,
+        )
+
+    def _look(self, state: State) -> tuple[State, str, bool]:
+        """Its head, and whether files differ from that. Raises `GitFailed` if it is damaged."""
+        if not (self.path / ".git").is_dir():
+            raise GitFailed("git_failed", f"{self.path} is no repository.")
+        self._checkout.unlock()
+        head = self._checkout.head()
+        if state.move:
+            # Someone may have written here since the kill.
+            self._keep(self._git.commit(self._checkout.snapshot().tree, [head], "Keep unfinished work"))
+            state, head = self._go(state, state.move)
+        elif head != state.line:
+            self._bare.take(self._git, head)
+        return state, head, self._checkout.is_dirty(head)
+
+    def _take_in(self, state: State, head: str, theirs: str, how: Intake) -> tuple[State, str]:
+        git, tree = self._git, self._checkout.snapshot().tree
+        heads = [head, *self._checkout.merging()]
+        work = git.commit(tree, heads, "Keep unfinished work")
+        if not git.contains(work, state.line):
+            # A rewrite stands for the line. What it has dropped comes back, since the merge would hide the loss.
+            restored = git.merge(work, state.line)
+            if changes.dropped_files(git, work, state.line):
+                tree, state = restored.tree, evolve(state, conflicts=(*state.conflicts, *restored.conflicts))
+            work = git.commit(tree, heads := [*heads, state.line], "Keep unfinished work")
+        if how is Intake.REPLAY:
+            assert state.seen is not None
+            self._keep(work)
+            files, new_head = git.replay(state.seen, work, theirs), theirs
+        elif all(git.contains(theirs, each) for each in heads):
+            files, new_head = git.merge(work, theirs), theirs
+        else:
+            # No markers are committed. Until the agent passes, its side of a conflict is among the uncommitted changes.
+            files, committed = git.merge(work, theirs), git.merge(head, theirs)
+            tree = git.tree(theirs) if committed.conflicts else committed.tree
+            new_head = git.commit(tree, [*heads, theirs], merge_message(state.branch))
+        conflicts = tuple(dict.fromkeys([*state.conflicts, *files.conflicts]))
+        return self._go(evolve(state, line=theirs, seen=theirs, conflicts=conflicts), Move(new_head, files.tree))
+
+    def _go(self, state: State, move: Move) -> tuple[State, str]:
+        """From the last snapshot."""
+        write_state(self._state_file, evolve(state, move=move))
+        self._checkout.put_files(move.files)
+        self._put_head(state.branch, move.head)
+        return write_state(self._state_file, evolve(state, move=None)), move.head
+
+    def _put_head(self, branch: str, head: str) -> None:
+        for old in self._checkout.branch_head(branch):
+            if not self._git.contains(head, old):
+                self._keep(old)
+        self._checkout.put_head(branch, head)
+
+    def _accept(self, state: State) -> Accepted | Rejected:
+        git = self._git
+        state, head, _ = self._look(state)
+        tree, unreadable = self._checkout.snapshot()
+        heads = [head, *self._checkout.merging()]
+        work = head if heads == [head] and tree == git.tree(head) else git.commit(tree, heads, state.message)
+        fork = git.fork(work, state.base_head)
+        known = list(dict.fromkeys(filter(None, [state.seen, fork]))) or [state.line]
+        rewritten = not git.contains(work, state.line)
+        found = Changes(
+            # Merging the base is a change even if no file shows it.
+            changed=tree != git.tree(known[0]) or not git.contains(known[0], known[-1]),
+            new=changes.new_files(git, tree, known),
+            too_big=changes.big_files(git, tree, known),
+            markers=changes.more_markers(git, tree, known),
+            dropped=changes.dropped_files(git, work, state.line) if rewritten else (),
+            nested=self._checkout.nested_work(tree),
+            lfs=changes.lfs_attributes(git, tree),
+            unreadable=unreadable,
+        )
+        if rejected := rejection(found):
+            return rejected
+        fit = changes.has_fit_history(git, heads, tree, known)
+        if not fit:
+            self._keep(work)
+        if (parents := parents_for(heads, state.line, rewritten=rewritten, fit_history=fit)) != tuple(heads):
+            work = git.commit(tree, parents, state.message)
+        self._bare.take(git, work)
+        self._go(evolve(state, line=work, conflicts=()), Move(work, tree))
+        return Accepted(work)
+
+    def _remove(self, state: State | None) -> None:
+        whole = False
+        if state:
+            on_forge = [state.seen or state.base_head, state.base_head, *state.published[-1:]]
+            with suppress(GitFailed):
+                if self._has(state.line) and self._bare.git("rev-list", "-1", state.line, "--not", *on_forge):
+                    self._bare.keep(self._name, state.line)
+                whole = self._keep_all(state, on_forge)
+        self._sweep()
+        if whole:
+            # A kill leaves all of it or none, and never a half that looks like the agent's work.
+            self._scratch.mkdir(parents=True, exist_ok=True)
+            self._checkout.folder.rename(self._scratch / "removed")
+        else:
+            self._set_aside()
+        self._state_file.unlink(missing_ok=True)
+        self._sweep()
+
+    def _keep_all(self, state: State, on_forge: Sequence[str]) -> bool:
+        """Whether commits could hold all of its work."""
+        _, head, _ = self._look(state)
+        tree, unreadable = self._checkout.snapshot()
+        work = head if tree == self._git.tree(head) else self._git.commit(tree, [head], "Keep unfinished work")
+        tips = {work, *self._checkout.tips()}
+        tags = self._bare.git("rev-list", "--no-walk", "--tags").split()
+        if own := tips.intersection(self._git("rev-list", *tips.difference(tags), work, "--not", *on_forge).split()):
+            for tip in self._git("merge-base", "--independent", *own).split():
+                self._keep(tip)
+        return not (unreadable or self._checkout.nested_work(tree) or self._checkout.has_worktrees())
+
+    def _keep(self, commit: str) -> None:
+        self._bare.take(self._git, commit)
+        self._bare.keep(self._name, commit)
+
+    def _kept(self) -> Kept:
+        folders = sorted((self._bare.home / "set-aside" / self._name).glob("*/files"))
+        return Kept(self._bare.kept(self._name), tuple(map(str, folders)))
+
+    def _set_aside(self) -> str | None:
+        if not self.path.exists():
+            remove_tree(self._checkout.folder)
+            return None
+        shelf = self._bare.home / "set-aside" / self._name
+        shelf.mkdir(parents=True, exist_ok=True)
+        return str(self._checkout.folder.rename(shelf / os.urandom(4).hex()) / "files")
+
+    def _sweep(self) -> None:
+        """Drafts, and the copies of jobs that are over."""
+        for folder in {path.with_suffix("") for path in self._scratch.glob("*")}:
+            in_use = locked(f"{folder}.lock", 0)
+            try:
+                if in_use.try_take():
+                    remove_tree(folder)
+                    os.unlink(f"{folder}.lock")
+            finally:
+                in_use.release()
+        with suppress(OSError):
+            self._scratch.rmdir()

@@ -1,0 +1,48 @@
+"""How a push ends, and whether git's words are a "no" or an outage."""
+
+import re
+
+from attrs import frozen
+
+from .accepting import named
+
+_BUSY = re.compile(r"(?:error:|HTTP) (?:408|429|5\d\d)\b|rate limit|internal server error", re.IGNORECASE)
+_NO = re.compile(
+    r"\[remote rejected\]|(?:error:|HTTP) [34]\d\d\b|authentication failed|could not read (?:username|password)"
+    r"|permission denied|permission to .* denied|access denied|not allowed|not authorized|host key verification failed"
+    r"|repository (?:'.*' )?not found|does not appear to be a git repository|dubious ownership|invalid refspec"
+    r"|certificate (?:problem|verification failed)|unable to find remote helper",
+    re.IGNORECASE,
+)
+
+
+@frozen
+class Pushed:
+    """`head` is the branch's, which is not the accepted one if others' pushes were taken in."""
+
+    head: str
+
+
+@frozen
+class Conflict:
+    files: tuple[str, ...]
+
+    @property
+    def feedback(self) -> str:
+        return f"Someone has pushed to the branch meanwhile, and their changes conflict in: {named(self.files)}"
+
+
+@frozen
+class Refused:
+    words: str
+
+
+@frozen
+class Away:
+    words: str
+
+
+def failure_of(words: str) -> Refused | Away:
+    """Only a plain "no" needs a person. All else is tried again."""
+    refused = "hook declined" in words or (_NO.search(words) and not _BUSY.search(words))
+    return Refused(words) if refused else Away(words)
