@@ -132,9 +132,18 @@ forge_address_options = stacked(
         "--forge", type=click.Choice(FORGES), help="Its kind; gitea, which is Forgejo too, unless at github.com."
     ),
 )
-forge_options = stacked(
-    forge_address_options,
-    click.option("--token-file", metavar="FILE", help="Its token; else WIPGATE_FORGE_TOKEN, or on GitHub that of gh."),
+_token_option = click.option(
+    "--token-file", metavar="FILE", help="Its token; else WIPGATE_FORGE_TOKEN, or on GitHub that of gh."
+)
+forge_options = stacked(forge_address_options, _token_option)
+any_forge_options = stacked(
+    click.option("--forge-base", metavar="URL", help="The forge's web address; for plain git, a folder or an address."),
+    click.option(
+        "--forge",
+        type=click.Choice([*FORGES, "git"]),
+        help="Its kind; gitea, which is Forgejo too, unless at github.com. git needs no API.",
+    ),
+    _token_option,
 )
 link_options = stacked(
     click.option("--branch", help="The head branch of its pull request, for sync to follow."),

@@ -3,21 +3,21 @@
 import time
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from wipgate.policy._names import branch_problem, commit_problem, repository_problem
 from wipgate.policy._refusal import shown
 from wipgate.policy._sync import RequestText, standing_request
 
-from .._errors import WipgateError
-from .._system.child import GH_VARIABLES
-from .._system.remote import Remote
-from .forge import Forge, away_or_refused
+from .._errors import InputError, WipgateError
+from .._system.child import GH_VARIABLES, TOKEN_VARIABLE
+from .._workspace import Remote
+from .forge import Forge, ForgeRefused, away_or_refused, found_at
 from .http import Http, HttpError
 from .pulls import PullRequests
 from .replies import structured, unusable
@@ -67,9 +67,12 @@ class ApiForge(Forge):
     # Where the API is under `http.base`, and the query that asks for its longest page.
     api = ""
     page: str
+    # What a token needs to push and to open requests.
+    rights: str
 
     def __init__(self, base: str, http: Http, token: str | None, *, borrowed: bool = False) -> None:
         self.base, self.http, self.token, self._borrowed = base, http, token, borrowed
+        self.push_advice = f"Give a token that has {self.rights}, of an account that may push there."
         self._listed: dict[str, Repository] = {}
 
     def close(self) -> None:
@@ -87,7 +90,8 @@ class ApiForge(Forge):
         with suppress(WipgateError):
             found = self.repository(name, time.monotonic() + _NAME_SECONDS)
             name = checked_repository(found.name)
-        return self.remote_named(name)
+        today = self.remote_named(name)
+        return found_at(evolve(today, url=self.remote_named(repository).url), today.url)
 
     def remote_named(self, repository: str) -> Remote:
         url = f"{self.base}/{repository}.git"
@@ -101,7 +105,8 @@ class ApiForge(Forge):
         }
         if authorization := self.git_authorization():
             settings[f"http.{self.base}/.extraHeader"] = f"Authorization: {authorization}"
-        return Remote(url, settings, git_variables(self.base), self.redacted)
+        secrets = (str(authorization).partition(" ")[2], self.token) if self.token else ()
+        return Remote(url, settings, git_variables(self.base), secrets)
 
     def open_request(
         self, repository: str, branch: str, base: str, text: RequestText, *, since: datetime, deadline: float
@@ -121,6 +126,28 @@ class ApiForge(Forge):
                     raise
                 return number
             return structured(made, _Made).number
+
+    def try_access(self, deadline: float) -> None:
+        if not self.token:
+            way_out = f"Set {TOKEN_VARIABLE}, or give --token-file. For a host with no API, give --forge git."
+            raise InputError("forge_refused", f"A push to {self.base} needs a token that has {self.rights}. {way_out}")
+        with _as_input("Check --forge-base, --forge and the token."):
+            try:
+                self.http.get(f"{self.api}/user/repos?{self.page}", deadline=deadline)
+            except HttpError as error:
+                # A good token need not have this right.
+                if error.status != 403:
+                    raise
+
+    def try_repository(self, repository: str, deadline: float) -> None:
+        with _as_input(f"Check the name {repository}. {self.push_advice}"):
+            row = self.http.get(self.path(repository), deadline=deadline)
+            found = self._repository(row)
+            problem = "is archived. Unarchive it" if found.archived else self._obstacle(row)
+            if not (problem or found.empty):
+                self.http.get(f"{self.path(repository)}/pulls?{self.page}", deadline=deadline)
+        if problem:
+            raise InputError("forge_refused", f"The repository {repository} {problem}, or leave it out of --repo.")
 
     def repository(self, name: str, deadline: float) -> Repository:
         return self._repository(self.http.get(self.path(name), deadline=deadline))
@@ -181,6 +208,10 @@ class ApiForge(Forge):
     def _commit(self, repository: str, branch: str, deadline: float) -> str | None:
         """None if the repository is empty."""
 
+    def _obstacle(self, row: object) -> str | None:
+        """What a repository's row says against taking work, and the way out."""
+        return None
+
     def _statuses(self, path: str, deadline: float) -> list[Status]:
         return [structured(row, Status) for row in self.http.pages(f"{path}?{self.page}", deadline=deadline)]
 
@@ -197,6 +228,15 @@ class ApiForge(Forge):
         """Names and commits go into receipts, paths and arguments."""
         if len(self.token or "") >= _TOKEN_LENGTH_MIN and any(map(self._shows_token, texts)):
             raise unusable("it repeats the token")
+
+
+@contextmanager
+def _as_input(way_out: str) -> Iterator[None]:
+    try:
+        with away_or_refused():
+            yield
+    except ForgeRefused as error:
+        raise InputError(error.code, f"{error} {way_out}") from error
 
 
 def checked_repository(name: str) -> str:

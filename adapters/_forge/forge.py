@@ -6,10 +6,12 @@ from contextlib import contextmanager
 from datetime import datetime
 from typing import Self
 
+from attrs import evolve
+
 from wipgate.policy._sync import RequestText
 
 from .._errors import InputError, WipgateError
-from .._system.remote import Remote
+from .._workspace import Remote
 from .http import HttpError
 
 # A time-out, too early, and too many.
@@ -29,6 +31,7 @@ class Forge(ABC):
 
     base: str
     token: str | None = None
+    push_advice = "Check --forge-base and --repo, and that your own git can push there without asking."
 
     def __enter__(self) -> Self:
         return self
@@ -52,6 +55,23 @@ class Forge(ABC):
         It is safe to repeat: none is opened if the branch has one that is open, or that ended at `since` or later.
         Raises only `ForgeAway` and `ForgeRefused`.
         """
+
+    @abstractmethod
+    def try_access(self, deadline: float) -> None:
+        """Raises `InputError` with the way out if it will take no work at all, and `ForgeAway` if it does not say."""
+
+    @abstractmethod
+    def try_repository(self, repository: str, deadline: float) -> None:
+        """Likewise for one repository. Whether git may push there is tried apart."""
+
+
+def found_at(remote: Remote, url: str) -> Remote:
+    """Git goes there instead. The remote keeps its own URL, by which its bare copy and workspaces are found."""
+    return (
+        remote
+        if url == remote.url
+        else evolve(remote, settings={**remote.settings, f"url.{url}.insteadOf": remote.url})
+    )
 
 
 @contextmanager

@@ -87,6 +87,7 @@ class _Updated:
 class Gitea(ApiForge):
     api = "/api/v1"
     page = "limit=50"
+    rights = "the scope write:repository"
 
     def __init__(self, base: str, token: str | None) -> None:
         super().__init__(base, Http(base, token=token), token)
@@ -107,6 +108,17 @@ class Gitea(ApiForge):
     def _read_repository(self, row: object) -> Repository:
         found = structured(row, _Repository)
         return Repository(found.full_name, found.default_branch, found.empty, found.archived)
+
+    def _obstacle(self, row: object) -> str | None:
+        """Gitea lets any reader begin a push, so git's trial does not tell."""
+        match row:
+            case {"permissions": {"push": False}}:
+                return "lets the token's account only read. Give that write access"
+            case {"mirror": True}:
+                return "is a mirror. Make it a regular one"
+            case {"has_pull_requests": False}:
+                return "has pull requests turned off. Turn them on"
+        return None
 
     def _commit(self, repository: str, branch: str, deadline: float) -> str:
         path = f"{self.path(repository)}/branches/{quote(branch)}"

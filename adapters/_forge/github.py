@@ -107,6 +107,7 @@ class _Memory:
 
 class GitHub(ApiForge):
     page = _PAGE
+    rights = "write access to contents and pull requests"
 
     def __init__(self, base: str, api_base: str, token: str | None, *, borrowed: bool) -> None:
         http = Http(api_base, token=token, scheme="Bearer", headers=_HEADERS, rate_limit=rate_limit)

@@ -12,6 +12,7 @@ from .forge import Forge
 from .gitea import Gitea
 from .github import GitHub
 from .http import base_url
+from .plain import PlainGit
 from .token import from_variables, read_token
 
 
@@ -52,6 +53,14 @@ def open_forge(base: str, token_file: File | None, kind: str | None = None) -> A
 
 def open_any_forge(base: str, token_file: File | None, kind: str | None = None) -> Forge:
     """For those who need no API."""
+    if kind == "git":
+        if token_file is not None:
+            raise InputError("invalid_option", "Plain git takes no token file. It signs in as your own git does.")
+        return PlainGit(base)
+    if kind is not None and kind not in FORGES:
+        raise InputError("invalid_option", f"The kind of forge must be {', '.join(FORGES)} or git.")
+    if kind is None and "://" not in base and base.startswith(("/", ".", "~", "git@")):
+        raise InputError("invalid_url", "The forge's URL must look like https://host. For plain git, give --forge git.")
     return open_forge(base, token_file, kind)
 
 

@@ -724,6 +724,7 @@ class Gate(StoreClient):
         forge: str | None = None,
         token_file: File | None = None,
         bases: Sequence[str] = (),
+        workspace_root: File | None = None,
         dry_run: bool = False,
         timeout: float = SYNC_SECONDS,
     ) -> "_sync.Sync":
@@ -733,22 +734,23 @@ class Gate(StoreClient):
         task that it abandoned is corrected if its request is reopened, replaced or merged.
 
         Args:
-            forge_base: The forge's web address.
-            forge: `github` or `gitea`. By default `github` for github.com, and else `gitea`.
+            forge_base: The forge's web address or, for plain git, a folder or what git takes as an address.
+            forge: `github`, `gitea` or `git`. By default `github` for github.com, and else `gitea`.
             token_file: A file with its token; else `WIPGATE_FORGE_TOKEN`, or on GitHub that of `gh`.
             bases: Branches into which a merge has always landed, as it has in the default branch.
+            workspace_root: Where plain git's copies of the repositories are kept; by default in the user's data folder.
             dry_run: Say what would change, and write nothing.
             timeout: Read each repository for at most this many seconds.
 
         Returns:
             What was found for each task. It is false if a request could not be read, or several of a branch are live.
         """
-        from .._forge.kinds import open_forge
+        from .._forge.kinds import open_any_forge
 
         check_timeout(timeout)
         trunks = accepted(_sync.check_bases(bases))
-        with open_forge(forge_base, token_file, forge) as server:
-            return sync.sync(self._store, server, bases=trunks, dry_run=dry_run, timeout=timeout)
+        with open_any_forge(forge_base, token_file, forge) as server:
+            return sync.sync(self._store, server, bases=trunks, root=workspace_root, dry_run=dry_run, timeout=timeout)
 
     def status(self, *, now: datetime | None = None, all_tasks: bool = False) -> "_status.Status":
         """Counts against limits, every open task's state, and what needs a person.

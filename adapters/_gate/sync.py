@@ -3,6 +3,8 @@
 import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
 
 from wipgate.policy._sync import (
     Finding,
@@ -12,6 +14,7 @@ from wipgate.policy._sync import (
     Survey,
     Sync,
     Watch,
+    bases_of,
     follow_up,
     match,
     merged_into,
@@ -21,17 +24,23 @@ from wipgate.policy._tasks import Task, is_closed
 from wipgate.policy._update import Update
 
 from .._errors import WipgateError
+from .._files.paths import File
 from .._forge.client import ApiForge
+from .._forge.forge import Forge
 from .._forge.pulls import PullRequests
 from .._store import indexes, tasks
 from .._store.protocol import Store
 from .lookup import in_force, known_task, make_readable
+from .root import root_of
 from .writing import save
 
 _NO_REPOSITORY = Finding(Found.UNREADABLE, problem="Its repository is not known. Admit it with one.")
 
 
-def sync(store: Store, forge: ApiForge, *, bases: Collection[str] = (), dry_run: bool, timeout: float) -> Sync:
+def sync(
+    store: Store, forge: Forge, *, bases: Collection[str] = (), root: File | None = None, dry_run: bool, timeout: float
+) -> Sync:
+    """`root` has the bare copies, which only plain git needs."""
     if not dry_run:
         make_readable(store)
     with store.read() as transaction:
@@ -47,12 +56,33 @@ def sync(store: Store, forge: ApiForge, *, bases: Collection[str] = (), dry_run:
     for repository, watches in by_repository.items():
         if repository is None:
             findings = dict.fromkeys(watches, _NO_REPOSITORY)
-        else:
+        elif isinstance(forge, ApiForge):
             requests = forge.pull_requests(repository, time.monotonic() + timeout)
             findings = _Look(store, repository, requests, watches, bases).findings()
+        else:
+            findings = _of_branches(forge, root_of(store, root), repository, watches, bases, now, timeout)
         followed += _apply(store, findings, dry_run)
     unlinked = tuple(task.name for task in in_flight if task.link is None and not is_closed(task))
     return Sync(dry_run, tuple(sorted(followed, key=lambda each: each.task)), unlinked)
+
+
+def _of_branches(
+    forge: Forge,
+    root: Path,
+    repository: str,
+    watches: dict[Watch, Task],
+    bases: Collection[str],
+    now: datetime,
+    seconds: float,
+) -> dict[Watch, Finding]:
+    from .._forge.branches import Branches
+    from .._workspace import BareCopy
+
+    try:
+        branches = Branches(BareCopy(root, forge.remote(repository)), watches.values(), bases, seconds)
+    except WipgateError as error:
+        return dict.fromkeys(watches, Finding(Found.UNREADABLE, problem=str(error)))
+    return {each: branches.finding(task, now) for each, task in watches.items()}
 
 
 class _Look:
@@ -62,7 +92,7 @@ class _Look:
         self, store: Store, repository: str, requests: PullRequests, watches: dict[Watch, Task], bases: Collection[str]
     ) -> None:
         self._store, self._repository, self._requests, self._watches = store, repository, requests, watches
-        self._trunks = set(bases)
+        self._trunks = {name for task in watches.values() for name in bases_of(task, bases)}
         self._known: dict[int, PullRequest] = {}
         self._findings: dict[Watch, Finding] = {}
 

@@ -1,12 +1,17 @@
 """Pushing a branch and opening its pull request, on the real Gitea and on the fake GitHub."""
 
+import re
 import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from wipgate.adapters import InputError
 from wipgate.adapters._forge.forge import ForgeAway, ForgeRefused
-from wipgate.adapters._forge.kinds import open_forge
+from wipgate.adapters._forge.kinds import open_any_forge, open_forge
+from wipgate.adapters._forge.trial import try_out
+from wipgate.adapters._workspace import BareCopy
+from wipgate.policy import _workspace as workspace
 from wipgate.policy._sync import RequestText, request_text
 
 from support.github import Refused
@@ -96,7 +101,7 @@ def test_gitea_tells_nobody_and_closes_nothing(gitea, monkeypatch, is_harmless):
         *((each, ForgeAway) for each in (broken, reset, hang, html, answer(status=408), answer(status=429))),
         (answer({}, 201), ForgeAway),
         *((answer({"message": "no"}, status), ForgeRefused) for status in (401, 403, 404, 409, 422, 423)),
-        (redirect("http://127.0.0.2/"), ForgeRefused),
+        (redirect("/round/and/round", 303), ForgeRefused),
     ],
 )
 def test_an_outage_is_told_from_a_refusal_and_nothing_is_posted_twice(serve, behaviour, error):
@@ -115,3 +120,60 @@ def test_githubs_rate_limit_is_an_outage_and_its_errors_are_told(github, monkeyp
         github.refusals += [None, Refused(403, "You have exceeded a secondary rate limit", Retry_After=600)]
         with pytest.raises(ForgeAway, match="rate limit ends"):
             opened(forge, repository)
+
+
+def test_git_pushes_with_the_token_and_keeps_its_copy_through_a_rename(client, server, repository, tmp_path):
+    before = BareCopy(tmp_path, client.remote(repository))
+    renamed = server.edit(repository, name="renamed")
+    bare = BareCopy(tmp_path, client.remote(repository))
+    head = bare.fetch(bare.heads(), "work").branches["work"]
+    assert (bare.path, bare.push(head, "wipgate/t", None)) == (before.path, None)
+    assert (server.head(renamed, "wipgate/t"), opened(client, repository, "wipgate/t")) == (head, 1)
+    assert not [path for path in bare.home.rglob("*") if path.is_file() and client.token.encode() in path.read_bytes()]
+
+
+def test_a_protected_branch_is_a_refusal_in_giteas_words(gitea, monkeypatch, tmp_path):
+    monkeypatch.setenv("WIPGATE_FORGE_TOKEN", gitea.token(user := gitea.user()))
+    gitea.protect(repository := gitea.repository(user), "wipgate/*")
+    with open_forge(gitea.url, None) as forge:
+        bare = BareCopy(tmp_path, forge.remote(repository))
+    refused = bare.push(bare.fetch(bare.heads(), "main").branches["main"], "wipgate/t", None)
+    assert isinstance(refused, workspace.Refused)
+    assert "Not allowed to push to protected branch wipgate/t" in refused.words
+
+
+def test_the_trial_passes_what_can_take_work_and_changes_nothing(client, server, owner, repository, tmp_path):
+    try_out(client, [repository, server.repository(owner, empty=True)])
+    assert set(BareCopy(tmp_path, client.remote(repository)).heads().branches) == {"main", "work"}
+
+
+def test_the_trial_names_the_way_out_of_each_plain_no(kind, server, owner, monkeypatch):
+    def refusal(token, *repositories, path=""):
+        monkeypatch.setenv("WIPGATE_FORGE_TOKEN", token)
+        with open_forge(server.url + path, None, kind) as forge, pytest.raises(InputError) as caught:
+            try_out(forge, repositories)
+        assert not token or token not in str(caught.value)
+        return str(caught.value)
+
+    token, own = server.token(owner), server.repository(owner)
+    assert "Set WIPGATE_FORGE_TOKEN" in refusal("")
+    assert "check the token" in refusal("mistaken")
+    assert f"Check the name {owner}/missing" in refusal(token, own, f"{owner}/missing")
+    assert re.search(
+        "may not push.*403.*Give a token that has .*write", refusal(server.token(owner, read_only=True), own)
+    )
+    if kind == "gitea":
+        assert "Check --forge-base" in refusal(token, path="/elsewhere")
+        assert "only read" in refusal(server.token(server.user()), own)
+        assert "turned off" in refusal(token, server.edit(own, has_pull_requests=False))
+    assert "is archived" in refusal(token, server.edit(own, archived=True))
+
+
+@pytest.mark.parametrize("behaviour", [broken, reset, hang, html])
+@pytest.mark.parametrize("kind", ["gitea", "git"])
+def test_an_outage_fails_no_trial(serve, monkeypatch, kind, behaviour):
+    monkeypatch.setenv("WIPGATE_FORGE_TOKEN", "t" * 40)
+    monkeypatch.setattr("wipgate.adapters._forge.trial.TRIAL_SECONDS", 0.5)
+    with open_any_forge((server := serve(behaviour)).url, None, kind) as forge:
+        try_out(forge, ["acme/api"])
+    assert server.requests

@@ -1,6 +1,7 @@
 """A bare repository in a folder, with what people do to one on a forge, and git's own way of serving it over HTTP."""
 
 import os
+import re
 import subprocess
 import tempfile
 from email.parser import BytesHeaderParser
@@ -44,7 +45,7 @@ class Bare:
 
     def serve(self, handler):
         """A behaviour for `serve`. Whoever gets this far may fetch and push."""
-        path, _, query = handler.path.partition(".git/")[2].partition("?")
+        path, query = re.search(r"/(info/refs|git-[a-z]+-pack)\??(.*)", handler.path).groups()
         headers = ("Content-Type", "Content-Encoding", "Git-Protocol")
         content_type, encoding, protocol = (handler.headers.get(each, "") for each in headers)
         asked = {"REQUEST_METHOD": handler.command, "PATH_TRANSLATED": f"{self.folder}/{path}", "QUERY_STRING": query}

@@ -9,13 +9,14 @@ from ..._messages.remedies import freeing_command
 from ..._messages.tasks import describe_claim, describe_followed
 from .. import exits
 from ..opening import open_gate
-from ..options import bases_option, command, forge_options, seconds
+from ..options import any_forge_options, bases_option, command, seconds
 from ..output import say, show
 
 
 @command()
-@forge_options
+@any_forge_options
 @bases_option
+@click.option("--workspace-root", metavar="DIR", help="Where plain git's copies of the repositories are kept.")
 @click.option("--dry-run", is_flag=True, help="Say what would change, and write nothing.")
 @click.option(
     "--timeout", type=seconds, default=SYNC_SECONDS, metavar="SECONDS", help="Read each repository at most this long."
@@ -25,6 +26,7 @@ def sync(
     forge: str | None,
     token_file: str | None,
     bases: tuple[str, ...],
+    workspace_root: str | None,
     dry_run: bool,
     timeout: float,
 ) -> int:
@@ -37,7 +39,13 @@ def sync(
     if forge_base is None:
         raise click.UsageError("Name the forge with --forge-base")
     result = open_gate().sync(
-        forge_base, forge=forge, token_file=token_file, bases=bases, dry_run=dry_run, timeout=timeout
+        forge_base,
+        forge=forge,
+        token_file=token_file,
+        bases=bases,
+        workspace_root=workspace_root,
+        dry_run=dry_run,
+        timeout=timeout,
     )
     show(result, _as_text)
     return exits.DONE if result else exits.FAILED
