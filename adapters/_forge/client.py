@@ -145,7 +145,7 @@ class ApiForge(Forge):
             found = self._repository(row)
             problem = "is archived. Unarchive it" if found.archived else self._obstacle(row)
             if not (problem or found.empty):
-                self.http.get(f"{self.path(repository)}/pulls?{self.page}", deadline=deadline)
+                self._try_requests(repository, deadline)
         if problem:
             raise InputError("forge_refused", f"The repository {repository} {problem}, or leave it out of --repo.")
 
@@ -211,6 +211,9 @@ class ApiForge(Forge):
     def _obstacle(self, row: object) -> str | None:
         """What a repository's row says against taking work, and the way out."""
         return None
+
+    def _try_requests(self, repository: str, deadline: float) -> None:
+        self.http.get(f"{self.path(repository)}/pulls?{self.page}", deadline=deadline)
 
     def _statuses(self, path: str, deadline: float) -> list[Status]:
         return [structured(row, Status) for row in self.http.pages(f"{path}?{self.page}", deadline=deadline)]

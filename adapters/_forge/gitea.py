@@ -120,6 +120,11 @@ class Gitea(ApiForge):
                 return "has pull requests turned off. Turn them on"
         return None
 
+    def _try_requests(self, repository: str, deadline: float) -> None:
+        """A request that names no branch opens nothing, and is called invalid only if the token has the scope."""
+        super()._try_requests(repository, deadline)
+        self.http.post(f"{self.path(repository)}/pulls", {}, deadline=deadline, accept=(422,))
+
     def _commit(self, repository: str, branch: str, deadline: float) -> str:
         path = f"{self.path(repository)}/branches/{quote(branch)}"
         return structured(self.http.get(path, deadline=deadline), _Branch).commit.id

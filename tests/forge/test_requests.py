@@ -145,6 +145,7 @@ def test_a_protected_branch_is_a_refusal_in_giteas_words(gitea, monkeypatch, tmp
 def test_the_trial_passes_what_can_take_work_and_changes_nothing(client, server, owner, repository, tmp_path):
     try_out(client, [repository, server.repository(owner, empty=True)])
     assert set(BareCopy(tmp_path, client.remote(repository)).heads().branches) == {"main", "work"}
+    assert server.pull_requests(repository) == []
 
 
 def test_the_trial_names_the_way_out_of_each_plain_no(kind, server, owner, monkeypatch):
@@ -160,7 +161,7 @@ def test_the_trial_names_the_way_out_of_each_plain_no(kind, server, owner, monke
     assert "check the token" in refusal("mistaken")
     assert f"Check the name {owner}/missing" in refusal(token, own, f"{owner}/missing")
     assert re.search(
-        "may not push.*403.*Give a token that has .*write", refusal(server.token(owner, read_only=True), own)
+        "403.*Give a token that has .*write", refusal(server.token(owner, read_only=True), own)
     )
     if kind == "gitea":
         assert "Check --forge-base" in refusal(token, path="/elsewhere")

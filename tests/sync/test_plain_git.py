@@ -30,7 +30,8 @@ def api(tmp_path):
 def look(gate, api, tmp_path):
     """The task t has done its job. Gives what a sync finds, and how the task stands then."""
     gate.configure(limits())
-    with gate.dispatch("t", repository="acme/api", branch="fix"):
+    gate.admit("t", repository="acme/api", branch="fix")
+    with gate.job():
         pass
 
     def look(base=tmp_path / "srv", root="root", **options):
