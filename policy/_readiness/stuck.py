@@ -87,7 +87,8 @@ def _is_refused(case: Case) -> bool:
 
 
 def _is_missed(reason: StuckReason, case: Case) -> bool:
-    return why_nothing_to_land(case.task) == reason and not jobs_at_work(case)
+    """A branch counts as deleted only once no job may run, but one that nobody attends stays out for ever."""
+    return why_nothing_to_land(case.task) == reason and (reason is S.BRANCH_DELETED or not jobs_at_work(case))
 
 
 def _cyclic_dependencies(case: Case) -> list[str]:

@@ -126,6 +126,16 @@ def test_a_task_that_is_sent_back_is_not_held_up_by_its_deleted_branch(api, look
     assert look()[0] == "draft"
 
 
+def test_a_job_that_nobody_attends_does_not_hide_a_deleted_branch(api, gate, tmp_path):
+    gate.configure(limits())
+    with gate.dispatch("t", repository="acme/api", branch="fix"):
+        api.commit(new_branch="fix")
+    gate.sync(str(tmp_path / "srv"), forge="git", workspace_root=tmp_path / "root")
+    api.delete("fix")
+    gate.sync(str(tmp_path / "srv"), forge="git", workspace_root=tmp_path / "root")
+    assert (gate.show("t").state, gate.show("t").reason) == ("stuck", "branch_deleted")
+
+
 def test_only_a_base_counts(api, look):
     api.commit(new_branch="fix")
     api.branch("develop", "fix")
