@@ -129,9 +129,9 @@ class ApiForge(Forge):
 
     def try_access(self, deadline: float) -> None:
         if not self.token:
-            way_out = f"Set {TOKEN_VARIABLE}, or give --token-file. For a host with no API, give --forge git."
+            way_out = f"Set {TOKEN_VARIABLE}, or give a token file. For a host with no API, choose the forge git."
             raise InputError("forge_refused", f"A push to {self.base} needs a token that has {self.rights}. {way_out}")
-        with _as_input("Check --forge-base, --forge and the token."):
+        with _as_input("Check the forge's address, its kind and the token."):
             try:
                 self.http.get(f"{self.api}/user/repos?{self.page}", deadline=deadline)
             except HttpError as error:
@@ -147,7 +147,7 @@ class ApiForge(Forge):
             if not (problem or found.empty):
                 self._try_requests(repository, deadline)
         if problem:
-            raise InputError("forge_refused", f"The repository {repository} {problem}, or leave it out of --repo.")
+            raise InputError("forge_refused", f"The repository {repository} {problem}, or leave it out.")
 
     def repository(self, name: str, deadline: float) -> Repository:
         return self._repository(self.http.get(self.path(name), deadline=deadline))

@@ -31,7 +31,7 @@ class Forge(ABC):
 
     base: str
     token: str | None = None
-    push_advice = "Check --forge-base and --repo, and that your own git can push there without asking."
+    push_advice = "Check the address and the name, and that your own git can push there without asking."
 
     def __enter__(self) -> Self:
         return self

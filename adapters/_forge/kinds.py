@@ -60,7 +60,7 @@ def open_any_forge(base: str, token_file: File | None, kind: str | None = None) 
     if kind is not None and kind not in FORGES:
         raise InputError("invalid_option", f"The kind of forge must be {', '.join(FORGES)} or git.")
     if kind is None and "://" not in base and base.startswith(("/", ".", "~", "git@")):
-        raise InputError("invalid_url", "The forge's URL must look like https://host. For plain git, give --forge git.")
+        raise InputError("invalid_url", "A forge's URL looks like https://host. For plain git, choose the forge git.")
     return open_forge(base, token_file, kind)
 
 

@@ -43,7 +43,7 @@ class PlainGit(Forge):
 
     def try_access(self, deadline: float) -> None:
         if self._is_folder and not os.path.isdir(self.base):
-            raise InputError("forge_refused", f"There is no folder {self.base}. Check --forge-base.")
+            raise InputError("forge_refused", f"There is no folder {self.base}. Check the forge's address.")
 
     def try_repository(self, repository: str, deadline: float) -> None:
         """Only git can say more."""

@@ -1,4 +1,4 @@
-"""What `work --workspace` tries at its start, so that a plain "no" comes before any agent has run."""
+"""What a `work` with workspaces tries at its start, so that a plain "no" comes before any agent has run."""
 
 import tempfile
 import time

@@ -178,7 +178,7 @@ def test_git_reaches_a_host_as_the_user_has_set_it_up(look, serve, tmp_path, mon
         (" ", ["--forge", "git"], "must be a folder"),
         ("-x:y", ["--forge", "git"], "must be a folder"),
         ("{folder}", ["--forge", "git", "--token-file", "secret"], "takes no token file"),
-        ("{folder}", [], "give --forge git"),
+        ("{folder}", [], "choose the forge git"),
     ],
 )
 def test_a_bad_address_is_refused(cli, look, serve, tmp_path, base, options, words):
@@ -189,7 +189,7 @@ def test_a_bad_address_is_refused(cli, look, serve, tmp_path, base, options, wor
 
 def test_the_trial_needs_the_folder_and_each_repository(api, tmp_path):
     try_out(forge := open_any_forge(str(tmp_path / "srv"), None, "git"), ["acme/api"])
-    with pytest.raises(InputError, match=r"may not push to .*acme/web.*Check --forge-base and --repo"):
+    with pytest.raises(InputError, match=r"may not push to .*acme/web.*Check the address and the name"):
         try_out(forge, ["acme/web"])
     with pytest.raises(InputError, match="There is no folder"):
         try_out(open_any_forge(str(tmp_path / "missing"), None, "git"), [])
