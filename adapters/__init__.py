@@ -20,6 +20,7 @@ __all__ = [
     "Slot",
     "StoreError",
     "WipgateError",
+    "Workspaces",
 ]
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from ._gate.async_gate import AsyncGate
     from ._gate.gate import Gate
     from ._gate.jobs import Job
+    from ._gate.workspaces import Workspaces
     from ._pools.grants import Cancellation
     from ._pools.pools import Pools
     from ._pools.slot import Slot
@@ -38,5 +40,6 @@ else:
         "Job": "._gate.jobs",
         "Pools": "._pools.pools",
         "Slot": "._pools.slot",
+        "Workspaces": "._gate.workspaces",
     }
     __getattr__, __dir__ = lazy_names(__name__, _HOMES)

@@ -31,6 +31,14 @@ def secrets_in(variables: Mapping[str, str]) -> frozenset[str]:
     )
 
 
+def holding_secret(variables: Mapping[str, str], secret: str | None) -> list[str]:
+    """The names of the variables that give it away."""
+    if not secret:
+        return []
+    is_long = len(secret) >= SECRET_LETTERS_MIN
+    return [name for name, value in variables.items() if secret == value.strip() or (is_long and secret in value)]
+
+
 def _values(name: str, value: str) -> Iterator[str]:
     if _SECRET_NAME.search(name) and not _POINTER_NAME.search(name):
         yield from (value, value.removeprefix("Bearer "))

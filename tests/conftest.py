@@ -16,6 +16,7 @@ from support.postgres import postgres, proxy  # noqa: F401
 from support.servers import serve  # noqa: F401
 from support.shift import shift  # noqa: F401
 from support.skips import pytest_make_collect_report, pytest_runtest_makereport  # noqa: F401
+from support.workshop import shop  # noqa: F401
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]

@@ -1,6 +1,7 @@
 """`AsyncGate`: a `Gate` for asyncio. Its methods take their signatures and docstrings from `Gate`'s."""
 
 import inspect
+from asyncio import CancelledError
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, ExitStack, asynccontextmanager, closing
 from functools import partial, update_wrapper
@@ -16,9 +17,11 @@ from .._system.threads import finish
 from .async_waiting import Request, Threads, Waiters
 from .attending import Attendant
 from .gate import Gate
-from .jobs import Job, doing
+from .jobs import Job, doing, placing, taker_for
 from .queueing import Taker
+from .sites import Placed
 from .starting import confirm_sent, look_at, prepared
+from .workspaces import Workspaces
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -114,7 +117,9 @@ class AsyncGate:
         try:
             step, taker = await self._take(attendant, **options)
             prepared(step)
-            job = ending.enter_context(doing(Job(self._store, attendant, taker.assignment, options.get("max_seconds"))))
+            enter = partial(ending.enter_context, placing(self._store, options.get("workspaces"), taker.assignment))
+            placed = await self._prepare(enter, str(step.dispatch)) if options.get("workspaces") else enter()
+            job = ending.enter_context(doing(Job(self._store, attendant, placed, options.get("max_seconds"))))
             # It is not awaited here, since a cancellation must not fall between this write and the block.
             sent = self._threads.submit(partial(retrying, partial(confirm_sent, self._store, job.dispatch), WHILE_AWAY))
             ending.callback(sent.result)
@@ -124,6 +129,16 @@ class AsyncGate:
             raise
         await finish(self._threads.submit(ending.close))
 
+    async def _prepare(self, enter: Callable[[], Placed], dispatch: str) -> Placed:
+        """Git cannot be stopped, so a cancelled caller sees it out, and gives the job back."""
+        call = self._threads.submit(enter)
+        try:
+            return await finish(call, call.cancel)
+        except CancelledError:
+            if call.cancelled() or call.exception() is None:
+                await finish(self._threads.submit(partial(self._give_back, dispatch)))
+            raise
+
     async def _take(
         self,
         attendant: Attendant | None,
@@ -131,9 +146,11 @@ class AsyncGate:
         wait: bool = False,
         timeout: float | None = None,
         max_seconds: float | None = None,
+        workspaces: Workspaces | None = None,
         **filters: Any,
     ) -> tuple[Step, Taker]:
-        taker = Taker(self._store, selection := Selection(**filters), max_seconds, attendant)
+        selection = Selection(**filters, workspace=workspaces is not None)
+        taker = taker_for(self._store, selection, max_seconds, attendant, workspaces)
         request = Request(repr(selection), taker.look, self._give_back)
         return await self._waiters.ask(request, wait=wait, timeout=timeout), taker
 

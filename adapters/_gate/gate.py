@@ -57,6 +57,7 @@ if TYPE_CHECKING:
         views,
         writing,
     )
+    from .workspaces import Workspaces
 else:
     (room,) = lazy_modules("wipgate.adapters._system", "room")
     _explain, _log, _queue, _readiness, _status, _sync = lazy_modules(
@@ -352,6 +353,7 @@ class Gate(StoreClient):
         timeout: float | None = None,
         max_seconds: float | None = None,
         close_on: CloseOn | None = None,
+        workspaces: "Workspaces | None" = None,
     ) -> "Iterator[jobs.Job]":
         """Take the next job, and attend it for as long as the `with` block lasts.
 
@@ -363,11 +365,13 @@ class Gate(StoreClient):
             max_seconds: After this long `job.cancelled` turns true, and the attempt has timed out.
             close_on: `failure` closes a task as abandoned when its attempts are used up. `exit` also closes it as
                 merged when its job passes, unless it has a further phase or a link.
+            workspaces: Give the job its task's git workspace, as `job.workspace`, and publish the work that passes.
 
         Raises:
             MustWait: Every job must wait, or `timeout` has passed.
             NothingToStart: No task has a job to start.
             WipgateError: `system_error`, if the disk of the jobs' folders is full or read-only. No job is taken.
+                `workspace_unavailable`, if none could be prepared. That job has ended, and the queue goes on.
 
         Example:
             >>> from wipgate.adapters import Gate
@@ -379,12 +383,17 @@ class Gate(StoreClient):
             ...     print(gate.show("fix-12").state)
             merged
         """
-        selection = _queue.Selection(repositories=repositories, roles=roles, kinds=kinds)
+        selection = _queue.Selection(
+            repositories=repositories, roles=roles, kinds=kinds, workspace=workspaces is not None
+        )
         room.require_room()
         with closing(attending.Attendant(self._store, queued=True, close_on=close_on, runs_command=False)) as attendant:
-            taker = queueing.Taker(self._store, selection, max_seconds, attendant)
+            taker = jobs.taker_for(self._store, selection, max_seconds, attendant, workspaces)
             starting.prepared(taker.take(wait=wait, timeout=timeout))
-            with jobs.doing(jobs.Job(self._store, attendant, taker.assignment, max_seconds)) as job:
+            with (
+                jobs.placing(self._store, workspaces, taker.assignment) as placed,
+                jobs.doing(jobs.Job(self._store, attendant, placed, max_seconds)) as job,
+            ):
                 yield job
 
     def queue(

@@ -16,23 +16,26 @@ from attrs import evolve
 from wipgate.policy._agents import AGENTS
 from wipgate.policy._amounts import Money
 from wipgate.policy._leases import Stop
-from wipgate.policy._queue import Ending, ending_of, overlaid, parse_result, unless_quota_is_spent
+from wipgate.policy._queue import Ending, Selection, ending_of, overlaid, parse_result, unless_quota_is_spent
 from wipgate.policy._secrets import secrets_in
 from wipgate.policy._stops import without_secrets
 from wipgate.policy._tasks import JobOutcome, Link, Step, VerdictName, outcome_of_command
 from wipgate.policy._time import check_time_limit, require_zone
 
-from .._errors import InputError, accepted
+from .._errors import InputError, WipgateError, accepted
 from .._store.protocol import Store
 from .._store.retry import WHILE_AWAY, retrying
 from .._system.background import deadline_after
 from .._system.child import Child, require_program
 from .._system.marks import marking_all
+from .around_jobs import CatchingUp, place, published
 from .attending import Assignment, Attendant, is_cancelled, record_end
 from .controls import note_spending
 from .job_folder import job_folder, read_result
+from .queueing import Taker
 from .runner import Command, Runner, Stopper
-from .sites import in_job_folder, with_head
+from .sites import NotPrepared, Placed, in_job_folder
+from .workspaces import Workspaces
 
 PROBLEM_LETTERS_MAX = 500
 
@@ -50,6 +53,7 @@ class Job:
         brief: What the task is about; empty if it was admitted with none.
         feedback: The blocking reports that it must answer, and how its last attempt failed; else empty.
         checkout: The path of its task's checkout, if that has one.
+        workspace: The folder to work in, if the job was taken with `workspaces` and its task has no checkout.
         link: Its task's branch and pull request, where they are known.
         step: The whole answer with which it was reserved.
     """
@@ -63,10 +67,12 @@ class Job:
     brief: str
     feedback: str
     checkout: str | None
+    workspace: str | None
     link: Link
     step: Step
 
-    def __init__(self, store: Store, attendant: Attendant, assignment: Assignment, seconds_max: float | None) -> None:
+    def __init__(self, store: Store, attendant: Attendant, placed: Placed, seconds_max: float | None) -> None:
+        assignment, self._placed, self.workspace = placed.assignment, placed, placed.assignment.workspace
         task, job = assignment.task, assignment.job
         self.task, self.repository, self.link = task.name, str(task.repository), task.link or Link()
         self.role, self.dispatch, self.worker_kind, self.step = job.role, job.id, job.kind, assignment.step
@@ -141,7 +147,9 @@ class Job:
             how = Command(arguments, None if left == math.inf else left, None, agent, max_silence, is_own=is_own)
             self._read_folder()
             self._has_run, runner = True, Runner(self._store, self._attendant, self.dispatch, how, self._stopper)
-            with runner.attempt(in_job_folder(self._store, self._assignment), Child(is_sole=False)) as ran:
+            # The block may go on after the command, so its folder is looked at only at the end.
+            site = in_job_folder(self._store, self._placed._replace(finish=lambda ending: ending))
+            with runner.attempt(site, Child(is_sole=False)) as ran:
                 self._ending = evolve(ran, result=overlaid(self._ending.result, ran.result))
                 self._output = runner.listener.output()
         return unless_quota_is_spent(ran).outcome
@@ -210,13 +218,36 @@ class Job:
             ending = evolve(ending, outcome=outcome, problem=problem)
         if ending.problem or ending.result.report:
             ending = without_secrets(ending, secrets_in(os.environ))
-        ending = self._attendant.excuse(with_head(self._store, self._assignment, ending))
+        ending = self._attendant.excuse(self._placed.finish(ending))
         retrying(partial(record_end, self._store, self.dispatch, ending, self._output), WHILE_AWAY)
 
 
 def _problem(error: BaseException) -> str:
     """A file's name in it may be no valid Unicode, and the next attempt's feedback must be."""
     return f"{type(error).__name__}: {error}"[:PROBLEM_LETTERS_MAX].encode(errors="backslashreplace").decode()
+
+
+def taker_for(
+    store: Store,
+    selection: Selection,
+    seconds_max: float | None,
+    attendant: Attendant | None,
+    workspaces: Workspaces | None,
+) -> Taker:
+    return Taker(store, selection, seconds_max, attendant, catch_up=CatchingUp(store, workspaces, selection))
+
+
+@contextmanager
+def placing(store: Store, workspaces: Workspaces | None, assignment: Assignment) -> Iterator[Placed]:
+    """Around `doing`."""
+    with ExitStack() as stack:
+        try:
+            placed = stack.enter_context(place(store, workspaces, assignment))
+        except NotPrepared as error:
+            retrying(partial(record_end, store, assignment.job.id, error.ending), WHILE_AWAY)
+            raise WipgateError(error.code, f"{assignment.task.name}: {error}") from error.__cause__
+        yield placed
+    published(store, workspaces, assignment.task.name)
 
 
 @contextmanager

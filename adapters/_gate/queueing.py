@@ -47,8 +47,9 @@ class Taker:
         *,
         agent: str | None = None,
         bookmark: Bookmark | None = None,
+        catch_up: Callable[[], object] = lambda: None,
     ) -> None:
-        self._agent, self._bookmark = agent, bookmark
+        self._agent, self._bookmark, self._catch_up = agent, bookmark, catch_up
         self.store, self.attendant, self._selection, self._seconds_max = store, attendant, selection, seconds_max
         check_time_limit(seconds_max)
         # How long until a known time could change the last answer.
@@ -69,6 +70,7 @@ class Taker:
                 return doubted
             if self.attendant:
                 self.attendant.close()
+        self._catch_up()
         self._rests = {name: until for name, until in self._rests.items() if until > time.monotonic()}
         probes, examined = Probes(shared=self.store.shared), set[str]()
         while True:

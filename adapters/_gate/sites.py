@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import BinaryIO, NamedTuple
@@ -34,6 +34,19 @@ class Site(NamedTuple):
     left: Usage = Usage()
 
 
+class Placed(NamedTuple):
+    """A job from the queue with its folder. `finish` looks at that. The `hidden` variables hold wipgate's token."""
+
+    assignment: Assignment
+    finish: Callable[[Ending], Ending]
+    hidden: Collection[str] = ()
+
+
+def unplaced(store: Store, assignment: Assignment) -> Placed:
+    """For one that has no workspace."""
+    return Placed(assignment, partial(with_head, store, assignment))
+
+
 class NotPrepared(WipgateError):
     """The job ends so, and its command is not run."""
 
@@ -50,8 +63,9 @@ def in_place(store: Store, step: Step, worker: str | None) -> Iterator[Site]:
 
 
 @contextmanager
-def in_job_folder(store: Store, assignment: Assignment) -> Iterator[Site]:
+def in_job_folder(store: Store, placed: Placed) -> Iterator[Site]:
     """For a job from the queue."""
+    assignment = placed.assignment
     task, job = assignment.task, assignment.job
     assert job.attendance is not None
     with ExitStack() as stack:
@@ -72,7 +86,11 @@ def in_job_folder(store: Store, assignment: Assignment) -> Iterator[Site]:
         }
         spawning = Spawning(cwd=cwd, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         yield Site(
-            variables, spawning, partial(read_result, folder), partial(with_head, store, assignment), assignment.left
+            variables | dict.fromkeys(placed.hidden),
+            spawning,
+            partial(read_result, folder),
+            placed.finish,
+            assignment.left,
         )
 
 

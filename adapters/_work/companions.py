@@ -1,22 +1,22 @@
 """What `work` does beside its jobs, each in a process of its own, so that a forge that hangs stops no job."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING, NamedTuple
 
-from wipgate.policy._queue import TroubleCause
+from wipgate.policy._queue import Selection, TroubleCause
 from wipgate.policy._sync import Found, check_bases
 
 from .._errors import StoreError, WipgateError, accepted
-from .._files.paths import File
 from .._gate.gate import SYNC_SECONDS, Gate
+from .._gate.workspaces import Workspaces
 from .._store.protocol import Store
 from .record import Troubles
 
 if TYPE_CHECKING:
-    from .._forge.client import ApiForge
+    from .._forge.forge import Forge
 
 COUNT_SECONDS = 2.0
 
@@ -29,28 +29,31 @@ class SyncFailed(NamedTuple):
     problem: str
 
 
-def syncing(
-    forge_base: str, kind: str | None, token_file: File | None, seconds: float, bases: Sequence[str]
-) -> Callable[[Store, Connection], None]:
-    """A bad address or token is refused at once. A forge that is down is not."""
-    from .._forge.kinds import open_forge
+def syncing(options: Workspaces, selection: Selection, seconds: float) -> Callable[[Store, Connection], None]:
+    """A bad address or token is refused at once, and so is any "no" to what workspaces need. An outage is not."""
+    from .._forge.kinds import open_any_forge
 
-    opening = partial(open_forge, forge_base, token_file, kind)
-    opening().close()
-    trunks = accepted(check_bases(bases))
-    return partial(_keep_syncing, forge_base, opening=opening, seconds=seconds, bases=trunks)
+    opening = partial(open_any_forge, options.forge_base, options.token_file, options.forge)
+    bases = accepted(check_bases(options.bases))
+    with opening() as forge:
+        if selection.workspace:
+            from .._forge.trial import try_out
+
+            try_out(forge, selection.repositories)
+    return partial(_keep_syncing, options, selection, opening=opening, seconds=seconds, bases=bases)
 
 
 def _keep_syncing(
-    base: str,
+    options: Workspaces,
+    selection: Selection,
     store: Store,
     pipe: Connection,
     *,
-    opening: Callable[[], "ApiForge"],
+    opening: Callable[[], "Forge"],
     seconds: float,
     bases: frozenset[str],
 ) -> None:
-    """It sends each task that a sync has changed, and each problem once."""
+    """It sends each task that a sync has changed, what it has published since, and each problem once."""
     from .._gate.sync import sync
 
     told: set[str] = set()
@@ -59,11 +62,11 @@ def _keep_syncing(
     while True:
         try:
             forge = _kept_or_new(forge, opening())
-            found = sync(store, forge, bases=bases, dry_run=False, timeout=SYNC_SECONDS).tasks
+            found = sync(store, forge, bases=bases, root=options.root, dry_run=False, timeout=SYNC_SECONDS).tasks
         except WipgateError as error:
             found, problems = (), {str(error)}
             # A store that fails says nothing of the forge.
-            unread = unread if isinstance(error, StoreError) else {base: str(error)}
+            unread = unread if isinstance(error, StoreError) else {options.forge_base: str(error)}
         else:
             problems = {f"{each.task}: {each.problem}" for each in found if each.problem}
             unread = {
@@ -72,14 +75,35 @@ def _keep_syncing(
                 if each.repository and each.found is Found.UNREADABLE
             }
         pipe.send(Troubles(TroubleCause.FORGE, unread))
-        for message in (*(each for each in found if each.changed), *map(SyncFailed, sorted(problems - told)), None):
+        for followed in found:
+            if followed.changed:
+                pipe.send(followed)
+        if selection.workspace:
+            problems |= _catch_up(store, options, selection, pipe)
+        for message in (*map(SyncFailed, sorted(problems - told)), None):
             pipe.send(message)
         told = problems
         if pipe.poll(seconds):
             return
 
 
-def _kept_or_new(kept: "ApiForge | None", new: "ApiForge") -> "ApiForge":
+def _catch_up(store: Store, options: Workspaces, selection: Selection, pipe: Connection) -> set[str]:
+    """After the sync, so that the workspace of a task which that has closed goes at once. Gives the problems."""
+    from .._gate.publishing import publish_all
+
+    problems = set()
+    try:
+        for each in publish_all(store, options, selection):
+            if each.problem and not each.refused:
+                problems.add(f"{each.task.name}: {each.problem}")
+            else:
+                pipe.send(each)
+    except WipgateError as error:
+        problems.add(str(error))
+    return problems
+
+
+def _kept_or_new(kept: "Forge | None", new: "Forge") -> "Forge":
     """The kept one knows the ETags and the rate limit. Both belong to its token, whose file may be written anew."""
     if kept is None:
         return new

@@ -4,15 +4,18 @@ from collections import Counter
 
 from wipgate.policy._queue import Idleness
 from wipgate.policy._sync import Followed
-from wipgate.policy._tasks import JobOutcome, Phase, Step
+from wipgate.policy._tasks import Effect, JobOutcome, Link, Phase, Step
 
 from .._gate.runner import Ran
+from .._gate.workspaces import Published
 from .._messages.tasks import describe_followed
 from .._messages.text import duration, plural
 from .companions import Counts, SyncFailed
 from .loop import Died, Needs, Summary, Unread
 from .record import Troubles
 from .wrapper import Ended, Order, Outage, Started
+
+_EFFECTS = {Effect.PUSH: "its push", Effect.REQUEST: "its pull request", Effect.REMOVE: "the removal of its workspace"}
 
 
 def describe_news(news: object) -> str:
@@ -21,6 +24,8 @@ def describe_news(news: object) -> str:
             return f"{step.task}: {step.role} started as {step.dispatch}{f', attempt {attempt}' if attempt > 1 else ''}"
         case Ended(step, ran, seconds):
             return describe_end(step, ran, f" after {duration(seconds)}")
+        case Published():
+            return describe_published(news)
         case Died(Started(step)):
             return f"{step.task}: the wrapper of {step.dispatch} has died"
         case Outage(error):
@@ -51,6 +56,20 @@ def describe_end(step: Step, ran: Ran, after: str = "") -> str:
     denied = f" (denied tools: {', '.join(ran.denied)})" if ran.denied else ""
     did = "gave a blocking verdict" if ran.blocks else ran.outcome.replace("_", " ")
     return f"{step.task}: {step.role} {did}{status}{after}{fate}{problem}{denied}"
+
+
+def describe_published(news: Published) -> str:
+    task, link = news.task, news.task.link or Link()
+    if news.problem:
+        fate = "refused, so it needs a person" if news.refused else "not done yet"
+        return f"{task.name}: {_EFFECTS[news.effect]} is {fate}. {news.problem}"
+    if news.effect is Effect.PUSH:
+        return f"{task.name}: pushed to {link.branch}"
+    if news.effect is Effect.REQUEST:
+        what = f"pull request {link.pull_request} is open" if link.pull_request else f"{link.branch} is ready to merge"
+        return f"{task.name}: {what}"
+    kept = any(life.workspace and life.workspace.kept for life in task.lives)
+    return f"{task.name}: workspace removed{'; wipgate show has the work that was kept' if kept else ''}"
 
 
 def describe_summary(done: Summary) -> str:

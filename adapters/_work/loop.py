@@ -211,6 +211,9 @@ class Work:
                 self._outcomes[message.ran.outcome] += 1
                 self._blocking += message.ran.blocks
                 self._look_again()
+                for news in (message._replace(published=()), *message.published):
+                    self._tell(news)
+                return
             case Cleared():
                 child.role, child.job = Role.ENDING, None
                 self._look_again()

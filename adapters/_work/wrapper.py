@@ -4,6 +4,7 @@ import signal
 import threading
 import time
 import warnings
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from enum import Enum, auto
 from functools import partial
@@ -14,12 +15,13 @@ from wipgate.policy._queue import Idleness, TroubleCause
 from wipgate.policy._tasks import Attendance, CloseOn, Step
 
 from .._errors import WipgateError
+from .._gate.around_jobs import published, site_for
 from .._gate.attending import Attendant
 from .._gate.lookup import make_readable
 from .._gate.queueing import Taker, read_idleness
 from .._gate.recovery import recover, recover_all, suspects, sweep_leases
 from .._gate.runner import Command, Ran, Runner, Stopper
-from .._gate.sites import in_job_folder
+from .._gate.workspaces import Published, Workspaces
 from .._store.bookmark import Bookmark
 from .._store.protocol import LOOK_AGAIN_SECONDS, Store
 from .._store.retry import WHATEVER_FAILS, WHILE_AWAY, retrying
@@ -44,6 +46,7 @@ class Plan(NamedTuple):
     logs: str | None
     until_idle: bool
     bookmark: Bookmark
+    workspaces: Workspaces | None = None
 
 
 class Order(Enum):
@@ -66,12 +69,13 @@ class Started(NamedTuple):
 
 
 class Ended(NamedTuple):
-    """With `last`, its wrapper ends too."""
+    """With `last`, its wrapper ends too. `published` is what was done with its work."""
 
     step: Step
     ran: Ran
     seconds: float
     last: bool
+    published: Sequence[Published] = ()
 
 
 class Outage(NamedTuple):
@@ -248,10 +252,11 @@ class Wrapper:
         self._idleness, self._full = Idleness.BUSY, None
         self._send(Started(step, assignment.attempt, assignment.job.attendance))
         runner = Runner(self._store, self._attendant, assignment.job.id, plan.command, self._stopper)
-        ran = runner.run(in_job_folder(self._store, assignment))
+        ran = runner.run(site_for(self._store, plan.workspaces, assignment))
+        seconds, news = time.monotonic() - began, published(self._store, plan.workspaces, step.task)
         self._draining |= ran.told_to_end
         self._told.clear()
-        self._send(Ended(step, ran, time.monotonic() - began, last or self._draining))
+        self._send(Ended(step, ran, seconds, last or self._draining, news))
 
     def _send(self, message: Message) -> None:
         with suppress(OSError):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from enum import StrEnum, auto
 
 from .._readiness import Case, Facts, Reason, State, obstacles, situation
-from .._tasks import JobState, Task, in_cycles, job_state
+from .._tasks import JobState, Task, in_cycles, job_state, unpublished
 from .selection import Selection, is_selected
 
 
@@ -39,7 +39,7 @@ def idleness(
         return Idleness.TROUBLED
     if any(situation(case, cycles).state is State.STUCK for case in own):
         return Idleness.TROUBLED
-    return Idleness.WAITING if waiting else Idleness.DONE
+    return Idleness.WAITING if waiting or any(unpublished(case.task) for case in own) else Idleness.DONE
 
 
 def _goes_soon(case: Case) -> bool:

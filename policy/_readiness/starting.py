@@ -72,7 +72,7 @@ def start(
         "wrong_caller", "role_refused", "task_not_started", "has_workspace", or that of a malformed role or round.
     """
     if task.workspace and not is_closed(task):
-        words = "has a workspace, so only the queue gives out its jobs: to work or next, with --workspace."
+        words = "has a workspace, so only the queue gives out its jobs: to a worker that has workspaces."
         return refuse("has_workspace", f"{shown(task.name)} {words}")
     if replan:
         task = evolve(task, plan=())

@@ -26,10 +26,10 @@ def bases_of(task: Task, trunks: Collection[str]) -> set[str]:
 def why_not_followed(task: Task, bases: Collection[str]) -> str | None:
     """`bases` are those that exist."""
     if task.link is None or task.link.branch is None:
-        return "Plain git has no pull requests. Name its branch with admit --branch."
+        return "Plain git has no pull requests. Link the task to its branch."
     if not bases:
-        return "Its repository has no default branch. Push one and point HEAD at it, or name one with --base."
-    return "Its branch is a base. Name one of its own with admit --branch." if task.link.branch in bases else None
+        return "Its repository has no default branch. Push one and point HEAD at it, or name a base."
+    return "Its branch is a base. Link the task to one of its own." if task.link.branch in bases else None
 
 
 def own_heads(task: Task) -> set[str]:

@@ -89,10 +89,14 @@ from .phases import (
 )
 from .progress import bind_evidence, escalate, needs_head, readback, report, with_setback
 from .publishing import (
+    REQUEST_SECONDS,
     Effect,
     Place,
     begin_work,
+    check_own_branch,
+    claim_request,
     due,
+    has_branch,
     holder_of,
     in_life,
     is_at,
@@ -103,7 +107,7 @@ from .publishing import (
     note_pushed,
     note_removed,
     note_requested,
-    note_taken_in,
+    opens_request,
     unpublished,
 )
 from .rounds import FEEDBACK_BYTES_MAX, open_feedback, retry, send_back

@@ -3,17 +3,19 @@
 Each effect is safe to repeat, and is due until it is recorded. So a crash at any point is made up for.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from datetime import datetime
 from enum import StrEnum, auto
 from typing import Any, NamedTuple
 
 from attrs import evolve
-from returns.result import Result
+from returns.result import Result, Success
 
-from .._refusal import Refusal
+from .._refusal import Refusal, refuse, shown
+from .._time import age_seconds
 from .admission import link
 from .dispatch import Dispatch, Verdict
+from .inputs import BoundFile
 from .phases import ROLES
 from .rounds import send_back
 from .summary import is_closed
@@ -21,6 +23,8 @@ from .task import Phase, RoundCause, Task
 from .workspace import KeptWork, Workspace
 
 PROBLEM_LETTERS_MAX = 2000
+REQUEST_SECONDS = 60
+CLAIM_SECONDS = 5 * REQUEST_SECONDS
 
 
 class Effect(StrEnum):
@@ -45,16 +49,16 @@ def unpublished(task: Task) -> Effect | None:
     return Effect.REQUEST if not known.requested and _has_passed(task) else None
 
 
-def due(task: Task, life: int, here: Place, *, has_files: bool) -> Effect | None:
-    """For the host that asks, which `has_files` of that life or not. Any host can open the request."""
-    own = task.lives[life]
-    if own is not task or is_closed(task):
-        is_in_use = own is task and any(job.attended for job in task.live)
-        return Effect.REMOVE if has_files and not is_in_use else None
+def due(task: Task, life: int, here: Place | None) -> Effect | None:
+    """For that life's workspace `here` or, with None, anywhere. Any host can open the request."""
+    if life < len(task.earlier):
+        return Effect.REMOVE
+    if is_closed(task):
+        return None if any(job.attended for job in task.live) else Effect.REMOVE
     if task.workspace is None or task.workspace.refused:
         return None
     effect = unpublished(task)
-    return None if effect is Effect.PUSH and not is_at(task, here) else effect
+    return None if effect is Effect.PUSH and here and not is_at(task, here) else effect
 
 
 def is_at(task: Task, place: Place) -> bool:
@@ -67,21 +71,33 @@ def holder_of(task: Task) -> str | None:
     return task.workspace.host if task.workspace and task.workspace.unpublished else None
 
 
-def last_report(task: Task) -> Dispatch | None:
-    """The developer's job whose work is to be published."""
-    return next((job for job in reversed(task.dispatches) if job.role == "developer" and _passes(job)), None)
+def last_report(task: Task) -> BoundFile:
+    """That of the developer whose work was accepted."""
+    return next(job.report.file for job in reversed(task.dispatches) if job.role == "developer" and job.report)
+
+
+def has_branch(task: Task, branch: str) -> bool:
+    """Whether it has published there, which settles that the branch is its own."""
+    return bool(task.workspace and task.workspace.published and task.link and task.link.branch == branch)
+
+
+def check_own_branch(task: Task, branch: str, others: Iterable[Task], bases: Collection[str]) -> Result[str, Refusal]:
+    """`others` are the tasks in flight in its repository. Of two that are linked to one branch, the first has it."""
+    rivals = [each for each in others if each.name != task.name]
+    if branch in bases or any(each.inputs.base == branch for each in rivals):
+        whose = "a base, to which wipgate never publishes"
+    elif owner := next((each for each in rivals if each.workspace and each.link and each.link.branch == branch), None):
+        whose = f"that of {shown(owner.name)}"
+    else:
+        return Success(branch)
+    return refuse("invalid_branch", f"The branch {shown(branch)} is {whose}. Link the task to another.")
 
 
 def begin_work(task: Task, place: Place, *, branch: str, base: str) -> Result[Task, Refusal]:
-    """Before a developer's workspace is touched. What was accepted and not pushed goes out with its next pass."""
+    """Before a developer runs. What was accepted and not pushed goes out with its next pass."""
     had = task.workspace or Workspace(host=place.host, path=place.path, base=base)
     known = evolve(had, **place._asdict(), base=base, unpublished=True, accepted=None, problem=None, refused=False)
     return link(task, branch=branch).map(lambda linked: evolve(linked, workspace=known))
-
-
-def note_taken_in(task: Task, head: str | None) -> Task:
-    """The workspace has been brought up to this head of the branch."""
-    return _with(task, published=head)
 
 
 def note_pushed(task: Task, accepted: str, head: str) -> Task:
@@ -98,18 +114,30 @@ def note_conflict(task: Task, accepted: str, *, now: datetime) -> Task:
     return send_back(_with(task, accepted=None, problem=None), RoundCause.CONFLICT, now=now).value_or(task)
 
 
-def note_requested(task: Task, number: int | None) -> Task:
+def claim_request(task: Task, host: str, now: datetime) -> Task:
+    """A forge may take two requests for one branch if they come at the same moment. So one host asks at a time."""
+    if (known := task.workspace) is None or unpublished(task) is not Effect.REQUEST:
+        return task
+    is_claimed = known.opener_at is not None and age_seconds(known.opener_at, now) < CLAIM_SECONDS
+    return task if is_claimed and known.opener != host else _with(task, opener=host, opener_at=now)
+
+
+def opens_request(task: Task, host: str) -> bool:
+    return task.workspace is not None and task.workspace.opener == host and unpublished(task) is Effect.REQUEST
+
+
+def note_requested(task: Task, base: str, number: int | None) -> Task:
     """On plain git there is no number."""
-    return link(_with(task, requested=True, problem=None), pull_request=number).unwrap()
+    requested = _with(task, base=base, requested=True, opener=None, opener_at=None, problem=None)
+    return link(requested, pull_request=number).unwrap()
 
 
 def note_problem(task: Task, effect: Effect, words: str, *, refused: bool) -> Task:
     return _with(task, problem=words[:PROBLEM_LETTERS_MAX], refused=refused) if unpublished(task) is effect else task
 
 
-def note_kept(task: Task, kept: KeptWork) -> Task:
-    known = task.workspace
-    return task if known is None or kept in known.kept else _with(task, kept=(*known.kept, kept))
+def note_kept(task: Task, kept: Iterable[KeptWork]) -> Task:
+    return _with(task, kept=tuple(dict.fromkeys([*task.workspace.kept, *kept]))) if task.workspace else task
 
 
 def note_removed(task: Task, place: Place) -> Task:

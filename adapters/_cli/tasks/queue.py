@@ -14,26 +14,27 @@ from wipgate.policy._queue import Idleness, QueueOrder, Selection
 from wipgate.policy._tasks import CloseOn, Verdict
 
 from ..._errors import InputError
+from ..._gate.around_jobs import CatchingUp, published, site_for
 from ..._gate.attending import Attendant
 from ..._gate.gate import Gate
-from ..._gate.queueing import Taker
+from ..._gate.queueing import Taker, read_order
 from ..._gate.runner import Command, Runner
-from ..._gate.sites import in_job_folder
+from ..._gate.workspaces import Published, Workspaces
 from ..._messages.reasons import meaning_of
 from ..._messages.tasks import describe_step
 from ..._store.bookmark import Bookmark
 from ..._store.location import open_store
 from ..._system.child import dying_of_interrupt, require_program
 from ..._system.room import require_room
-from ..._work.lines import describe_end, describe_news, describe_summary
+from ..._work.lines import describe_end, describe_news, describe_published, describe_summary
 from ..._work.loop import Companion, Summary, Work
 from ..._work.wrapper import Plan, Warned
 from .. import exits
 from ..opening import open_named_store, store_location
 from ..options import (
+    any_forge_options,
     bases_option,
     command,
-    forge_options,
     max_seconds_option,
     max_silence_option,
     seconds,
@@ -45,6 +46,7 @@ from ..output import command_stdout, say, show, table, wants_json, warn
 from .starting import agent_option, announcing, exit_status_of, hand_over, need_command
 
 JOBS_MAX = 1000
+JOBS_LISTED = 1000
 
 _EXITS = {Idleness.TROUBLED: exits.FAILED, Idleness.WAITING: exits.MUST_WAIT}
 
@@ -63,6 +65,10 @@ _queue_options = stacked(
         type=click.Choice(["failure", "exit"]),
         help="Close a task as abandoned when its attempts are used up; with exit, also as merged when its job passes.",
     ),
+    click.option("--workspace", is_flag=True, help="Give each task a git workspace, and publish the work that passes."),
+    click.option("--workspace-root", metavar="DIR", help="Where they are kept; by default in your data folder."),
+    any_forge_options,
+    bases_option,
 )
 
 
@@ -88,18 +94,30 @@ def next_job(
     Tasks in flight go first, then new ones by priority, with a fair share for each repository. Exits 75 if every job
     must wait, and 3 if there is none. Without COMMAND it prints the dispatch's id; with one, it exits as COMMAND does.
     """
-    command, is_own = _command_of(command, agent, agent_args, workspace=filters.get("workspace", False))
-    need_command(command, close_on=close_on, agent=agent, max_silence=max_silence)
+    workspaces, selection = _forge_and_selection(**filters)
+    if workspaces and not selection.workspace:
+        raise click.UsageError("With next, --forge-base needs --workspace")
+    command, is_own = _command_of(command, agent, agent_args, workspace=selection.workspace)
+    need_command(
+        command, workspace=None if dry_run else workspaces, close_on=close_on, agent=agent, max_silence=max_silence
+    )
     store = open_named_store()
     if dry_run:
-        show(order := Gate(store).queue(**filters), _show_order)
+        show(order := read_order(store, selection, JOBS_LISTED), _show_order)
         can_start = any(job.reason is None for job in order.jobs)
         return exits.DONE if can_start else exits.MUST_WAIT if order.jobs else exits.NOTHING_TO_START
     if command:
         command[0] = require_program(command)
         require_room()
+    news: list[Published] = []
+
+    def tell(published: Published) -> None:
+        news.append(published)
+        warn(describe_published(published))
+
     with closing(Attendant(store, queued=True, close_on=close_on)) as attendant:
-        taker = Taker(store, Selection(**filters), max_seconds, attendant if command else None, agent=agent)
+        catch_up = CatchingUp(store, workspaces, selection, tell)
+        taker = Taker(store, selection, max_seconds, attendant if command else None, agent=agent, catch_up=catch_up)
         if not (step := taker.take(wait=False, timeout=None)) and (wait or timeout is not None):
             warn(describe_step(step))
             step = taker.take(wait=True, timeout=timeout)
@@ -107,13 +125,19 @@ def next_job(
             status = hand_over(Gate(store), step)
             if step and not wants_json():
                 warn(describe_step(step))
-            return status
+            return exits.MUST_WAIT if any(each.problem for each in news) else status
         how = Command(command, max_seconds, command_stdout(), agent, max_silence, waits_for_reader=True, is_own=is_own)
         runner = Runner(store, attendant, str(step.dispatch), how, on_sent=announcing(step))
-        ran = runner.run(in_job_folder(store, taker.assignment))
+        ran = runner.run(site_for(store, workspaces, taker.assignment))
     if ran.outcome != "succeeded" or ran.verdict is Verdict.BLOCKING:
         warn(describe_end(step, ran))
-    return exit_status_of(ran)
+    for each in (own := published(store, workspaces, step.task)):
+        tell(each)
+    status = exit_status_of(ran)
+    if any(each.refused for each in own):
+        return exits.FAILED
+    # The forge was away, so the command has no status to give.
+    return exits.MUST_WAIT if workspaces and ran.outcome == "deferred" and not ran.exit_status else status
 
 
 @command(runs=True)
@@ -124,8 +148,6 @@ def next_job(
 @click.option(
     "--keep-logs", type=span, metavar="SPAN", help="Delete a task's logs so long after it closed, such as 7d."
 )
-@forge_options
-@bases_option
 @click.option("--sync-seconds", type=seconds, default=30, metavar="SECONDS", help="How often to sync with the forge.")
 def work(
     command: list[str],
@@ -138,10 +160,6 @@ def work(
     until_idle: bool,
     logs: str | None,
     keep_logs: timedelta | None,
-    forge_base: str | None,
-    forge: str | None,
-    token_file: str | None,
-    bases: tuple[str, ...],
     sync_seconds: float,
     **filters: Any,
 ) -> int:
@@ -156,30 +174,45 @@ def work(
     from ..._work.logs import keep_clearing
     from ..._work.record import Identity
 
-    command, is_own = _command_of(command, agent, agent_args, workspace=filters.get("workspace", False))
+    forge, selection = _forge_and_selection(**filters)
+    command, is_own = _command_of(command, agent, agent_args, workspace=selection.workspace)
     if not command:
         raise click.UsageError("Give the command that does a job after --, or --workspace with --agent")
-    if forge_base is None and (forge, token_file) != (None, None):
-        raise click.UsageError("--forge and --token-file need --forge-base")
-    if forge_base is None and bases:
-        raise click.UsageError("--base needs --forge-base")
     if logs is None and keep_logs is not None:
         raise click.UsageError("--keep-logs needs --logs")
     command[0] = require_program(command)
-    companions: list[Companion] = (
-        [] if forge_base is None else [syncing(forge_base, forge, token_file, sync_seconds, bases)]
-    )
+    companions: list[Companion] = [syncing(forge, selection, sync_seconds)] if forge else []
     if sys.stdout.isatty() and not wants_json():
         companions.append(keep_counting)
     # A bad name is refused here, and not by each wrapper.
     is_on_server = "://" in open_named_store().location
     if (logs := _folder(logs)) and keep_logs is not None:
         companions.append(partial(keep_clearing, logs, keep_logs.total_seconds()))
-    identity = Identity(f"w{os.urandom(6).hex()}", this_process(), Selection(**filters), jobs)
+    identity = Identity(f"w{os.urandom(6).hex()}", this_process(), selection, jobs)
     how = Command(command, max_seconds, command_stdout(), agent, max_silence, is_own=is_own)
-    plan = Plan(how, identity, close_on, logs, until_idle, Bookmark())
+    plan = Plan(how, identity, close_on, logs, until_idle, Bookmark(), forge if selection.workspace else None)
     done = Work(partial(open_store, store_location(), None), plan, companions, _tell).run(is_on_server=is_on_server)
     return _EXITS.get(done.idleness, exits.DONE) if done.idleness else exits.DONE
+
+
+def _forge_and_selection(
+    forge_base: str | None,
+    forge: str | None,
+    token_file: str | None,
+    bases: tuple[str, ...],
+    workspace_root: str | None,
+    **filters: Any,
+) -> tuple[Workspaces | None, Selection]:
+    selection = Selection(**filters)
+    if workspace_root is not None and not selection.workspace and forge != "git":
+        raise click.UsageError("--workspace-root needs --workspace")
+    if forge_base is not None:
+        return Workspaces(forge_base, forge=forge, token_file=token_file, root=workspace_root, bases=bases), selection
+    if (forge, token_file) != (None, None):
+        raise click.UsageError("--forge and --token-file need --forge-base")
+    if bases or selection.workspace:
+        raise click.UsageError(f"{'--base' if bases else '--workspace'} needs --forge-base")
+    return None, selection
 
 
 def _command_of(

@@ -1,0 +1,99 @@
+"""This host's workspaces, as the tasks of one store have them."""
+
+import json
+import shlex
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from wipgate.policy._tasks import KeptWork, Place, Task
+from wipgate.policy._time import instant
+from wipgate.policy._update import Update
+from wipgate.policy._workspace import Kept
+
+from .._forge.forge import Forge
+from .._forge.kinds import open_any_forge
+from .._store.protocol import Store, Transaction
+from .._store.retry import WHILE_AWAY, retrying
+from .._system.host import host_name
+from .._system.locks import locked
+from .._workspace import BareCopy, Workspace
+from .lookup import known_task
+from .root import digest, root_of
+from .workspaces import Workspaces
+from .writing import save
+
+
+class Owner(NamedTuple):
+    """One life of a task. `since` tells it from its namesakes in other stores."""
+
+    task: str
+    life: int
+    since: int
+
+    @classmethod
+    def of(cls, task: Task) -> "Owner":
+        return cls(task.name, len(task.earlier), instant(task.admissions[0].at))
+
+    def is_of(self, task: Task) -> bool:
+        return any(each.admissions and Owner.of(each).since == self.since for each in task.lives[self.life :][:1])
+
+
+class Bench:
+    """Each owner of files here has a tag. That is its lock, and finds its files once no index has the closed task."""
+
+    def __init__(self, store: Store, forge: Forge, options: Workspaces) -> None:
+        self.store, self.forge, self.bases, self._root = store, forge, options.bases, root_of(store, options.root)
+        self._tags = self._root / "tags" / digest(forge.base)
+
+    def bare(self, task: Task) -> BareCopy:
+        return BareCopy(self._root, self.forge.remote(str(task.repository)))
+
+    def workspace(self, bare: BareCopy, owner: Owner) -> tuple[Workspace, Place]:
+        files = Workspace(bare, f"{owner.task} {digest(repr(tuple(owner)))[:4]}")
+        return files, Place(host_name(), str(files.path))
+
+    def owners(self) -> Iterator[Owner]:
+        for tag in self._tags.glob("*"):
+            # It may be new, or just removed.
+            with suppress(FileNotFoundError, ValueError, TypeError):
+                yield Owner(*json.loads(tag.read_bytes()))
+
+    @contextmanager
+    def holding(self, owner: Owner, seconds: float) -> Iterator[Path]:
+        """Gives its tag. Raises `StayedLocked` after so long."""
+        self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._tags.mkdir(parents=True, exist_ok=True)
+        with locked(tag := self._tags / digest(text := json.dumps(owner)), seconds):
+            if not (tag.exists() and tag.stat().st_size):
+                tag.write_text(text)
+            yield tag
+
+    def read(self, name: str) -> Task:
+        def read() -> Task:
+            with self.store.read() as transaction:
+                return known_task(transaction, name)
+
+        return retrying(read, WHILE_AWAY)
+
+    def change(self, name: str, rule: Callable[[Task, Transaction], Task], *, quietly: bool = False) -> Task:
+        def write() -> Task:
+            with self.store.write() as transaction:
+                after = rule(before := known_task(transaction, name), transaction)
+                save(self.store, transaction, Update(name, before, after), quietly=quietly)
+            return after
+
+        return retrying(write, WHILE_AWAY)
+
+
+@contextmanager
+def at_bench(store: Store, options: Workspaces) -> Iterator[Bench]:
+    """The token is read each time, since its file may be written anew."""
+    with open_any_forge(options.forge_base, options.token_file, options.forge) as forge:
+        yield Bench(store, forge, options)
+
+
+def kept_here(kept: Kept) -> list[KeptWork]:
+    copies = (shlex.join(["cp", "-R", folder, f"kept-{Path(folder).parent.name}"]) for folder in kept.set_aside)
+    return [KeptWork(host_name(), command) for command in (*kept.commands, *copies)]

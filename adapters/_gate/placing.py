@@ -1,0 +1,136 @@
+"""The workspace around a job: prepared before it, and looked at once it has passed."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
+from functools import partial
+
+from attrs import evolve
+
+from wipgate.policy import _queue as queue
+from wipgate.policy import _tasks as rules
+from wipgate.policy._queue import Ending
+from wipgate.policy._secrets import holding_secret, secrets_in
+from wipgate.policy._sync import request_text
+from wipgate.policy._tasks import JobOutcome, Link, Task
+from wipgate.policy._workspace import Accepted, Fault, free_branch
+
+from .._errors import InputError, StoreError, WipgateError, accepted
+from .._forge.client import ApiForge
+from .._forge.forge import ForgeAway, away_or_refused
+from .._store import indexes, tasks
+from .._store.protocol import Store, Transaction
+from .._workspace import BareCopy, RemoteAway, Workspace
+from .attending import Assignment
+from .bench import Bench, Owner, at_bench, kept_here
+from .publishing import WAIT_SECONDS
+from .sites import NotPrepared, Placed, unplaced
+from .workspaces import Workspaces
+
+_EVER = datetime.fromtimestamp(0, UTC)
+_OF_THIS_HOST = ("file_unwritable", "workspace_busy")
+
+
+@contextmanager
+def in_workspace(store: Store, options: Workspaces, assignment: Assignment) -> Iterator[Placed]:
+    """Raises `NotPrepared`."""
+    with ExitStack() as stack:
+        try:
+            bench = stack.enter_context(at_bench(store, options))
+            hidden = holding_secret(os.environ, bench.forge.token)
+            if assignment.task.inputs.checkout:
+                placed = unplaced(store, assignment)
+            else:
+                with bench.holding(Owner.of(assignment.task), WAIT_SECONDS):
+                    is_developer = assignment.job.role == "developer"
+                    placed = _for_developer(bench, assignment) if is_developer else _as_copy(bench, assignment, stack)
+        except StoreError:
+            raise
+        except (WipgateError, OSError) as error:
+            may_pass = isinstance(error, OSError | RemoteAway | ForgeAway) or error.code in _OF_THIS_HOST
+            raise NotPrepared(queue.unprepared(f"It got no workspace. {error}", may_pass=may_pass)) from error
+        yield placed._replace(hidden=hidden)
+
+
+def _for_developer(bench: Bench, assignment: Assignment) -> Placed:
+    task = bench.read(assignment.task.name)
+    files, place = bench.workspace(bare := bench.bare(task), Owner.of(task))
+    branch, known = _branch_of(bench, bare, task), task.workspace
+    superseded = known is not None and not rules.is_at(task, place)
+    prepared = files.prepare(branch, task.inputs.base, known.published if known else None, superseded=superseded)
+
+    def begin(task: Task, transaction: Transaction) -> Task:
+        _check_branch(bench, transaction, task, branch)
+        begun = accepted(rules.begin_work(task, place, branch=branch, base=prepared.base))
+        return rules.note_kept(begun, kept_here(prepared.kept))
+
+    notes = "\n\n".join(["## The workspace", *prepared.notes]) + "\n" if prepared.notes else ""
+    placed = assignment._replace(task=bench.change(task.name, begin), workspace=prepared.path, notes=notes)
+    return Placed(placed, partial(_accept, bench, files, placed))
+
+
+def _branch_of(bench: Bench, bare: BareCopy, task: Task) -> str:
+    if task.workspace and task.link and task.link.branch:
+        return task.link.branch
+    linked = _linked_branch(bench, task)
+    taken = [] if linked else list(bare.heads().branches)
+
+    def choose(task: Task, transaction: Transaction) -> Task:
+        owners = partial(indexes.branch_owners, transaction, str(task.repository), since=_EVER)
+        while not linked and set(owners(name := free_branch(task.name, taken))) - {task.name}:
+            taken.append(name)
+        _check_branch(bench, transaction, task, branch := linked or name)
+        return accepted(rules.link(task, branch=branch, pull_request=(task.link or Link()).pull_request))
+
+    link = bench.change(task.name, choose).link
+    return str(link and link.branch)
+
+
+def _linked_branch(bench: Bench, task: Task) -> str | None:
+    """A link may have only a request's number."""
+    if task.link is None or task.link.branch or task.link.pull_request is None:
+        return (task.link or Link()).branch
+    if isinstance(bench.forge, ApiForge):
+        with away_or_refused():
+            requests = bench.forge.pull_requests(str(task.repository), time.monotonic() + rules.REQUEST_SECONDS)
+            if (request := requests.numbered(task.link.pull_request)).branch and not request.fork:
+                return request.branch
+    words = f"The pull request {task.link.pull_request} has no branch in {task.repository}. Link the task to a branch."
+    raise InputError("invalid_branch", words)
+
+
+def _check_branch(bench: Bench, transaction: Transaction, task: Task, branch: str) -> None:
+    if not rules.has_branch(task, branch):
+        others = (each for each in tasks.in_flight(transaction) if each.repository == task.repository)
+        accepted(rules.check_own_branch(task, branch, others, bench.bases))
+
+
+def _as_copy(bench: Bench, assignment: Assignment, stack: ExitStack) -> Placed:
+    """A developer who had no workspace has left its work on the task's branch."""
+    task = assignment.task
+    files, _ = bench.workspace(bare := bench.bare(task), Owner.of(task))
+    branch = _linked_branch(bench, task)
+    head = task.workspace.accepted if task.workspace else bare.heads().branches.get(branch or "")
+    if head is None:
+        raise InputError("head_unverified", "No developer's work is on record. Give the task a new round, with retry.")
+    path = stack.enter_context(files.copy_at(head, branch))
+    placed = assignment._replace(workspace=str(path), diff=files.diff(head, task.inputs.base))
+    return Placed(placed, lambda ending: evolve(ending, head=head))
+
+
+def _accept(bench: Bench, files: Workspace, assignment: Assignment, ending: Ending) -> Ending:
+    if ending.outcome is not JobOutcome.SUCCEEDED:
+        return ending
+    # It may have reported from inside.
+    job = bench.read(assignment.task.name).dispatch(assignment.job.id)
+    if job is None or not queue.passes(job, ending):
+        return ending
+    try:
+        found = files.accept(request_text(assignment.task.name, assignment.brief, "", secrets_in(os.environ)).title)
+    except (WipgateError, OSError) as error:
+        return queue.rejected(ending, f"It passed, but its work cannot be committed. {error}")
+    if isinstance(found, Accepted):
+        return evolve(ending, head=found.head)
+    return queue.unchanged(job, ending) if found.fault is Fault.NOTHING else queue.rejected(ending, found.feedback)

@@ -1,0 +1,130 @@
+"""The one step that does what a task's record says is due. No store is locked meanwhile, and it is safe to repeat."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from wipgate.policy import _tasks as rules
+from wipgate.policy._queue import Selection
+from wipgate.policy._secrets import secrets_in
+from wipgate.policy._sync import request_text
+from wipgate.policy._tasks import Effect, Task
+from wipgate.policy._workspace import Away, Conflict, Pushed, Refused, base_for
+
+from .._errors import InputError, StoreError, WipgateError, accepted
+from .._forge.forge import ForgeRefused
+from .._store import tasks, texts
+from .._store.protocol import Store
+from .._system.locks import StayedLocked
+from .._workspace import RemoteRefused
+from .bench import Bench, Owner, at_bench, kept_here
+from .lookup import in_force, make_readable
+from .workspaces import Published, Workspaces
+
+# After its own job, a caller waits so long for another who is publishing the same task.
+WAIT_SECONDS = 600
+
+
+class Publishing:
+    """Of one task."""
+
+    def __init__(self, bench: Bench, owner: Owner, task: Task) -> None:
+        self._bench, self._owner = bench, owner
+        self._bare = bench.bare(task.lives[owner.life])
+        self._files, self._place = bench.workspace(self._bare, owner)
+
+    def run(self, wait_seconds: float) -> Iterator[Published]:
+        with suppress(StayedLocked), self._bench.holding(self._owner, wait_seconds) as tag:
+            steps: dict[Effect, Callable[[Task], Published | None]] = {
+                Effect.PUSH: self._push,
+                Effect.REQUEST: self._request,
+                Effect.REMOVE: partial(self._remove, tag),
+            }
+            while steps:
+                task = self._bench.read(self._owner.task)
+                if (effect := rules.due(task, self._owner.life, self._place)) is None or effect not in steps:
+                    return
+                if (done := self._attempt(effect, partial(steps.pop(effect), task))) is None:
+                    return
+                yield done
+                if done.problem:
+                    return
+
+    def _attempt(self, effect: Effect, step: Callable[[], Published | None]) -> Published | None:
+        try:
+            return step()
+        except StoreError:
+            raise
+        except (WipgateError, OSError) as error:
+            refused = isinstance(error, ForgeRefused | RemoteRefused | InputError)
+            return self._failed(effect, str(error), refused=refused)
+
+    def _push(self, task: Task) -> Published:
+        assert task.workspace is not None
+        match self._files.push(head := str(task.workspace.accepted)):
+            case Pushed(theirs):
+                return Published(self._note(partial(rules.note_pushed, accepted=head, head=theirs)), Effect.PUSH)
+            case Conflict() as conflict:
+                after = self._bench.change(task.name, lambda known, at: rules.note_conflict(known, head, now=at.now()))
+                return Published(after, Effect.PUSH, conflict.feedback)
+            case Refused(words) | Away(words) as failure:
+                return self._failed(Effect.PUSH, words, refused=isinstance(failure, Refused))
+
+    def _request(self, task: Task) -> Published | None:
+        bench, host = self._bench, self._place.host
+        task = bench.change(task.name, lambda known, at: rules.claim_request(known, host, at.now()), quietly=True)
+        if not rules.opens_request(task, host):
+            return None
+        deadline, report = time.monotonic() + rules.REQUEST_SECONDS, rules.last_report(task)
+        with bench.store.read() as transaction:
+            brief, body = texts.read(transaction, task.brief), texts.read(transaction, report.sha256)
+        text = request_text(task.name, brief, body, secrets_in(os.environ) | set(self._bare.remote.hidden))
+        # The default branch may have been renamed since the work began.
+        base = accepted(base_for(self._bare.heads(), task.inputs.base))
+        branch, since = str(task.link and task.link.branch), task.dispatches[0].at
+        number = bench.forge.open_request(str(task.repository), branch, base, text, since=since, deadline=deadline)
+        return Published(self._note(partial(rules.note_requested, base=base, number=number)), Effect.REQUEST)
+
+    def _remove(self, tag: Path, _: Task) -> Published:
+        kept = kept_here(self._files.remove())
+        after = self._note(lambda own: rules.note_removed(rules.note_kept(own, kept), self._place))
+        tag.unlink()
+        return Published(after, Effect.REMOVE)
+
+    def _failed(self, effect: Effect, words: str, *, refused: bool) -> Published:
+        after = self._note(partial(rules.note_problem, effect=effect, words=words, refused=refused))
+        return Published(after, effect, words, refused and effect is not Effect.REMOVE)
+
+    def _note(self, change: Callable[[Task], Task]) -> Task:
+        return self._bench.change(self._owner.task, lambda task, _: rules.in_life(task, self._owner.life, change))
+
+
+def publish(store: Store, options: Workspaces, name: str) -> list[Published]:
+    with at_bench(store, options) as bench:
+        owner = Owner.of(task := bench.read(name))
+        is_due = task.workspace and rules.due(task, owner.life, None)
+        return list(Publishing(bench, owner, task).run(WAIT_SECONDS)) if is_due else []
+
+
+def publish_all(store: Store, options: Workspaces, selection: Selection) -> Iterator[Published]:
+    """Whatever a crash or an outage has left undone, and the clearing up after closed tasks."""
+    with at_bench(store, options) as bench:
+        found: dict[Owner, Task] = {}
+        make_readable(store)
+        with store.read() as transaction:
+            in_force(store, transaction)
+            for owner in bench.owners():
+                # One damaged record must not keep all others from the forge.
+                with suppress(StoreError):
+                    if (task := tasks.find(transaction, owner.task)) and owner.is_of(task):
+                        found[owner] = task
+            # The host that has pushed may be gone.
+            unrequested = (task for task in tasks.in_flight(transaction) if rules.unpublished(task) is Effect.REQUEST)
+            ours = {name.lower() for name in selection.repositories}
+            found |= {Owner.of(task): task for task in unrequested if not ours or task.repository in ours}
+        for owner, task in found.items():
+            if rules.due(task, owner.life, None):
+                yield from Publishing(bench, owner, task).run(0)
