@@ -1,6 +1,5 @@
 """The one runner of a job's command, in stages: prepare its site, run it, finish, and record its end."""
 
-import os
 import signal
 import time
 import warnings
@@ -8,6 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from decimal import Decimal
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryFile
 from typing import NamedTuple
 
 from attrs import Factory, evolve, frozen
@@ -149,11 +150,14 @@ class Runner:
             yield self.command.arguments, site.spawning
             return
         (program, *added), folder = self.command.arguments, str(site.variables["WIPGATE_JOB_DIR"])
-        arguments = AGENTS[str(self.command.agent)].arguments(folder, site.left.cost, added)
+        agent = AGENTS[str(self.command.agent)]
         self.listener.stops = self.listener.stops.of_own_command(site.left)
         # Arguments are short, and anyone on the host can read them.
-        with open(os.path.join(folder, PROMPT), "rb") as prompt:
-            yield [program, *arguments], site.spawning | Spawning(stdin=prompt.fileno())
+        with TemporaryFile(dir=folder) as file:
+            file.write(agent.input(Path(folder, PROMPT).read_bytes().decode()).encode())
+            file.seek(0)
+            arguments = [program, *agent.arguments(folder, site.left.cost, added)]
+            yield arguments, site.spawning | Spawning(stdin=file.fileno())
 
     def _watch(self, arguments: Sequence[str], site: Site, child: Child) -> Watched:
         store, attendant, stopper, listener = self.store, self.attendant, self.stopper, self.listener

@@ -1,5 +1,6 @@
 """Each agent's own command. It reads the prompt on standard input, and may write its workspace and its job's folder."""
 
+import json
 from collections.abc import Sequence
 from decimal import Decimal
 from itertools import pairwise
@@ -14,7 +15,14 @@ def for_claude(folder: str, cost_left: Decimal | None, own: Sequence[str]) -> li
     caps = filter(None, [cost_left, *map(parse_money, _values(own, _CLAUDES_CAP))])
     cap = [] if cost_left is None else [_CLAUDES_CAP, money_text(min(caps))]
     mode = _unless_given(own, "acceptEdits", "--permission-mode")
-    return ["-p", "--add-dir", folder, *mode, "--output-format", "stream-json", "--verbose", *own, *cap]
+    formats = ["--input-format", "stream-json", "--output-format", "stream-json", "--verbose"]
+    return ["-p", "--add-dir", folder, *mode, *formats, *own, *cap]
+
+
+def claudes_input(prompt: str) -> str:
+    """In plain text, it would take `@PATH` for an order to attach that file, wherever it is."""
+    message = {"role": "user", "content": prompt}
+    return json.dumps({"type": "user", "message": message, "parent_tool_use_id": None, "client_composed": True}) + "\n"
 
 
 def for_codex(folder: str, cost_left: Decimal | None, own: Sequence[str]) -> list[str]:
