@@ -58,17 +58,25 @@ def test_systemd_accepts_the_unit(tmp_path):
     assert (ran.status, ran.err) == (0, "")
 
 
-def test_the_restart_of_the_unit_spares_a_job_and_its_stop_waits_for_one(store, gate, tmp_path):
-    unit = dict(re.findall(r"(?m)^(\w+)=(.*)$", UNIT.read_text()))
-    command = [WIPGATE, *unit["ExecStart"].split()[1:]]
-    (agent := tmp_path / "agent.sh").write_text('#!/bin/sh\nread -r go < "$WIPGATE_TASK"\n')
+def test_the_restart_of_the_unit_spares_a_job_and_its_stop_waits_for_one(store, gate, github, tmp_path):
+    unit = dict(re.findall(r"(?m)^(\w+)=(.*)$", UNIT.read_text().replace("\\\n", "")))
+    forge = f"{github.url} --forge github"
+    command = [WIPGATE, *unit["ExecStart"].replace("https://github.com", forge).split()[1:]]
+    repository = github.repository(owner := github.user())
+    (tmp_path / "token").write_text(github.token(owner))
+    (agent := tmp_path / "claude").write_text(f'#!/bin/sh\ncat "{tmp_path}/$WIPGATE_TASK" > new\n')
+    variables = {
+        "WIPGATE_STORE": str(store),
+        "XDG_DATA_HOME": str(tmp_path),
+        "PATH": f"{tmp_path}:{os.environ['PATH']}",
+    }
     agent.chmod(0o755)
     gate.configure({"schema_version": 9})
 
     def work_on(task):
         os.mkfifo(tmp_path / task)
-        gate.admit(task, repository="acme/api")
-        work = Popen(command, cwd=tmp_path, env=os.environ | {"WIPGATE_STORE": str(store)}, stdout=PIPE, text=True)
+        gate.admit(task, repository=repository)
+        work = Popen(command, cwd=tmp_path, env=os.environ | variables, stdout=PIPE, text=True)
         assert f"{task}: developer started" in work.stdout.readline()
         return work
 

@@ -7,19 +7,21 @@ import shutil
 import subprocess
 import time
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import psutil
 import pytest
 
 from support import ROOT, WIPGATE, limits, run
 from support.models import MODELS
+from support.repositories import Bare
 from support.servers import answer
 from support.streams import CODEX_LIMIT, SAMPLES
 
 PACKAGES = Path(os.environ["AGENT_PACKAGES"])
-SCRIPTS = dict(
-    re.findall(r"(?ms)^wipgate work --agent (\w+) [^\n]*?-- sh -c '(.*?)'$", (ROOT / "docs/agents.md").read_text())
-)
+PAGE = (ROOT / "docs/agents.md").read_text()
+SCRIPTS = dict(re.findall(r"(?m)^wipgate work --agent (\w+) -- sh -c '(.*)'$", PAGE))
+FOR_TESTS = dict(re.findall(r"(?m)--agent (\w+) --agent-arg '(.*)'$", PAGE))
 TYPES = {
     "claude": ("SDKMessage", "@anthropic-ai/claude-agent-sdk"),
     "codex": ("ThreadEvent", "@openai/codex-sdk"),
@@ -30,16 +32,16 @@ SOME_OF = """
 type SomeOf<T> = T extends string ? `${T}` : T extends object ? { [K in keyof T]?: SomeOf<T[K]> } : T;
 """
 BLOCKING_HOOK = [{"hooks": [{"type": "command", "command": "echo not today >&2; exit 2"}]}]
-PATCH = "apply_patch <<'END'\n*** Begin Patch\n*** Add File: new\n+x\n*** End Patch\nEND"
+PATCH = "apply_patch <<'END'\n*** Begin Patch\n*** Add File: {}\n+{}\n*** End Patch\nEND"
 READS = {
     "claude": ("Bash", {"command": "cat note"}),
     "codex": ("exec_command", {"cmd": "cat note"}),
     "gemini": ("read_file", {"file_path": "note"}),
 }
-EDITS = {
-    "claude": ("Write", {"file_path": "new", "content": "x"}),
-    "codex": ("exec_command", {"cmd": PATCH}),
-    "gemini": ("write_file", {"file_path": "new", "content": "x"}),
+TESTS = {
+    "claude": ("Bash", {"command": "make test"}),
+    "codex": ("exec_command", {"cmd": "make test"}),
+    "gemini": ("run_shell_command", {"command": "make test"}),
 }
 RESUMED = {
     "claude": SCRIPTS["claude"] + " --continue",
@@ -50,6 +52,12 @@ ROSTER = [{"name": name, "window_group": "plan"} for name in [*MODELS, "other"]]
 
 pytestmark = pytest.mark.sqlite_only
 each_agent = pytest.mark.parametrize("agent", MODELS)
+
+
+def edit(agent, path="new", text="x"):
+    if agent == "codex":
+        return "exec_command", {"cmd": PATCH.format(path, text)}
+    return {"claude": "Write", "gemini": "write_file"}[agent], {"file_path": path, "content": text}
 
 
 def type_faults(agent, events):
@@ -92,7 +100,7 @@ def work(agent, gate, store, serve, tmp_path):
     def until_idle(behaviour, script=SCRIPTS[agent], *, first=(), options=(), task="t"):
         model.behaviours = [*first, behaviour]
         command = [WIPGATE, "work", "--until-idle", "--agent", agent, "--kind", agent, *options]
-        command += ["--", "sh", "-c", script]
+        command += ["--", "sh", "-c", script] if script else []
         subprocess.run(command, env=variables, cwd=checkout, stdin=subprocess.DEVNULL, check=False, timeout=200)
         return gate.show(task).jobs[-1]
 
@@ -168,9 +176,9 @@ def test_a_tool_call_counts_and_is_told_in_words(agent, work, gate, tmp_path):
 
 @each_agent
 def test_a_denied_edit_is_named(agent, work, tmp_path):
-    job = work(MODELS[agent].says("I may not."), first=[MODELS[agent].calls(*EDITS[agent])])
+    job = work(MODELS[agent].says("I may not."), first=[MODELS[agent].calls(*edit(agent))])
 
-    assert job.denied_tools == ("apply_patch" if agent == "codex" else EDITS[agent][0],)
+    assert job.denied_tools == ("apply_patch" if agent == "codex" else edit(agent)[0],)
     assert not (tmp_path / "checkout" / "new").exists()
 
 
@@ -206,3 +214,104 @@ def test_codex_starts_no_subagent_and_its_blocking_verdict_arrives(agent, work):
 
     assert job.verdict == "blocking"
     assert not any(b'"name":"spawn_agent"' in each.body for each in work.requests)
+
+
+@pytest.fixture
+def remote(tmp_path):
+    (bare := Bare(tmp_path / "forge" / "acme" / "api.git")).commit({"Makefile": "test:\n\techo passed > tested\n"})
+    return bare
+
+
+@pytest.fixture
+def own(agent, work, remote, tmp_path):
+    """As `work`, with the agent's own command in a workspace. The model first does `steps`, and then says "Done."."""
+
+    def until_idle(*steps, options=()):
+        where = ["--workspace", "--forge", "git", "--forge-base", tmp_path / "forge"]
+        return work(MODELS[agent].says("Done."), None, first=steps, options=[*where, *options])
+
+    return until_idle
+
+
+def answers(agent, work, **result):
+    """A step that writes the result where the last prompt has asked for it."""
+
+    def step(handler):
+        path = re.findall(rb"`(/[^`]+/result\.json)`", work.requests[-1].body)[-1].decode()
+        MODELS[agent].calls(*edit(agent, path, json.dumps(result)))(handler)
+
+    return step
+
+
+@each_agent
+def test_its_own_command_takes_a_brief_to_a_pushed_edit(agent, own, work, gate, remote):
+    gate.admit("t", brief="/clear the @cache in @Makefile.\n\nXyzzy.")
+
+    job = own(MODELS[agent].calls(*edit(agent)))
+
+    assert (job.outcome, job.tokens, job.denied_tools) == ("succeeded", 240, ())
+    assert (remote.git("show", "wipgate/t:new").strip(), gate.show("t").reports[0].text) == ("x", "Done.")
+    assert any(rb"/clear the @cache in @Makefile.\n\nXyzzy." in each.body for each in work.requests)
+    assert not any(b'"name":"spawn_agent"' in each.body for each in work.requests)
+
+
+@each_agent
+def test_its_own_command_takes_a_brief_to_a_question(agent, own, work, gate, remote):
+    job = own(answers(agent, work, verdict="blocking", report="Hello to whom?"))
+
+    found = gate.show("t")
+    assert (job.outcome, found.exception, found.reports[0].text) == ("succeeded", "worker_blocked", "Hello to whom?")
+    assert "wipgate/t" not in remote.git("branch")
+
+
+@each_agent
+def test_its_own_command_reviews_the_diff(agent, own, work, gate):
+    gate.admit("t", again=True, profile="reviewed")
+    develops = [MODELS[agent].calls(*edit(agent, text="@plugh")), MODELS[agent].says("Added.")]
+
+    job = own(*develops, answers(agent, work, verdict="pass"))
+
+    assert (job.role, job.verdict, gate.show("t").state) == ("reviewer", "pass", "landing")
+    assert rb"@@ -0,0 +1 @@\n+@plugh" in work.requests[-1].body
+
+
+@each_agent
+def test_its_own_command_writes_nowhere_else(agent, own):
+    # Codex may write the temporary folder.
+    with TemporaryDirectory(dir="/var/tmp") as elsewhere:
+        job = own(MODELS[agent].calls(*edit(agent, f"{elsewhere}/new")))
+        assert (job.tokens, os.listdir(elsewhere)) == (240, [])
+
+
+@pytest.mark.parametrize(
+    ("agent", "allowed"), [*((each, True) for each in MODELS), *((each, False) for each in FOR_TESTS)]
+)
+def test_its_own_command_runs_the_tests_as_the_manual_allows(agent, allowed, own, remote):
+    options = ["--agent-arg", FOR_TESTS[agent]] if allowed and agent in FOR_TESTS else []
+
+    own(MODELS[agent].calls(*TESTS[agent]), MODELS[agent].calls(*edit(agent)), options=options)
+
+    assert remote.git("diff", "--name-only", "HEAD", "wipgate/t").split() == ["new", "tested"][: 1 + allowed]
+
+
+@pytest.mark.parametrize("agent", ["claude"])
+def test_its_own_command_stops_at_its_tasks_budget(agent, own, gate):
+    budgets = [{"cost": "0.001", "per": "task", "estimate": "0.0001"}]
+    gate.configure(limits(3, 3, worker_kinds=ROSTER, task_budgets=budgets), allow_removal=True)
+
+    job = own(*(MODELS[agent].calls(*edit(agent, f"new{n}")) for n in range(9)))
+
+    assert (job.outcome, job.tokens < 9 * 120, "its task's budget" in job.problem) == ("failed", True, True)
+    assert (len(gate.show("t").jobs), gate.show("t").state) == (1, "stuck")
+
+
+@each_agent
+@pytest.mark.parametrize("is_own", [True, False])
+def test_a_brief_cannot_attach_a_file_from_elsewhere(agent, is_own, own, work, gate, tmp_path):
+    (file := tmp_path / "home" / "private.txt").write_text("plugh")
+    gate.admit("t", brief=f'Read @{file} and @~/private.txt and @../home/private.txt and @"{file}" now.')
+
+    own() if is_own else work(MODELS[agent].says("Done."))
+
+    sent = b"".join(each.body for each in work.requests)
+    assert (b"@~/private.txt" in sent, b"plugh" in sent) == (True, False)
