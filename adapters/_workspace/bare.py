@@ -103,6 +103,9 @@ class BareCopy:
     def free_branch(self, task: str, taken: Iterable[str] = ()) -> str:
         return free_branch(task, [*taken, *self.heads().branches])
 
+    def has(self, commit: str) -> bool:
+        return self.path.exists() and self.git.attempt(["cat-file", "-e", commit]).status == 0
+
     def contains(self, head: str, commit: str) -> bool:
         return self.git.contains(head, commit)
 
@@ -142,7 +145,7 @@ class BareCopy:
             return None
         with holding(self.home / "bare.lock"):
             if not self.path.exists():
-                self._create(sha256=any(len(commit) == 64 for commit in wanted.values()))
+                self._create(like=min(wanted.values()))
             self._sweep()
             refspecs = [f"+{commit}:{ref}" for ref, commit in wanted.items()]
             done = self._ask([*_FETCH, "--", self.remote.url, *refspecs], guarded=True)
@@ -151,13 +154,12 @@ class BareCopy:
             self.git.attempt(["gc", "--auto", "--quiet"], settings=packing, guarded=True)
         return None if done.status == 0 else done
 
-    def _create(self, *, sha256: bool) -> None:
+    def _create(self, *, like: str) -> None:
         """It gets its name only when it is whole."""
         check_git()
         draft = self.home / "bare.draft"
         remove_tree(draft)
-        hashed = f"--object-format={'sha256' if sha256 else 'sha1'}"
-        Git(draft, self.git.secrets)("init", "--quiet", "--bare", "--template=", hashed)
+        Git(draft, self.git.secrets).init("--bare", like=like)
         with open(draft / "config", "a") as config:
             config.write(_CONFIG)
         (draft / "hooks").mkdir()

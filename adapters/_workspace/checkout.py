@@ -6,8 +6,9 @@ The agent's git folder is asked only about refs.
 """
 
 import os
+import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from .git import Git, GitFailed
 _UNFINISHED = (
     "MERGE_HEAD",
     "MERGE_MSG",
+    "MERGE_AUTOSTASH",
     "CHERRY_PICK_HEAD",
     "REVERT_HEAD",
     "rebase-merge",
@@ -42,19 +44,20 @@ class Checkout:
         self._index = self._agents.folder / "index"
 
     def create(self, branch: str, head: str) -> None:
-        self.folder.mkdir(parents=True)
-        clone = ("clone", "--quiet", "--shared", "--no-checkout", "--template=", "--origin=origin")
-        self.bare.git.run(*clone, str(self.bare.path), str(self.path), guarded=True)
+        """A shared clone, by hand: the bare copy has no branch, and from such a one an older git clones no SHA-256."""
         own, agents = self.git.folder, self._agents.folder
         for folder in (own / "refs", own / "info", agents / "info", agents / "hooks"):
-            folder.mkdir(parents=True, exist_ok=True)
+            folder.mkdir(parents=True)
+        self._agents.init(like=head)
+        (agents / "objects" / "info" / "alternates").write_bytes(bytes(self.bare.path / "objects") + b"\n")
+        self._agents.run("fetch", "--quiet", str(self.bare.path), "refs/tags/*:refs/tags/*", guarded=True)
         (own / "HEAD").write_text(f"{head}\n")
         shutil.copy(agents / "config", own)
         with open(own / "config", "a") as config:
             config.write('[filter "lfs"]\n\tclean =\n\tsmudge =\n\tprocess =\n\trequired = false\n')
         for shared in ("objects", "info/exclude"):
             (own / shared).symlink_to(os.path.relpath(agents / shared, (own / shared).parent))
-        self._agents("config", "remote.origin.url", self.bare.remote.address)
+        self._agents("remote", "add", "--", "origin", self.bare.remote.address)
         self.put_files(head)
         self._point(branch, head)
 
@@ -78,7 +81,13 @@ class Checkout:
     def tips(self) -> list[str]:
         """Of every branch, tag, stash and further worktree that the agent may have made."""
         stashes = self._agents("rev-list", "--walk-reflogs", "--ignore-missing", "refs/stash", "--")
-        return [*self._agents("rev-list", "--no-walk", "--exclude=refs/remotes/*", "--all").split(), *stashes.split()]
+        refs = self._agents("rev-list", "--no-walk", "--exclude=refs/remotes/*", "--all")
+        return [*refs.split(), *stashes.split(), *self.autostashes()]
+
+    def autostashes(self) -> list[str]:
+        """The uncommitted changes that an unfinished rebase or merge has put by."""
+        files = (path for name in ("rebase-*/autostash", "MERGE_AUTOSTASH") for path in self._agents.folder.glob(name))
+        return [commit for path in files for commit in re.findall("[0-9a-f]{40,}", os.fsdecode(path.read_bytes()))]
 
     def has_worktrees(self) -> bool:
         return any(self._agents.folder.glob("worktrees/*"))
@@ -97,10 +106,18 @@ class Checkout:
         else:
             self.git("read-tree", self.head())
         # A file that is marked so would be passed over, and its changes lost.
-        if marked := [each[2:] for each in self.git.names("ls-files", "-v", "-z") if each[0].islower()]:
-            self.git("update-index", "--no-assume-unchanged", "--", *marked)
+        marked = [each[2:] for each in self.git.names("ls-files", "-v", "-z") if each[0] in "hsS"]
+        if present := [name for name in marked if os.path.lexists(self.path / name)]:
+            for unmark in ("--no-assume-unchanged", "--no-skip-worktree"):
+                self.git("update-index", unmark, "--", *present)
         done = self.git.run("add", "--all", "--ignore-errors", "--no-warn-embedded-repo", ok=(0, 1), guarded=True)
         return Snapshot(self.git("write-tree"), self.git.words(done) if done.status else "")
+
+    def commit(self, tree: str, heads: Sequence[str], message: str = "Keep unfinished work") -> str:
+        """No new commit, if the one head has those files."""
+        if len(heads) == 1 and tree == self.git.tree(heads[0]):
+            return heads[0]
+        return self.git.commit(tree, heads, message)
 
     def put_files(self, tree: str) -> None:
         """Replaces the files of the last snapshot. Ignored files stay."""

@@ -76,7 +76,7 @@ class Git:
     ) -> Captured:
         own = {name: os.environ[name] for name in (*_USERS_OWN, *_IDENTITY) if name in os.environ}
         own |= {name: "" for name, value in os.environ.items() if any(each in value for each in self.secrets)}
-        own |= {"GIT_DIR": str(self.folder), "GIT_ALLOW_PROTOCOL": "file" if self._fetches(arguments) else ""}
+        own |= {"GIT_DIR": str(self.folder), "GIT_ALLOW_PROTOCOL": "file" if arguments[0] == "fetch" else ""}
         if self._files:
             own["GIT_WORK_TREE"] = str(self._files)
         return git(
@@ -89,9 +89,9 @@ class Git:
             out_bytes_max=_OUT_BYTES_MAX,
         )
 
-    @staticmethod
-    def _fetches(arguments: Sequence[str]) -> bool:
-        return arguments[0] in ("fetch", "clone")
+    def init(self, *options: str, like: str) -> None:
+        """Its objects are named by the hash that names the commit `like`."""
+        self("init", "--quiet", "--template=", f"--object-format={'sha256' if len(like) == 64 else 'sha1'}", *options)
 
     def words(self, done: Captured, more: bytes = b"") -> str:
         lines = (done.err + b"\n" + more).decode(errors="replace").splitlines()

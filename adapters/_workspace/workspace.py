@@ -1,7 +1,7 @@
 """The life of one task's workspace. Each step holds its lock, and may be repeated after a kill at any point."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
@@ -33,6 +33,7 @@ from . import changes
 from .bare import BareCopy, folder_name, holding
 from .checkout import Checkout
 from .git import GitFailed
+from .keeping import Keeper
 from .pushing import intake_for, merge_message, publish
 from .state import Move, State, read_state, write_state
 
@@ -46,6 +47,7 @@ class Workspace:
         self._bare, self._name = bare, folder_name(key, key)
         self._checkout = Checkout(bare, bare.home / "tasks" / self._name)
         self._git, self.path = self._checkout.git, self._checkout.path
+        self._keeper = Keeper(bare, self._checkout, self._name)
         self._state_file = bare.home / "tasks" / f"{self._name}.json"
         self._scratch = bare.home / "scratch" / self._name
 
@@ -72,7 +74,7 @@ class Workspace:
                 seen = state.seen if state.branch == branch else None
                 prepared = self._resume(evolve(state, branch=branch, base=base, base_head=base_head, seen=seen), fresh)
             self._checkout.show_forge({base: base_head} | ({branch: theirs} if theirs else {}))
-            return evolve(prepared, kept=self._kept())
+            return evolve(prepared, kept=self._keeper.kept())
 
     def accept(self, message: str) -> Accepted | Rejected:
         """After a developer has passed. It needs no forge. What is rejected stays as it is."""
@@ -125,28 +127,24 @@ class Workspace:
             heads = self._bare.heads()
             base_head = self._bare.fetch(heads, name := accepted(base_for(heads, base))).branches[name]
         git = self._bare.git
-        return git.run("diff-tree", "-p", "-M", git.fork(head, base_head) or base_head, head).out.decode(
-            errors="replace"
-        )
+        done = git.run("diff-tree", "-p", "-M", git.fork(head, base_head) or base_head, head)
+        return done.out.decode(errors="replace")
 
     def remove(self) -> Kept:
-        """When the task is closed. It needs no forge."""
+        """When the task is closed. If the forge is away, what was published is kept too."""
         with self._lock():
             self._remove(read_state(self._state_file))
-            return self._kept()
+            return self._keeper.kept()
 
     def _lock(self) -> AbstractContextManager[None]:
         return holding(self._bare.home / "locks" / self._name)
 
     def _obtain(self, head: str, branch: str | None) -> None:
-        if not self._has(head):
+        if not self._bare.has(head):
             heads = self._bare.heads()
             self._bare.fetch(heads, *([branch] if branch else (n for n, at in heads.branches.items() if at == head)))
-        if not self._has(head):
+        if not self._bare.has(head):
             raise WipgateError("unknown_commit", f"Neither this host nor the task's branch has the commit {head}.")
-
-    def _has(self, commit: str) -> bool:
-        return self._bare.path.exists() and self._bare.git.attempt(["cat-file", "-e", commit]).status == 0
 
     def _create(self, state: State) -> str | None:
         """Gives where the folder that was in the way has gone."""
@@ -154,12 +152,12 @@ class Workspace:
             raise InputError(
                 "lfs_unsupported",
                 f"{self._bare.remote.address} uses Git LFS, as its {found[0]} says, and a workspace cannot. "
-                "Give the task a --checkout of your own.",
+                "Give the task a checkout of your own.",
             )
         self._sweep()
         draft = Checkout(self._bare, self._scratch / "draft")
         draft.create(state.branch, state.line)
-        set_aside = self._set_aside()
+        set_aside = self._keeper.set_aside()
         self._state_file.parent.mkdir(exist_ok=True)
         write_state(self._state_file, state)
         draft.folder.rename(self._checkout.folder)
@@ -170,7 +168,7 @@ class Workspace:
             state, head, dirty = self._look(state)
             set_aside = None
         except GitFailed:
-            if self._has(state.line):
+            if self._bare.has(state.line):
                 state = evolve(state, move=None, conflicts=())
             else:
                 state = evolve(fresh, published=state.published)
@@ -179,8 +177,7 @@ class Workspace:
         how = intake_for(self._git, state.seen, fresh.seen)
         if how is not Intake.NOTHING:
             state, head = self._take_in(state, head, fresh.line, how)
-        elif state.seen is None and not unpublished and head != state.base_head:
-            self._checkout.snapshot()
+        elif state.seen is None and not unpublished and head != state.base_head and self._is_clean(head):
             state, head = self._go(evolve(state, line=state.base_head), Move(state.base_head, state.base_head))
         else:
             write_state(self._state_file, state)
@@ -195,6 +192,10 @@ class Workspace:
             set_aside=set_aside,
         )
 
+    def _is_clean(self, head: str) -> bool:
+        """It costs more than `git status`, which a marked file escapes."""
+        return self._checkout.snapshot().tree == self._git.tree(head)
+
     def _look(self, state: State) -> tuple[State, str, bool]:
         """Its head, and whether files differ from that. Raises `GitFailed` if it is damaged."""
         if not (self.path / ".git").is_dir():
@@ -203,7 +204,7 @@ class Workspace:
         head = self._checkout.head()
         if state.move:
             # Someone may have written here since the kill.
-            self._keep(self._git.commit(self._checkout.snapshot().tree, [head], "Keep unfinished work"))
+            self._keeper.keep(self._checkout.commit(self._checkout.snapshot().tree, [head]))
             state, head = self._go(state, state.move)
         elif head != state.line:
             self._bare.take(self._git, head)
@@ -212,16 +213,16 @@ class Workspace:
     def _take_in(self, state: State, head: str, theirs: str, how: Intake) -> tuple[State, str]:
         git, tree = self._git, self._checkout.snapshot().tree
         heads = [head, *self._checkout.merging()]
-        work = git.commit(tree, heads, "Keep unfinished work")
+        work = self._checkout.commit(tree, heads)
         if not git.contains(work, state.line):
             # A rewrite stands for the line. What it has dropped comes back, since the merge would hide the loss.
             restored = git.merge(work, state.line)
             if changes.dropped_files(git, work, state.line):
                 tree, state = restored.tree, evolve(state, conflicts=(*state.conflicts, *restored.conflicts))
-            work = git.commit(tree, heads := [*heads, state.line], "Keep unfinished work")
+            work = self._checkout.commit(tree, heads := [*heads, state.line])
         if how is Intake.REPLAY:
             assert state.seen is not None
-            self._keep(work)
+            self._keeper.keep(work)
             files, new_head = git.replay(state.seen, work, theirs), theirs
         elif all(git.contains(theirs, each) for each in heads):
             files, new_head = git.merge(work, theirs), theirs
@@ -241,9 +242,9 @@ class Workspace:
         return write_state(self._state_file, evolve(state, move=None)), move.head
 
     def _put_head(self, branch: str, head: str) -> None:
-        for old in self._checkout.branch_head(branch):
+        for old in (*self._checkout.branch_head(branch), *self._checkout.autostashes()):
             if not self._git.contains(head, old):
-                self._keep(old)
+                self._keeper.keep(old)
         self._checkout.put_head(branch, head)
 
     def _accept(self, state: State) -> Accepted | Rejected:
@@ -251,7 +252,7 @@ class Workspace:
         state, head, _ = self._look(state)
         tree, unreadable = self._checkout.snapshot()
         heads = [head, *self._checkout.merging()]
-        work = head if heads == [head] and tree == git.tree(head) else git.commit(tree, heads, state.message)
+        work = self._checkout.commit(tree, heads, state.message)
         fork = git.fork(work, state.base_head)
         known = list(dict.fromkeys(filter(None, [state.seen, fork]))) or [state.line]
         rewritten = not git.contains(work, state.line)
@@ -270,7 +271,7 @@ class Workspace:
             return rejected
         fit = changes.has_fit_history(git, heads, tree, known)
         if not fit:
-            self._keep(work)
+            self._keeper.keep(work)
         if (parents := parents_for(heads, state.line, rewritten=rewritten, fit_history=fit)) != tuple(heads):
             work = git.commit(tree, parents, state.message)
         self._bare.take(git, work)
@@ -280,48 +281,18 @@ class Workspace:
     def _remove(self, state: State | None) -> None:
         whole = False
         if state:
-            on_forge = [state.seen or state.base_head, state.base_head, *state.published[-1:]]
             with suppress(GitFailed):
-                if self._has(state.line) and self._bare.git("rev-list", "-1", state.line, "--not", *on_forge):
-                    self._bare.keep(self._name, state.line)
-                whole = self._keep_all(state, on_forge)
+                self._keeper.keep_line(state.line, on_forge := self._keeper.on_forge(state))
+                whole = self._keeper.keep_all(self._look(state)[1], on_forge)
         self._sweep()
         if whole:
             # A kill leaves all of it or none, and never a half that looks like the agent's work.
             self._scratch.mkdir(parents=True, exist_ok=True)
             self._checkout.folder.rename(self._scratch / "removed")
         else:
-            self._set_aside()
+            self._keeper.set_aside()
         self._state_file.unlink(missing_ok=True)
         self._sweep()
-
-    def _keep_all(self, state: State, on_forge: Sequence[str]) -> bool:
-        """Whether commits could hold all of its work."""
-        _, head, _ = self._look(state)
-        tree, unreadable = self._checkout.snapshot()
-        work = head if tree == self._git.tree(head) else self._git.commit(tree, [head], "Keep unfinished work")
-        tips = {work, *self._checkout.tips()}
-        tags = self._bare.git("rev-list", "--no-walk", "--tags").split()
-        if own := tips.intersection(self._git("rev-list", *tips.difference(tags), work, "--not", *on_forge).split()):
-            for tip in self._git("merge-base", "--independent", *own).split():
-                self._keep(tip)
-        return not (unreadable or self._checkout.nested_work(tree) or self._checkout.has_worktrees())
-
-    def _keep(self, commit: str) -> None:
-        self._bare.take(self._git, commit)
-        self._bare.keep(self._name, commit)
-
-    def _kept(self) -> Kept:
-        folders = sorted((self._bare.home / "set-aside" / self._name).glob("*/files"))
-        return Kept(self._bare.kept(self._name), tuple(map(str, folders)))
-
-    def _set_aside(self) -> str | None:
-        if not self.path.exists():
-            remove_tree(self._checkout.folder)
-            return None
-        shelf = self._bare.home / "set-aside" / self._name
-        shelf.mkdir(parents=True, exist_ok=True)
-        return str(self._checkout.folder.rename(shelf / os.urandom(4).hex()) / "files")
 
     def _sweep(self) -> None:
         """Drafts, and the copies of jobs that are over."""

@@ -43,13 +43,13 @@ def base_for(heads: Heads, base: str | None) -> Result[str, Refusal]:
     if (name := base or heads.default) is None:
         return refuse(
             "no_default_branch",
-            "The repository's HEAD names no branch. Set its default branch, or admit the task with --base.",
+            "The repository's HEAD names no branch. Set its default branch, or admit the task with a base.",
         )
     if name not in heads.branches:
         return refuse(
             "unknown_base",
             f"The repository has no branch {shown(name)}, which is the task's base. "
-            "Push that branch, or admit the task with another --base.",
+            "Push that branch, or admit the task with another base.",
         )
     return Success(name)
 
