@@ -2,6 +2,9 @@
 
 import shlex
 from pathlib import Path
+from unittest.mock import patch
+
+import pytest
 
 from wipgate.adapters._workspace import BareCopy, Remote, Workspace
 from wipgate.policy._workspace import Accepted, Pushed
@@ -63,6 +66,17 @@ class Origin:
         git(self.clone, "push", "origin", f"{'+' if onto else ''}HEAD:refs/heads/{branch}")
         return head
 
+    def before_push(self, deed):
+        """In this block, the deed falls between wipgate's look at the branch and its first push."""
+        push, deeds = self.bare.push, [deed]
+
+        def late(*arguments):
+            while deeds:
+                deeds.pop()()
+            return push(*arguments)
+
+        return patch.object(self.bare, "push", late)
+
     def fetch(self, revision):
         git(self.clone, "fetch", "--quiet", "origin")
         return self.head(revision)
@@ -84,3 +98,11 @@ class Origin:
         (self.path / "hooks").mkdir(exist_ok=True)
         (self.path / "hooks" / name).write_text(f"#!/bin/sh\n{script}\n")
         (self.path / "hooks" / name).chmod(0o755)
+
+
+@pytest.fixture
+def origin(tmp_path):
+    """With a workspace that is ready for its first developer."""
+    made = Origin(tmp_path)
+    made.prepare()
+    return made

@@ -1,0 +1,1 @@
+from support.origins import origin  # noqa: F401
