@@ -1,0 +1,49 @@
+"""What a job pays for its workspace, in a large repository that git serves over HTTP."""
+
+import hashlib
+import itertools
+
+from harness import interleaved, relative, sized
+
+from wipgate.adapters._workspace import BareCopy, Remote, Workspace
+
+from support.commits import BASE, git
+from support.repositories import Bare
+from support.servers import Server
+
+SIZE = sized(20_000)
+
+
+def large(folder):
+    """Each commit adds a file of 1 KB, in one of 200 folders."""
+    script = []
+    for number in range(SIZE):
+        text = hashlib.shake_128(b"%d" % number).digest(256).hex(" ").replace(" 0", "\n0").ljust(1024)
+        script += ["commit refs/heads/main", f"committer C <c@example.invalid> {BASE + number} +0000", "data 4", "Work"]
+        script += [f"M 100644 inline {number % 10}/{number % 200}/{number}.txt", f"data {len(text)}", text]
+    repository = Bare(folder)
+    repository.git("fast-import", "--quiet", input="\n".join([*script, ""]).encode())
+    repository.git("gc", "--quiet")
+    return repository
+
+
+def bench_workspace(folder):
+    repository, numbers = large(folder / "api.git"), itertools.count()
+    with Server([repository.serve]) as server:
+        bare = BareCopy(folder / "root", Remote(f"{server.url}/api.git"))
+
+        def prepare(task):
+            return Workspace(bare, task).prepare(f"wipgate/{task}", None)
+
+        def clone(*source):
+            git(folder, "clone", "--quiet", *source, f"clone-{next(numbers)}")
+
+        prepare("first")
+        # A clone checks out only a branch, and the bare copy has none.
+        git(bare.path, "update-ref", "HEAD", repository.head())
+        first, shared = interleaved(
+            lambda: prepare(f"t{next(numbers)}"), lambda: clone("--shared", bare.path), rounds=5
+        )
+        yield relative("A first workspace for a further task", first, "`git clone --shared`", shared, at_most=1.5)
+        further, fresh = interleaved(lambda: prepare("first"), lambda: clone(bare.remote.url), rounds=5)
+        yield relative("The workspace for a further job of a task", further, "a fresh clone", fresh, at_most=0.1)
