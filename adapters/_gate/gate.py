@@ -55,9 +55,9 @@ if TYPE_CHECKING:
         supervision,
         sync,
         views,
+        workspaces,
         writing,
     )
-    from .workspaces import Workspaces
 else:
     (room,) = lazy_modules("wipgate.adapters._system", "room")
     _explain, _log, _queue, _readiness, _status, _sync = lazy_modules(
@@ -66,7 +66,7 @@ else:
     attending, jobs, queueing, recovery = lazy_modules(__package__, "attending jobs queueing recovery")
     audit, capturing, controls, starting = lazy_modules(__package__, "audit capturing controls starting")
     status, story, supervision, sync = lazy_modules(__package__, "status story supervision sync")
-    deciding, views, writing = lazy_modules(__package__, "deciding views writing")
+    deciding, views, workspaces, writing = lazy_modules(__package__, "deciding views workspaces writing")
 
 SYNC_SECONDS = 60.0
 
@@ -353,7 +353,7 @@ class Gate(StoreClient):
         timeout: float | None = None,
         max_seconds: float | None = None,
         close_on: CloseOn | None = None,
-        workspaces: "Workspaces | None" = None,
+        workspaces: "workspaces.Workspaces | None" = None,
     ) -> "Iterator[jobs.Job]":
         """Take the next job, and attend it for as long as the `with` block lasts.
 

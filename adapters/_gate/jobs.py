@@ -123,7 +123,7 @@ class Job:
             command: The program and its arguments. A job runs one command. With none, in a workspace, the `agent`
                 is run on the prompt.
             agent: `claude`, `codex` or `gemini`: read cost, tokens, errors and a spent quota from its JSON stream.
-            agent_args: What to add to the agent's own command, as `--agent-arg` does.
+            agent_args: What to add to the agent's own command.
             max_silence: End it as timed out once it has printed nothing, or its agent no event, for so many seconds.
 
         Returns:

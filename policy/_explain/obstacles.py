@@ -38,9 +38,10 @@ def findings(case: Case) -> tuple[tuple[Obstacle, ...], tuple[Obstacle, ...]]:
 
 def queue_notes(queued: Case) -> Iterator[Obstacle]:
     """What stops no `start`, but keeps the queue from the task or leaves it stuck."""
-    if (found := situation(queued, in_cycles(queued.facts.dependencies))).reason in tuple(StuckReason):
+    found = situation(queued, in_cycles(queued.facts.dependencies))
+    if found.reason in tuple(StuckReason) or (found.reason == Reason.PUBLISH_PENDING and not queued.role):
         yield from obstacles_in(queued, found)
     for row in applying(queued) if queued.role else ():
         if row.queue_only:
             until = f"until {end.isoformat(timespec='seconds')}" if (end := row.ends(queued)) else None
-            yield from (evolve(each, detail=until) for each in row.obstacles(queued))
+            yield from (evolve(each, detail=until or each.detail) for each in row.obstacles(queued))

@@ -71,6 +71,7 @@ def test_only_what_a_call_is_about_is_both_optional_and_positional():
         *("counts(repository)", "from_store(location)", "hold(task)", "of(in_flight)", "of(runs)", "of(tasks)"),
         *("open(location)", "resume(task)", "snapshot_from_state(supervision)", "supervise(name)"),
         *("events(task)", "follow(task)", "holds(task)", "report(file)", "Clock(now)", "temporary_gate(config)"),
+        "run(command)",
     }
 
 

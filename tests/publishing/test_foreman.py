@@ -1,11 +1,13 @@
 """Workspaces for a foreman in Python."""
 
 import asyncio
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from wipgate.adapters import AsyncGate, Gate, WipgateError
+from wipgate.adapters._workspace import Workspace
 
 from support import limits
 from support.workshop import BRANCH
@@ -42,6 +44,25 @@ def test_under_asyncio_with_a_reviewer(shop):
     shop.admit(profile="reviewed")
     assert not Path(asyncio.run(foreman())).exists()
     assert (shop.files(), shop.gate.show("t").reports[-1].text) == ({"a"}, "new")
+
+
+def test_a_job_that_is_cancelled_while_its_workspace_is_made_is_given_back(shop, monkeypatch):
+    prepare = Workspace.prepare
+
+    async def foreman():
+        cancel = partial(asyncio.get_running_loop().call_soon_threadsafe, asyncio.current_task().cancel)
+        monkeypatch.setattr(Workspace, "prepare", lambda *args, **more: (cancel(), prepare(*args, **more))[1])
+        async with AsyncGate(shop.gate) as gate, gate.job(workspaces=shop.workspaces()):
+            pytest.fail("It was entered.")
+
+    shop.admit()
+    with pytest.raises(asyncio.CancelledError):
+        asyncio.run(foreman())
+    monkeypatch.setattr(Workspace, "prepare", prepare)
+    with shop.gate.job(workspaces=shop.workspaces()) as job:
+        assert job.attempt == 1
+        job.run(["touch", "a"])
+    assert shop.files() == {"a"}
 
 
 def test_a_workspace_that_cannot_be_prepared_ends_the_job_and_the_block_is_not_entered(shop):
