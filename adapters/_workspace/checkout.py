@@ -119,6 +119,18 @@ class Checkout:
             return heads[0]
         return self.git.commit(tree, heads, message)
 
+    def with_files_in_the_way(self, tree: str) -> str | None:
+        """The last snapshot with the ignored files that putting `tree` would replace, if there are any."""
+        snapshot = self.git("write-tree")
+        new = self.git.changed(snapshot, tree, "--diff-filter=A")
+        folders = {str(folder) for name in new for folder in Path(name).parents}
+        names = [name for name in new if os.path.lexists(self.path / name)]
+        names += [name for name in folders if (self.path / name).is_file()]
+        if not names:
+            return None
+        self.git("--literal-pathspecs", "add", "--force", "--ignore-errors", "--", *names, ok=(0, 1, 128))
+        return None if (found := self.git("write-tree")) == snapshot else found
+
     def put_files(self, tree: str) -> None:
         """Replaces the files of the last snapshot. Ignored files stay."""
         self.git.run("read-tree", "--reset", "-u", tree, guarded=True)

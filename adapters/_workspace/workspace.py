@@ -236,6 +236,8 @@ class Workspace:
 
     def _go(self, state: State, move: Move) -> tuple[State, str]:
         """From the last snapshot."""
+        if tree := self._checkout.with_files_in_the_way(move.files):
+            self._keeper.keep(self._checkout.commit(tree, [self._checkout.head()]))
         write_state(self._state_file, evolve(state, move=move))
         self._checkout.put_files(move.files)
         self._put_head(state.branch, move.head)

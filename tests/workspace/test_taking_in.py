@@ -15,6 +15,15 @@ def test_a_task_with_no_work_yet_follows_its_base(origin):
     assert (origin.work / "modules.cache").exists()
 
 
+def test_an_ignored_file_that_gives_way_to_a_tracked_one_is_kept(origin):
+    write(origin.work, {"same.cache": "ours", "folder.cache": "ours too", "other.cache": ""})
+    origin.person_pushes({".gitignore": "other.cache\n", "same.cache": "theirs", "folder.cache/file": ""}, "main")
+    assert "other.cache" not in origin.recovered(origin.prepare().kept)
+    assert git(origin.work, "status", "--porcelain", "--ignored") == "!! other.cache"
+    kept = git(origin.clone, "branch", "--list", "kept-*")
+    assert git(origin.clone, "show", f"{kept}:same.cache", f"{kept}:folder.cache") == "oursours too"
+
+
 def test_after_a_force_push_what_was_taken_out_stays_out_and_is_kept(origin):
     origin.publish({"good": "1"})
     origin.publish({"secret": "2"})
