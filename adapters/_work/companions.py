@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
-from multiprocessing.connection import Connection
+from multiprocessing import get_context
+from multiprocessing.connection import Connection, Pipe
 from typing import TYPE_CHECKING, NamedTuple
 
 from wipgate.policy._queue import Selection, TroubleCause
@@ -37,10 +38,27 @@ def syncing(options: Workspaces, selection: Selection, seconds: float) -> Callab
     bases = accepted(check_bases(options.bases))
     with opening() as forge:
         if selection.workspace:
-            from .._forge.trial import try_out
-
-            try_out(forge, selection.repositories)
+            _try_apart(forge, selection)
     return partial(_keep_syncing, options, selection, opening=opening, seconds=seconds, bases=bases)
+
+
+def _try_apart(forge: "Forge", selection: Selection) -> None:
+    """A call that has timed out leaves its thread behind, and the process of the loop must have none."""
+    from .._forge.trial import try_out
+
+    def try_it() -> None:
+        with suppress(KeyboardInterrupt):
+            try:
+                try_out(forge, selection.repositories)
+            except WipgateError as error:
+                theirs.send(error)
+
+    ours, theirs = Pipe()
+    with ours, theirs:
+        (child := get_context("fork").Process(target=try_it, daemon=True)).start()
+        child.join()
+        if ours.poll():
+            raise ours.recv()
 
 
 def _keep_syncing(

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.sqlite_only
 
 ODD = ["PROJ-1: fix", "../x", "-f", "Same", "same", "a.lock", "日本"]
 CLAUDE = """echo mended >login
-echo '{"type": "result", "subtype": "success", "is_error": false, "result": "Mended, @someone.", "total_cost_usd": 0.5}'"""
+echo '{"type": "result", "subtype": "success", "is_error": false, "result": "Mended, @someone."}'"""
 
 
 @pytest.fixture(params=["gitea", "github"])
