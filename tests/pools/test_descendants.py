@@ -92,7 +92,8 @@ def test_cancel_ends_a_stray_that_is_born_during_a_search_which_outlasts_the_gra
     pools, store, start, living, monkeypatch, tmp_path
 ):
     os.mkfifo(tmp_path / "fork")
-    forks = "while read -r _ < fork; do sleep 60 & echo $! >> pids; done"
+    # Open for writing too, so that no writer's close ends the loop.
+    forks = "while read -r _; do sleep 60 & echo $! >> pids; done <> fork"
     holder = start.ci(script=script_with("trap '' TERM; : > pids", f"({forks}) & :")).runs()
     until_noted(store, holder)
     holder.process.kill()
