@@ -2,8 +2,10 @@
 
 import hashlib
 import os
+import tempfile
 from pathlib import Path
 
+from .._errors import InputError
 from .._files.paths import File, absolute
 from .._store.protocol import Store
 
@@ -14,6 +16,15 @@ def root_of(store: Store, given: File | None = None) -> Path:
     if given is not None:
         return Path(absolute(given))
     return platformdirs.user_data_path("wipgate", appauthor=False) / "workspaces" / digest(store.location)
+
+
+def require_root(store: Store, given: File | None) -> None:
+    try:
+        (root := root_of(store, given)).mkdir(mode=0o700, parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=root).close()
+    except OSError as error:
+        words = f"{root} cannot hold workspaces: {error.strerror}. Name another workspace root."
+        raise InputError("file_unwritable", words) from error
 
 
 def digest(text: str) -> str:

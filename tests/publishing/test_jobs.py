@@ -184,6 +184,13 @@ def test_a_refusal_is_stuck_with_its_words_and_retry_repeats_only_the_publishing
     assert (shop.files(), shop.runs()) == ({"a"}, ["developer", "reviewer"])
 
 
+def test_a_root_that_cannot_be_made_ends_work_before_any_job(shop):
+    shop.admit()
+    (shop.folder / "file").touch()
+    ran = shop.cli("work", *shop.arguments("true", "--until-idle", root="file/root"))
+    assert (ran.status, "cannot hold workspaces" in ran.err, shop.gate.show("t").jobs) == (2, True, ())
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [

@@ -18,6 +18,7 @@ from ..._gate.around_jobs import CatchingUp, published, site_for
 from ..._gate.attending import Attendant
 from ..._gate.gate import Gate
 from ..._gate.queueing import Taker, read_order
+from ..._gate.root import require_root
 from ..._gate.runner import Command, Runner
 from ..._gate.workspaces import Published, Workspaces
 from ..._messages.reasons import meaning_of
@@ -185,12 +186,14 @@ def work(
     if sys.stdout.isatty() and not wants_json():
         companions.append(keep_counting)
     # A bad name is refused here, and not by each wrapper.
-    is_on_server = "://" in open_named_store().location
+    is_on_server = "://" in (store := open_named_store()).location
+    if workspaces := forge if selection.workspace else None:
+        require_root(store, workspaces.root)
     if (logs := _folder(logs)) and keep_logs is not None:
         companions.append(partial(keep_clearing, logs, keep_logs.total_seconds()))
     identity = Identity(f"w{os.urandom(6).hex()}", this_process(), selection, jobs)
     how = Command(command, max_seconds, command_stdout(), agent, max_silence, is_own=is_own)
-    plan = Plan(how, identity, close_on, logs, until_idle, Bookmark(), forge if selection.workspace else None)
+    plan = Plan(how, identity, close_on, logs, until_idle, Bookmark(), workspaces)
     done = Work(partial(open_store, store_location(), None), plan, companions, _tell).run(is_on_server=is_on_server)
     return _EXITS.get(done.idleness, exits.DONE) if done.idleness else exits.DONE
 
