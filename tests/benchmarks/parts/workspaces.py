@@ -2,11 +2,14 @@
 
 import hashlib
 import itertools
+import time
 
-from harness import interleaved, relative, sized
+from harness import interleaved, relative, sized, timed_in_turns
 
+from wipgate.adapters import Gate, Workspaces
 from wipgate.adapters._workspace import BareCopy, Remote, Workspace
 
+from support import limits
 from support.commits import BASE, git
 from support.repositories import Bare
 from support.servers import Server
@@ -27,10 +30,23 @@ def large(folder):
     return repository
 
 
+def until_spawns(folder, workspaces):
+    """Each job of one task notes the time and makes a change. Untimed, that is published, and sent back."""
+    with Gate.open(folder / "store") as gate:
+        gate.configure(limits(1, 1))
+        gate.admit("task", repository="acme/api", brief="Work")
+        while True:
+            began = time.time()
+            with gate.job(workspaces=workspaces) as job:
+                job.run(["sh", "-c", 'touch "$0"; echo more >> work', str(folder / "spawned")])
+            yield (folder / "spawned").stat().st_mtime - began
+            gate.retry("task", feedback="Once more")
+
+
 def bench_workspace(folder):
     repository, numbers = large(folder / "api.git"), itertools.count()
     with Server([repository.serve]) as server:
-        bare = BareCopy(folder / "root", Remote(f"{server.url}/api.git"))
+        bare = BareCopy(folder / "root", Remote(f"{server.url}/acme/api"))
 
         def prepare(task):
             return Workspace(bare, task).prepare(f"wipgate/{task}", None)
@@ -45,5 +61,9 @@ def bench_workspace(folder):
             lambda: prepare(f"t{next(numbers)}"), lambda: clone("--shared", bare.path), rounds=5
         )
         yield relative("A first workspace for a further task", first, "`git clone --shared`", shared, at_most=1.5)
-        further, fresh = interleaved(lambda: prepare("first"), lambda: clone(bare.remote.url), rounds=5)
-        yield relative("The workspace for a further job of a task", further, "a fresh clone", fresh, at_most=0.1)
+        jobs = until_spawns(folder, Workspaces(server.url, forge="git", root=folder / "root"))
+        clones = (interleaved(lambda: clone(bare.remote.url), rounds=1)[0][0] for _ in itertools.count())
+        further, fresh = timed_in_turns(jobs, clones, rounds=3)
+        yield relative(
+            "A further job of a task, from its start to the spawn", further, "a fresh clone", fresh, at_most=0.1
+        )
