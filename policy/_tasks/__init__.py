@@ -74,7 +74,11 @@ from .jobs import (
 from .landing import REVIEW_LABEL, Landing, Sighting
 from .listening import is_silent, mind_silence, note_output
 from .phases import (
+    CORRECTION_LIMIT,
+    MAX_ROUNDS,
     ROLES,
+    at_round_limit,
+    has_round_left,
     TRANSITIONS,
     WORKER_BLOCKED,
     PhaseEnd,
@@ -110,7 +114,7 @@ from .publishing import (
     opens_request,
     unpublished,
 )
-from .rounds import FEEDBACK_BYTES_MAX, open_feedback, retry, send_back
+from .rounds import FEEDBACK_BYTES_MAX, open_feedback, release, retry, send_back
 from .step import Step, StepStatus
 from .summary import (
     Cause,

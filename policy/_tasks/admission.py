@@ -10,7 +10,7 @@ from .._names import branch_problem, name_problem, repository_name, task_name
 from .._refusal import Refusal, refuse, shown
 from .inputs import Inputs, input_problems, same_request
 from .landing import Landing
-from .phases import advance, move
+from .phases import MAX_ROUNDS, advance, move
 from .summary import is_closed, standing
 from .task import Admission, Link, Outcome, OutcomeName, Task, next_time, with_closure
 
@@ -40,6 +40,7 @@ def admit(
     inputs: Inputs | None = None,
     revision: int = 1,
     again: bool = False,
+    max_rounds: int = MAX_ROUNDS,
 ) -> Result[Task, Refusal]:
     """Capture a task's inputs, so that it can be started. It takes no slot, and a repeat changes nothing.
 
@@ -50,6 +51,7 @@ def admit(
         inputs: What it is admitted with; by default what it has.
         revision: The number of the configuration in force.
         again: Admit it anew, as its next generation. An open task keeps its progress, and a closed one starts afresh.
+        max_rounds: That of `task_landing`, should a blocking report now begin a round.
 
     Returns:
         The admitted task, or a refusal: `invalid_input`, `repository_required`, `repository_mismatch`,
@@ -72,7 +74,9 @@ def admit(
         if again or not task.admissions:
             admission = Admission((task.generation or 0) + 1, next_time(task, now), revision, inputs)
             return Success(
-                _reopened(task, placed, admission) if again and is_closed(task) else _renewed(placed, admission)
+                _reopened(task, placed, admission)
+                if again and is_closed(task)
+                else _renewed(placed, admission, max_rounds)
             )
         if same_request(task.inputs, inputs):
             return Success(task)
@@ -110,7 +114,7 @@ def _reopened(task: Task, placed: Task, admission: Admission) -> Task:
     )
 
 
-def _renewed(task: Task, admission: Admission) -> Task:
+def _renewed(task: Task, admission: Admission, max_rounds: int) -> Task:
     """An open task keeps its progress. Its plan goes, since the exclusions may have changed."""
     evidence = tuple(each for each in task.evidence if each.domain in admission.inputs.specialists)
     renewed = evolve(
@@ -118,7 +122,7 @@ def _renewed(task: Task, admission: Admission) -> Task:
     )
     if task.moves:
         renewed = move(renewed, task.stage, admission.at, code=task.exception)
-    return advance(renewed, admission.at)
+    return advance(renewed, admission.at, max_rounds)
 
 
 def place(task: Task, repository: str | None) -> Result[Task, Refusal]:

@@ -11,7 +11,7 @@ from .._names import checked, role_name, role_problem
 from .._refusal import Refusal, refuse, shown
 from .admission import place
 from .dispatch import Delivery, Dispatch, JobEnd, JobEvent, JobOutcome, Settlement
-from .phases import advance
+from .phases import MAX_ROUNDS, advance
 from .summary import starting_under
 from .task import Enrollment, Task, Work, next_time
 
@@ -40,7 +40,9 @@ def with_dispatch(task: Task, changed: Dispatch) -> Task:
     return evolve(task, dispatches=tuple([changed if job.id == changed.id else job for job in task.dispatches]))
 
 
-def settle(task: Task, dispatch: str, status: Settlement, *, now: datetime) -> Result[Task, Refusal]:
+def settle(
+    task: Task, dispatch: str, status: Settlement, *, now: datetime, max_rounds: int = MAX_ROUNDS
+) -> Result[Task, Refusal]:
     """Record what became of a dispatch. This checks no limit, since it has happened. A repeat changes nothing.
 
     Args:
@@ -48,6 +50,7 @@ def settle(task: Task, dispatch: str, status: Settlement, *, now: datetime) -> R
         dispatch: The dispatch's id.
         status: `applied` (the worker has it), `not_sent` (the job may be started again) or `sent_but_not_started`.
         now: The time, with a zone.
+        max_rounds: That of `task_landing`, should a blocking report now begin a round.
 
     Returns:
         The task, or a refusal: `unknown_dispatch`, `invalid_status` or `dispatch_final`.
@@ -65,7 +68,7 @@ def settle(task: Task, dispatch: str, status: Settlement, *, now: datetime) -> R
         # Its command may have exited while it was not yet started.
         job = job.after(event)
         settled = with_dispatch(task, job.after(JobEvent.EXIT) if job.end and job.can(JobEvent.EXIT) else job)
-        return Success(_dropped(settled, job, now) if status == Delivery.NOT_SENT else settled)
+        return Success(_dropped(settled, job, now, max_rounds) if status == Delivery.NOT_SENT else settled)
 
     return find_dispatch(task, dispatch).bind(change)
 
@@ -77,13 +80,14 @@ def confirm(task: Task, dispatch: str, *, now: datetime) -> Result[Task, Refusal
     )
 
 
-def give_up(task: Task, dispatch: str, *, now: datetime) -> Result[Task, Refusal]:
+def give_up(task: Task, dispatch: str, *, now: datetime, max_rounds: int = MAX_ROUNDS) -> Result[Task, Refusal]:
     """Drop a job whose worker died, so that it can be started again. It may have run, so the task keeps its slot.
 
     Args:
         task: The task.
         dispatch: The job's dispatch id.
         now: The time, with a zone.
+        max_rounds: That of `task_landing`, should a blocking report now begin a round.
 
     Returns:
         The task, or a refusal: `unknown_dispatch` or `already_reported`.
@@ -96,7 +100,7 @@ def give_up(task: Task, dispatch: str, *, now: datetime) -> Result[Task, Refusal
             return Success(task)
         if job.attended:
             job = evolve(job, end=JobEnd(JobOutcome.LOST, next_time(task, now)))
-        return Success(with_dispatch(task, job) if job.report else drop(task, job, now))
+        return Success(with_dispatch(task, job) if job.report else drop(task, job, now, max_rounds))
 
     return find_dispatch(task, dispatch).bind(lose)
 
@@ -133,22 +137,29 @@ def spend(task: Task, dispatch: str, *, cost: Money | None = None, tokens: int |
     return find_dispatch(task, dispatch).bind(note)
 
 
-def drop(task: Task, job: Dispatch, now: datetime) -> Task:
+def drop(task: Task, job: Dispatch, now: datetime, max_rounds: int = MAX_ROUNDS) -> Task:
     """The job was sent, and may be reserved again."""
     at = next_time(task, now)
     # Its alias went to its worker, so the next one is planned afresh.
     plan = tuple(each for each in task.plan if (each.role, each.fix_round) != (job.role, job.fix_round))
     lost = with_dispatch(evolve(task, plan=plan, last_at=at), job.after(JobEvent.DROP, lost_at=at))
-    return _dropped(lost, job, now)
+    return _dropped(lost, job, now, max_rounds)
 
 
-def _dropped(task: Task, job: Dispatch, now: datetime) -> Task:
+def _dropped(task: Task, job: Dispatch, now: datetime, max_rounds: int) -> Task:
     """A blocking verdict may have been waiting for this job to end."""
-    return advance(end_enrollments(task, job.id, now), now)
+    return advance(end_enrollments(task, job.id, now), now, max_rounds)
 
 
 def record(
-    task: Task, *, role: str, now: datetime, repository: str | None = None, fix_round: int = 0, revision: int = 1
+    task: Task,
+    *,
+    role: str,
+    now: datetime,
+    repository: str | None = None,
+    fix_round: int = 0,
+    revision: int = 1,
+    max_rounds: int = MAX_ROUNDS,
 ) -> Result[Task, Refusal]:
     """Note work that was dispatched elsewhere. It is counted, and never refused for capacity.
 
@@ -159,6 +170,7 @@ def record(
         repository: Its `owner/name`, if that is known.
         fix_round: The round that the work belongs to; 0 is the first.
         revision: The number of the configuration in force.
+        max_rounds: That of `task_landing`, should a blocking report now begin a round.
 
     Returns:
         The task, or a refusal of a bad role, round or repository.
@@ -169,7 +181,7 @@ def record(
         .bind(lambda _: place(starting_under(task, revision), repository))
         .map(lambda placed: evolve(placed, work=(*task.work, Work(role_name(role), fix_round, at)), last_at=at))
         # A developer's work reopens a closed task, and the reports that came in meanwhile then count.
-        .map(lambda recorded: advance(recorded, now))
+        .map(lambda recorded: advance(recorded, now, max_rounds))
     )
 
 

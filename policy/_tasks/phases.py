@@ -11,7 +11,7 @@ from .inputs import BoundFile, Profile
 from .summary import is_closed, revived_at
 from .task import Move, Outcome, Phase, RoundCause, Task, next_time, with_closure
 
-ROUNDS_MAX = 5
+MAX_ROUNDS = 5
 CORRECTION_LIMIT = "correction_limit"
 WORKER_BLOCKED = "worker_blocked"
 
@@ -87,17 +87,27 @@ def prerequisites(task: Task) -> list[BoundFile]:
     ]
 
 
-def advance(task: Task, now: datetime) -> Task:
+def advance(task: Task, now: datetime, max_rounds: int = MAX_ROUNDS) -> Task:
     """Move on for as long as the reports of the phase decide it."""
     while task.inputs.profile is not None and (event := _decided(task)) and not is_closed(task):
         if awaits_landing(task):
             break
         if event is PhaseEnd.BLOCKED and _developer_asks(task):
             return move(task, Phase.EXCEPTION, now, code=WORKER_BLOCKED)
-        if event is PhaseEnd.BLOCKED and task.round >= ROUNDS_MAX:
-            return move(task, Phase.EXCEPTION, now, code=CORRECTION_LIMIT)
+        if event is PhaseEnd.BLOCKED and not has_round_left(task, max_rounds):
+            return at_round_limit(task, now)
         task = follow(task, event, now)
     return task
+
+
+def has_round_left(task: Task, max_rounds: int) -> bool:
+    """Reviews and repairs share the limit. A person who ends the escalation for it grants one round more."""
+    was_stopped = any((each.code, each.round) == (CORRECTION_LIMIT, task.round) for each in task.moves)
+    return task.round < max_rounds or (was_stopped and task.stage is not Phase.EXCEPTION)
+
+
+def at_round_limit(task: Task, now: datetime) -> Task:
+    return move(task, Phase.EXCEPTION, now, code=CORRECTION_LIMIT)
 
 
 def awaits_landing(task: Task) -> bool:

@@ -10,7 +10,7 @@ from .._refusal import Refusal, refuse, shown
 from .dispatch import Dispatch, JobEvent, Report, Verdict, VerdictName
 from .inputs import BoundFile
 from .jobs import end_enrollments, find_dispatch, with_dispatch
-from .phases import TRANSITIONS, PhaseEnd, advance, follow, move
+from .phases import MAX_ROUNDS, TRANSITIONS, PhaseEnd, advance, follow, move
 from .summary import is_closed
 from .summary import phase as phase_of
 from .task import Evidence, Phase, Readback, ReadbackPhase, Setback, Task, next_time
@@ -27,7 +27,14 @@ def needs_head(task: Task, dispatch: str, verdict: str) -> bool:
 
 
 def report(
-    task: Task, dispatch: str, file: BoundFile, *, verdict: VerdictName, now: datetime, head: str | None = None
+    task: Task,
+    dispatch: str,
+    file: BoundFile,
+    *,
+    verdict: VerdictName,
+    now: datetime,
+    head: str | None = None,
+    max_rounds: int = MAX_ROUNDS,
 ) -> Result[Task, Refusal]:
     """End a job and its enrollment with a report. A task with a profile then moves on, once its phase is decided.
 
@@ -40,6 +47,7 @@ def report(
         verdict: `pass` or `blocking`.
         now: The time, with a zone.
         head: The commit that the task's checkout is at. A developer's pass accepts it.
+        max_rounds: That of `task_landing`, should a blocking report now begin a round.
 
     Returns:
         The task, or a refusal: `unknown_dispatch`, `invalid_verdict`, `already_reported`, `late_report` (the job was
@@ -71,7 +79,7 @@ def report(
         reported = with_dispatch(with_setback(evolve(task, last_at=at), job.role, None), ended)
         if task.workspace and needs_head(task, dispatch, verdict):
             reported = evolve(reported, workspace=evolve(task.workspace, accepted=head))
-        return Success(advance(end_enrollments(reported, job.id, now), now))
+        return Success(advance(end_enrollments(reported, job.id, now), now, max_rounds))
 
     return find_dispatch(task, dispatch).bind(end)
 

@@ -16,7 +16,7 @@ from .._time import age_seconds
 from .admission import link
 from .dispatch import Dispatch, Verdict
 from .inputs import BoundFile
-from .phases import ROLES
+from .phases import MAX_ROUNDS, ROLES, at_round_limit, has_round_left
 from .rounds import send_back
 from .summary import is_closed
 from .task import Phase, RoundCause, Task
@@ -107,10 +107,12 @@ def note_pushed(task: Task, accepted: str, head: str) -> Task:
     return _with(task, accepted=head, published=head, unpublished=False, problem=None)
 
 
-def note_conflict(task: Task, accepted: str, *, now: datetime) -> Task:
+def note_conflict(task: Task, accepted: str, *, now: datetime, max_rounds: int = MAX_ROUNDS) -> Task:
     """Its developer finds the conflict in the files. Where no round can begin yet, the next try comes here again."""
     if not _awaits(task, accepted) or task.exception:
         return task
+    if not has_round_left(task, max_rounds):
+        return at_round_limit(task, now)
     return send_back(_with(task, accepted=None, problem=None), RoundCause.CONFLICT, now=now).value_or(task)
 
 

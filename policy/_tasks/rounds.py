@@ -70,9 +70,18 @@ def open_feedback(task: Task, fix_round: int) -> list[tuple[datetime, str]]:
     return [(each.at, each.feedback) for each in task.moves if each.feedback and (met is None or each.at > met)]
 
 
-def _restored(task: Task, now: datetime) -> Task:
+def release(task: Task, now: datetime, max_rounds: int) -> Task:
+    """End an escalation whose cause has gone. Unlike a person's `retry`, that grants no round."""
+    return advance(_back_in_its_phase(task, now), now, max_rounds)
+
+
+def _back_in_its_phase(task: Task, now: datetime) -> Task:
     left = next((each.phase for each in reversed(task.moves) if each.phase is not Phase.EXCEPTION), Phase.IMPLEMENT)
-    restored = move(task, left, now)
+    return move(task, left, now)
+
+
+def _restored(task: Task, now: datetime) -> Task:
+    restored = _back_in_its_phase(task, now)
     if task.inputs.profile is not None and is_blocked(restored):
         return follow(restored, PhaseEnd.BLOCKED, now)
-    return advance(restored, now)
+    return advance(restored, now, task.round + 1)
