@@ -71,11 +71,24 @@ from .jobs import (
     spend,
     with_dispatch,
 )
-from .landing import REVIEW_LABEL, Landing, Sighting
+from .landing import (
+    BASE_MOVING,
+    MERGE_REFUSED,
+    REVIEW_LABEL,
+    WAIT_SECONDS_MAX,
+    BaseMerge,
+    Landing,
+    LandingStatus,
+    MergeRefusal,
+    Repaired,
+    Seen,
+    Sighting,
+    Turn,
+)
 from .listening import is_silent, mind_silence, note_output
 from .phases import (
-    CORRECTION_LIMIT,
     MAX_ROUNDS,
+    CORRECTION_LIMIT,
     ROLES,
     at_round_limit,
     has_round_left,
@@ -86,6 +99,7 @@ from .phases import (
     awaits_landing,
     earlier_roles,
     jobs_out,
+    move,
     open_roles,
     phase_roles,
     prerequisites,

@@ -41,11 +41,16 @@ class Outcome(StrEnum):
 
 
 class RoundCause(StrEnum):
-    """Why a round began: a job's report blocked the one before, a person sent the task back, or its work conflicts."""
+    """Why a round began: a job's report blocked the one before, a person sent the task back, or it is a repair.
+
+    A repair answers all that stands in the way of a merge, and is named for the first of the last three.
+    """
 
     BLOCKING_REPORT = "blocking_report"
     RETRY = "retry"
     CONFLICT = "conflict"
+    CHANGES_REQUESTED = "changes_requested"
+    CHECKS_FAILED = "checks_failed"
 
 
 # What a caller may pass for each: the member, or its text.

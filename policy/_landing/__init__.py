@@ -1,0 +1,9 @@
+"""From an open request to its merge: what stands in the way, and what to do about it."""
+
+from .actions import Action, Merge, Plan, PostReport, Repair, UpdateBranch
+from .reading import (
+    Answer, CheckRun, CheckState, Comment, Compare, Comparison, Question, ReadChecks, Reading, ReadLog, Request, Review,
+    ReviewState, Unreadable, is_own, marker,
+)
+from .recording import is_only_reread, note_refused, note_reported, note_update
+from .rule import decide
