@@ -1,6 +1,7 @@
 """From an open request to its merge: what stands in the way, and what to do about it."""
 
 from .actions import Action, Merge, Plan, PostReport, Repair, UpdateBranch
+from .claims import ACT_SECONDS, claim, release
 from .reading import (
     Answer, CheckRun, CheckState, Comment, Compare, Comparison, Question, ReadChecks, Reading, ReadLog, Request, Review,
     ReviewState, Unreadable, is_own, marker,

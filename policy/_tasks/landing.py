@@ -139,6 +139,7 @@ class Landing:
         answered: A key for each cause that a round has answered.
         causes_since: Since when causes have waited for a round.
         report_due: The round for a review whose report is yet to be posted.
+        claimed_at: When a `work` set about merging it, or posting on it.
         from_outsider: Whether its issue is by someone who is no writer, so that a merge always needs an approval.
     """
 
@@ -156,4 +157,5 @@ class Landing:
     base_merges: tuple[BaseMerge, ...] = field(default=(), metadata=OPTIONAL)
     refusal: MergeRefusal | None = field(default=None, metadata=OPTIONAL)
     report_due: int | None = field(default=None, metadata=OPTIONAL)
+    claimed_at: datetime | None = field(default=None, metadata=OPTIONAL)
     from_outsider: bool = field(default=False, metadata=OPTIONAL)
