@@ -8,15 +8,16 @@ from ._capacity import (
     Decision, DispatchRecord, Limit, ProgressRecord, ScopedCounts, ScopedLimits, Snapshot, TaskRecords, decide_capacity,
 )
 from ._config import (
-    Budget, Build, Config, Fault, Measure, QueueSettings, Revision, SettingChange, Trigger, WorkerKind, parse_config,
+    Budget, Build, Config, Fault, LandingSettings, Measure, MergeMethod, MergeWhen, QueueSettings, RepairKind, Revision,
+    SettingChange, Trigger, WorkerKind, parse_config,
 )
 from ._refusal import Refusal
 from ._wire import from_wire, to_wire
 
 __all__ = [
     "AssignmentRecord", "Backpressure", "BlockingTasks", "Budget", "Build", "CapacityException",
-    "CapacityExceptionStatus", "CapacityReason", "Config", "Counts", "Decision", "DispatchRecord", "Fault", "Limit",
-    "Measure", "ProgressRecord", "QueueSettings", "Refusal", "Revision", "ScopedCounts", "ScopedLimits",
-    "SettingChange", "Snapshot", "TaskRecords", "Trigger", "WorkerKind", "decide_capacity", "from_wire", "parse_config",
-    "to_wire",
+    "CapacityExceptionStatus", "CapacityReason", "Config", "Counts", "Decision", "DispatchRecord", "Fault",
+    "LandingSettings", "Limit", "Measure", "MergeMethod", "MergeWhen", "ProgressRecord", "QueueSettings", "Refusal",
+    "RepairKind", "Revision", "ScopedCounts", "ScopedLimits", "SettingChange", "Snapshot", "TaskRecords", "Trigger",
+    "WorkerKind", "decide_capacity", "from_wire", "parse_config", "to_wire",
 ]

@@ -19,6 +19,11 @@ task_queue:
 task_budgets:
   - {jobs: 2, role: reviewer}
   - {cost: 50, per: 24h, estimate: 2.50}  # the estimate is reserved when a job starts
+task_landing:
+  max_rounds: 4
+  reviewers: ["review-bot[bot]"]
+  repositories:
+    acme/api: {merge: approved, checks: [lint, test]}
 pools:
   deploy: {global: 2, per_repository: 1}
 freshness:

@@ -2,9 +2,9 @@
 
 from .budgets import PER_TASK, Budget, Measure, units, write_budget
 from .builds import DEFAULT_BUILD, Build, Trigger, with_defaults
-from .config import Config, config_notes, parse_builds, parse_config, roster_of, to_document
+from .config import Config, config_notes, max_rounds_of, parse_builds, parse_config, roster_of, to_document
 from .freshness import FORGES, SLUG, Freshness, HubPaths, read_freshness, write_freshness
-from .landing import LandingSettings, MergeMethod, MergeWhen, RepairKind
+from .landing import MAX_ROUNDS, SETTLE_SECONDS_MAX, LandingSettings, MergeMethod, MergeWhen, RepairKind
 from .node import Fault, Node, child_path
 from .pools import CI, EXECUTOR_KEYS, REVIEW, PoolLimit
 from .queue import QueueSettings

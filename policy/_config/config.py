@@ -12,6 +12,7 @@ from .backpressure import read_backpressure, write_backpressure
 from .budgets import Budget, read_budgets, write_budgets
 from .builds import Build, builds_notes, read_builds, write_builds
 from .freshness import Freshness, read_freshness, read_path, write_freshness
+from .landing import LandingSettings, read_landing, write_landing
 from .node import Fault, Node, meant
 from .pools import ALL_EXECUTOR_KEYS, PoolLimit, read_executor, read_pools, write_pools
 from .queue import QueueSettings, read_queue
@@ -35,6 +36,7 @@ class Config:
         freshness_receipts_path: Where that job's receipts are.
         task_queue: How often the queue tries a job.
         task_budgets: The limits on starts, jobs, cost and tokens.
+        task_landing: What is repaired, and what is merged.
     """
 
     backpressure: Backpressure | None = None
@@ -46,6 +48,7 @@ class Config:
     freshness_receipts_path: str | None = None
     task_queue: QueueSettings | None = None
     task_budgets: tuple[Budget, ...] | None = None
+    task_landing: LandingSettings | None = None
 
     def _write(self) -> dict[str, Any]:
         return to_document(self)
@@ -73,6 +76,7 @@ SECTIONS: Mapping[str, _Section] = {
     "freshness_receipts_path": _Section(read_path, str),
     "task_queue": _Section(read_queue, asdict),
     "task_budgets": _Section(read_budgets, write_budgets),
+    "task_landing": _Section(read_landing, write_landing),
 }
 
 
@@ -143,6 +147,10 @@ def _no_mapping(document: object) -> Result[Any, tuple[Fault, ...]]:
 
 def roster_of(config: Config) -> Sequence[WorkerKind]:
     return config.worker_kinds or DEFAULT_ROSTER
+
+
+def max_rounds_of(config: Config | None, repository: str | None) -> int:
+    return ((config and config.task_landing) or LandingSettings()).of(repository).max_rounds
 
 
 def declared(config: Config) -> dict[str, Any]:

@@ -87,7 +87,6 @@ from .landing import (
 )
 from .listening import is_silent, mind_silence, note_output
 from .phases import (
-    MAX_ROUNDS,
     CORRECTION_LIMIT,
     ROLES,
     at_round_limit,

@@ -6,11 +6,12 @@ from datetime import datetime
 from attrs import evolve
 from returns.result import Result, Success
 
+from .._config import MAX_ROUNDS
 from .._names import branch_problem, name_problem, repository_name, task_name
 from .._refusal import Refusal, refuse, shown
 from .inputs import Inputs, input_problems, same_request
 from .landing import Landing
-from .phases import MAX_ROUNDS, advance, move
+from .phases import advance, move
 from .summary import is_closed, standing
 from .task import Admission, Link, Outcome, OutcomeName, Task, next_time, with_closure
 

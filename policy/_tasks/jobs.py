@@ -7,11 +7,12 @@ from attrs import evolve
 from returns.result import Result, Success
 
 from .._amounts import Money, money_problem, parse_money, tokens_problem
+from .._config import MAX_ROUNDS
 from .._names import checked, role_name, role_problem
 from .._refusal import Refusal, refuse, shown
 from .admission import place
 from .dispatch import Delivery, Dispatch, JobEnd, JobEvent, JobOutcome, Settlement
-from .phases import MAX_ROUNDS, advance
+from .phases import advance
 from .summary import starting_under
 from .task import Enrollment, Task, Work, next_time
 

@@ -6,12 +6,12 @@ from enum import StrEnum
 
 from attrs import evolve
 
+from .._config import MAX_ROUNDS
 from .dispatch import Dispatch, Verdict
 from .inputs import BoundFile, Profile
 from .summary import is_closed, revived_at
 from .task import Move, Outcome, Phase, RoundCause, Task, next_time, with_closure
 
-MAX_ROUNDS = 5
 CORRECTION_LIMIT = "correction_limit"
 WORKER_BLOCKED = "worker_blocked"
 

@@ -5,12 +5,13 @@ from datetime import datetime
 from attrs import evolve
 from returns.result import Result, Success
 
+from .._config import MAX_ROUNDS
 from .._names import checked, label_problem, line_problem
 from .._refusal import Refusal, refuse, shown
 from .dispatch import Dispatch, JobEvent, Report, Verdict, VerdictName
 from .inputs import BoundFile
 from .jobs import end_enrollments, find_dispatch, with_dispatch
-from .phases import MAX_ROUNDS, TRANSITIONS, PhaseEnd, advance, follow, move
+from .phases import TRANSITIONS, PhaseEnd, advance, follow, move
 from .summary import is_closed
 from .summary import phase as phase_of
 from .task import Evidence, Phase, Readback, ReadbackPhase, Setback, Task, next_time

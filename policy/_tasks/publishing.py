@@ -11,12 +11,13 @@ from typing import Any, NamedTuple
 from attrs import evolve
 from returns.result import Result, Success
 
+from .._config import MAX_ROUNDS
 from .._refusal import Refusal, refuse, shown
 from .._time import age_seconds
 from .admission import link
 from .dispatch import Dispatch, Verdict
 from .inputs import BoundFile
-from .phases import MAX_ROUNDS, ROLES, at_round_limit, has_round_left
+from .phases import ROLES, at_round_limit, has_round_left
 from .rounds import send_back
 from .summary import is_closed
 from .task import Phase, RoundCause, Task

@@ -110,6 +110,15 @@ BUDGETS = [
     {"cost": MONEY, "per": PERIOD, "estimate": MONEY},
     {"tokens": FIGURE, "per": PERIOD, "estimate": FIGURE},
 ]
+LANDING = {
+    "repair": listed(matching("^(checks|review|conflict)$")),
+    "max_rounds": COUNT,
+    "checks": unset(listed(name(512))),
+    "reviewers": listed(LABEL | {"not": matching("^@")}),
+    "settle_seconds": DELAY | {"maximum": 900},
+    "merge": matching("^(never|approved|green)$") | {"description": "Any but never needs checks."},
+    "merge_method": matching("^(merge|squash)$"),
+}
 
 SECTIONS = {
     "schema_version": {"description": "9, beside backpressure."},
@@ -124,6 +133,9 @@ SECTIONS = {
         {}, {"max_attempts": COUNT, "retry_seconds": DELAY, "breaker_tasks": COUNT, "breaker_seconds": DELAY}
     ),
     "task_budgets": listed({"anyOf": [record(each, NARROWING) for each in BUDGETS]}) | {"maxItems": 100},
+    "task_landing": record(
+        {}, LANDING | {"repositories": by_name(matching(f"^{PART}/{PART}$") | NO_GIT, record({}, LANDING))}
+    ),
 }
 CONFIG = record({}, SECTIONS, shared=True) | {
     "dependentSchemas": {

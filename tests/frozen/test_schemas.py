@@ -220,6 +220,7 @@ LIMIT = {"in_flight": 1, "integration": 1}
 GOOD = [
     *((section, GONE) for section in config_schema.SECTIONS if section != "schema_version"),
     ("other_tool", {"a": 1}),
+    ("task_landing", {"checks": None, "repositories": {"a/b": {"checks": [], "merge": "green", "repair": []}}}),
     ("backpressure.global.in_flight", 2**63 - 1),
     ("backpressure.repositories", {"A.b/c-d_e": LIMIT}),
     ("backpressure.exceptions", []),
@@ -256,6 +257,8 @@ BAD = [
     ("freshness.hub_paths", {"reconcile": "/sweep"}),
     ("freshness.redo", ["api"]),
     ("freshness.other", 1),
+    *(("task_landing", each) for each in ({"merge": True}, {"repair": ["all"]}, {"repositories": {"*": {}}})),
+    *(("task_landing", each) for each in ({"max_rounds": 0}, {"settle_seconds": 901}, {"reviewers": ["@bot"]})),
 ]
 # What docs/compatibility.md says that only wipgate finds.
 BEYOND_A_SCHEMA = [
@@ -265,6 +268,7 @@ BEYOND_A_SCHEMA = [
     ("backpressure.exceptions", [story.EXCEPTION | {"until": "2027-01-05T18:00:00"}]),
     ("backpressure.rationale", "ü" * 300),
     ("freshness.sla", "soon"),
+    ("task_landing", {"merge": "green"}),
 ]
 
 
