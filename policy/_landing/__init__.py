@@ -2,6 +2,7 @@
 
 from .actions import Action, Merge, Plan, PostReport, Repair, UpdateBranch
 from .claims import ACT_SECONDS, claim, release
+from .found import branch_request, needs_base, unread_request
 from .reading import (
     Answer, CheckRun, CheckState, Comment, Compare, Comparison, Question, ReadChecks, Reading, ReadLog, Request, Review,
     ReviewState, Unreadable, is_own, marker,
