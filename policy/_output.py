@@ -30,5 +30,11 @@ def to_keep(output: bytes, secrets: Collection[str]) -> str:
     return _last(masked(text, secrets), OUTPUT_BYTES_MAX)
 
 
+def fenced(lines: str) -> str:
+    """In a fence that nothing in them can close."""
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", lines)), default=0))
+    return lines and f"{fence}\n{lines}\n{fence}"
+
+
 def _last(text: str, bytes_max: int) -> str:
     return text.encode()[-bytes_max:].decode(errors="ignore")

@@ -1,13 +1,12 @@
 """What a job is told beside its brief: the reports and the feedback to answer, and how its last attempt failed."""
 
-import re
 from collections.abc import Callable
 from datetime import datetime
 from typing import NamedTuple
 
 from returns.result import Result, Success
 
-from .._output import Kept
+from .._output import Kept, fenced
 from .._refusal import Refusal, refuse, shown
 from .._tasks import FEEDBACK_BYTES_MAX, BoundFile, Dispatch, JobOutcome, Task, Verdict, open_feedback
 from .endings import FAILURES
@@ -61,12 +60,6 @@ def feedback_for(
         left = {"The last attempt's report": report, "The last attempt's output": fenced(Kept(output).last_lines)}
         parts += [(title, text) for title, text in left.items() if text.strip()]
     return "\n".join(f"## {title}\n\n{text.strip()}\n" for title, text in parts)
-
-
-def fenced(lines: str) -> str:
-    """In a fence that nothing in them can close."""
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", lines)), default=0))
-    return lines and f"{fence}\n{lines}\n{fence}"
 
 
 def _stands(task: Task, blocking: Dispatch, fix_round: int) -> bool:

@@ -1,9 +1,9 @@
 """The one text that tells an agent its job. It begins with our words, and all that others have written is fenced."""
 
 from .._names import role_of
+from .._output import fenced
 from .._readiness import INDEPENDENT_ROLES
 from .._tasks import Task
-from .feedback import fenced
 
 DIFF_CHARACTERS_MAX = 100_000
 FILES_NAMED_MAX = 200

@@ -86,6 +86,9 @@ class Found(StrEnum):
     DELETED = "deleted"
 
 
+_NOT_OPEN = frozenset(Found) - {Found.DRAFT, Found.OPEN, Found.UNREADABLE, Found.OUTDATED}
+
+
 @frozen
 class Finding:
     """On plain git it has no `pull_requests`, but the `head` of a branch that has not landed."""
@@ -215,6 +218,8 @@ def follow_up(
         stacked_on=finding.stacked_on,
         corrected=watched.abandoned and after != task,
     )
+    if finding.found in _NOT_OPEN and after.landing.seen:
+        after = _knowing(after, seen=None)
     if finding.head:
         after = _knowing(after, branch=watched.link.branch, head=finding.head)
     return _knowing(after, sightings=finding.sightings) if finding.pull_requests else after, followed

@@ -35,7 +35,7 @@ class RequestText(NamedTuple):
 
 def request_text(task: str, brief: str | None, report: str | None, secrets: Collection[str]) -> RequestText:
     """The title is the brief's first line, less the marks of a heading, or else the task's name."""
-    lines = (re.sub(r"^#+(\s|$)", "", line.strip("\ufeff \t")) for line in _plain(brief or "", secrets).splitlines())
+    lines = (re.sub(r"^#+(\s|$)", "", line.strip("\ufeff \t")) for line in plain(brief or "", secrets).splitlines())
     title = " ".join(next(filter(str.strip, lines), task).split())
     return RequestText(harmless(title, secrets, TITLE_BYTES_MAX, "…"), harmless(report or "", secrets))
 
@@ -44,13 +44,13 @@ def harmless(
     text: str, secrets: Collection[str], bytes_max: int = BODY_BYTES_MAX, cut_mark: str = "\n\n[The rest was cut.]"
 ) -> str:
     """It mentions nobody, closes no issue, commands no bot, has no HTML comment and shows no secret."""
-    encoded = _TRIGGERS.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", _plain(text, secrets).strip()).encode()
+    encoded = _TRIGGERS.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", plain(text, secrets).strip()).encode()
     if len(encoded) <= bytes_max:
         return encoded.decode()
     return encoded[: bytes_max - len(cut_mark.encode())].decode(errors="ignore") + cut_mark
 
 
-def _plain(text: str, secrets: Collection[str]) -> str:
+def plain(text: str, secrets: Collection[str]) -> str:
     """Controls go first, since taking one out may join the pieces of a secret or a mention."""
     text = re.sub(r"\r\n?", "\n", text.encode(errors="replace").decode())
     return masked(_CONTROLS.sub("", re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", text)), secrets)

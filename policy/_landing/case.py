@@ -1,0 +1,115 @@
+"""One task with its request: what is remembered of the reading, and which causes a round would answer."""
+
+from datetime import datetime
+
+from attrs import frozen
+
+from .._config import LandingSettings, RepairKind
+from .._sync import is_unfinished, plain
+from .._tasks import Phase, RoundCause, Seen, Task, jobs_out
+from .._time import age_seconds, since_epoch
+from .asking import Asking
+from .judging import Judged, judge
+from .reading import Reading, Request
+from .recording import WORDS_LETTERS_MAX, knowing
+
+FORGE_LAG_SECONDS = 15 * 60
+NAMES_MAX = 100
+
+
+@frozen(kw_only=True)
+class Case:
+    """`task` has what was seen. `causes` are the unanswered ones that may be repaired, each with its keys."""
+
+    task: Task
+    seen: Seen
+    request: Request
+    judged: Judged
+    asking: Asking
+    causes: dict[RoundCause, list[str]]
+    is_landing: bool
+
+    @property
+    def head(self) -> str:
+        return self.request.head or ""
+
+    @property
+    def is_behind(self) -> bool:
+        git = self.asking.comparison()
+        return git is None or git.is_behind
+
+
+def case_of(task: Task, reading: Reading, section: LandingSettings | None, now: datetime) -> Case | None:
+    """None if its request was not read, or if something newer is known."""
+    if (request := reading.requests.get(task.name)) is None or _is_outdated(task, request, reading.at):
+        return None
+    settings, asking, last = section or LandingSettings(), Asking(request, reading.answers), task.landing.seen
+    # An outage says nothing of the head, and so restarts no clock.
+    same = last if last and request.head in (None, last.head) else None
+    head_since = same.head_since if same else now
+    judged = judge(task, request, settings, asking, head_since, now)
+    status = judged.status
+    seen = Seen(
+        status=status,
+        pull_request=request.number,
+        url=request.url or (same.url if same else None),
+        head=same.head if same else request.head,
+        read_at=reading.at,
+        since=same.since if same and (same.status is status or (same.status.is_wait and status.is_wait)) else now,
+        head_since=head_since,
+        failing=tuple(plain(each, ()) for each in judged.checks.failing[:NAMES_MAX]),
+        conflicts=tuple(plain(each, ()) for each in (judged.conflicts or ())[:NAMES_MAX]),
+        detail=judged.detail and plain(judged.detail, ())[:WORDS_LETTERS_MAX],
+        only_shown=section is None and task.workspace is None,
+    )
+    causes = _causes(task, request, judged, repairs(task, settings))
+    # Nor may a check that flaps, or an outage, put a round off for ever.
+    waited = task.landing.causes_since if same and (causes or status.is_wait) else None
+    noted = knowing(task, seen=seen, causes_since=waited or (now if causes else None))
+    return Case(
+        task=noted,
+        seen=seen,
+        request=request,
+        judged=judged,
+        asking=asking,
+        causes=causes,
+        is_landing=is_landing(task, now),
+    )
+
+
+def is_landing(task: Task, now: datetime) -> bool:
+    """Whether no job is due or running, nothing is unpublished, and no merge has been read back."""
+    return not (is_unfinished(task, now) or jobs_out(task) or task.stage in (Phase.PUBLISH, Phase.CLEANUP))
+
+
+def repairs(task: Task, settings: LandingSettings) -> tuple[RepairKind, ...]:
+    """A script with no workspace may start from nothing, and so is asked to repair only if that is written out."""
+    if settings.repair is not None:
+        return settings.repair
+    return tuple(RepairKind) if task.workspace else ()
+
+
+def _causes(task: Task, request: Request, judged: Judged, kinds: tuple[RepairKind, ...]) -> dict[RoundCause, list[str]]:
+    """A conflict or a failure is the same for as long as the head is, however the base moves or a check flaps."""
+    answered, reviews = set(task.landing.answered), judged.reviews
+    found = (
+        (RepairKind.CONFLICT, RoundCause.CONFLICT, [f"conflict {request.head}"] * (judged.conflicts is not None)),
+        (RepairKind.REVIEW, RoundCause.CHANGES_REQUESTED, [each.key for each in reviews.remarks if each.asks]),
+        (
+            RepairKind.CHECKS,
+            RoundCause.CHECKS_FAILED,
+            [f"check {request.head} {each.name}" for each in judged.checks.own],
+        ),
+    )
+    return {cause: keys for kind, cause, keys in found if kind in kinds and not answered.issuperset(keys)}
+
+
+def _is_outdated(task: Task, request: Request, read_at: datetime) -> bool:
+    """Whether another reading or a job's end came after this began, or the forge does not show the last push yet."""
+    seen, repaired = task.landing.seen, task.landing.repaired
+    times = [each.at for job in task.dispatches[-1:] for each in (job.report, job.end) if each]
+    if any(since_epoch(read_at) < since_epoch(at) for at in times + ([seen.read_at] if seen else [])):
+        return True
+    published = task.workspace and task.workspace.published
+    is_left = repaired and request.head == repaired.head and published not in (repaired.published, repaired.head)
+    return bool(is_left and times and age_seconds(max(times), read_at) < FORGE_LAG_SECONDS)
