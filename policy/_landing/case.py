@@ -41,7 +41,7 @@ class Case:
 
 def case_of(task: Task, reading: Reading, section: LandingSettings | None, now: datetime) -> Case | None:
     """None if its request was not read, or if something newer is known."""
-    if (request := reading.requests.get(task.name)) is None or _is_outdated(task, request, reading.at):
+    if (request := reading.requests.get(task.name)) is None or _is_outdated(task, request, reading.at, now):
         return None
     settings, asking, last = section or LandingSettings(), Asking(request, reading.answers), task.landing.seen
     # An outage says nothing of the head, and so restarts no clock.
@@ -104,11 +104,14 @@ def _causes(task: Task, request: Request, judged: Judged, kinds: tuple[RepairKin
     return {cause: keys for kind, cause, keys in found if kind in kinds and not answered.issuperset(keys)}
 
 
-def _is_outdated(task: Task, request: Request, read_at: datetime) -> bool:
+def _is_outdated(task: Task, request: Request, read_at: datetime, now: datetime) -> bool:
     """Whether another reading or a job's end came after this began, or the forge does not show the last push yet."""
     seen, repaired = task.landing.seen, task.landing.repaired
     times = [each.at for job in task.dispatches[-1:] for each in (job.report, job.end) if each]
-    if any(since_epoch(read_at) < since_epoch(at) for at in times + ([seen.read_at] if seen else [])):
+    # A time after `now` is from a clock that has stepped back, and would stop all landing until it comes again.
+    if any(
+        since_epoch(read_at) < since_epoch(at) <= since_epoch(now) for at in times + ([seen.read_at] if seen else [])
+    ):
         return True
     published = task.workspace and task.workspace.published
     is_left = repaired and request.head == repaired.head and published not in (repaired.published, repaired.head)

@@ -7,6 +7,7 @@ from returns.result import Result, Success
 
 from .._refusal import Refusal, refuse, shown
 from .dispatch import Verdict
+from .landing import BASE_MOVING, MERGE_REFUSED
 from .phases import PhaseEnd, advance, begin_round, follow, is_blocked, jobs_out, move, open_roles, unended_jobs
 from .summary import is_closed, phase, standing
 from .task import Phase, RoundCause, Task
@@ -28,7 +29,8 @@ def send_back(task: Task, cause: RoundCause, *, now: datetime, feedback: str | N
 def retry(task: Task, *, now: datetime, new_round: bool = False, feedback: str | None = None) -> Result[Task, Refusal]:
     """End an escalation: into one more round if the task's phase was blocked, else back to that phase.
 
-    If the forge has refused to take the task's work, only the publishing is tried again.
+    If the forge has refused to take the task's work, only the publishing is tried again. Likewise the merge, of a
+    task that is stuck as `merge_refused` or `base_moving`.
 
     Args:
         task: The task.
@@ -44,8 +46,8 @@ def retry(task: Task, *, now: datetime, new_round: bool = False, feedback: str |
         return refuse("invalid_feedback", f"The feedback must be text that is not blank, not {shown(feedback)}.")
     task = evolve(task, setbacks=())
     is_escalated = phase(task) is Phase.EXCEPTION
-    if task.workspace and task.workspace.refused and not is_closed(task):
-        task = evolve(task, workspace=evolve(task.workspace, problem=None, refused=False))
+    if (freed := _tried_again(task)) != task:
+        task = freed
         if not (is_escalated or new_round or feedback):
             return Success(task)
     if not (is_escalated or new_round or feedback):
@@ -61,6 +63,19 @@ def retry(task: Task, *, now: datetime, new_round: bool = False, feedback: str |
             return Success(task)
         going = move(task, task.stage, now)
     return Success(evolve(going, moves=(*going.moves[:-1], evolve(going.moves[-1], feedback=feedback))))
+
+
+def _tried_again(task: Task) -> Task:
+    """Without what has stopped its publishing or its merge."""
+    if is_closed(task):
+        return task
+    if task.workspace and task.workspace.refused:
+        task = evolve(task, workspace=evolve(task.workspace, problem=None, refused=False))
+    if (seen := task.landing.seen) is None or seen.stuck not in (BASE_MOVING, MERGE_REFUSED):
+        return task
+    uncounted = tuple(evolve(each, in_line=False) for each in task.landing.base_merges)
+    cleared = evolve(seen, stuck=None, detail=None)
+    return evolve(task, landing=evolve(task.landing, seen=cleared, base_merges=uncounted, refusal=None))
 
 
 def open_feedback(task: Task, fix_round: int) -> list[tuple[datetime, str]]:
