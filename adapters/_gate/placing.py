@@ -22,7 +22,7 @@ from .._forge.client import ApiForge
 from .._forge.forge import ForgeAway, away_or_refused
 from .._store import indexes, tasks
 from .._store.protocol import Store, Transaction
-from .._workspace import BareCopy, RemoteAway, Workspace
+from .._workspace import BareCopy, LockedOut, RemoteAway, Workspace
 from .attending import Assignment
 from .bench import Bench, Owner, at_bench, kept_here
 from .publishing import WAIT_SECONDS
@@ -37,6 +37,7 @@ _OF_THIS_HOST = ("file_unwritable", "workspace_busy")
 def in_workspace(store: Store, options: Workspaces, assignment: Assignment) -> Iterator[Placed]:
     """Raises `NotPrepared`."""
     with ExitStack() as stack:
+        bench = None
         try:
             bench = stack.enter_context(at_bench(store, options))
             hidden = holding_secret(os.environ, bench.forge.token)
@@ -49,7 +50,9 @@ def in_workspace(store: Store, options: Workspaces, assignment: Assignment) -> I
         except StoreError:
             raise
         except (WipgateError, OSError) as error:
-            may_pass = isinstance(error, OSError | RemoteAway | ForgeAway) or error.code in _OF_THIS_HOST
+            is_outage = isinstance(error, OSError | RemoteAway | ForgeAway | LockedOut) or error.code in _OF_THIS_HOST
+            # With no bench, the fault is in this caller's options or its token file.
+            may_pass = is_outage or bench is None
             raise NotPrepared(queue.unprepared(f"It got no workspace. {error}", may_pass=may_pass)) from error
         yield placed._replace(hidden=hidden)
 

@@ -2,7 +2,7 @@
 
 from .bare import BareCopy
 from .git import check_git
-from .remote import Remote, RemoteAway, RemoteRefused
+from .remote import LockedOut, Remote, RemoteAway, RemoteRefused
 from .workspace import Workspace
 
-__all__ = ["BareCopy", "Remote", "RemoteAway", "RemoteRefused", "Workspace", "check_git"]
+__all__ = ["BareCopy", "LockedOut", "Remote", "RemoteAway", "RemoteRefused", "Workspace", "check_git"]

@@ -8,14 +8,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from wipgate.policy._workspace import Away, Heads, Merged, Refused, failure_of, free_branch, safe_name
+from wipgate.policy._workspace import Away, Heads, Merged, Refused, failure_of, free_branch, is_locked_out, safe_name
 
 from .._errors import WipgateError
 from .._system.capture import Captured
 from .._system.folders import remove_tree
 from .._system.locks import StayedLocked, locked
 from .git import SECONDS_MAX, Git, check_git
-from .remote import Remote, RemoteAway, RemoteRefused
+from .remote import LockedOut, Remote, RemoteAway, RemoteRefused
 
 _LOOK_SECONDS = 120
 _LITTER_SECONDS = 24 * 3600
@@ -89,12 +89,19 @@ class BareCopy:
             if all(before.branches.get(name) == heads.branches.get(name) for name in names):
                 raise self._error(done)
 
-    def push(self, head: str, branch: str, expected: str | None) -> Refused | Away | None:
-        """An ordinary push, if the branch is still at `expected`. It is left to finish if this process is killed."""
+    def push(self, head: str, branch: str, expected: str | None, *, receipt: str) -> Refused | Away | None:
+        """An ordinary push, if the branch is still at `expected`.
+
+        It is left to finish if this process is killed, so git itself notes its arrival, as the ref `receipt`.
+        """
         options = ["--porcelain", "--no-follow-tags", "--recurse-submodules=no"]
         done = self._ask(
-            ["push", *options, "--", self.remote.url, f"{head}:refs/heads/{branch}"],
-            settings={"core.hooksPath": str(self.path / "hooks")},
+            ["push", *options, "--", "wipgate-forge", f"{head}:refs/heads/{branch}"],
+            settings={
+                "core.hooksPath": str(self.path / "hooks"),
+                "remote.wipgate-forge.url": self.remote.url,
+                "remote.wipgate-forge.fetch": f"+refs/heads/{branch}:{receipt}",
+            },
             variables={"WIPGATE_EXPECTED_HEAD": expected or "0" * len(head)},
         )
         verdicts = [line.rpartition(b"\t")[2] for line in done.out.splitlines() if line.startswith(b"!")]
@@ -125,6 +132,13 @@ class BareCopy:
         (self.path / f"{ref}.lock").unlink(missing_ok=True)
         self.git("update-ref", ref, commit)
 
+    def drop(self, ref: str) -> None:
+        """The caller holds its owner's lock. Only a packed ref needs git, which would lock them all."""
+        try:
+            (self.path / ref).unlink()
+        except FileNotFoundError:
+            self.git("update-ref", "-d", ref)
+
     def kept(self, owner: str) -> tuple[str, ...]:
         """For each kept commit, the newest first, the command that makes it a branch in the user's own clone."""
         if not self.path.exists():
@@ -134,9 +148,12 @@ class BareCopy:
 
     def tips(self) -> dict[str, str]:
         """The commits that the forge had at the last fetch of each branch, by their refs here."""
+        return self.refs("refs/tips")
+
+    def refs(self, folder: str) -> dict[str, str]:
         if not self.path.exists():
             return {}
-        listed = self.git("for-each-ref", "--format=%(refname) %(objectname)", "refs/tips").split()
+        listed = self.git("for-each-ref", "--format=%(refname) %(objectname)", folder).split()
         return dict(zip(listed[::2], listed[1::2], strict=True))
 
     def _fetch(self, wanted: Mapping[str, str]) -> Captured | None:
@@ -197,5 +214,6 @@ class BareCopy:
     def _error(self, done: Captured) -> WipgateError:
         failure = failure_of(self.git.words(done))
         if isinstance(failure, Refused):
-            return RemoteRefused("remote_refused", f"{self.remote.address} refused git: {failure.words}")
+            kind = LockedOut if is_locked_out(failure.words, was_reached=self.path.exists()) else RemoteRefused
+            return kind("remote_refused", f"{self.remote.address} refused git: {failure.words}")
         return RemoteAway("remote_away", f"git cannot fetch from {self.remote.address}: {failure.words}")

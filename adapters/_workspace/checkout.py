@@ -27,6 +27,9 @@ _UNFINISHED = (
     "rebase-apply",
     "sequencer",
 )
+_LEFT_BEHIND = re.compile(r"\tcheckout: moving from ([0-9a-f]{40}|[0-9a-f]{64}) to ")
+# Where git signs in as the user does, an agent's `git push` would publish unfinished work, and could be forced.
+_NO_PUSH = "/dev/null/do-not-push--wipgate-publishes-your-work"
 
 
 class Snapshot(NamedTuple):
@@ -58,6 +61,8 @@ class Checkout:
         for shared in ("objects", "info/exclude"):
             (own / shared).symlink_to(os.path.relpath(agents / shared, (own / shared).parent))
         self._agents("remote", "add", "--", "origin", self.bare.remote.address)
+        with open(agents / "config", "a") as config:
+            config.write(f'[remote "origin"]\n\tpushurl = {_NO_PUSH}\n')
         self.put_files(head)
         self._point(branch, head)
 
@@ -82,7 +87,13 @@ class Checkout:
         """Of every branch, tag, stash and further worktree that the agent may have made."""
         stashes = self._agents("rev-list", "--walk-reflogs", "--ignore-missing", "refs/stash", "--")
         refs = self._agents("rev-list", "--no-walk", "--exclude=refs/remotes/*", "--all")
-        return [*refs.split(), *stashes.split(), *self.autostashes()]
+        return [*refs.split(), *stashes.split(), *self.autostashes(), *self._left_behind()]
+
+    def _left_behind(self) -> list[str]:
+        """The heads on no branch that the agent has switched away from. What it amends or resets, it gives up."""
+        log = self._agents.folder / "logs" / "HEAD"
+        found = _LEFT_BEHIND.findall(os.fsdecode(log.read_bytes())) if log.is_file() else []
+        return self._agents("rev-list", "--no-walk", "--ignore-missing", *set(found), "--").split() if found else []
 
     def autostashes(self) -> list[str]:
         """The uncommitted changes that an unfinished rebase or merge has put by."""

@@ -20,7 +20,7 @@ def merge_message(branch: str) -> str:
     return f"Merge what others have pushed to {branch}"
 
 
-def publish(bare: BareCopy, state: State, head: str) -> Pushed | Conflict | Refused | Away:
+def publish(bare: BareCopy, state: State, head: str, receipt: str) -> Pushed | Conflict | Refused | Away:
     failure: Refused | Away | None = None
     tried = None
     try:
@@ -35,7 +35,7 @@ def publish(bare: BareCopy, state: State, head: str) -> Pushed | Conflict | Refu
             ours = _on_top(bare.git, state, head, theirs)
             if isinstance(ours, Conflict):
                 return ours
-            if ours == theirs or not (failure := bare.push(ours, state.branch, tried := theirs)):
+            if ours == theirs or not (failure := bare.push(ours, state.branch, tried := theirs, receipt=receipt)):
                 return Pushed(ours)
     except RemoteAway as error:
         return Away(str(error))

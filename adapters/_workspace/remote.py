@@ -20,6 +20,10 @@ class RemoteRefused(WipgateError):
     """A plain "no", in the forge's words."""
 
 
+class LockedOut(RemoteRefused):
+    """A "no" to this host, whatever the task."""
+
+
 @frozen
 class Remote:
     """Only a git of the bare copy gets `settings` and `variables`. `secrets` are the token, in each of its forms."""

@@ -50,6 +50,7 @@ class Workspace:
         self._keeper = Keeper(bare, self._checkout, self._name)
         self._state_file = bare.home / "tasks" / f"{self._name}.json"
         self._scratch = bare.home / "scratch" / self._name
+        self._receipts = f"refs/pushed/{self._name}"
 
     def prepare(
         self, branch: str, base: str | None, published: str | None = None, *, superseded: bool = False
@@ -61,7 +62,7 @@ class Workspace:
             accepted(base_for(heads, base).bind(lambda name: check_publishable(heads, branch, name)))
             base_head, theirs = heads.branches[base], heads.branches.get(branch)
             fresh = State(branch=branch, base=base, base_head=base_head, line=theirs or base_head, seen=theirs)
-            state = read_state(self._state_file)
+            state = self._state()
             if state and (superseded or is_superseded(published, state.published)):
                 self._remove(state)
                 state = None
@@ -89,15 +90,13 @@ class Workspace:
 
     def push(self, head: str) -> Pushed | Conflict | Refused | Away:
         with self._lock():
-            if (state := read_state(self._state_file)) is None:
+            if (state := self._state()) is None:
                 return Refused(f"The workspace {self.path} is gone, and with it the record of what to publish.")
             if state.seen == head and state.published:
                 return Pushed(state.published[-1])
-            outcome = publish(self._bare, state, head)
+            outcome = publish(self._bare, state, head, f"{self._receipts}/{head}")
             if isinstance(outcome, Pushed):
-                if not self._bare.contains(outcome.head, head):
-                    self._bare.keep(self._name, head)
-                write_state(self._state_file, evolve(state, seen=head, published=(*state.published, outcome.head)))
+                self._note_pushed(state, head, outcome.head)
             return outcome
 
     @contextmanager
@@ -133,11 +132,28 @@ class Workspace:
     def remove(self) -> Kept:
         """When the task is closed. If the forge is away, what was published is kept too."""
         with self._lock():
-            self._remove(read_state(self._state_file))
+            self._remove(self._state())
             return self._keeper.kept()
 
     def _lock(self) -> AbstractContextManager[None]:
         return holding(self._bare.home / "locks" / self._name)
+
+    def _state(self) -> State | None:
+        """With a push that arrived after a kill. Else what others have since taken out would go out again."""
+        state = read_state(self._state_file)
+        for receipt, pushed in self._bare.refs(self._receipts).items():
+            if state:
+                state = self._note_pushed(state, receipt.rpartition("/")[2], pushed)
+            else:
+                self._bare.drop(receipt)
+        return state
+
+    def _note_pushed(self, state: State, head: str, pushed: str) -> State:
+        if not self._bare.contains(pushed, head):
+            self._bare.keep(self._name, head)
+        state = write_state(self._state_file, evolve(state, seen=head, published=(*state.published, pushed)))
+        self._bare.drop(f"{self._receipts}/{head}")
+        return state
 
     def _obtain(self, head: str, branch: str | None) -> None:
         if not self._bare.has(head):

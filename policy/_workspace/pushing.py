@@ -7,8 +7,9 @@ from attrs import frozen
 from .accepting import named
 
 _BUSY = re.compile(r"(?:error:|HTTP) (?:408|429|5\d\d)\b|rate limit|internal server error", re.IGNORECASE)
+_NO_LOGIN = r"authentication failed|could not read (?:username|password)|permission denied \(publickey"
 _NO = re.compile(
-    r"\[remote rejected\]|(?:error:|HTTP) [34]\d\d\b|authentication failed|could not read (?:username|password)"
+    rf"{_NO_LOGIN}|\[remote rejected\]|(?:error:|HTTP) [34]\d\d\b"
     r"|permission denied|permission to .* denied|access denied|not allowed|not authorized|host key verification failed"
     r"|repository (?:'.*' )?not found|does not appear to be a git repository|dubious ownership|invalid refspec"
     r"|certificate (?:problem|verification failed)|unable to find remote helper",
@@ -46,3 +47,8 @@ def failure_of(words: str) -> Refused | Away:
     """Only a plain "no" needs a person. All else is tried again."""
     refused = "hook declined" in words or (_NO.search(words) and not _BUSY.search(words))
     return Refused(words) if refused else Away(words)
+
+
+def is_locked_out(refusal: str, *, was_reached: bool) -> bool:
+    """Whether no task is to blame, as when a token expires. A repository that never answered may be a task's typo."""
+    return was_reached or re.search(_NO_LOGIN, refusal, re.IGNORECASE) is not None

@@ -127,7 +127,7 @@ def test_git_pushes_with_the_token_and_keeps_its_copy_through_a_rename(client, s
     renamed = server.edit(repository, name="renamed")
     bare = BareCopy(tmp_path, client.remote(repository))
     head = bare.fetch(bare.heads(), "work").branches["work"]
-    assert (bare.path, bare.push(head, "wipgate/t", None)) == (before.path, None)
+    assert (bare.path, bare.push(head, "wipgate/t", None, receipt="refs/pushed/t")) == (before.path, None)
     assert (server.head(renamed, "wipgate/t"), opened(client, repository, "wipgate/t")) == (head, 1)
     assert not [path for path in bare.home.rglob("*") if path.is_file() and client.token.encode() in path.read_bytes()]
 
@@ -137,7 +137,7 @@ def test_a_protected_branch_is_a_refusal_in_giteas_words(gitea, monkeypatch, tmp
     gitea.protect(repository := gitea.repository(user), "wipgate/*")
     with open_forge(gitea.url, None) as forge:
         bare = BareCopy(tmp_path, forge.remote(repository))
-    refused = bare.push(bare.fetch(bare.heads(), "main").branches["main"], "wipgate/t", None)
+    refused = bare.push(bare.fetch(bare.heads(), "main").branches["main"], "wipgate/t", None, receipt="refs/pushed/t")
     assert isinstance(refused, workspace.Refused)
     assert "Not allowed to push to protected branch wipgate/t" in refused.words
 

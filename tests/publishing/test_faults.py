@@ -170,3 +170,26 @@ def test_another_host_waits_for_a_living_work_and_then_supersedes_its_work(shop)
     assert run(*there("next", "test ! -e draft; touch there")).status == 0
     assert shop.files() == {"here", "there"}
     assert [each.host for each in shop.gate.show("t").kept] == ["there"]
+
+
+def test_a_repository_that_is_gone_for_a_while_costs_no_attempt_but_one_that_never_was_does(shop):
+    shop.admit()
+    shop.next("touch a; exit 1", status=1)
+    away = shop.remote.folder.rename(shop.folder / "away")
+    for _ in range(3):
+        shop.next("exit 9", "--close-on", "failure", status=75)
+    away.rename(shop.remote.folder)
+    shop.next('test "$WIPGATE_ATTEMPT" = 2')
+    shop.gate.admit("typo", repository="acme/apii")
+    shop.cli("next", *shop.arguments("exit 9"))
+    assert [job.outcome for job in shop.gate.show("typo").jobs] == ["failed"]
+
+
+@pytest.mark.long
+@pytest.mark.sqlite_only
+def test_a_token_that_has_expired_costs_no_attempt(shop, on_gitea, monkeypatch):
+    shop.admit()
+    with monkeypatch.context() as expired:
+        expired.setenv("WIPGATE_FORGE_TOKEN", "0" * 40)
+        shop.next(status=75)
+    shop.next('test "$WIPGATE_ATTEMPT" = 1; touch a')

@@ -203,3 +203,9 @@ def test_a_root_that_cannot_be_made_ends_work_before_any_job(shop):
 def test_flags_that_do_not_go_together(shop, arguments, words):
     ran = shop.cli(*arguments)
     assert (ran.status, words in ran.err) == (2, True), ran.err
+
+
+def test_an_agents_own_push_goes_nowhere(shop):
+    shop.admit()
+    shop.next(f"touch a; {COMMIT}; git fetch -q; git push --force origin HEAD:main || exit 7", status=7)
+    assert shop.files("main") == set()

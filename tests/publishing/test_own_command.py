@@ -186,3 +186,9 @@ def test_a_line_of_the_manual_takes_a_task_to_an_open_pull_request(shop, program
     ran = shop.cli(command, *arguments, *["--until-idle"] * (command == "work"))
 
     assert (ran.status, len(github.pull_requests(shop.repository))) == (0, 1), ran.err
+
+
+def test_work_ends_at_once_if_the_program_is_missing(shop, monkeypatch):
+    monkeypatch.setenv("PATH", str(shop.folder))
+    ran = shop.cli("work", *shop.forge, "--workspace", "--agent", "claude")
+    assert (ran.status, "'claude' was not found. Check its name and PATH" in ran.err) == (2, True)

@@ -70,10 +70,10 @@ class Origin:
         """In this block, the deed falls between wipgate's look at the branch and its first push."""
         push, deeds = self.bare.push, [deed]
 
-        def late(*arguments):
+        def late(*arguments, **options):
             while deeds:
                 deeds.pop()()
-            return push(*arguments)
+            return push(*arguments, **options)
 
         return patch.object(self.bare, "push", late)
 

@@ -45,6 +45,8 @@ def test_published_work_is_kept_if_the_forge_does_not_say(origin):
 def test_each_kind_of_unpublished_work_is_kept_for_good(origin):
     git(origin.work, "switch", "--create", "side")
     commit(origin.work, {"on-a-branch": "1"})
+    git(origin.work, "switch", "--detach", BRANCH)
+    commit(origin.work, {"on-no-branch": "1"})
     git(origin.work, "switch", BRANCH)
     for name in ("stashed", "stashed-later"):
         write(origin.work, {name: name})
@@ -53,7 +55,7 @@ def test_each_kind_of_unpublished_work_is_kept_for_good(origin):
     kept = origin.workspace.remove()
     git(origin.bare.path, "gc", "--prune=now")
     assert origin.workspace.remove() == kept
-    assert origin.recovered(kept) >= {"on-a-branch", "stashed", "stashed-later", "edited"}
+    assert origin.recovered(kept) >= {"on-a-branch", "on-no-branch", "stashed", "stashed-later", "edited"}
 
 
 @pytest.mark.parametrize("goes_on", [False, True])

@@ -1,5 +1,7 @@
 """What others push, before a job and during it."""
 
+import pytest
+
 from wipgate.adapters._workspace import BareCopy, Workspace
 from wipgate.policy._workspace import Conflict, Fault, Pushed
 
@@ -89,3 +91,22 @@ def test_a_reviewer_gets_a_copy_and_the_diff_of_the_task_alone(origin):
     assert origin.accept().fault is Fault.NOTHING
     diff = origin.workspace.diff(head, None)
     assert ("+++ b/ours" in diff, "later" in diff) == (True, False)
+
+
+@pytest.mark.parametrize("goes_on", [False, True])
+def test_what_a_person_takes_out_stays_out_though_its_push_was_never_noted(origin, monkeypatch, goes_on):
+    def cut_off(*_):
+        raise KeyboardInterrupt
+
+    write(origin.work, {"secret": "1"})
+    head = origin.accept().head
+    with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        patched.setattr("wipgate.adapters._workspace.workspace.Workspace._note_pushed", cut_off)
+        origin.workspace.push(head)
+    origin.person_pushes({"anew": "2"}, onto="main")
+    if goes_on:
+        origin.prepare()
+        origin.publish({"anew": "3"})
+    else:
+        origin.workspace.push(head)
+    assert origin.files() == {"anew"}

@@ -25,7 +25,7 @@ from ..._messages.reasons import meaning_of
 from ..._messages.tasks import describe_step
 from ..._store.bookmark import Bookmark
 from ..._store.location import open_store
-from ..._system.child import dying_of_interrupt, require_program
+from ..._system.child import CannotRun, dying_of_interrupt, require_program
 from ..._system.room import require_room
 from ..._work.lines import describe_end, describe_news, describe_published, describe_summary
 from ..._work.loop import Companion, Summary, Work
@@ -181,7 +181,7 @@ def work(
         raise click.UsageError("Give the command that does a job after --, or --workspace with --agent")
     if logs is None and keep_logs is not None:
         raise click.UsageError("--keep-logs needs --logs")
-    command[0] = require_program(command)
+    command[0] = _program_of(command, workspace=selection.workspace)
     companions: list[Companion] = [syncing(forge, selection, sync_seconds)] if forge else []
     if sys.stdout.isatty() and not wants_json():
         companions.append(keep_counting)
@@ -227,6 +227,16 @@ def _command_of(
     if agent_args:
         raise click.UsageError("--agent-arg needs --workspace and --agent, and no command after --")
     return given, False
+
+
+def _program_of(command: list[str], *, workspace: bool) -> str:
+    """With workspaces, each "no" at the start has the one exit status."""
+    try:
+        return require_program(command)
+    except CannotRun as error:
+        if workspace:
+            raise InputError("invalid_option", str(error)) from error
+        raise
 
 
 def _folder(logs: str | None) -> str | None:
