@@ -101,7 +101,8 @@ def reading_tools(gate: Gate, pools: Pools) -> dict[str, Tool]:
             | _PAGING,
         ),
         "show": Tool(
-            "One task's whole story: its state and why, its brief, jobs, reports, holds and events.",
+            "One task's whole story: its state and why, what keeps its pull request from a merge, its brief, jobs, "
+            "reports, holds and events.",
             show,
             {"task": _TASK} | _PAGING,
             needs=("task",),

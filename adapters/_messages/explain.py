@@ -11,6 +11,7 @@ from wipgate.policy._readiness import Action, Obstacle, Reason, Remedy
 from .budgets import describe_shortage
 from .commands import addressed
 from .decision import describe_condition, describe_decision
+from .landing import describe_landing
 from .reasons import REASONS, meaning_of, next_step
 from .remedies import commands_of, edits_of, for_store, in_a_line, offers, words_of
 from .text import first_few, moment, plural
@@ -39,6 +40,7 @@ def describe_task(found: TaskExplanation, store: str | None) -> Iterator[str]:
         return [line for each in obstacles for line in _obstacle(each, found, store)]
 
     yield f"{found.task}: {found.answer.replace('_', ' ')}"
+    yield from _section("Landing", list(describe_landing(found.landing)))
     yield from _section("Obstacles", lines(found.obstacles))
     notes = lines(each for each in found.notes if each.reason not in found._unused)
     if found.capacity is not None and found.capacity.exception:

@@ -7,9 +7,10 @@ from typing import Any
 from wipgate.policy import to_wire
 from wipgate.policy._log import Event, EventKind
 from wipgate.policy._status import JobDetails, TaskDetails
-from wipgate.policy._tasks import Delivery, Inputs, Link
+from wipgate.policy._tasks import Delivery, Inputs, Link, RoundCause
 
 from .budgets import figure
+from .landing import describe_landing
 from .reasons import meaning_of, next_step
 from .remedies import describe_offers
 from .tasks import describe_claim, describe_hold, hold_scope
@@ -18,6 +19,14 @@ from .text import duration, first_few, moment, plural
 EVENTS_SHOWN = 20
 NAMES_SHOWN = 10
 VALUE_LETTERS_MAX = 200
+
+_CAUSES = {
+    RoundCause.BLOCKING_REPORT: "a blocking report",
+    RoundCause.RETRY: "a retry",
+    RoundCause.CONFLICT: "a conflict",
+    RoundCause.CHANGES_REQUESTED: "a request for changes",
+    RoundCause.CHECKS_FAILED: "a failed check",
+}
 
 
 def describe_event(event: Event, *, named: bool = True) -> str:
@@ -42,6 +51,7 @@ def describe_task(found: TaskDetails) -> Iterator[str]:
     if found.workspace and found.workspace.problem:
         yield from _lines(found.workspace.problem)
     yield from _section("Next", [*describe_offers(found.offers), *advice(found)])
+    yield from _section("Landing", list(describe_landing(found.landing)))
     yield from _section("Task", list(_facts(found)))
     yield from _section("Workspace", list(_workspace(found)))
     holds = [f"{hold_scope(each)}, for {duration(each.age_seconds)}: {describe_hold(each)}" for each in found.holds]
@@ -72,7 +82,7 @@ def describe_inputs(inputs: Inputs, link: Link | None = None) -> Iterator[tuple[
 
 
 def describe_round(found: TaskDetails) -> str:
-    cause = f" (after a {found.round_cause.replace('_', ' ')})" if found.round_cause else ""
+    cause = f" (after {_CAUSES[found.round_cause]})" if found.round_cause else ""
     return f"round {found.correction}{cause}"
 
 

@@ -3,9 +3,10 @@ from typing import TYPE_CHECKING
 from wipgate.policy import BlockingTasks
 from wipgate.policy._readiness import ExecutorState
 from wipgate.policy._sync import Followed, Found
-from wipgate.policy._tasks import Cause, Claim, Step
+from wipgate.policy._tasks import BASE_MOVING, CORRECTION_LIMIT, MERGE_REFUSED, Cause, Claim, Step
 
 from .decision import describe_decision
+from .landing import describe_status
 from .reasons import REASONS, meaning_of, next_step
 from .text import moment, with_more
 
@@ -50,11 +51,24 @@ def describe_followed(each: Followed, *, dry_run: bool) -> str:
         each.found
     ]
     found = words.format(branch=each.link.branch, number=next(iter(each.pull_requests), None), base=each.stacked_on)
-    if not each.changed:
-        return f"{each.task}: {found}{'; not abandoned while its job runs' if each.found is Found.CLOSED else ''}"
-    correction = f"corrected from abandoned to {'merged' if each.found is Found.MERGED else 'landing'}"
-    change = correction if each.corrected else _CHANGES[each.found]
-    return f"{each.task}: {found}; {'would be ' if dry_run else ''}{change}"
+    would = "would be " if dry_run else ""
+    parts = [f"{each.task}: {found}"]
+    if each.changed and not each._only_landing:
+        correction = f"corrected from abandoned to {'merged' if each.found is Found.MERGED else 'landing'}"
+        parts.append(would + (correction if each.corrected else _CHANGES[each.found]))
+    elif each.found is Found.CLOSED:
+        parts.append("not abandoned while its job runs")
+    if each.landing and each.found is Found.OPEN:
+        parts.append(describe_status(each.landing))
+    if each.repair:
+        parts.append(f"{would}sent back to its developer")
+    elif each.stuck == CORRECTION_LIMIT:
+        parts.append(f"{would}escalated, since it has used up its rounds")
+    elif each.stuck:
+        parts.append(
+            f"stuck: {meaning_of(each.stuck)}" if each.stuck in (BASE_MOVING, MERGE_REFUSED) else "it needs a person"
+        )
+    return "; ".join(parts)
 
 
 def describe_step(step: Step) -> str:

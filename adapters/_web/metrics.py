@@ -72,6 +72,8 @@ def _of_tasks(tasks: TaskStatus) -> Iterator[GaugeMetricFamily]:
     stuck = (([reason], count) for reason, count in sorted(Counter(each.reason for each in tasks.attention).items()))
     yield _gauge("tasks_by_state", "Open tasks.", ["state"], states)
     yield _gauge("tasks_stuck", "Tasks that need a person.", ["reason"], stuck)
+    requests = (([status], count) for status, count in tasks.requests.items())
+    yield _gauge("pull_requests", "Open requests, by what stands before their merge.", ["status"], requests)
     yield _gauge("tasks_stalled", "1 if tasks wait that only a person can get going.", [], [([], tasks.stalled)])
     yield _gauge(
         "worker_kind_paused",

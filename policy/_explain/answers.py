@@ -6,8 +6,9 @@ from attrs import field, frozen
 
 from .._capacity import Decision
 from .._readiness import Obstacle, Remedy
+from .._sync import LandingDetails
 from .._tasks import Phase
-from .._wire import UNWRITTEN, Versioned
+from .._wire import OPTIONAL, UNWRITTEN, Versioned
 
 
 class Answer(StrEnum):
@@ -54,6 +55,7 @@ class TaskExplanation(_Explanation):
         notes: Unknowns that stop nothing.
         unresolved: What would still stop it after every known step. There is then no way out.
         capacity: None if there are no limits, or its repository is not known.
+        landing: What stands between its open request and the merge, if it has one.
     """
 
     task: str
@@ -62,6 +64,7 @@ class TaskExplanation(_Explanation):
     notes: tuple[Obstacle, ...]
     unresolved: tuple[Obstacle, ...]
     capacity: Decision | None
+    landing: LandingDetails | None = field(default=None, metadata=OPTIONAL)
     # The reasons of the notes on what this factory does not use: quota, or executors.
     _unused: frozenset[str] = field(default=frozenset(), eq=False, repr=False, metadata=UNWRITTEN)
 

@@ -6,6 +6,7 @@ from attrs import evolve
 
 from .._config import Config
 from .._readiness import ROWS, Action, Case, Facts, Obstacle, Reason, Remedy, assess, case_of, judge, remedies_for
+from .._sync import landing_of
 from .._tasks import Delivery, Task, is_closed
 from .answers import Answer, TaskExplanation, WayOut
 from .capacity import ways_past_capacity
@@ -43,6 +44,7 @@ def explain_task(
         notes=(*_with_remedies(trial, queued, queue_notes(queued)), *notes),
         unresolved=unresolved,
         capacity=case.capacity,
+        landing=landing_of(task),
         unused=frozenset(_unused(facts)),
     )
 

@@ -16,10 +16,12 @@ from .._tasks import (
     Dispatch,
     Hold,
     JobOutcome,
+    Landing,
     Link,
     Move,
     Phase,
     RoundCause,
+    Seen,
     Task,
     has_nothing_to_land,
     holding,
@@ -124,6 +126,8 @@ def _of_life(before: Task, after: Task) -> Iterator[News]:
         yield News(K.RECORDED, _fields(work), work.at)
     if after.landing.review_since and not before.landing.review_since:
         yield News(K.RECORDED, {"role": REVIEW_LABEL, "fix_round": 0}, after.landing.review_since)
+    if after.landing is not before.landing:
+        yield from _of_landing(before.landing, after.landing)
     if after.enrollments is not before.enrollments:
         yield from _of_enrollments(before, after)
     yield from (News(K.EVIDENCE, _fields(each)) for each in after.evidence if each not in before.evidence)
@@ -159,6 +163,27 @@ def _of_workspace(before: Task, after: Task) -> Iterator[News]:
     yield from (News(K.WORK_KEPT, _fields(each)) for each in now.kept[len(was.kept) :])
     if was.path and not now.path:
         yield News(K.WORKSPACE_REMOVED, {"host": was.host, "path": was.path})
+
+
+def _of_landing(was: Landing, now: Landing) -> Iterator[News]:
+    """A reading that finds all as it was is no news. A repair is told by its move."""
+    if now.seen and _gist(now.seen) != (was.seen and _gist(was.seen)):
+        yield News(K.LANDING, _gist(now.seen))
+    if now.seen and now.seen.stuck and now.seen.stuck != (was.seen and was.seen.stuck):
+        yield News(K.OBSTRUCTED, {"reason": now.seen.stuck})
+    for each in now.base_merges:
+        if all(each.new != known.new for known in was.base_merges):
+            yield News(K.BASE_MERGED, {"old_head": each.old, "head": each.new})
+    if now.refusal and now.refusal.words != (was.refusal and was.refusal.words):
+        yield News(K.MERGE_REFUSED, {"head": now.refusal.head, "problem": now.refusal.words})
+    if was.report_due is not None and now.report_due is None:
+        yield News(K.REPORT_POSTED, {"round": was.report_due})
+
+
+def _gist(seen: Seen) -> dict[str, Any]:
+    more = {"failing_checks": seen.failing, "conflicts": seen.conflicts, "waits_for": seen.waits_for}
+    always = {"status": seen.status, "pull_request": seen.pull_request, "head": seen.head}
+    return always | {key: value for key, value in more.items() if value}
 
 
 def _afresh(life: Task) -> News:

@@ -50,6 +50,10 @@ class EventKind(StrEnum):
     REQUESTED = auto()
     WORKSPACE_REMOVED = auto()
     WORK_KEPT = auto()
+    LANDING = auto()
+    BASE_MERGED = auto()
+    MERGE_REFUSED = auto()
+    REPORT_POSTED = auto()
 
 
 @frozen(kw_only=True)

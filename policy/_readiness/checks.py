@@ -9,6 +9,7 @@ from .._budgets import BudgetUse
 from .._config import PER_TASK, Measure
 from .._tasks import (
     TRANSITIONS,
+    WAIT_SECONDS_MAX,
     BoundFile,
     Delivery,
     Outcome,
@@ -22,6 +23,7 @@ from .._tasks import (
     unended_jobs,
     unpublished,
 )
+from .._time import age_seconds
 from . import remedies
 from .backoff import delayed_until, next_trial_at
 from .executor import ExecutorState, identities, is_wrong_caller
@@ -194,6 +196,11 @@ def awaits_publishing(case: Case) -> bool:
     return case.task.workspace is not None and case.role != "developer" and unpublished(case.task) is not None
 
 
+def is_publishing_overdue(case: Case) -> bool:
+    passed = [job.report.at for job in case.task.dispatches if job.role == "developer" and job.report]
+    return bool(passed) and age_seconds(passed[-1], case.facts.now) >= WAIT_SECONDS_MAX
+
+
 def publishing_problem(case: Case) -> str | None:
     return case.task.workspace.problem if case.task.workspace else None
 
@@ -326,7 +333,7 @@ CHECKS = (
     Row(R.PREPARATION_UNVERIFIED, *UNKNOWN, when=_preparation_unverified, subjects=_unprepared,
         remedy=for_each(A.MAKE_READABLE), otherwise=remedies.prepare_again, probed=True),
     Row(R.PUBLISH_PENDING, *WAITS, when=awaits_publishing, detail=publishing_problem, remedy=remedies.publish,
-        otherwise=remedies.other_host, queue_only=True),
+        otherwise=remedies.other_host, needs_person=is_publishing_overdue, queue_only=True),
     CAPACITY,
     Row(R.LANE_BUSY, *WAITS, subjects=lane_holders, detail=lambda c: c.task.lane,
         remedy=remedies.finish_each, otherwise=for_task(A.LEAVE_LANE)),

@@ -13,14 +13,14 @@ from .facts import Case
 from .limits import CAPACITY, LIMITS
 from .rows import FOR_OTHER_TASKS, Action, Obstacle, Remedy, Row
 from .state import Situation, State, situation
-from .stuck import STUCK, jobs_at_work
+from .stuck import STUCK, TURN, jobs_at_work, turn_awaited
 
 # Of the tasks that one waits for, so many are followed in all, and so many named at each step.
 FOLLOWED_MAX = 20
 BRANCHES_MAX = 5
 
 ROWS: Mapping[str, Row] = {
-    **{str(row.reason): row for row in (*CHECKS, *STUCK, OTHER_CALLER) if row.reason},
+    **{str(row.reason): row for row in (*CHECKS, *STUCK, TURN, OTHER_CALLER) if row.reason},
     **{str(reason): CAPACITY for reason in (*LIMITS, CapacityReason.REPOSITORY_SCOPE_UNVERIFIED)},
 }
 
@@ -29,7 +29,7 @@ def obstacles_in(case: Case, found: Situation) -> list[Obstacle]:
     if found.reason is None:
         return []
     if found.subjects:
-        return [Obstacle(found.reason, found.subjects)]
+        return [Obstacle(found.reason, found.subjects, detail=ROWS[found.reason].detail(case))]
     return [each for each in ROWS[found.reason].obstacles(case) if each.reason == found.reason]
 
 
@@ -83,4 +83,5 @@ def next_steps(case: Case, found: Situation, case_of: Callable[[Task], Case], cy
 
 def tasks_in_the_way(case: Case) -> list[str]:
     """Those beside its dependencies whose records its remedies need."""
-    return list(dict.fromkeys([*lane_holders(case), *(job.task for use in case.short for job in use._jobs)]))
+    spending = (job.task for use in case.short for job in use._jobs)
+    return list(dict.fromkeys([*lane_holders(case), *turn_awaited(case), *spending]))

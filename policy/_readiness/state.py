@@ -8,9 +8,17 @@ from attrs import evolve
 
 from .._capacity import Snapshot
 from .._tasks import Phase, outcome
-from .checks import Reason, awaits_publishing, earlier_jobs_running, lane_holders, obstacles, unfinished_dependencies
+from .checks import (
+    Reason,
+    awaits_publishing,
+    earlier_jobs_running,
+    is_publishing_overdue,
+    lane_holders,
+    obstacles,
+    unfinished_dependencies,
+)
 from .facts import Case, capacity_of, failing_kinds
-from .stuck import STUCK, StuckReason, has_job, jobs_at_work
+from .stuck import STUCK, TURN, StuckReason, has_job, jobs_at_work, turn_awaited
 
 
 class State(StrEnum):
@@ -55,7 +63,9 @@ def situation(case: Case, cycles: Collection[str] = ()) -> Situation:
         is_behind = has_job(case) and earlier_jobs_running(case)
         return Situation(State.RUNNING, str(Reason.EARLIER_JOB_RUNNING) if is_behind else None)
     if not has_job(case) and awaits_publishing(case):
-        return Situation(State.WAITING, str(Reason.PUBLISH_PENDING))
+        return Situation(State.STUCK if is_publishing_overdue(case) else State.WAITING, str(Reason.PUBLISH_PENDING))
+    if ahead := turn_awaited(case):
+        return Situation(State.LANDING, TURN.reason, tuple(ahead))
     if not has_job(case):
         return Situation(State.LANDING if in_flight else State.WAITING)
     met = list(obstacles(case))

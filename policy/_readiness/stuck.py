@@ -4,9 +4,11 @@ from enum import StrEnum, auto
 from functools import partial
 
 from .._capacity import Snapshot, Standing
+from .._sync import still_seen
 from .._tasks import (
     Dispatch,
     Outcome,
+    Seen,
     Task,
     awaited,
     is_closed,
@@ -23,7 +25,7 @@ from .._time import age_seconds
 from .checks import ESCALATED, awaits_publishing, publishing_problem, unfinished_dependencies
 from .executor import SILENCE_SECONDS_MAX, ExecutorState
 from .facts import Case, Facts, capacity_of
-from .remedies import drop_dependencies, drop_jobs, for_each, for_task
+from .remedies import drop_dependencies, drop_jobs, finish_each, for_each, for_task
 from .rows import Action, Remedy, Row, always
 
 _DEAD = frozenset({ExecutorState.STOPPED, ExecutorState.PROCESS_LOST, ExecutorState.LEASE_FREE})
@@ -43,6 +45,14 @@ class StuckReason(StrEnum):
     NOTHING_TO_LAND = auto()
     PUBLISH_REFUSED = auto()
     BRANCH_DELETED = auto()
+    CONFLICT = auto()
+    CHANGES_REQUESTED = auto()
+    CHECKS_FAILED = auto()
+    BASE_FAILING = auto()
+    UNKNOWN = auto()
+    CHECKS_PENDING = auto()
+    BASE_MOVING = auto()
+    MERGE_REFUSED = auto()
 
 
 def jobs_at_work(case: Case) -> list[Dispatch]:
@@ -89,6 +99,29 @@ def _is_refused(case: Case) -> bool:
 def _is_missed(reason: StuckReason, case: Case) -> bool:
     """A branch counts as deleted only once no job may run, but one that nobody attends stays out for ever."""
     return why_nothing_to_land(case.task) == reason and (reason is S.BRANCH_DELETED or not jobs_at_work(case))
+
+
+def _request(case: Case) -> Seen | None:
+    """Its open request, if that is all that the task waits for."""
+    seen = still_seen(case.task)
+    return None if seen is None or has_job(case) or jobs_at_work(case) or awaits_publishing(case) else seen
+
+
+def _request_row(reason: StuckReason, first: Action, second: Action, named: str | None = None) -> Row:
+    """`named` is the field of `Seen` that has its subjects."""
+    return Row(
+        reason,
+        when=lambda c: c.task.landing.seen and (seen := _request(c)) and seen.why_stuck(c.facts.now) == reason,
+        subjects=lambda c: getattr(c.task.landing.seen, named) if named else (),
+        detail=lambda c: seen.detail if (seen := c.task.landing.seen) else None,
+        remedy=for_task(first),
+        otherwise=for_task(second),
+        needs_person=always,
+    )
+
+
+def turn_awaited(case: Case) -> list[str]:
+    return [seen.waits_for] if (seen := _request(case)) and seen.waits_for else []
 
 
 def _cyclic_dependencies(case: Case) -> list[str]:
@@ -153,5 +186,16 @@ STUCK = (
            otherwise=lambda c, _: [Remedy(each, c.task.name) for each in (A.ABANDON, A.GIVE_FEEDBACK)]),
     _stuck(S.BRANCH_DELETED, when=partial(_is_missed, S.BRANCH_DELETED), remedy=for_task(A.CLOSE_MERGED),
            otherwise=lambda c, _: [Remedy(each, c.task.name) for each in (A.ABANDON, A.GIVE_FEEDBACK)]),
+    _request_row(S.CONFLICT, A.RESOLVE_CONFLICT, A.GIVE_FEEDBACK, "conflicts"),
+    _request_row(S.CHANGES_REQUESTED, A.ANSWER_REVIEW, A.GIVE_FEEDBACK),
+    _request_row(S.CHECKS_FAILED, A.MEND_CHECKS, A.GIVE_FEEDBACK, "failing"),
+    _request_row(S.BASE_FAILING, A.MEND_BASE, A.MERGE_BY_HAND, "failing"),
+    _request_row(S.UNKNOWN, A.MEND_READING, A.MERGE_BY_HAND),
+    _request_row(S.CHECKS_PENDING, A.FINISH_CHECKS, A.MERGE_BY_HAND),
+    _request_row(S.BASE_MOVING, A.RETRY, A.MERGE_BY_HAND),
+    _request_row(S.MERGE_REFUSED, A.RETRY, A.MERGE_BY_HAND),
 )
 # fmt: on
+
+# It needs no person, and stops no start.
+TURN = Row("awaiting_turn", subjects=turn_awaited, remedy=finish_each)

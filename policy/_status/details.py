@@ -8,6 +8,7 @@ from attrs import evolve, frozen
 from .._log import Event
 from .._output import Kept
 from .._readiness import Case, Offer, Situation, State, retry_at, shared_holds
+from .._sync import LandingDetails, landing_of
 from .._tasks import (
     Claim,
     Inputs,
@@ -78,6 +79,7 @@ class TaskDetails(Versioned):
         brief: What it is about.
         feedback: The texts given to `retry` that the jobs of this round get, oldest first.
         link: The branch or pull request that `sync` follows.
+        landing: What stands between its open request and the merge, as `sync` last read it.
         workspace: Its workspace, if it has one, and how far its work is published.
         kept: Work of its workspaces that never reached the forge, also from before it was reopened.
         dependencies: The tasks that it comes after.
@@ -109,6 +111,7 @@ class TaskDetails(Versioned):
     brief: str | None
     feedback: tuple[str, ...]
     link: Link | None
+    landing: LandingDetails | None
     workspace: Workspace | None
     kept: tuple[KeptWork, ...]
     dependencies: tuple[Dependency, ...]
@@ -157,6 +160,7 @@ def task_details(
         brief=texts.get(task.brief or ""),
         feedback=tuple(texts[key] for _, key in open_feedback(task, task.round)),
         link=task.link,
+        landing=landing_of(task),
         workspace=task.workspace,
         kept=tuple(each for life in task.lives if life.workspace for each in life.workspace.kept),
         dependencies=tuple(

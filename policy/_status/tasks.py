@@ -24,7 +24,21 @@ from .._readiness import (
     remedies_of,
     situation,
 )
-from .._tasks import Claim, Hold, Link, Phase, Task, claims_of, holding, in_cycles, jobs_out, started_at, summarize
+from .._sync import LandingDetails, landing_of
+from .._tasks import (
+    Claim,
+    Hold,
+    LandingStatus,
+    Link,
+    Phase,
+    Task,
+    claims_of,
+    holding,
+    in_cycles,
+    jobs_out,
+    started_at,
+    summarize,
+)
 from .._time import age_seconds, parse_instant
 from .._wire import UNWRITTEN
 from .jobs import JobDetails, job_details
@@ -53,7 +67,10 @@ class RepositoryUsage:
 
 @frozen
 class TaskHolder:
-    """A task in flight. Its `claims` say why it counts, and `age_seconds` is that of the oldest. `jobs` are out."""
+    """A task in flight. Its `claims` say why it counts, and `age_seconds` is that of the oldest.
+
+    Its `jobs` are out, and `landing` says what stands between its open request and the merge.
+    """
 
     task: str
     repository: str | None
@@ -65,6 +82,7 @@ class TaskHolder:
     state: State
     reason: str | None
     jobs: tuple[JobDetails, ...]
+    landing: LandingDetails | None = field(default=None, kw_only=True)
 
 
 @frozen
@@ -154,6 +172,7 @@ class TaskStatus:
         workers: Each `work`, oldest first.
         needs_worker: Whether a `work` has run here, a job could start, and none that lives would take it. If
             that one is lost, a job that sits out a pause counts too.
+        requests: How many open requests have each `LandingStatus`.
     """
 
     rationale: str | None
@@ -173,6 +192,7 @@ class TaskStatus:
     breakers: tuple[OpenBreaker, ...]
     workers: tuple[WorkerStatus, ...] = field(default=(), kw_only=True)
     needs_worker: bool = field(default=False, kw_only=True)
+    requests: Mapping[str, int] = field(factory=dict, kw_only=True, hash=False)
 
 
 def task_status(
@@ -193,6 +213,7 @@ def task_status(
     oldest = sorted(((_held_for(task, now), task) for task in in_flight), key=lambda each: -each[0])[:holders_max]
     stuck = [_stuck(case, found[case.task.name]) for case in cases if found[case.task.name].state is State.STUCK]
     counted = Counter(each.state for each in found.values())
+    requests = Counter(landing.status for task in in_flight if (landing := landing_of(task)))
     works = remembered(works, now)
     unblocked = (
         case for case in cases if (each := found[case.task.name]).state is not State.WAITING or not each.reason
@@ -226,6 +247,7 @@ def task_status(
         breakers=open_breakers(facts),
         workers=tuple(map(worker_status, works)),
         needs_worker=needs_worker,
+        requests={str(status): requests[status] for status in LandingStatus},
     )
 
 
@@ -265,7 +287,8 @@ def _held_for(task: Task, now: datetime) -> float:
 def _holder(task: Task, age: float, found: Situation, facts: Facts) -> TaskHolder:
     summary = summarize(task)
     about = (task.name, task.repository, summary.phase, summary.integration, age, summary.claims, task.link)
-    return TaskHolder(*about, found.state, found.reason, tuple(job_details(job, facts) for job in jobs_out(task)))
+    jobs = tuple(job_details(job, facts) for job in jobs_out(task))
+    return TaskHolder(*about, found.state, found.reason, jobs, landing=landing_of(task))
 
 
 def _stuck(case: Case, found: Situation) -> StuckTask:

@@ -3,6 +3,7 @@
 from .branches import BranchHead, bases_of, match_branch, own_heads, why_not_followed
 from .matching import Survey, check_bases, match, merged_into, standing_request
 from .pull_requests import (
-    Finding, Followed, Found, PullRequest, Sync, Watch, follow_up, followed_until, is_unfinished, watch,
+    Finding, Followed, Found, PullRequest, Sync, Watch, follow_up, followed_until, is_unfinished, watch, with_landing,
 )
+from .seeing import LandingDetails, landing_of, still_seen
 from .text import RequestText, harmless, plain, request_text

@@ -14,6 +14,7 @@ from .._tasks import (
     Link,
     Outcome,
     Phase,
+    RoundCause,
     Sighting,
     Task,
     has_nothing_to_land,
@@ -31,7 +32,8 @@ from .._tasks import (
     with_closure,
 )
 from .._time import age_seconds, since_epoch
-from .._wire import OPTIONAL
+from .._wire import OPTIONAL, UNWRITTEN
+from .seeing import LandingDetails, landing_of
 
 LANDING_SECONDS = 15 * 60
 CORRECTION_TIME = timedelta(days=7)
@@ -121,6 +123,9 @@ class Followed:
         claims: What still keeps it in flight.
         stacked_on: The branch that its request was merged into, if it shares the fate of that branch.
         corrected: Whether an earlier sync had abandoned it, and this one takes that back.
+        landing: What stands between its open request and the merge.
+        repair: Why this sync has begun a round, if it has.
+        stuck: Why its request needs a person: the reason, or `correction_limit` if this sync has escalated it.
     """
 
     task: str
@@ -133,6 +138,11 @@ class Followed:
     claims: tuple[Claim, ...]
     stacked_on: str | None = field(default=None, kw_only=True, metadata=OPTIONAL)
     corrected: bool = field(default=False, kw_only=True, metadata=OPTIONAL)
+    landing: LandingDetails | None = field(default=None, kw_only=True, metadata=OPTIONAL)
+    repair: RoundCause | None = field(default=None, kw_only=True, metadata=OPTIONAL)
+    stuck: str | None = field(default=None, kw_only=True, metadata=OPTIONAL)
+    # Whether it has `changed` by what was seen of its request alone.
+    _only_landing: bool = field(default=False, kw_only=True, eq=False, repr=False, metadata=UNWRITTEN)
 
 
 @frozen
@@ -223,6 +233,24 @@ def follow_up(
     if finding.head:
         after = _knowing(after, branch=watched.link.branch, head=finding.head)
     return _knowing(after, sightings=finding.sightings) if finding.pull_requests else after, followed
+
+
+def with_landing(followed: Followed, before: Task, after: Task, now: datetime) -> Followed:
+    """Add what the landing rule has made of the task."""
+    seen, has_moved = after.landing.seen, len(after.moves) > len(before.moves)
+    is_news = has_moved or _gist(before) != _gist(after)
+    return evolve(
+        followed,
+        changed=followed.changed or is_news,
+        landing=landing_of(after),
+        repair=after.round_cause if after.round > before.round else None,
+        stuck=after.exception if has_moved else seen.why_stuck(now) if seen and not is_unfinished(after, now) else None,
+        only_landing=followed._only_landing or not followed.changed,
+    )
+
+
+def _gist(task: Task) -> object:
+    return (seen := task.landing.seen) and (seen.status, seen.stuck, seen.waits_for)
 
 
 def _knowing(task: Task, **found: Any) -> Task:

@@ -455,6 +455,8 @@ def test_every_reason_that_show_can_give_has_a_scenario():
         "branch_deleted",
         "publish_pending",
         "publish_refused",
+        *("conflict", "changes_requested", "checks_failed", "base_failing", "unknown", "checks_pending"),
+        *("base_moving", "merge_refused", "awaiting_turn"),
     }
     covered = {reason for _, (_, reason), _ in [*MOVED.values(), *TOLD.values()]}
     assert obstacles - covered == told_by_the_state | apart

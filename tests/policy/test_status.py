@@ -220,6 +220,7 @@ def test_the_oldest_holder_comes_first_with_what_keeps_it_in_flight():
         "state": "landing",
         "reason": None,
         "jobs": [],
+        "landing": None,
     }
 
 

@@ -29,10 +29,12 @@ from wipgate.policy._status import (
     is_room_kept,
     level,
 )
+from wipgate.policy._sync import LandingDetails
 from wipgate.policy._time import age_seconds
 
 from ..._gate.status import ROWS_MAX
 from ..._messages import budgets
+from ..._messages.landing import describe_status
 from ..._messages.pools import describe_fill, describe_pool, describe_progress, describe_subject, describe_wait
 from ..._messages.reasons import meaning_of
 from ..._messages.remedies import for_store, in_a_line, offers
@@ -115,6 +117,9 @@ def _show_tasks(tasks: TaskStatus, now: datetime, rows: int | None) -> None:
     _section(["scope", "in flight", "integration"], scopes, _scope_row, rows)
     headers = ["in flight", "repository", "state", "age", "counts because"]
     _section(headers, tasks.holders, partial(_holder_row, now), rows, tasks.global_.counts.in_flight)
+    requests = [(each.task, each.landing) for each in tasks.holders if each.landing]
+    headers = ["landing", "request", "for", "status"]
+    _section(headers, requests, lambda each: _landing_row(now, *each), rows, sum(tasks.requests.values()))
     # Tasks that were never admitted are counted, and have no row.
     is_cut = rows is not None and len(tasks.unstarted) == ROWS_MAX
     total = tasks.unstarted_total if is_cut else len(tasks.unstarted)
@@ -223,6 +228,11 @@ def _holder_row(now: datetime, holder: TaskHolder) -> list[Cell]:
     more = [f"and {len(claims) - CLAIMS_SHOWN:,} more"] * (len(claims) > CLAIMS_SHOWN)
     age = duration(holder.age_seconds)
     return [holder.task, holder.repository or UNKNOWN, state, age, "\n".join(claims[:CLAIMS_SHOWN] + more)]
+
+
+def _landing_row(now: datetime, task: str, landing: LandingDetails) -> list[Cell]:
+    number = f"#{landing.pull_request}" if landing.pull_request else ""
+    return [task, number, duration(age_seconds(landing.since, now)), describe_status(landing)]
 
 
 def _unstarted_row(task: UnstartedTask) -> list[Cell]:
