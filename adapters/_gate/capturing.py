@@ -58,7 +58,13 @@ def admit(
         if again or not task.admissions:
             accepted(rules.check_no_cycle(name, inputs.after, partial(indexes.dependants, at.transaction)))
         admitted = rules.admit(
-            task, repository=repository, now=at.now, inputs=inputs, revision=at.revision, again=again
+            task,
+            repository=repository,
+            now=at.now,
+            inputs=inputs,
+            revision=at.revision,
+            again=again,
+            max_rounds=at.max_rounds(task),
         )
         if (placed := accepted(admitted)).admissions[:1] != task.admissions[:1]:
             placed = evolve(placed, arrival=events.last_number(at.transaction) + 1)
@@ -106,7 +112,7 @@ def report(
 
     def rule(known: Task, at: Context) -> Result[Task, Refusal]:
         texts.put(at.transaction, text or "")
-        return rules.report(known, id, bound, verdict=verdict, now=at.now, head=head)
+        return rules.report(known, id, bound, verdict=verdict, now=at.now, head=head, max_rounds=at.max_rounds(known))
 
     return change_owner(store, id, rule)
 

@@ -454,7 +454,7 @@ class Gate(StoreClient):
         return writing.change_owner(
             self._store,
             dispatch,
-            lambda known, at: rules.settle(known, str(dispatch), status, now=at.now),
+            lambda known, at: rules.settle(known, str(dispatch), status, now=at.now, max_rounds=at.max_rounds(known)),
             # Dropping a job may move its task on a phase.
             winding_down=status != "not_sent",
         )
@@ -679,7 +679,11 @@ class Gate(StoreClient):
             fix_round: The round that the work belongs to; 0 is the first.
         """
         rule = partial(rules.record, role=role, repository=repository, fix_round=fix_round)
-        return writing.change_or_add(self._store, task, lambda known, at: rule(known, now=at.now, revision=at.revision))
+        return writing.change_or_add(
+            self._store,
+            task,
+            lambda known, at: rule(known, now=at.now, revision=at.revision, max_rounds=at.max_rounds(known)),
+        )
 
     def enroll(self, task: str, *, dispatch: str | None = None) -> str:
         """Attach a worker to a task. The task counts, even when closed, until the enrollment is resolved.

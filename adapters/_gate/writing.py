@@ -8,6 +8,7 @@ from returns.result import Result
 
 from wipgate.policy import Config, Refusal
 from wipgate.policy._budgets import budgets_of
+from wipgate.policy._config import max_rounds_of
 from wipgate.policy._tasks import Task, TaskSummary, must_stop, summarize
 from wipgate.policy._update import Update
 
@@ -23,6 +24,9 @@ class Context(NamedTuple):
     now: datetime
     revision: int
     transaction: Transaction
+
+    def max_rounds(self, task: Task) -> int:
+        return max_rounds_of(revisions.find_in_force(self.transaction), task.repository)
 
 
 Rule = Callable[[Task, Context], Result[Task, Refusal]]

@@ -12,7 +12,7 @@ from .backpressure import read_backpressure, write_backpressure
 from .budgets import Budget, read_budgets, write_budgets
 from .builds import Build, builds_notes, read_builds, write_builds
 from .freshness import Freshness, read_freshness, read_path, write_freshness
-from .landing import LandingSettings, read_landing, write_landing
+from .landing import MAX_ROUNDS, LandingSettings, read_landing, write_landing
 from .node import Fault, Node, meant
 from .pools import ALL_EXECUTOR_KEYS, PoolLimit, read_executor, read_pools, write_pools
 from .queue import QueueSettings, read_queue
@@ -150,7 +150,7 @@ def roster_of(config: Config) -> Sequence[WorkerKind]:
 
 
 def max_rounds_of(config: Config | None, repository: str | None) -> int:
-    return ((config and config.task_landing) or LandingSettings()).of(repository).max_rounds
+    return config.task_landing.of(repository).max_rounds if config and config.task_landing else MAX_ROUNDS
 
 
 def declared(config: Config) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from returns.result import Result, Success
 from .. import _tasks as tasks
 from .._budgets import without_job
 from .._capacity import Snapshot, Standing
-from .._config import Config, parse_config, to_document
+from .._config import Config, max_rounds_of, parse_config, to_document
 from .._readiness import FOR_OTHER_TASKS, Action, Case, Facts, Reading, Remedy, case_of, shared_holds
 from .._tasks import BoundFile, Delivery, Outcome, Task, is_closed, standing
 
@@ -82,7 +82,7 @@ def _recounted(trial: Trial, changed: Mapping[str, Task]) -> Trial:
 
 def _apply(trial: Trial, step: Remedy) -> Result[Trial, Any]:
     task, facts, now, subject = trial.task, trial.facts, trial.facts.now, str(step.subject)
-
+    max_rounds = max_rounds_of(trial.in_force, task.repository)
     name, repository = (step.hold.name, step.hold.repository) if step.hold else (None, None)
 
     def knowing(**changes: Any) -> Result[Trial, Any]:
@@ -99,13 +99,13 @@ def _apply(trial: Trial, step: Remedy) -> Result[Trial, Any]:
             shared = shared_holds(facts, task.repository)
             return knowing(hold=None, holds=tasks.without_hold(shared, name, repository))
         case Action.SETTLE:
-            return tasks.settle(task, subject, trial.settled_as, now=now).map(become)
+            return tasks.settle(task, subject, trial.settled_as, now=now, max_rounds=max_rounds).map(become)
         case Action.SETTLE_NOT_SENT:
-            return tasks.settle(task, subject, Delivery.NOT_SENT, now=now).map(become)
+            return tasks.settle(task, subject, Delivery.NOT_SENT, now=now, max_rounds=max_rounds).map(become)
         case Action.GIVE_UP | Action.FINISH_JOB:
             relieved = evolve(facts, ledger=facts.ledger and without_job(facts.ledger, subject, now))
             is_own = step.action is Action.GIVE_UP and task.dispatch(subject)
-            ended = tasks.give_up(task, subject, now=now) if is_own else Success(task)
+            ended = tasks.give_up(task, subject, now=now, max_rounds=max_rounds) if is_own else Success(task)
             return ended.map(lambda changed: evolve(trial, task=changed, facts=relieved))
         case Action.RESOLVE:
             return tasks.resolve(task, subject, now=now).map(become)
@@ -113,7 +113,8 @@ def _apply(trial: Trial, step: Remedy) -> Result[Trial, Any]:
             inputs = _captured_anew(trial)
             if step.action is Action.DROP_EXCLUSIONS:
                 inputs = evolve(inputs, exclude_kinds=())
-            return tasks.admit(task, repository=None, now=now, inputs=inputs, again=True).map(become)
+            admitted = tasks.admit(task, repository=None, now=now, inputs=inputs, again=True, max_rounds=max_rounds)
+            return admitted.map(become)
         case Action.RETRY | Action.NEW_ROUND:
             return tasks.retry(task, now=now, new_round=step.action is Action.NEW_ROUND).map(become)
         case Action.BIND_EVIDENCE:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from attrs import evolve
 
 from .. import _tasks as tasks
-from .._config import QueueSettings
+from .._config import MAX_ROUNDS, QueueSettings
 from .._readiness import Breaker, FailedAttempt
 from .._tasks import Dispatch, Outcome, Setback, Task, is_closed
 from .._time import age_seconds
@@ -62,16 +62,16 @@ def is_to_blame(task: Task, role: str | None) -> bool:
     return (setback := task.setback(role)) is not None and setback.to_blame
 
 
-def blame(task: Task, role: str, now: datetime) -> Task:
+def blame(task: Task, role: str, now: datetime, max_rounds: int = MAX_ROUNDS) -> Task:
     """Its kind works. One that was escalated while that was in doubt goes on, and from now on uses its attempts."""
     awaits_a_person = task.exception not in (None, TRIAL_LIMIT)
     if is_closed(task) or awaits_a_person or (setback := task.setback(role)) is None or setback.to_blame:
         return task
     blamed = tasks.with_setback(task, role, evolve(setback, to_blame=True, deferred_since=None))
-    return _released(blamed, now) if task.exception == TRIAL_LIMIT else blamed
+    return tasks.release(blamed, now, max_rounds) if task.exception == TRIAL_LIMIT else blamed
 
 
-def refund(task: Task, role: str, now: datetime) -> Task:
+def refund(task: Task, role: str, now: datetime, max_rounds: int = MAX_ROUNDS) -> Task:
     """Give one attempt back, and with it the task, if that was its last."""
     if is_closed(task) or (setback := task.setback(role)) is None or not setback.failures or setback.to_blame:
         return task
@@ -80,11 +80,7 @@ def refund(task: Task, role: str, now: datetime) -> Task:
     # The limit may have been reached by the role beside it.
     if task.exception != ATTEMPT_LIMIT or any(each.failures > less.failures for each in refunded.setbacks):
         return refunded
-    return _released(refunded, now)
-
-
-def _released(task: Task, now: datetime) -> Task:
-    return evolve(tasks.retry(task, now=now).unwrap(), setbacks=task.setbacks)
+    return tasks.release(refunded, now, max_rounds)
 
 
 def begin_trial(breaker: Breaker, lease: str | None, now: datetime) -> Breaker:

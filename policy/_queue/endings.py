@@ -9,7 +9,7 @@ from returns.pipeline import is_successful
 from returns.result import Result
 
 from .. import _tasks as tasks
-from .._config import QueueSettings
+from .._config import MAX_ROUNDS, QueueSettings
 from .._names import role_of
 from .._readiness import INDEPENDENT_ROLES, Breaker
 from .._refusal import Refusal
@@ -121,6 +121,7 @@ def end_job(
     settings: QueueSettings,
     now: datetime,
     others: Iterable[Task] = (),
+    max_rounds: int = MAX_ROUNDS,
 ) -> Ended:
     """A job that has ended already, as one that was given up, has no say but in what it has cost."""
     task = charged(task, job.id, ending.result, others)
@@ -129,7 +130,7 @@ def end_job(
     if task.workspace is None:
         task = tasks.link(task, branch=ending.result.branch, pull_request=ending.result.pull_request).unwrap()
     ending = unless_quota_is_spent(_judged(task, job, attended, ending))
-    task = _ended(task, job, attended, ending, now)
+    task = _ended(task, job, attended, ending, now, max_rounds)
     if not attended.queued:
         # Whoever asked for the job by name tries it again, or not.
         return Ended(_closed_on(task, attended, ending, now), breaker)
@@ -203,7 +204,7 @@ def _judged(task: Task, job: Dispatch, attended: Attendance, ending: Ending) -> 
     return rejected(ending, problem)
 
 
-def _ended(task: Task, job: Dispatch, attended: Attendance, ending: Ending, now: datetime) -> Task:
+def _ended(task: Task, job: Dispatch, attended: Attendance, ending: Ending, now: datetime, max_rounds: int) -> Task:
     """The job in its last state. One that has reported while its command went on keeps that."""
     job = evolve(job, end=JobEnd(ending.outcome, at := tasks.next_time(task, now), ending.exit_status, ending.problem))
     if ending.outcome is JobOutcome.SUCCEEDED and attended.queued:
@@ -211,9 +212,11 @@ def _ended(task: Task, job: Dispatch, attended: Attendance, ending: Ending, now:
         file = handed_in.file if handed_in and text is None else tasks.stored_text(text or "")
         verdict = _verdict(attended, ending) or Verdict.PASS
         task = tasks.with_dispatch(task, job)
-        return tasks.report(task, job.id, file, verdict=verdict, now=now, head=ending.head).unwrap()
+        return tasks.report(
+            task, job.id, file, verdict=verdict, now=now, head=ending.head, max_rounds=max_rounds
+        ).unwrap()
     if ending.outcome is not JobOutcome.SUCCEEDED and job.report is None:
-        return tasks.drop(task, job, now)
+        return tasks.drop(task, job, now, max_rounds)
     return tasks.with_dispatch(evolve(task, last_at=at), job.after(JobEvent.EXIT) if job.can(JobEvent.EXIT) else job)
 
 

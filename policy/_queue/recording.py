@@ -6,6 +6,7 @@ from returns.pipeline import is_successful
 from returns.result import Result, Success
 
 from .._amounts import money_problem, tokens_problem
+from .._config import max_rounds_of
 from .._names import commit_problem
 from .._readiness import Facts, Reading, lapses_at, queue_settings, spent_quota
 from .._refusal import Refusal, refuse, shown
@@ -40,17 +41,18 @@ def record_end(tasks: Iterable[Task], facts: Facts, dispatch: str, ending: Endin
         return refuse("unknown_dispatch", f"None of these tasks has the job {shown(dispatch)}.")
     if problem := _problem(ending):
         return refuse("invalid_result", problem)
-    (task, job), settings = found[0], queue_settings(facts.in_force or facts.config)
+    (task, job), config = found[0], facts.in_force or facts.config
+    settings, max_rounds = queue_settings(config), max_rounds_of(config, task.repository)
     if job not in task.dispatches:
         task = charged(task, dispatch, ending.result, known.values())
         return Success(Changes({task.name: task} if task != known[task.name] else {}, facts.breakers, facts.quota))
     ending = unless_task_is_to_blame(task, job, ending, facts.now)
-    ended = end_job(task, job, ending, facts.breakers.get(job.kind), settings, facts.now, known.values())
+    ended = end_job(task, job, ending, facts.breakers.get(job.kind), settings, facts.now, known.values(), max_rounds)
     after = {task.name: ended.task}
     for rule, attempts in ((refund, ended.refunds), (blame, ended.blamed)):
         for attempt in attempts:
             if other := after.get(attempt.task, known.get(attempt.task)):
-                after[other.name] = rule(other, attempt.role, facts.now)
+                after[other.name] = rule(other, attempt.role, facts.now, max_rounds_of(config, other.repository))
     is_spent = ending.result.quota_spent and job.attended
     return Success(
         Changes(

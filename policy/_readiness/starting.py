@@ -1,12 +1,12 @@
 """Reserving a job, and the last check before it is sent."""
 
-from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
 from attrs import evolve
 from returns.result import Result, Success
 
+from .._config import max_rounds_of
 from .._names import role_name, role_of
 from .._refusal import Refusal, refuse, shown
 from .._tasks import (
@@ -132,10 +132,10 @@ def launch(task: Task, facts: Facts, dispatch: str, *, worker: str | None = None
             return task, _refused(task, LaunchReason.DISPATCH_NOT_RESERVED.value, job_out=True)
         item = judge(case_of(task, facts, launching=job))
         if not goes_ahead(item.ready, item.dispatchable):
-            return _drop(task, job, item.reason, facts.now, dependencies=item.dependencies)
+            return _drop(task, job, item.reason, facts, dependencies=item.dependencies)
         sending = job.after(JobEvent.LAUNCH, worker=worker or job.worker)
         if not is_independent(task, job, sending.worker):
-            return _drop(task, job, LaunchReason.WORKER_NOT_INDEPENDENT.value, facts.now)
+            return _drop(task, job, LaunchReason.WORKER_NOT_INDEPENDENT.value, facts)
         sent = with_dispatch(task, sending)
         return sent, _prepared(sent, sending)
 
@@ -172,8 +172,9 @@ def _is_delivered(task: Task, planned: PlannedJob) -> bool:
     return (job := task.job(planned.role, planned.fix_round)) is not None and job.status is Delivery.APPLIED
 
 
-def _drop(task: Task, job: Dispatch, reason: str, now: datetime, **more: Any) -> tuple[Task, Step]:
-    dropped = settle(task, job.id, Delivery.NOT_SENT, now=now).unwrap()
+def _drop(task: Task, job: Dispatch, reason: str, facts: Facts, **more: Any) -> tuple[Task, Step]:
+    max_rounds = max_rounds_of(facts.in_force or facts.config, task.repository)
+    dropped = settle(task, job.id, Delivery.NOT_SENT, now=facts.now, max_rounds=max_rounds).unwrap()
     return dropped, _refused(dropped, reason, **more)
 
 

@@ -24,7 +24,7 @@ from wipgate.policy._status.status import Status, level, tiles
 from wipgate.policy._status.tasks import Usage, task_status
 from wipgate.policy._tasks.task import Admission, Enrollment, Hold, Link, Task, Work
 from wipgate.policy.pools import PoolLimit, Run
-from wipgate.policy.tasks import records
+from wipgate.policy.tasks import LandingStatus, records
 
 from support import NOW, limits
 
@@ -291,6 +291,7 @@ def test_the_status_of_an_empty_store():
             "breakers": [],
             "workers": [],
             "needs_worker": False,
+            "requests": dict.fromkeys(LandingStatus, 0),
         },
         "freshness": None,
         "budgets": [],
