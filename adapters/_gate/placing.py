@@ -11,6 +11,7 @@ from attrs import evolve
 
 from wipgate.policy import _queue as queue
 from wipgate.policy import _tasks as rules
+from wipgate.policy._landing import needs_base, same_work
 from wipgate.policy._queue import Ending
 from wipgate.policy._secrets import holding_secret, secrets_in
 from wipgate.policy._sync import request_text
@@ -62,7 +63,10 @@ def _for_developer(bench: Bench, assignment: Assignment) -> Placed:
     files, place = bench.workspace(bare := bench.bare(task), Owner.of(task))
     branch, known = _branch_of(bench, bare, task), task.workspace
     superseded = known is not None and not rules.is_at(task, place)
-    prepared = files.prepare(branch, task.inputs.base, known.published if known else None, superseded=superseded)
+    published = known.published if known else None
+    prepared = files.prepare(branch, task.inputs.base, published, superseded=superseded, merge_base=needs_base(task))
+    # wipgate's own merges of the base are no work of others.
+    prepared = evolve(prepared, taken_in=prepared.taken_in and published not in same_work(task, prepared.head))
 
     def begin(task: Task, transaction: Transaction) -> Task:
         _check_branch(bench, transaction, task, branch)

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from wipgate.policy import _tasks as rules
+from wipgate.policy._config import max_rounds_of
 from wipgate.policy._queue import Selection
 from wipgate.policy._secrets import secrets_in
 from wipgate.policy._sync import request_text
@@ -16,8 +17,8 @@ from wipgate.policy._workspace import Away, Conflict, Pushed, Refused, base_for
 
 from .._errors import InputError, StoreError, WipgateError, accepted
 from .._forge.forge import ForgeRefused
-from .._store import tasks, texts
-from .._store.protocol import Store
+from .._store import revisions, tasks, texts
+from .._store.protocol import Store, Transaction
 from .._system.locks import StayedLocked
 from .._workspace import RemoteRefused
 from .bench import Bench, Owner, at_bench, kept_here
@@ -68,7 +69,7 @@ class Publishing:
             case Pushed(theirs):
                 return Published(self._note(partial(rules.note_pushed, accepted=head, head=theirs)), Effect.PUSH)
             case Conflict() as conflict:
-                after = self._bench.change(task.name, lambda known, at: rules.note_conflict(known, head, now=at.now()))
+                after = self._bench.change(task.name, partial(_note_conflict, head))
                 return Published(after, Effect.PUSH, conflict.feedback)
             case Refused(words) | Away(words) as failure:
                 return self._failed(Effect.PUSH, words, refused=isinstance(failure, Refused))
@@ -100,6 +101,11 @@ class Publishing:
 
     def _note(self, change: Callable[[Task], Task]) -> Task:
         return self._bench.change(self._owner.task, lambda task, _: rules.in_life(task, self._owner.life, change))
+
+
+def _note_conflict(head: str, task: Task, transaction: Transaction) -> Task:
+    max_rounds = max_rounds_of(revisions.find_in_force(transaction), task.repository)
+    return rules.note_conflict(task, head, now=transaction.now(), max_rounds=max_rounds)
 
 
 def publish(store: Store, options: Workspaces, name: str) -> list[Published]:

@@ -89,7 +89,7 @@ class BareCopy:
             if all(before.branches.get(name) == heads.branches.get(name) for name in names):
                 raise self._error(done)
 
-    def push(self, head: str, branch: str, expected: str | None, *, receipt: str) -> Refused | Away | None:
+    def push(self, head: str, branch: str, expected: str | None, *, receipt: str = "") -> Refused | Away | None:
         """An ordinary push, if the branch is still at `expected`.
 
         It is left to finish if this process is killed, so git itself notes its arrival, as the ref `receipt`.
@@ -100,7 +100,7 @@ class BareCopy:
             settings={
                 "core.hooksPath": str(self.path / "hooks"),
                 "remote.wipgate-forge.url": self.remote.url,
-                "remote.wipgate-forge.fetch": f"+refs/heads/{branch}:{receipt}",
+                **({"remote.wipgate-forge.fetch": f"+refs/heads/{branch}:{receipt}"} if receipt else {}),
             },
             variables={"WIPGATE_EXPECTED_HEAD": expected or "0" * len(head)},
         )

@@ -145,8 +145,7 @@ class Checkout:
     def put_files(self, tree: str) -> None:
         """Replaces the files of the last snapshot. Ignored files stay."""
         self.git.run("read-tree", "--reset", "-u", tree, guarded=True)
-        shutil.copy2(self.git.folder / "index", self._agents.folder / "index.lock")
-        (self._agents.folder / "index.lock").replace(self._index)
+        self._hand_over_index()
 
     def put_head(self, branch: str, head: str) -> None:
         """The files stay, and how they differ from `head` is uncommitted."""
@@ -154,6 +153,11 @@ class Checkout:
         self._point(branch, head)
         for name in _UNFINISHED:
             remove_tree(self._agents.folder / name)
+
+    def begin_merge(self, theirs: str) -> None:
+        """With the files that were last put, as `git merge --no-commit` leaves it."""
+        self._hand_over_index()
+        (self._agents.folder / "MERGE_HEAD").write_text(f"{theirs}\n")
 
     def show_forge(self, branches: Mapping[str, str]) -> None:
         """As a fetch would. It is a courtesy, which a ref that the agent has put in the way may prevent."""
@@ -179,6 +183,10 @@ class Checkout:
             return bool(unpushed or inner("status", "--porcelain", "--untracked-files=normal"))
         except GitFailed:
             return True
+
+    def _hand_over_index(self) -> None:
+        shutil.copy2(self.git.folder / "index", self._agents.folder / "index.lock")
+        (self._agents.folder / "index.lock").replace(self._index)
 
     def _point(self, branch: str, head: str) -> None:
         self._agents("update-ref", "--no-deref", f"refs/heads/{branch}", head)

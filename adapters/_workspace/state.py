@@ -16,6 +16,7 @@ class Move:
 
     head: str
     files: str
+    merging: str | None = None
 
 
 @frozen(kw_only=True)

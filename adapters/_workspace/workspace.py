@@ -53,7 +53,13 @@ class Workspace:
         self._receipts = f"refs/pushed/{self._name}"
 
     def prepare(
-        self, branch: str, base: str | None, published: str | None = None, *, superseded: bool = False
+        self,
+        branch: str,
+        base: str | None,
+        published: str | None = None,
+        *,
+        superseded: bool = False,
+        merge_base: bool = False,
     ) -> Prepared:
         """Before a developer. `published` is the record's head, and `superseded` that another host has gone on."""
         with self._lock():
@@ -74,6 +80,7 @@ class Workspace:
                 # What was seen of another branch says nothing of this one.
                 seen = state.seen if state.branch == branch else None
                 prepared = self._resume(evolve(state, branch=branch, base=base, base_head=base_head, seen=seen), fresh)
+            prepared = self._with_base(prepared) if merge_base else prepared
             self._checkout.show_forge({base: base_head} | ({branch: theirs} if theirs else {}))
             return evolve(prepared, kept=self._keeper.kept())
 
@@ -208,6 +215,18 @@ class Workspace:
             set_aside=set_aside,
         )
 
+    def _with_base(self, prepared: Prepared) -> Prepared:
+        """One merge at a time: markers are never merged into markers."""
+        state, head, tree = read_state(self._state_file), prepared.head, self._checkout.snapshot().tree
+        assert state is not None
+        if self._checkout.merging():
+            return evolve(prepared, merging=True)
+        if self._git.contains(head, state.base_head) or (state.conflicts and tree != self._git.tree(head)):
+            return prepared
+        merged = self._git.merge(self._checkout.commit(tree, [head]), state.base_head)
+        self._go(evolve(state, conflicts=merged.conflicts), Move(head, merged.tree, state.base_head))
+        return evolve(prepared, merging=True, conflicts=merged.conflicts)
+
     def _is_clean(self, head: str) -> bool:
         """It costs more than `git status`, which a marked file escapes."""
         return self._checkout.snapshot().tree == self._git.tree(head)
@@ -257,6 +276,8 @@ class Workspace:
         write_state(self._state_file, evolve(state, move=move))
         self._checkout.put_files(move.files)
         self._put_head(state.branch, move.head)
+        if move.merging:
+            self._checkout.begin_merge(move.merging)
         return write_state(self._state_file, evolve(state, move=None)), move.head
 
     def _put_head(self, branch: str, head: str) -> None:

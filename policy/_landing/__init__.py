@@ -7,5 +7,5 @@ from .reading import (
     Answer, CheckRun, CheckState, Comment, Compare, Comparison, Question, ReadChecks, Reading, ReadLog, Request, Review,
     ReviewState, Unreadable, is_own, marker,
 )
-from .recording import is_only_reread, note_refused, note_reported, note_update
+from .recording import is_only_reread, note_refused, note_reported, note_update, same_work
 from .rule import decide

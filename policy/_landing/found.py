@@ -1,4 +1,4 @@
-"""What the rule is told of a request where no forge's API has described it, and what a workspace is told of the rule."""
+"""What the rule is told where no forge's API describes a request, and what a workspace is told of a conflict."""
 
 from .._sync import Finding, Found
 from .._tasks import LandingStatus, RoundCause, Task

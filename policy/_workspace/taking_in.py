@@ -39,6 +39,7 @@ class Prepared:
     """A workspace that is ready for a developer.
 
     Attributes:
+        merging: Whether a merge of the base is in its files, and not yet committed.
         unpublished: Whether it holds work of an earlier attempt that the forge lacks.
         set_aside: Where a damaged workspace went just now.
         kept: All that has been kept of the task so far.
@@ -49,6 +50,7 @@ class Prepared:
     head: str
     taken_in: bool = False
     forced: bool = False
+    merging: bool = False
     conflicts: tuple[str, ...] = ()
     unpublished: bool = False
     set_aside: str | None = None
@@ -61,6 +63,7 @@ class Prepared:
             (self.unpublished, "The workspace holds unpublished work of an earlier attempt. Go on from there."),
             (self.taken_in and not self.forced, "Others have pushed to the branch. The workspace has their changes."),
             (self.forced, "Someone has rewritten the branch. Do not bring back what they took out."),
+            (self.merging, "A merge of the base has begun. Do not abort it: wipgate commits it when you pass."),
             (self.conflicts, f"Resolve the conflicts with what others have pushed, in: {named(self.conflicts)}"),
         )
         return tuple(words for applies, words in said if applies)
