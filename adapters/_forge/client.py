@@ -167,7 +167,7 @@ class ApiForge(Forge):
             raise unusable(f"the default branch {shown(found.default_branch)} {problem}")
         if (commit := self._commit(found.name, found.default_branch, deadline)) is None:
             return Head(found.name, None)
-        self._refuse_echo(commit)
+        self.refuse_echo(commit)
         if problem := commit_problem(commit):
             raise unusable(f"the branch's commit {problem}")
         return Head(found.name, commit)
@@ -191,6 +191,11 @@ class ApiForge(Forge):
             for name, value in variables.items()
             if self._borrowed or name in GH_VARIABLES or not self._shows_token(value)
         }
+
+    def refuse_echo(self, *texts: str) -> None:
+        """Names and commits go into receipts, paths and arguments."""
+        if len(self.token or "") >= _TOKEN_LENGTH_MIN and any(map(self._shows_token, texts)):
+            raise unusable("it repeats the token")
 
     def redacted(self, text: str) -> str:
         if self.token:
@@ -224,13 +229,8 @@ class ApiForge(Forge):
 
     def _repository(self, row: object) -> Repository:
         found = self._read_repository(row)
-        self._refuse_echo(found.full_name, found.default_branch)
+        self.refuse_echo(found.full_name, found.default_branch)
         return found
-
-    def _refuse_echo(self, *texts: str) -> None:
-        """Names and commits go into receipts, paths and arguments."""
-        if len(self.token or "") >= _TOKEN_LENGTH_MIN and any(map(self._shows_token, texts)):
-            raise unusable("it repeats the token")
 
 
 @contextmanager

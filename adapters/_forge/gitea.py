@@ -135,7 +135,9 @@ class _Pulls(PullRequests):
         return map(self._read, self._rows("all", "oldest"))
 
     def _open(self) -> Iterator[PullRequest]:
-        return map(self._read, self._rows("open", "oldest"))
+        for row in self._rows("open", "oldest"):
+            yield (found := self._read(row))
+            self._whole[found.number] = row
 
     def _closed_since(self, since: datetime) -> Iterator[PullRequest]:
         closed = self._rows("closed", "recentupdate")

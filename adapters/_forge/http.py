@@ -19,6 +19,7 @@ from .token import checked_token
 from .transport import REPLY_BYTES_MAX, RETRIES, OutOfTime, Reply, TooLarge, exchange, pool_manager, retry_after
 
 LIST_BYTES_MAX = 256 * MIB
+KEPT_BYTES_MAX = 64 * MIB
 PAGES_MAX = 1000
 REDIRECTS_MAX = 5
 DEPTH_MAX = 64
@@ -32,6 +33,9 @@ _REDIRECTS = (301, 302, 303, 307, 308)
 _LINK = re.compile(r"<([^<>]*)>([^<]*)")
 _RELATION = re.compile(r';\s*rel\s*=\s*(?:"([^"]*)"|([^\s;,]+))', re.IGNORECASE)
 _SHOWN_MAX = 200
+_PAGE_SIZE = re.compile(r"\b(?:per_page|limit)=([0-9]{1,9})")
+_PAGE_NUMBER = re.compile(r"(?<=\bpage=)[0-9]{1,9}")
+_PLAIN_HEADERS = {"Accept-Encoding": "gzip", "User-Agent": "wipgate"}
 
 
 class HttpError(WipgateError):
@@ -56,11 +60,32 @@ class _Refused(NamedTuple):
     until: float
 
 
+class _Kept:
+    """Replies by what was asked. The one unused longest goes first."""
+
+    def __init__(self) -> None:
+        self._replies: dict[Url, Reply] = {}
+        self._size = 0
+
+    def take(self, url: Url) -> Reply | None:
+        if reply := self._replies.pop(url, None):
+            self._size -= _size(reply)
+        return reply
+
+    def put(self, url: Url, reply: Reply) -> None:
+        self._replies[url] = reply
+        self._size += _size(reply)
+        while self._size > KEPT_BYTES_MAX:
+            self.take(next(iter(self._replies)))
+
+
 class Http:
     """A `path` starts with `/` and is quoted already. A `deadline` is a reading of `time.monotonic()`.
 
     `rate_limit` gives the seconds for which a reply says that nothing more may be sent, or None. It is
     also told how many such replies came just before.
+
+    A read with `remember` keeps a reply that has an ETag, and next time asks only whether that still holds.
     """
 
     def __init__(
@@ -77,7 +102,7 @@ class Http:
         self.base = self._server.url
         self._name = name
         self._token = token
-        self._headers = {"Accept": "application/json", "Accept-Encoding": "gzip", "User-Agent": "wipgate"}
+        self._headers = {"Accept": "application/json", **_PLAIN_HEADERS}
         self._headers |= headers or {}
         if token is not None:
             self._headers["Authorization"] = f"{scheme} {checked_token(token, 'The token')}"
@@ -88,6 +113,7 @@ class Http:
         self._limits_in_a_row = 0
         # By what was asked. Under None, the token itself was refused.
         self._refused: dict[tuple[str, str | None] | None, _Refused] = {}
+        self._kept = _Kept()
 
     def __enter__(self) -> Self:
         return self
@@ -100,29 +126,58 @@ class Http:
         self._pools.connection_from_url(self.base).close()
         self._pools.clear()
 
-    def get(self, path: str, *, deadline: float) -> Any:
-        return self._json(self._request("GET", self._url(path), deadline)[1])
+    def get(self, path: str, *, deadline: float, remember: bool = False) -> Any:
+        return self._json(self._read(self._url(path), deadline, remember)[1])
+
+    def download(self, path: str, *, deadline: float, last: int) -> bytes:
+        """The last bytes of a file. A 302 may lead to another host, and is followed once, with no token."""
+        url, reply = self._request("GET", self._url(path), deadline, accept=(200, 302), last=last)
+        if reply.status == 302:
+            url = self._resolve(url, reply.headers.get("Location", ""), reply)
+            if url.scheme not in ("https", self._server.scheme) or not url.host:
+                raise self._error("http_redirect", "keeps the file at an address that is not https", reply)
+            asked = {"method": "GET", "url": url.url, "headers": _PLAIN_HEADERS}
+            try:
+                with pool_manager(url) as pools, pools.connection_from_url(url.url):
+                    reply = exchange(pools, deadline=deadline, retry=True, accept=(200,), last=last, **asked)
+            except (OutOfTime, exceptions.HTTPError, OSError):
+                # The cause may name the address, which is signed.
+                raise self._error("http_unreachable", "keeps the file on a host that gave no answer") from None
+            if reply.status != 200:
+                raise self._error("http_status", f"keeps the file on a host that answered {reply.status}", reply)
+        return reply.body
 
     def first_page(self, path: str, *, deadline: float, unless: str | None) -> Page | None:
         """None if its ETag is still `unless`."""
-        accept, headers = ((200, 304), {"If-None-Match": unless}) if unless else ((200,), {})
+        accept, headers = _unless(unless)
         _, reply = self._request("GET", self._url(path), deadline, accept=accept, headers=headers)
         if reply.status == 304:
             return None
-        tag = reply.headers.get("ETag", "")
         is_last = _next_link(reply.headers.get("Link", "")) is None
-        return Page(self._rows(reply), tag if tag.isascii() and tag.isprintable() else "", is_last)
+        return Page(self._rows(reply), _tag(reply), is_last)
 
-    def pages(self, path: str, *, deadline: float, key: str | None = None) -> Iterator[Any]:
-        """The rows of a list, which each page may have under `key`. A list that cannot be read to its end raises."""
-        url, seen, size = self._url(path), set[Url](), 0
+    def pages(
+        self, path: str, *, deadline: float, key: str | None = None, remember: bool = False, counted: bool = False
+    ) -> Iterator[Any]:
+        """The rows of a list, which each page may have under `key`. A list that cannot be read to its end raises.
+
+        A `counted` list may have no links, but only its length in a header. Its path names the first page.
+        """
+        url, seen, size, count = self._url(path), set[Url](), 0, 0
         for _ in range(PAGES_MAX):
-            seen.add(url)
-            url, reply = self._request("GET", url, deadline)
+            seen.add(asked := url)
+            url, reply = self._read(url, deadline, remember)
             if (size := size + len(reply.body)) > LIST_BYTES_MAX:
                 raise self._error("http_too_large", f"sent a list of more than {LIST_BYTES_MAX / MIB:g} MiB", reply)
-            yield from self._rows(reply, key)
-            if (link := _next_link(reply.headers.get("Link", ""))) is None:
+            rows, link = self._rows(reply, key), _next_link(reply.headers.get("Link", ""))
+            count, total = count + len(rows), reply.headers.get("X-Total-Count", "")
+            if link is None and str(len(rows)) in _PAGE_SIZE.findall(url.query or ""):
+                # A full page keeps its ETag when a further one begins.
+                self._kept.take(asked)
+            if link is None and counted and rows and total.isdecimal() and count < float(total):
+                link = "?" + _PAGE_NUMBER.sub(lambda page: str(int(page[0]) + 1), asked.query or "")
+            yield from rows
+            if link is None:
                 return
             # A server may know itself by another name than we do.
             following = self._resolve(url, link, reply)
@@ -132,17 +187,33 @@ class Http:
         raise self._error("http_too_large", f"sent a list of more than {PAGES_MAX:,} pages")
 
     def post(
-        self, path: str, body: object, *, deadline: float, accept: Collection[int] = (201,), retry: bool = True
+        self,
+        path: str,
+        body: object,
+        *,
+        deadline: float,
+        accept: Collection[int] = (201,),
+        retry: bool = True,
+        method: str = "POST",
     ) -> tuple[int, Any]:
         """The status, and the reply's JSON or None if it is empty. Retry only what may happen twice."""
         sent = json.dumps(body, allow_nan=False).encode()
-        _, reply = self._request("POST", self._url(path), deadline, sent, accept, retry)
+        _, reply = self._request(method, self._url(path), deadline, sent, accept, retry)
         return reply.status, self._json(reply) if reply.body else None
 
     def _url(self, path: str) -> Url:
         if not path.startswith("/"):
             raise ValueError(f"A path starts with /, unlike {path!r}.")
         return parse_url(self.base + path)
+
+    def _read(self, url: Url, deadline: float, remember: bool) -> tuple[Url, Reply]:
+        kept = self._kept.take(url) if remember else None
+        accept, headers = _unless(kept and _tag(kept))
+        found_at, reply = self._request("GET", url, deadline, accept=accept, headers=headers)
+        reply = kept if kept and reply.status == 304 else reply
+        if remember and _tag(reply):
+            self._kept.put(url, reply)
+        return found_at, reply
 
     def _request(
         self,
@@ -153,12 +224,13 @@ class Http:
         accept: Collection[int] = (200,),
         retry: bool = True,
         headers: Mapping[str, str] | None = None,
+        last: int | None = None,
     ) -> tuple[Url, Reply]:
         """The accepted reply, and where it came from."""
         headers = {**self._headers, **(headers or {}), **({} if body is None else {"Content-Type": "application/json"})}
         # The transport would try a 429 again before the limit has ended.
         final = (*accept, 429) if self._rate_limit else accept
-        send = partial(exchange, self._pools, deadline=deadline, retry=retry, accept=final)
+        send = partial(exchange, self._pools, deadline=deadline, retry=retry, accept=final, last=last)
         asked = (method, url.path)
         for known in filter(None, map(self._refused.get, (None, asked))):
             # A read will be repeated anyway. A write, such as a run's last status, would be lost.
@@ -229,7 +301,10 @@ class Http:
 
     def _rows(self, reply: Reply, key: str | None = None) -> list[Any]:
         rows = self._json(reply)
-        if not isinstance(rows := rows.get(key) if key and isinstance(rows, dict) else rows, list):
+        if key and isinstance(rows, dict) and key in rows:
+            # Gitea gives null for none.
+            rows = [] if rows[key] is None else rows[key]
+        if not isinstance(rows, list):
             raise self._error("http_bad_reply", "sent JSON that is not a list", reply)
         return rows
 
@@ -309,6 +384,20 @@ def _words(refusal: object) -> Iterator[str]:
         case {"errors": list(errors)}:
             for each in errors:
                 yield from [each] if isinstance(each, str) else _words(each)
+
+
+def _tag(reply: Reply) -> str:
+    tag = reply.headers.get("ETag", "")
+    return tag if tag.isascii() and tag.isprintable() else ""
+
+
+def _unless(tag: str | None) -> tuple[tuple[int, ...], dict[str, str]]:
+    """The statuses to accept, and the headers to send."""
+    return ((200, 304), {"If-None-Match": tag}) if tag else ((200,), {})
+
+
+def _size(reply: Reply) -> int:
+    return len(reply.body) + sum(map(len, reply.headers.values()))
 
 
 def _origin(url: Url) -> tuple[object, ...]:

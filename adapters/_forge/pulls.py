@@ -55,6 +55,7 @@ class PullRequests(ABC):
 
     def __init__(self, http: Http, path: str, deadline: float) -> None:
         self._http, self._path, self._deadline = http, path, deadline
+        self._whole: dict[int, Any] = {}
 
     @cached_property
     def _known(self) -> Known:
@@ -69,10 +70,20 @@ class PullRequests(ABC):
     def numbered(self, number: int) -> PullRequest:
         known = self._known
         if number not in known.requests:
-            if (found := self._read(self._get(f"/pulls/{number}"))).number != number:
-                raise unusable(f"it gave the pull request {found.number} for {number}")
-            known.note([found])
+            known.note([self.fresh(number)])
         return known.requests[number]
+
+    def fresh(self, number: int) -> PullRequest:
+        """As its `row` has it."""
+        if (found := self._read(self.row(number))).number != number:
+            raise unusable(f"it gave the pull request {found.number} for {number}")
+        return found
+
+    def row(self, number: int) -> Any:
+        """All that the forge says of it, which may be more than a list has."""
+        if number not in self._whole:
+            self._whole[number] = self._http.get(f"{self._path}/pulls/{number}", deadline=self._deadline, remember=True)
+        return self._whole[number]
 
     def current(self, since: datetime) -> list[PullRequest]:
         """The open ones, and those that changed at `since` or later. Closing a request changes it."""

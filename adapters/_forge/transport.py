@@ -65,9 +65,18 @@ def pool_manager(server: Url) -> urllib3.PoolManager:
 
 
 def exchange(
-    pools: urllib3.PoolManager, *, deadline: float, retry: bool, accept: Collection[int], **request: Any
+    pools: urllib3.PoolManager,
+    *,
+    deadline: float,
+    retry: bool,
+    accept: Collection[int],
+    last: int | None = None,
+    **request: Any,
 ) -> Reply:
-    """The last reply to a request, whatever its status. Redirects are left to the caller."""
+    """The last reply to a request, whatever its status. Redirects are left to the caller.
+
+    With `last`, a body may have any size, and so many bytes of its end are kept.
+    """
     if (seconds := min(deadline - time.monotonic(), _WAIT_SECONDS_MAX)) <= 0:
         raise OutOfTime
     # Later than the deadline, so that it only ends what was abandoned while connecting.
@@ -80,7 +89,7 @@ def exchange(
         raise_on_status=False,
         retry_after_max=sys.maxsize,
     )
-    reply, current = Future[Reply](), _Exchange(time.monotonic() + seconds)
+    reply, current = Future[Reply](), _Exchange(time.monotonic() + seconds, last)
 
     def talk() -> None:
         _EXCHANGE.set(current)
@@ -114,6 +123,7 @@ class _Exchange:
     """What the caller's thread shares with the one that talks."""
 
     deadline: float
+    last: int | None
     in_use: socket.socket | None = None
     body: bytes = b""
 
@@ -165,7 +175,7 @@ class _Plain(HTTPConnection):
         """The body is read here, so that one that breaks off is retried, and the limit holds for every attempt."""
         current, response = _EXCHANGE.get(), super().getresponse()
         with response:
-            current.body = _read(response)
+            current.body = _read(response, current.last)
         current.in_use = None
         return response
 
@@ -182,10 +192,12 @@ class _SecurePool(urllib3.HTTPSConnectionPool):
     ConnectionCls = _Secure
 
 
-def _read(response: urllib3.HTTPResponse) -> bytes:
+def _read(response: urllib3.HTTPResponse, last: int | None) -> bytes:
     body = bytearray()
     for chunk in response.stream():
         body += chunk
-        if len(body) > REPLY_BYTES_MAX:
+        if last:
+            del body[:-last]
+        elif len(body) > REPLY_BYTES_MAX:
             raise TooLarge
     return bytes(body)

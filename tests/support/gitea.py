@@ -159,6 +159,42 @@ class Gitea:
         rows = self.api("GET", f"/repos/{repository}/statuses/{commit}?limit=50")
         return sorted(rows, key=lambda row: row["id"])
 
+    def member(self, repository, *, can_write=True):
+        """A new user with that access."""
+        access = {"permission": "write" if can_write else "read"}
+        self.api("PUT", f"/repos/{repository}/collaborators/{(user := self.user())}", access)
+        return user
+
+    def request_head(self, repository, number):
+        return self.api("GET", f"/repos/{repository}/pulls/{number}")["head"]["sha"]
+
+    def check(self, repository, commit, name, state="success", log=""):
+        """`state` is success, failure or pending. With no runner, the description stands for the log."""
+        self.api(
+            "POST", f"/repos/{repository}/statuses/{commit}", {"context": name, "state": state, "description": log}
+        )
+
+    def review(self, repository, number, user, verdict, body="Looked at.", lines=()):
+        """Gives its id. `verdict` is approve, changes or comment. Each of `lines` is a path, a line and a text."""
+        event = {"approve": "APPROVED", "changes": "REQUEST_CHANGES", "comment": "COMMENT"}[verdict]
+        comments = [{"path": path, "new_position": line, "body": text} for path, line, text in lines]
+        wanted = {"event": event, "body": body, "comments": comments}
+        return self.api("POST", f"/repos/{repository}/pulls/{number}/reviews", wanted, user=user)["id"]
+
+    def dismiss(self, repository, number, review):
+        self.api("POST", f"/repos/{repository}/pulls/{number}/reviews/{review}/dismissals", {"message": "Settled."})
+
+    def comment(self, repository, number, user, text):
+        self.api("POST", f"/repos/{repository}/issues/{number}/comments", {"body": text}, user=user)
+
+    def comments(self, repository, number):
+        """Their texts, oldest first."""
+        return [each["body"] for each in self.api("GET", f"/repos/{repository}/issues/{number}/comments")]
+
+    def require_approval(self, repository):
+        """The forge merges nothing into main that no writer has approved."""
+        self.api("POST", f"/repos/{repository}/branch_protections", {"rule_name": "main", "required_approvals": 1})
+
     def _request(self, method, path, body=None, user=None):
         if user:
             headers = urllib3.make_headers(basic_auth=f"{user}:{self._password}")

@@ -9,6 +9,7 @@ import hashlib
 import itertools
 import json
 import re
+import threading
 import time
 from collections import defaultdict
 from datetime import UTC, datetime
@@ -18,10 +19,11 @@ import pytest
 
 from . import openapi
 from .repositories import Bare
-from .servers import answer
+from .servers import answer, reset
 
 API = "/api/v3"
 APP = "an app"
+_VERDICTS = {"approve": "APPROVED", "changes": "CHANGES_REQUESTED", "comment": "COMMENTED", "unsent": "PENDING"}
 
 
 class Refused(Exception):
@@ -34,7 +36,11 @@ class Refused(Exception):
 
 
 class GitHub:
-    """`answered` has the path and the status of each reply of the API. `refusals` replace the next, unless None."""
+    """`answered` has the path and the status of each reply of the API. `refusals` replace the next, unless None.
+
+    `hidden` has the endings of paths that no token has the right to. `logs` is the host that has the jobs' logs.
+    `lose_reply_to` names a method whose requests are carried out, and not answered.
+    """
 
     def __init__(self, serve, folder):
         self.page_max, self.answered, self.refusals, self.violations = 2, [], [], []
@@ -42,6 +48,11 @@ class GitHub:
         # A repository stays under its earlier names too.
         self._repositories, self._pulls, self._statuses = {}, defaultdict(list), defaultdict(list)
         self._folder, self._bare, self._readers = folder, {}, set()
+        self._runs, self._logs, self._access, self._guarded = defaultdict(list), {}, {}, set()
+        # By repository, number and kind: reviews, lines or comments.
+        self._said, self.hidden, self._merging = defaultdict(list), set(), threading.Lock()
+        self.lose_reply_to = None
+        self.logs = serve(lambda handler: answer(self._logs[handler.path], Content_Type="text/plain")(handler))
         server = serve(self._answer)
         self.url, self.requests = server.url, server.requests
 
@@ -118,6 +129,46 @@ class GitHub:
         """Oldest first."""
         return self._statuses[self._row(repository)["id"], commit]
 
+    def member(self, repository, *, can_write=True):
+        self._access[self._row(repository)["id"], (user := self.user())] = "write" if can_write else "read"
+        return user
+
+    def request_head(self, repository, number):
+        return self._shown(self._row(repository), [self.pull_requests(repository)[number - 1]])[0]["head"]["sha"]
+
+    def check(self, repository, commit, name, state="success", log="", *, app="github-actions", suite=1):
+        """A check run. `state` is pending, or a conclusion. It replaces one of that name in its suite."""
+        runs, id = self._runs[self._row(repository)["id"], commit], next(self._ids)
+        run = {"id": id, "name": name, "check_suite": {"id": suite}, "app": {"slug": app}}
+        run |= {"status": "in_progress"} if state == "pending" else {"status": "completed", "conclusion": state}
+        if app == "github-actions":
+            self._logs[f"/{id}?signed"] = log if isinstance(log, bytes) else log.encode()
+        else:
+            run["output"] = {"summary": log}
+        runs[:] = [run, *(each for each in runs if (each["name"], each["check_suite"]["id"]) != (name, suite))]
+
+    def review(self, repository, number, user, verdict, body="Looked at.", lines=()):
+        more = {"state": _VERDICTS[verdict], "commit_id": self.request_head(repository, number), "submitted_at": _now()}
+        id = self._say(repository, number, "reviews", user, body, **more)["id"]
+        for path, line, text in lines:
+            place = {"path": path, "line": line, "original_line": line, "pull_request_review_id": id}
+            self._say(repository, number, "lines", user, text, **place)
+        return id
+
+    def dismiss(self, repository, number, review):
+        [found] = (each for each in self._said[self._row(repository)["id"], number, "reviews"] if each["id"] == review)
+        found["state"] = "DISMISSED"
+
+    def comment(self, repository, number, user, text):
+        return self._say(repository, number, "comments", user, text)
+
+    def comments(self, repository, number):
+        return [each["body"] for each in self._said[self._row(repository)["id"], number, "comments"]]
+
+    def require_approval(self, repository):
+        """As on GitHub by default, that does not bind the owner."""
+        self._guarded.add(self._row(repository)["id"])
+
     def limit(self, seconds, status=403):
         """The next request finds the hour's budget spent."""
         headers = {"X_RateLimit_Remaining": 0, "X_RateLimit_Reset": int(time.time()) + seconds}
@@ -125,6 +176,23 @@ class GitHub:
 
     def _row(self, repository):
         return self._repositories[repository.lower()]
+
+    def _say(self, repository, number, kind, user, body, **more):
+        author = user and {"login": user, "type": "Bot" if user == APP or user.endswith("[bot]") else "User"}
+        row = {"id": next(self._ids), "user": author, "body": body, "created_at": _now(), "updated_at": _now()} | more
+        self._said[self._row(repository)["id"], number, kind].append(row)
+        self.change(repository, number)
+        return row
+
+    def _shown(self, row, pulls):
+        """The head of an open request follows its branch."""
+        lines = self._bare[row["id"]].git("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads")
+        heads = dict(map(str.split, lines.splitlines()))
+        for each in pulls:
+            if each["state"] == "open":
+                each["head"]["sha"] = heads.get(each["head"]["ref"], "0" * 40)
+                each["base"]["sha"] = heads.get(each["base"]["ref"], "0" * 40)
+        return [each | {"head": each["head"] | {"repo": each["head"]["repo"] or None}} for each in pulls]
 
     def _answer(self, handler):
         if not handler.path.startswith("/api/"):
@@ -135,6 +203,8 @@ class GitHub:
             self.violations.append(f"{handler.command} {handler.path}: {error!r}")
             status, body, headers = 400, {}, {}
         self.answered.append((handler.path, status))
+        if handler.command == self.lose_reply_to:
+            return reset(handler)
         return answer(b"" if status == 304 else body, status, **headers)(handler)
 
     def _git(self, handler):
@@ -171,8 +241,10 @@ class GitHub:
             body = openapi.filled(name, status, body)
         except Refused as refused:
             status, body, headers = refused.reply
-        if status == 200:
-            headers["ETag"] = f'W/"{hashlib.sha256(json.dumps(body).encode()).hexdigest()}"'
+        if status == 200 and asked.method == "GET":
+            # GitHub's tag is the body's alone. A client cannot know that a short page is full.
+            tagged = [body, self.page_max < 100 and "Link" in headers]
+            headers["ETag"] = f'W/"{hashlib.sha256(json.dumps(tagged).encode()).hexdigest()}"'
             status = 304 if asked.headers["If-None-Match"] == headers["ETag"] else 200
         openapi.check_reply(name, status, body)
         return status, body, headers
@@ -195,8 +267,19 @@ class GitHub:
         if row["full_name"].lower() != named.lower():
             there = f"{self.url}{API}{path}?{urlencode(query)}"
             raise Refused(301 if asked.method == "GET" else 307, "Moved Permanently", Location=there)
-        body = self._of_repository(row, name.partition("{repo}")[2], values, query, asked)
-        body, headers = self._paged(body, path, query) if isinstance(body, list) else (body, {})
+        is_weak = asked.method != "GET" and str(login).removeprefix("Bearer ") in self._readers
+        if is_weak or path.endswith(tuple(self.hidden)):
+            raise Refused(403, "Resource not accessible by personal access token")
+        what, headers = name.partition("{repo}")[2], {}
+        if number := int(values.get("pull_number") or values.get("issue_number") or 0):
+            body = self._of_request(row, number, what.partition("}")[2], "issue_number" in values, asked, user)
+        else:
+            body = self._of_repository(row, what, values, query, asked)
+        if isinstance(body, list):
+            body, headers = self._paged(body, path, query)
+        elif key := next((key for key in ("check_runs", "statuses") if key in body), None):
+            rows, headers = self._paged(body[key], path, query)
+            body |= {key: rows, "total_count": len(body[key])}
         return 201 if asked.method == "POST" else 200, body, headers
 
     def _listed(self, path, values, user):
@@ -213,9 +296,6 @@ class GitHub:
         return rows
 
     def _of_repository(self, row, what, values, query, asked):
-        pulls = [
-            each | {"head": each["head"] | {"repo": each["head"]["repo"] or None}} for each in self._pulls[row["id"]]
-        ]
         match what:
             case "":
                 return row
@@ -224,11 +304,18 @@ class GitHub:
             case "/pulls":
                 order = query.get("sort", "created")
                 descends = query.get("direction", "desc" if order == "created" else "asc") == "desc"
+                pulls = self._shown(row, self._pulls[row["id"]])
                 wanted = [each for each in pulls if query.get("state", "open") in ("all", each["state"])]
                 return sorted(wanted, key=lambda each: (each[f"{order}_at"], each["number"]), reverse=descends)
-            case "/pulls/{pull_number}" if 0 < int(values["pull_number"]) <= len(pulls):
-                pull = pulls[int(values["pull_number"]) - 1]
-                return pull | {"merged": pull["merged_at"] is not None}
+            case "/commits/{ref}/check-runs":
+                return {"check_runs": self._runs[row["id"], values["ref"]]}
+            case "/commits/{ref}/status":
+                latest = {each["context"].lower(): each for each in self._statuses[row["id"], values["ref"]]}
+                return {"state": "pending", "statuses": list(latest.values())}
+            case "/actions/jobs/{job_id}/logs" if (signed := f"/{values['job_id']}?signed") in self._logs:
+                raise Refused(302, "Found", Location=self.logs.url + signed)
+            case "/collaborators/{username}/permission" if not values["username"].endswith("[bot]"):
+                return {"permission": self._permission(row, values["username"])}
             case "/git/ref/{ref}" if self.head(row["full_name"]) is None:
                 raise Refused(409, "Git Repository is empty.")
             case "/git/ref/{ref}" if values["ref"] == f"heads/{row['default_branch']}":
@@ -241,9 +328,55 @@ class GitHub:
                 return posted
         raise Refused(404, "Not Found")
 
+    def _of_request(self, row, number, what, as_issue, asked, user):
+        if not 0 < number <= len(pulls := self._pulls[row["id"]]):
+            raise Refused(404, "Not Found")
+        match asked.method, what:
+            case "GET", "":
+                return self._detailed(row, pulls[number - 1])
+            case "GET", "/reviews":
+                return self._said[row["id"], number, "reviews"]
+            case "GET", "/comments":
+                return self._said[row["id"], number, "comments" if as_issue else "lines"]
+            case "POST", "/comments":
+                assert len(asked.json["body"]) <= 65536
+                return self.comment(row["full_name"], number, user, asked.json["body"])
+        with self._merging:
+            return self._merge(row, self._detailed(row, pulls[number - 1]), asked.json, user)
+
+    def _detailed(self, row, pull):
+        """A test may `change` what is computed here."""
+        [pull], bare = self._shown(row, [pull]), self._bare[row["id"]]
+        reviews, lines, comments = (
+            self._said[row["id"], pull["number"], each] for each in ("reviews", "lines", "comments")
+        )
+        state = "clean"
+        if pull["state"] != "open":
+            state = "unknown"
+        elif not bare.merged_tree(pull["base"]["sha"], pull["head"]["sha"]):
+            state = "dirty"
+        elif row["id"] in self._guarded and not any(each["state"] == "APPROVED" for each in reviews):
+            state = "blocked"
+        merging = {"mergeable": None if state == "unknown" else state != "dirty", "mergeable_state": state}
+        counts = {"comments": len(comments), "review_comments": len(lines)}
+        return merging | counts | {"merged": pull["merged_at"] is not None} | pull
+
+    def _merge(self, row, pull, wanted, user):
+        if not pull["mergeable"] or pull["draft"]:
+            raise Refused(405, "Pull Request is not mergeable")
+        if wanted["sha"] != pull["head"]["sha"]:
+            raise Refused(409, "Head branch was modified. Review and try the merge again.")
+        if pull["mergeable_state"] == "blocked" and self._permission(row, user) != "admin":
+            raise Refused(405, "At least 1 approving review is required by reviewers with write access.")
+        squash = wanted["merge_method"] == "squash"
+        made = self._bare[row["id"]].merge(pull["base"]["ref"], pull["head"]["ref"], squash=squash)
+        self.merge(row["full_name"], pull["number"])
+        return {"sha": made, "merged": True}
+
+    def _permission(self, row, user):
+        return "admin" if row["full_name"].startswith(f"{user}/") else self._access.get((row["id"], user), "read")
+
     def _open(self, repository, asked):
-        if asked.headers["Authorization"].removeprefix("Bearer ") in self._readers:
-            raise Refused(403, "Resource not accessible by personal access token")
         head, base, title, body = (asked.json[each] for each in ("head", "base", "title", "body"))
         assert (0 < len(title) <= 256, len(body) <= 65536) == (True, True)
         for side in ("base", "head"):
@@ -269,7 +402,7 @@ def github(serve, tmp_path):
     openapi.description()
     server = GitHub(serve, tmp_path / "github.git")
     yield server
-    assert server.violations == []
+    assert server.violations == [], server.violations
 
 
 def _invalid(**error):

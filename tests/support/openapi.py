@@ -34,9 +34,18 @@ OPERATIONS = (
     "get /repos/{owner}/{repo}/git/ref/{ref}",
     "get /repos/{owner}/{repo}/commits/{ref}/statuses",
     "post /repos/{owner}/{repo}/statuses/{sha}",
+    "get /repos/{owner}/{repo}/commits/{ref}/status",
+    "get /repos/{owner}/{repo}/commits/{ref}/check-runs",
+    "get /repos/{owner}/{repo}/actions/jobs/{job_id}/logs",
+    "get /repos/{owner}/{repo}/pulls/{pull_number}/reviews",
+    "get /repos/{owner}/{repo}/pulls/{pull_number}/comments",
+    "put /repos/{owner}/{repo}/pulls/{pull_number}/merge",
+    "get /repos/{owner}/{repo}/issues/{issue_number}/comments",
+    "post /repos/{owner}/{repo}/issues/{issue_number}/comments",
+    "get /repos/{owner}/{repo}/collaborators/{username}/permission",
 )
 # Any operation may answer these, though few list them. GitHub's guides to the API describe them once for all.
-EVERYWHERE = (301, 307, 401, 403, 404, 429)
+EVERYWHERE = (301, 304, 307, 401, 403, 404, 429)
 
 _PLAIN = {"string": "", "integer": 0, "number": 0, "boolean": False, "array": []}
 
@@ -81,8 +90,10 @@ def check_request(name, values, query, body):
 def check_reply(name, status, body):
     responses = description()[name]["responses"]
     assert str(status) in responses or status in EVERYWHERE, f"{name} never answers {status}"
-    if status != 304:
-        schema = _schema(responses[str(status)]) if str(status) in responses else description()["error"]
+    if status not in (302, 304):
+        schema = (
+            _schema(responses[str(status)]) if "content" in responses.get(str(status), ()) else description()["error"]
+        )
         Draft4Validator(schema).validate(body)
 
 
@@ -104,6 +115,8 @@ def _filled(schema, value):
 
 
 def _plain(schema):
+    if "oneOf" in schema:
+        return _filled(schema["oneOf"][0], {})
     if isinstance(schema["type"], list):
         return None
     return schema["enum"][0] if "enum" in schema else _PLAIN.get(schema["type"], {})
@@ -141,7 +154,8 @@ def _cut(whole):
         return kept
 
     cut = {name: as_json_schema(whole["paths"][name.split()[1]][name.split()[0]]) for name in OPERATIONS}
-    listed, one = (_schema(cut[name]["responses"]["200"]) for name in OPERATIONS if re.match("get .*/pulls", name))
+    pulls = "get /repos/{owner}/{repo}/pulls"
+    listed, one = (_schema(cut[name]["responses"]["200"]) for name in (pulls, pulls + "/{pull_number}"))
     for pull in (one, listed["items"]):
         # GitHub sends null for a deleted fork, though its description forbids that.
         pull["properties"]["head"]["properties"]["repo"]["type"] = ["object", "null"]

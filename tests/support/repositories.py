@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import tempfile
+from contextlib import suppress
 from email.parser import BytesHeaderParser
 
 from .servers import answer
@@ -41,6 +42,19 @@ class Bare:
             tree = self.git("write-tree", **index)
         made = self.git("commit-tree", "-m", os.urandom(8).hex(), *(f"-p{each}" for each in parents), tree, **variables)
         self.git("update-ref", f"refs/heads/{new_branch or branch or self.default_branch}", made)
+        return made
+
+    def merged_tree(self, base, head):
+        """None if the two conflict."""
+        with suppress(subprocess.CalledProcessError):
+            return self.git("merge-tree", "--write-tree", base, head)
+        return None
+
+    def merge(self, base, branch, *, squash=False):
+        old, head = self.head(base), self.head(branch)
+        parents = [f"-p{old}"] if squash else [f"-p{old}", f"-p{head}"]
+        made = self.git("commit-tree", "-m", f"Merge {branch}", *parents, self.merged_tree(old, head))
+        self.git("update-ref", f"refs/heads/{base}", made, old)
         return made
 
     def serve(self, handler):
