@@ -128,6 +128,8 @@ def _of_life(before: Task, after: Task) -> Iterator[News]:
         yield News(K.RECORDED, {"role": REVIEW_LABEL, "fix_round": 0}, after.landing.review_since)
     if after.landing is not before.landing:
         yield from _of_landing(before.landing, after.landing)
+        if _is_merge_retried(before, after):
+            yield News(K.RETRIED, {"phase": after.stage, "round": after.round})
     if after.enrollments is not before.enrollments:
         yield from _of_enrollments(before, after)
     yield from (News(K.EVIDENCE, _fields(each)) for each in after.evidence if each not in before.evidence)
@@ -178,6 +180,13 @@ def _of_landing(was: Landing, now: Landing) -> Iterator[News]:
         yield News(K.MERGE_REFUSED, {"head": now.refusal.head, "problem": now.refusal.words})
     if was.report_due is not None and now.report_due is None:
         yield News(K.REPORT_POSTED, {"round": was.report_due})
+
+
+def _is_merge_retried(before: Task, after: Task) -> bool:
+    """Only `retry` ends a stuck reason with no new reading. If it has moved the task too, that move tells."""
+    was, now = before.landing.seen, after.landing.seen
+    is_freed = was and now and was.stuck and not now.stuck and was.read_at == now.read_at
+    return bool(is_freed) and before.moves == after.moves
 
 
 def _gist(seen: Seen) -> dict[str, Any]:
