@@ -1,8 +1,10 @@
 """Gitea's API, which is Forgejo's too."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
-from itertools import takewhile
+from functools import cached_property
+from itertools import islice, takewhile
 from typing import Any
 from urllib.parse import quote
 
@@ -16,6 +18,8 @@ from .client import ApiForge, Repository
 from .http import Http
 from .pulls import PullRequests, PullRow
 from .replies import structured
+
+_PAGE_ROWS = 50
 
 
 @frozen
@@ -86,7 +90,7 @@ class _Updated:
 
 class Gitea(ApiForge):
     api = "/api/v1"
-    page = "limit=50"
+    page = f"limit={_PAGE_ROWS}"
     rights = "the scope write:repository"
 
     def __init__(self, base: str, token: str | None) -> None:
@@ -133,6 +137,19 @@ class Gitea(ApiForge):
 class _Pulls(PullRequests):
     def all(self) -> Iterator[PullRequest]:
         return map(self._read, self._rows("all", "oldest"))
+
+    def row(self, number: int) -> Any:
+        """A list's rows are whole. So if a second is wanted, one page of the last changed may spare many calls."""
+        if self._whole and number not in self._whole and number in self._last_changed:
+            self._whole[number] = self._last_changed[number]
+        return super().row(number)
+
+    @cached_property
+    def _last_changed(self) -> dict[int, Any]:
+        with suppress(WipgateError):
+            rows = islice(self._rows("open", "recentupdate"), _PAGE_ROWS)
+            return {structured(row, PullRow).number: row for row in rows}
+        return {}
 
     def _open(self) -> Iterator[PullRequest]:
         for row in self._rows("open", "oldest"):

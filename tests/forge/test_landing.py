@@ -1,18 +1,21 @@
 """What landing reads and writes, on the real Gitea and on the fake GitHub."""
 
+import json
 import time
 from contextlib import suppress
 
 import pytest
 
-from wipgate.adapters._forge import landing
+from wipgate.adapters._forge import http, landing
 from wipgate.adapters._forge.forge import ForgeAway, ForgeRefused
 from wipgate.adapters._forge.kinds import open_forge
 from wipgate.adapters._forge.looks import landing_look
 from wipgate.policy._config import MergeMethod
 from wipgate.policy._landing import CheckRun, CheckState, ReviewState, Unreadable, is_own, marker
 
+from support.gitea import running_gitea
 from support.github import Refused
+from support.programs import require
 from support.servers import answer, hang, redirect, reset
 
 on_github = pytest.mark.parametrize("kind", ["github"])
@@ -189,6 +192,29 @@ def test_giteas_own_words_for_checks_and_an_address_that_is_not_fetched(case, se
     assert (type(case.look().log(check)), check.summary, elsewhere.requests) == (Unreadable, "Words.", [])
 
 
+@pytest.mark.long
+def test_a_job_of_gitea_actions_has_its_own_log(monkeypatch):
+    job = {"runs-on": "any", "steps": [{"run": "false"}]}
+    flows = {"a": {"unit": job, "lint": job}, "b": {"docs": job}}
+    files = {
+        f".gitea/workflows/{name}.yml": json.dumps({"name": name, "on": "push", "jobs": jobs})
+        for name, jobs in flows.items()
+    }
+    with running_gitea(require("gitea"), actions=True) as server:
+        monkeypatch.setenv("WIPGATE_FORGE_TOKEN", server.token(owner := server.user(), read_only=True))
+        with open_forge(server.url, None) as forge:
+            case = Case(server, forge, server.repository(owner, private=True))
+            case.commit(files, branch="work")
+            case.fail_jobs(3)
+            checks = case.until(lambda found: [each.state for each in found.checks] == ["failed"] * 3).checks
+            logs = {each.name: case.look().log(each) for each in checks}
+    assert logs == {
+        f"{name} / {each} (push)": f"2026-01-01T00:00:00.0000000Z {each} broke\n"
+        for name, jobs in flows.items()
+        for each in jobs
+    }
+
+
 @on_gitea
 def test_a_team_that_only_reads_is_among_the_assignees_and_has_no_writers(server, owner, monkeypatch):
     repository = server.repository(organization := server.organization(owner=owner))
@@ -209,6 +235,20 @@ def test_a_team_that_only_reads_is_among_the_assignees_and_has_no_writers(server
         found = case.read()
     assert ([each.writer for each in found.reviews], found.comments) == ([True], None)
     assert f"whether {users['read']} may push" in found.problem
+
+
+@on_gitea
+def test_several_requests_share_one_page_and_a_closed_one_is_still_found(case, monkeypatch):
+    for name in "bcd":
+        case.branch(name, start="work")
+        case.pull_request(name)
+    case.close(4)
+    look, asked, exchange = case.look(), [], http.exchange
+    monkeypatch.setattr(
+        http, "exchange", lambda *given, **named: asked.append(named["url"]) or exchange(*given, **named)
+    )
+    assert [look.request(number).head for number in (1, 2, 3, 4)] == [case.head] * 3 + [None]
+    assert [url.rpartition("/")[2] for url in asked if "?" not in url] == ["1", "4"]
 
 
 @on_gitea

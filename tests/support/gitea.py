@@ -54,7 +54,7 @@ BATCH_LENGTH = 1
 [cron.update_checker]
 ENABLED = false
 [actions]
-ENABLED = false
+ENABLED = {actions}
 [log]
 LEVEL = Warn
 """
@@ -195,6 +195,24 @@ class Gitea:
         """The forge merges nothing into main that no writer has approved."""
         self.api("POST", f"/repos/{repository}/branch_protections", {"rule_name": "main", "required_approvals": 1})
 
+    def fail_jobs(self, repository, count):
+        """Speaks for a runner of Actions: it takes so many jobs, and fails each with a log that names it."""
+
+        def call(name, body):
+            url = f"{self.url}/api/actions/runner.v1.RunnerService/{name}"
+            response = self._http.request("POST", url, json=body, headers=login)
+            assert response.status == 200, response.data
+            return response.json()
+
+        login, token = {}, self.api("POST", f"/repos/{repository}/actions/runners/registration-token")["token"]
+        runner = call("Register", {"name": "runner", "token": token, "labels": ["any"]})["runner"]
+        login = {"x-runner-uuid": runner["uuid"], "x-runner-token": runner["token"]}
+        for _ in range(count):
+            task = _until(lambda: call("FetchTask", {}).get("task"), "a job")
+            row = {"time": "2026-01-01T00:00:00Z", "content": f"{task['context']['job']} broke"}
+            call("UpdateLog", {"taskId": task["id"], "rows": [row], "noMore": True})
+            call("UpdateTask", {"state": {"id": task["id"], "result": "RESULT_FAILURE", "stoppedAt": row["time"]}})
+
     def _request(self, method, path, body=None, user=None):
         if user:
             headers = urllib3.make_headers(basic_auth=f"{user}:{self._password}")
@@ -218,11 +236,11 @@ def gitea():
 
 
 @contextmanager
-def running_gitea(program):
+def running_gitea(program, *, actions=False):
     # Not under pytest's own folder, which is closed to other users.
     with tempfile.TemporaryDirectory(prefix="wipgate-gitea-", ignore_cleanup_errors=True) as folder:
         home, port, password = Path(folder), _free_port(), secrets.token_hex(12)
-        (home / "app.ini").write_text(_SETTINGS.format(port=port, home=home))
+        (home / "app.ini").write_text(_SETTINGS.format(port=port, home=home, actions=actions))
         (home / "hooks").mkdir()
         (home / "protected").mkdir()
         for name, needless in _HOOKS.items():
@@ -274,6 +292,7 @@ def _free_port():
 
 def _until(condition, what):
     deadline = time.monotonic() + 90
-    while not condition():
+    while not (found := condition()):
         assert time.monotonic() < deadline, f"Waited in vain for {what}."
         time.sleep(0.1)
+    return found
