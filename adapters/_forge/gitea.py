@@ -91,7 +91,7 @@ class _Updated:
 class Gitea(ApiForge):
     api = "/api/v1"
     page = f"limit={_PAGE_ROWS}"
-    rights = "the scope write:repository"
+    rights = "the scopes write:repository and write:issue"
 
     def __init__(self, base: str, token: str | None) -> None:
         super().__init__(base, Http(base, token=token), token)

@@ -252,6 +252,30 @@ def test_several_requests_share_one_page_and_a_closed_one_is_still_found(case, m
 
 
 @on_gitea
+def test_the_scopes_that_the_manual_names_are_enough(case, owner, monkeypatch):
+    case.review(1, writer := case.member(), "approve", lines=[("a.py", 1, "Nice.")])
+    case.comment(1, writer, "Thanks.")
+    for right in ("read", "write"):
+        monkeypatch.setenv(
+            "WIPGATE_FORGE_TOKEN", case.server.token(owner, scopes=[f"{right}:repository", f"{right}:issue"])
+        )
+        with open_forge(case.server.url, None) as case.forge:
+            assert [each.writer for each in case.read().comments] == [True, True]
+            if right == "write":
+                case.look().comment_once(1, marker("report 2"), "Mended.")
+                assert case.land() is True
+
+
+@on_gitea
+def test_without_the_scope_of_issues_comments_are_unknown_and_it_is_named(case, owner, monkeypatch):
+    case.comment(1, owner, "Thanks.")
+    monkeypatch.setenv("WIPGATE_FORGE_TOKEN", case.server.token(owner, scopes=["write:repository"]))
+    with open_forge(case.server.url, None) as case.forge:
+        found = case.read()
+    assert (found.checks, found.comments, "read:issue" in found.problem) == ((), None, True)
+
+
+@on_gitea
 def test_a_review_that_is_unsent_or_only_asked_for_is_none(case, owner):
     path, lines = f"/repos/{case.repository}/pulls/1", [{"path": "a.py", "new_position": 1, "body": "/agent Hm."}]
     for user in (owner, case.member()):

@@ -91,8 +91,8 @@ class Gitea:
         self.api("POST", f"/admin/users/{owner}/orgs", {"username": name})
         return name
 
-    def token(self, user=ADMIN, *, read_only=False):
-        wanted = {"name": self._fresh("token"), "scopes": READ_ONLY if read_only else ["all"]}
+    def token(self, user=ADMIN, *, read_only=False, scopes=("all",)):
+        wanted = {"name": self._fresh("token"), "scopes": READ_ONLY if read_only else scopes}
         return self.api("POST", f"/users/{user}/tokens", wanted, user=user)["sha1"]
 
     def repository(self, owner, name=None, *, private=False, empty=False, sha256=False, default_branch="main"):
