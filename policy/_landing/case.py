@@ -6,11 +6,11 @@ from attrs import frozen
 
 from .._config import LandingSettings, RepairKind
 from .._sync import is_unfinished, plain
-from .._tasks import Phase, RoundCause, Seen, Task, jobs_out
+from .._tasks import Phase, RoundCause, Seen, Task, jobs_out, standing
 from .._time import age_seconds, since_epoch
 from .asking import Asking
 from .judging import Judged, judge
-from .reading import Reading, Request
+from .reading import CheckRun, Reading, Request
 from .recording import WORDS_LETTERS_MAX, knowing
 
 FORGE_LAG_SECONDS = 15 * 60
@@ -78,8 +78,9 @@ def case_of(task: Task, reading: Reading, section: LandingSettings | None, now: 
 
 
 def is_landing(task: Task, now: datetime) -> bool:
-    """Whether no job is due or running, nothing is unpublished, and no merge has been read back."""
-    return not (is_unfinished(task, now) or jobs_out(task) or task.stage in (Phase.PUBLISH, Phase.CLEANUP))
+    """Whether it has started, no job is due or running, nothing is unpublished, and no merge has been read back."""
+    is_busy = is_unfinished(task, now) or jobs_out(task)
+    return bool(standing(task)) and not is_busy and task.stage not in (Phase.PUBLISH, Phase.CLEANUP)
 
 
 def repairs(task: Task, settings: LandingSettings) -> tuple[RepairKind, ...]:
@@ -95,24 +96,24 @@ def _causes(task: Task, request: Request, judged: Judged, kinds: tuple[RepairKin
     found = (
         (RepairKind.CONFLICT, RoundCause.CONFLICT, [f"conflict {request.head}"] * (judged.conflicts is not None)),
         (RepairKind.REVIEW, RoundCause.CHANGES_REQUESTED, [each.key for each in reviews.remarks if each.asks]),
-        (
-            RepairKind.CHECKS,
-            RoundCause.CHECKS_FAILED,
-            [f"check {request.head} {each.name}" for each in judged.checks.own],
-        ),
+        (RepairKind.CHECKS, RoundCause.CHECKS_FAILED, [check_key(request, each) for each in judged.checks.own]),
     )
-    return {cause: keys for kind, cause, keys in found if kind in kinds and not answered.issuperset(keys)}
+    unanswered = {cause: [key for key in keys if key not in answered] for kind, cause, keys in found if kind in kinds}
+    return {cause: keys for cause, keys in unanswered.items() if keys}
+
+
+def check_key(request: Request, check: CheckRun) -> str:
+    return f"check {request.head} {plain(check.name, ())}"
 
 
 def _is_outdated(task: Task, request: Request, read_at: datetime, now: datetime) -> bool:
     """Whether another reading or a job's end came after this began, or the forge does not show the last push yet."""
     seen, repaired = task.landing.seen, task.landing.repaired
-    times = [each.at for job in task.dispatches[-1:] for each in (job.report, job.end) if each]
+    ends = [each.at for job in task.dispatches[-1:] for each in (job.report, job.end) if each]
+    times = [*ends, seen.read_at] if seen else ends
     # A time after `now` is from a clock that has stepped back, and would stop all landing until it comes again.
-    if any(
-        since_epoch(read_at) < since_epoch(at) <= since_epoch(now) for at in times + ([seen.read_at] if seen else [])
-    ):
+    if any(since_epoch(read_at) < since_epoch(at) <= since_epoch(now) for at in times):
         return True
     published = task.workspace and task.workspace.published
     is_left = repaired and request.head == repaired.head and published not in (repaired.published, repaired.head)
-    return bool(is_left and times and age_seconds(max(times), read_at) < FORGE_LAG_SECONDS)
+    return bool(is_left and ends and age_seconds(max(ends), read_at) < FORGE_LAG_SECONDS)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from datetime import datetime
+from itertools import chain
 
 from attrs import evolve
 
@@ -25,7 +26,7 @@ from .._tasks import (
 )
 from .._time import age_seconds
 from .actions import Action, Merge, Plan, PostReport, Repair, UpdateBranch
-from .case import Case, case_of, is_landing, repairs
+from .case import Case, case_of, check_key, is_landing, repairs
 from .checks import is_mended
 from .feedback import PARTS_MAX, feedback
 from .judging import merges
@@ -158,20 +159,17 @@ def _repair(case: Case, settings: LandingSettings, now: datetime, secrets: Colle
     task, judged, causes = case.task, case.judged, case.causes
     if not has_round_left(task, settings.max_rounds):
         return Plan(at_round_limit(task, now))
-    answered = set(task.landing.answered)
     conflicts = judged.conflicts if RoundCause.CONFLICT in causes else None
     remarks = judged.reviews.remarks if RepairKind.REVIEW in repairs(task, settings) else ()
-    failed = judged.checks.own if RoundCause.CHECKS_FAILED in causes else ()
+    keys = dict.fromkeys([*chain(*causes.values()), *(each.key for each in remarks)])
+    failed = [each for each in judged.checks.own if check_key(case.request, each) in keys]
     logs = [(each, case.asking.log(each) if at < PARTS_MAX else None) for at, each in enumerate(failed)]
     text = feedback(case.request.base, conflicts, remarks, logs, secrets)
     key = stored_text(text).sha256
-    begun = send_back(task, next(iter(causes)), now=now, feedback=key).value_or(None)
-    if begun is None:
-        return Plan(task)
-    keys = [*(each for keys in causes.values() for each in keys), *(each.key for each in remarks)]
+    begun = send_back(task, next(iter(causes)), now=now, feedback=key).unwrap()
     remembered = knowing(
         begun,
-        answered=(*task.landing.answered, *(each for each in dict.fromkeys(keys) if each not in answered)),
+        answered=(*task.landing.answered, *keys),
         causes_since=None,
         repaired=Repaired(case.head, task.workspace.published if task.workspace else None),
         turn=Turn(conflicts, now) if conflicts is not None else task.landing.turn,
