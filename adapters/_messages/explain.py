@@ -41,17 +41,23 @@ def describe_task(found: TaskExplanation, store: str | None) -> Iterator[str]:
 
     yield f"{found.task}: {found.answer.replace('_', ' ')}"
     yield from _section("Landing", list(describe_landing(found.landing)))
-    yield from _section("Obstacles", lines(found.obstacles))
+    # That its last job has ended is no news beside that.
+    is_told = found.landing is not None and _is_only_done(found.obstacles)
+    yield from _section("Obstacles", [] if is_told else lines(found.obstacles))
     notes = lines(each for each in found.notes if each.reason not in found._unused)
     if found.capacity is not None and found.capacity.exception:
         notes.append(f"capacity: {describe_decision(found.capacity)}")
     yield from _section("Notes, which stop no start", notes)
     yield from _ways(found.ways_out, store)
-    if found.unresolved:
+    if found.unresolved and not is_told:
         reasons = ", ".join(dict.fromkeys(each.reason for each in found.unresolved))
         yield from ("", f"No way out is offered: no step can be proved to clear {reasons}.")
         hidden = [each for each in found.unresolved if each not in found.obstacles]
         yield from _section("Behind the obstacles above", lines(hidden))
+
+
+def _is_only_done(obstacles: Iterable[Obstacle]) -> bool:
+    return [(each.reason, each.subjects) for each in obstacles] == [(Reason.CURRENT_JOBS_REQUIRE_OBSERVATION, ())]
 
 
 def describe_run(found: RunExplanation, store: str | None) -> Iterator[str]:

@@ -16,6 +16,7 @@ from wipgate.policy.landing import CheckRun, CheckState, Comparison, Reading, Re
 
 from support import limits
 from support.remedies import assert_same_remedies
+from support.workshop import Shop
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -197,7 +198,8 @@ def test_explain_names_the_task_whose_turn_it_is(desk, gate, cli):
     desk.read(t=GREEN, u=evolve(GREEN, number=8))
     assert (desk.state("u"), gate.status().tasks.attention) == (("landing", "awaiting_turn"), ())
     assert [each.subjects for each in gate.explain("u").notes if each.reason == "awaiting_turn"] == [("t",)]
-    assert "it is ready to merge, and t has its turn first" in cli("explain", "u").out
+    assert "it is ready to merge, and t has its turn first" in (text := cli("explain", "u").out)
+    assert "current_jobs_require_observation" not in text
     assert_same_remedies(gate, cli, "u")
     gate.close_task("t", outcome="merged")
     desk.read(u=evolve(GREEN, number=8))
@@ -249,3 +251,19 @@ def test_reviews_and_repairs_share_the_rounds_and_only_a_retry_grants_one_more(d
     gate.retry("u")
     fail("b")
     assert where() == (3, None)
+
+
+def test_work_that_is_unpublished_for_two_hours_is_stuck_until_it_is_published(desk, gate, cli, tmp_path, monkeypatch):
+    gate.configure(limits(9, 9), allow_removal=True)
+    (shop := Shop(tmp_path, desk.gate, cli)).admit("u")
+    # As if its process were killed between the job's end and the push.
+    monkeypatch.setattr("wipgate.adapters._gate.jobs.published", lambda *_: None)
+    with desk.gate.job(workspaces=shop.workspaces()) as job:
+        job.run(["touch", "a"])
+    desk.clock.advance(minutes=119)
+    assert desk.state("u") == ("waiting", "publish_pending")
+    desk.clock.advance(seconds=61)
+    assert desk.state("u") == ("stuck", "publish_pending")
+    assert_same_remedies(gate, cli, "u")
+    shop.next(status=3)
+    assert desk.state("u") == ("landing", None)
