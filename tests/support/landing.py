@@ -48,6 +48,14 @@ class Lander:
     def open(self, name, files=None, **fields):
         self.tasks[name] = published(name, self.forge.open(name, files or {name: "work"}), **fields)
 
+    def move_base(self, files):
+        """A person pushes to the base, and all checks end."""
+        self.forge.push_base(self.forge.change(self.forge.base[-1], files))
+        self.forge.end_ci()
+
+    def develop_by_hand(self, name, files):
+        self.forge.push(name, self.forge.change(self.forge.pulls[name].head, files))
+
     def seen(self, name):
         return self.tasks[name].landing.seen
 
@@ -137,3 +145,11 @@ class Lander:
                 self.develop(name)
             self.forge.end_ci()
             self.wait(seconds)
+
+
+def with_one(settings=GREEN, files=None, *, forge=None, **fields):
+    """The task `t`, whose checks have ended."""
+    lander = Lander(settings, forge)
+    lander.open("t", files, **fields)
+    lander.forge.end_ci()
+    return lander
