@@ -12,13 +12,15 @@ from .reading import CheckRun, CheckState, Comparison
 class Checks:
     """`failing` is all that have failed. Of those that count, `own` have not on the base, and `inherited` have too.
 
-    A check is `pending` while it has no verdict, and `running` only if one may still come by itself.
+    The `pending` ones have no verdict yet, and the `missing` ones are named and have not reported. One is `running`
+    if a verdict may still come by itself.
     """
 
     failing: tuple[str, ...] = ()
     own: tuple[CheckRun, ...] = ()
     inherited: tuple[str, ...] = ()
-    pending: bool = False
+    pending: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()
     running: bool = False
     unknown: bool = False
 
@@ -35,21 +37,23 @@ def judge_checks(runs: tuple[CheckRun, ...] | None, named: tuple[str, ...] | Non
     failing = tuple(sorted({each.name for each in runs if each.state is CheckState.FAILED}))
     counted = [each for each in runs if named is None or each.name in named]
     failed = [each for each in counted if each.state is CheckState.FAILED]
-    states = {each.state for each in counted}
-    running = CheckState.RUNNING in states or not {each.name for each in runs}.issuperset(named or ())
+    missing = tuple(sorted(set(named or ()) - {each.name for each in runs}))
     on_base: dict[str, CheckState] = {}
     if failed:
         comparison = asking.comparison()
         if comparison is None or (base := asking.checks(comparison.merge_base)) is None:
-            return Checks(failing=failing, running=running, unknown=True)
+            return Checks(failing=failing, unknown=True)
         on_base = {name: run.state for name, run in by_name(base).items()}
-    running |= any(on_base.get(each.name) is CheckState.RUNNING for each in failed)
+    undecided = [each for each in failed if on_base.get(each.name) is CheckState.RUNNING]
+    running = undecided + [each for each in counted if each.state is CheckState.RUNNING]
+    halted = [each for each in counted if each.state is CheckState.NO_VERDICT]
     return Checks(
         failing=failing,
         own=tuple(each for each in failed if on_base.get(each.name) not in (CheckState.FAILED, CheckState.RUNNING)),
         inherited=tuple(each.name for each in failed if on_base.get(each.name) is CheckState.FAILED),
-        pending=running or CheckState.NO_VERDICT in states,
-        running=running,
+        pending=tuple(each.name for each in running + halted),
+        missing=missing,
+        running=bool(running or missing),
     )
 
 

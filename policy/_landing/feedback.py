@@ -48,11 +48,11 @@ def feedback(
     ]
     parts += [_of_remark(each) for each in remarks if not each.asks]
     left_out = f"\n\n[{len(parts) - PARTS_MAX:,} more checks and comments were cut.]" if parts[PARTS_MAX:] else ""
-    parts = parts[:PARTS_MAX]
+    parts = [_Part(plain(title, secrets), plain(text, secrets), is_log) for title, text, is_log in parts[:PARTS_MAX]]
     room = FEEDBACK_BYTES_MAX - len(left_out)
     written = {}
     for place, (index, part) in enumerate(sorted(enumerate(parts), key=lambda each: len(each[1].text.encode()))):
-        written[index] = _written(part, room // (len(parts) - place), secrets)
+        written[index] = _written(part, room // (len(parts) - place))
         room -= len(written[index].encode())
     return "".join(text for _, text in sorted(written.items())).rstrip() + left_out
 
@@ -75,9 +75,9 @@ def _of_remark(remark: Remark) -> _Part:
     return _Part(f"{said.author} {'asks for changes' if remark.asks else 'remarks'}", said.body)
 
 
-def _written(part: _Part, bytes_max: int, secrets: Collection[str]) -> str:
-    title = " ".join(plain(part.title, secrets).split()).encode()[:TITLE_BYTES_MAX].decode(errors="ignore")
-    whole = plain(part.text, secrets).strip().encode()
+def _written(part: _Part, bytes_max: int) -> str:
+    title = " ".join(part.title.split()).encode()[:TITLE_BYTES_MAX].decode(errors="ignore")
+    whole = part.text.strip().encode()
     size = len(whole)
     while True:
         # A log says most at its end.

@@ -56,7 +56,7 @@ def judge(
     conflicts = () if takes_word else (comparison and comparison.conflicts) or None
     lacks_git = wants_git and comparison is None and not takes_word
     is_whole = not (lacks_git or checks.unknown or request.reviews is None or request.comments is None)
-    may_have_ci = settings.checks is None and request.checks == () and request.number is not None
+    pending = _awaited_checks(request, settings, checks, age_seconds(head_since, now))
     awaited = _awaited_review(task, request, settings, reviews, comparison.changed if comparison else ())
     statuses = (
         (LandingStatus.CONFLICT, conflicts is not None),
@@ -64,15 +64,13 @@ def judge(
         (LandingStatus.CHECKS_FAILED, checks.own),
         (LandingStatus.BASE_FAILING, checks.inherited and settings.checks is not None),
         (LandingStatus.UNKNOWN, not is_whole),
-        (
-            LandingStatus.CHECKS_PENDING,
-            checks.pending or (may_have_ci and age_seconds(head_since, now) < NO_CI_SECONDS),
-        ),
+        (LandingStatus.CHECKS_PENDING, pending),
         (LandingStatus.AWAITING_REVIEW, awaited),
     )
     status = next((status for status, applies in statuses if applies), LandingStatus.READY_TO_MERGE)
     details = {
         LandingStatus.UNKNOWN: asking.problem,
+        LandingStatus.CHECKS_PENDING: pending,
         LandingStatus.AWAITING_REVIEW: awaited,
         LandingStatus.READY_TO_MERGE: why_left_to_people(task, request, settings),
     }
@@ -96,6 +94,17 @@ def why_left_to_people(task: Task, request: Request, settings: LandingSettings) 
     if task.inputs.profile in (Profile.FULL, Profile.BOUNDED):
         return f"A {task.inputs.profile} task has its own release, so wipgate does not merge it."
     return "It comes from a fork, so a person merges it." if request.fork else None
+
+
+def _awaited_checks(request: Request, settings: LandingSettings, checks: Checks, head_seconds: float) -> str | None:
+    """Which are still wanted, in a sentence. A name that is misspelt shows beside the right one."""
+    if checks.missing:
+        reported = ", ".join(sorted({each.name for each in request.checks or ()})) or "none"
+        return f"These checks have not reported: {', '.join(checks.missing)}. These have: {reported}."
+    if checks.pending:
+        return f"These checks have no verdict yet: {', '.join(sorted(set(checks.pending)))}."
+    may_have_ci = settings.checks is None and request.checks == () and request.number is not None
+    return "No check has reported yet." if may_have_ci and head_seconds < NO_CI_SECONDS else None
 
 
 def _awaited_review(

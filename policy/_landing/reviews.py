@@ -34,9 +34,9 @@ class Reviews:
         return any(each.asks for each in self.remarks)
 
 
-def is_command(comment: Comment) -> bool:
+def is_command(said: Review | Comment) -> bool:
     """Whether a writer speaks to the agent."""
-    return comment.writer and _COMMAND.match(comment.body) is not None and not is_own(comment.body)
+    return said.writer and _COMMAND.match(said.body) is not None and not is_own(said.body)
 
 
 def judge_reviews(request: Request, reviewers: Collection[str], answered: Collection[str]) -> Reviews:
@@ -59,7 +59,7 @@ def judge_reviews(request: Request, reviewers: Collection[str], answered: Collec
         if each.state is ReviewState.DISMISSED or each.at < approved_at.get(each.author, each.at)
     }
     remarks = [
-        Remark(f"review {each.id}", each, each.id in asking)
+        Remark(f"review {each.id}", each, each.id in asking or is_command(each))
         for each in reviews
         if each.id in asking or (each.body.strip() and each.id not in withdrawn)
     ] + [

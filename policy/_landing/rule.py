@@ -6,7 +6,7 @@ from itertools import chain
 
 from attrs import evolve
 
-from .._config import LandingSettings, RepairKind
+from .._config import SETTLE_SECONDS_MAX, LandingSettings, RepairKind
 from .._tasks import (
     BASE_MOVING,
     MERGE_REFUSED,
@@ -34,7 +34,6 @@ from .reading import Reading, marker
 from .recording import knowing, merges_to, standing_refusal
 from .turns import conflict_turns, first_in_line
 
-SETTLE_SECONDS_MAX = 15 * 60
 UPDATES_MAX = 5
 REFUSALS_MAX = 3
 RETRY_SECONDS_MAX = 15 * 60

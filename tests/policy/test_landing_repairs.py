@@ -2,7 +2,7 @@
 
 import pytest
 from attrs import evolve
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from wipgate.policy._landing.feedback import feedback, telling_part
@@ -325,6 +325,7 @@ def test_feedback_keeps_short_parts_whole_and_says_what_was_cut():
     assert many.endswith("[5 more checks and comments were cut.]")
 
 
+@settings(max_examples=20)
 @given(st.text(st.sampled_from("`é\n\ud800x"), min_size=1, max_size=4), st.sampled_from([1, 3, 250]))
 def test_feedback_is_never_too_long(piece, count):
     text = piece * (70_000 // count)

@@ -108,6 +108,21 @@ def test_no_check_in_15_minutes_means_no_ci_and_each_head_has_its_own():
     assert status(lander) == "checks_pending"
 
 
+@pytest.mark.parametrize(
+    ("named", "reported", "detail"),
+    [
+        (("tets",), ("tests", "lint"), "These checks have not reported: tets. These have: lint, tests."),
+        (("tests",), (), "These checks have not reported: tests. These have: none."),
+        (None, ("tests", "lint"), "These checks have no verdict yet: lint, tests."),
+        (None, (), "No check has reported yet."),
+    ],
+)
+def test_a_wait_for_checks_names_them(named, reported, detail):
+    lander = Lander(LandingSettings(checks=named), ModelForge(reported))
+    lander.open("t")
+    assert (status(lander), lander.seen("t").detail) == ("checks_pending", detail)
+
+
 def test_plain_git_has_no_checks_to_wait_for():
     branch = Request(number=None, head="head", conflict=False, checks=(), reviews=(), comments=())
     (plan,) = decide([published()], Reading(NOW, {"t": branch}), None, now=NOW)
@@ -163,6 +178,14 @@ def test_a_writer_speaks_to_the_agent(author, text, asks):
     lander.forge.comment("t", author, text, NOW)
     assert status(lander) == ("changes_requested" if asks else "awaiting_review")
     assert is_own(text) == ("Done" in text)
+
+
+def test_so_does_the_text_of_a_review_with_no_verdict():
+    lander = with_one(WATCHING)
+    lander.forge.review("t", "colleague", "commented", NOW)
+    reviews = lander.forge.pulls["t"].reviews
+    reviews[0] = evolve(reviews[0], body="/agent See my comments")
+    assert status(lander) == "changes_requested"
 
 
 @pytest.mark.parametrize("part", ["all", "checks", "reviews", "git"])
