@@ -50,7 +50,8 @@ class Bench:
     def bare(self, task: Task) -> BareCopy:
         return BareCopy(self._root, self.forge.remote(str(task.repository)))
 
-    def workspace(self, bare: BareCopy, owner: Owner) -> tuple[Workspace, Place]:
+    @staticmethod
+    def workspace(bare: BareCopy, owner: Owner) -> tuple[Workspace, Place]:
         files = Workspace(bare, f"{owner.task} {digest(repr(tuple(owner)))[:4]}")
         return files, Place(host_name(), str(files.path))
 

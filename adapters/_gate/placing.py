@@ -2,21 +2,20 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from functools import partial
+from pathlib import Path
 
 from attrs import evolve
 
 from wipgate.policy import _queue as queue
 from wipgate.policy import _tasks as rules
 from wipgate.policy._landing import needs_base, same_work
-from wipgate.policy._queue import Ending
-from wipgate.policy._secrets import holding_secret, secrets_in
-from wipgate.policy._sync import request_text
-from wipgate.policy._tasks import JobOutcome, Link, Task
-from wipgate.policy._workspace import Accepted, Fault, free_branch
+from wipgate.policy._secrets import holding_secret
+from wipgate.policy._tasks import Link, Task
+from wipgate.policy._workspace import free_branch
 
 from .._errors import InputError, StoreError, WipgateError, accepted
 from .._forge.client import ApiForge
@@ -24,6 +23,7 @@ from .._forge.forge import ForgeAway, away_or_refused
 from .._store import indexes, tasks
 from .._store.protocol import Store, Transaction
 from .._workspace import BareCopy, LockedOut, RemoteAway, Workspace
+from .accepting import accept
 from .attending import Assignment
 from .bench import Bench, Owner, at_bench, kept_here
 from .publishing import WAIT_SECONDS
@@ -51,10 +51,8 @@ def in_workspace(store: Store, options: Workspaces, assignment: Assignment) -> I
         except StoreError:
             raise
         except (WipgateError, OSError) as error:
-            is_outage = isinstance(error, OSError | RemoteAway | ForgeAway | LockedOut) or error.code in _OF_THIS_HOST
             # With no bench, the fault is in this caller's options or its token file.
-            may_pass = is_outage or bench is None
-            raise NotPrepared(queue.unprepared(f"It got no workspace. {error}", may_pass=may_pass)) from error
+            raise _not_prepared(error, of_caller=bench is None) from error
         yield placed._replace(hidden=hidden)
 
 
@@ -75,7 +73,7 @@ def _for_developer(bench: Bench, assignment: Assignment) -> Placed:
 
     notes = "\n\n".join(["## The workspace", *prepared.notes]) + "\n" if prepared.notes else ""
     placed = assignment._replace(task=bench.change(task.name, begin), workspace=prepared.path, notes=notes)
-    return Placed(placed, partial(_accept, bench, files, placed))
+    return Placed(placed, partial(accept, bench, bare, placed), unlike_base=partial(_unlike_base, files, placed))
 
 
 def _branch_of(bench: Bench, bare: BareCopy, task: Task) -> str:
@@ -124,20 +122,16 @@ def _as_copy(bench: Bench, assignment: Assignment, stack: ExitStack) -> Placed:
         raise InputError("head_unverified", "No developer's work is on record. Give the task a new round, with retry.")
     path = stack.enter_context(files.copy_at(head, branch))
     placed = assignment._replace(workspace=str(path), diff=files.diff(head, task.inputs.base))
-    return Placed(placed, lambda ending: evolve(ending, head=head))
+    return Placed(placed, lambda ending: evolve(ending, head=head), unlike_base=partial(_unlike_base, files, placed))
 
 
-def _accept(bench: Bench, files: Workspace, assignment: Assignment, ending: Ending) -> Ending:
-    if ending.outcome is not JobOutcome.SUCCEEDED:
-        return ending
-    # It may have reported from inside.
-    job = bench.read(assignment.task.name).dispatch(assignment.job.id)
-    if job is None or not queue.passes(job, ending):
-        return ending
+def _unlike_base(files: Workspace, assignment: Assignment, pathspecs: Sequence[str]) -> Sequence[str]:
     try:
-        found = files.accept(request_text(assignment.task.name, assignment.brief, "", secrets_in(os.environ)).title)
+        return files.unlike_base(Path(str(assignment.workspace)), assignment.task.inputs.base, pathspecs)
     except (WipgateError, OSError) as error:
-        return queue.rejected(ending, f"It passed, but its work cannot be committed. {error}")
-    if isinstance(found, Accepted):
-        return evolve(ending, head=found.head)
-    return queue.unchanged(job, ending) if found.fault is Fault.NOTHING else queue.rejected(ending, found.feedback)
+        raise _not_prepared(error) from error
+
+
+def _not_prepared(error: WipgateError | OSError, *, of_caller: bool = False) -> NotPrepared:
+    is_outage = isinstance(error, OSError | RemoteAway | ForgeAway | LockedOut) or error.code in _OF_THIS_HOST
+    return NotPrepared(queue.unprepared(f"It got no workspace. {error}", may_pass=is_outage or of_caller))

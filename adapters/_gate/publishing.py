@@ -23,6 +23,7 @@ from .._system.locks import StayedLocked
 from .._workspace import RemoteRefused
 from .bench import Bench, Owner, at_bench, kept_here
 from .lookup import in_force, make_readable
+from .recovery import recover_passed
 from .workspaces import Published, Workspaces
 
 # After its own job, a caller waits so long for another who is publishing the same task.
@@ -120,6 +121,7 @@ def publish_all(store: Store, options: Workspaces, selection: Selection) -> Iter
     with at_bench(store, options) as bench:
         found: dict[Owner, Task] = {}
         make_readable(store)
+        recover_passed(store)
         with store.read() as transaction:
             in_force(store, transaction)
             for owner in bench.owners():

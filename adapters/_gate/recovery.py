@@ -1,6 +1,7 @@
 """Jobs whose wrapper has died. A free lease proves no death, so their processes are ended and seen to be gone."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from returns.result import Result
@@ -10,9 +11,10 @@ from wipgate.policy import _tasks as rules
 from wipgate.policy._queue import Ending, JobResult, ending_of
 from wipgate.policy._readiness import Liveness
 from wipgate.policy._refusal import refuse
-from wipgate.policy._tasks import JobOutcome, Task, TaskSummary
+from wipgate.policy._tasks import Dispatch, JobOutcome, Task, TaskSummary
 from wipgate.policy._time import instant
 
+from .._errors import StoreError
 from .._store import queue
 from .._store.protocol import Store, Transaction
 from .._system.folders import remove_tree
@@ -35,7 +37,16 @@ def recover_all(store: Store, dispatches: Iterable[str]) -> None:
         recover(store, dispatch)
 
 
-def recover(store: Store, dispatch: str) -> None:
+def recover_passed(store: Store) -> None:
+    """The developers that had passed, so that their work can be published. A damaged record holds up no other."""
+    with store.read() as transaction:
+        lost = suspects(transaction)
+    for dispatch in sorted(lost):
+        with suppress(StoreError):
+            recover(store, dispatch, only_if_passed=True)
+
+
+def recover(store: Store, dispatch: str, *, only_if_passed: bool = False) -> None:
     """It does nothing while the wrapper lives, or on another host."""
     from .._system.processes import end_all, liveness
 
@@ -48,14 +59,25 @@ def recover(store: Store, dispatch: str) -> None:
         return
     if not end_all(attended.command or attended.wrapper, attended.lease):
         return
+    if (ending := _if_it_had_passed(task, job)) is None and only_if_passed:
+        return
     outcome, said = rules.outcome_of_orphan(task, job, now, lease_is_free=is_free), JobResult()
     if attended.folder:
         said = ending_of(outcome, 0, read_result(Path(attended.folder)), None).result
         remove_tree(attended.folder)
     spent = JobResult(cost=said.cost, tokens=said.tokens)
-    record_end(store, dispatch, Ending(outcome, problem="The process that watched it died.", result=spent))
+    record_end(store, dispatch, ending or Ending(outcome, problem="The process that watched it died.", result=spent))
     with store.write(durable=False) as transaction:
         transaction.forget_lease(attended.lease)
+
+
+def _if_it_had_passed(task: Task, job: Dispatch) -> Ending | None:
+    """A caller with no workspaces loads neither git nor the forges."""
+    if task.workspace is None:
+        return None
+    from .accepting import of_orphan
+
+    return of_orphan(task, job)
 
 
 def sweep_leases(store: Store) -> None:

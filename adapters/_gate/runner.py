@@ -16,9 +16,9 @@ from returns.result import Result, Success
 
 from wipgate.policy import Refusal
 from wipgate.policy import _tasks as rules
-from wipgate.policy._agents import AGENTS
+from wipgate.policy._agents import AGENTS, why_not_trusted
 from wipgate.policy._leases import ProcessId, Stop
-from wipgate.policy._queue import Ending, JobResult, ending_of
+from wipgate.policy._queue import Ending, JobResult, ending_of, unprepared
 from wipgate.policy._tasks import JobOutcome, Task, TaskSummary, Verdict, summarize
 
 from .._errors import WipgateError
@@ -151,6 +151,8 @@ class Runner:
             return
         (program, *added), folder = self.command.arguments, str(site.variables["WIPGATE_JOB_DIR"])
         agent = AGENTS[str(self.command.agent)]
+        if changed := site.unlike_base(agent.settings):
+            raise NotPrepared(unprepared(why_not_trusted(changed), may_pass=False))
         self.listener.stops = self.listener.stops.of_own_command(site.left)
         # Arguments are short, and anyone on the host can read them.
         with TemporaryFile(dir=folder) as file:

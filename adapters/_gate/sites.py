@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import BinaryIO, NamedTuple
@@ -25,13 +25,17 @@ from .job_folder import RESULT, job_folder, read_result
 
 
 class Site(NamedTuple):
-    """`finish` has the last word on the job's ending, while the site still stands. `left` is of its budgets."""
+    """`finish` has the last word on the job's ending, while the site still stands. `left` is of its budgets.
+
+    `unlike_base` gives those of a workspace's files, among these pathspecs, that are not as its base has them.
+    """
 
     variables: Mapping[str, str | None]
     spawning: Spawning
     read_result: Callable[[], Result[JobResult, Refusal]] = lambda: Success(JobResult())
     finish: Callable[[Ending], Ending] = lambda ending: ending
     left: Usage = Usage()
+    unlike_base: Callable[[Sequence[str]], Sequence[str]] = lambda _: ()
 
 
 class Placed(NamedTuple):
@@ -40,6 +44,7 @@ class Placed(NamedTuple):
     assignment: Assignment
     finish: Callable[[Ending], Ending]
     hidden: Collection[str] = ()
+    unlike_base: Callable[[Sequence[str]], Sequence[str]] = lambda _: ()
 
 
 def unplaced(store: Store, assignment: Assignment) -> Placed:
@@ -91,6 +96,7 @@ def in_job_folder(store: Store, placed: Placed) -> Iterator[Site]:
             partial(read_result, folder),
             placed.finish,
             assignment.left,
+            placed.unlike_base,
         )
 
 

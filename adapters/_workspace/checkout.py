@@ -108,6 +108,13 @@ class Checkout:
         options = ("--porcelain", "--untracked-files=normal", "--ignore-submodules=dirty", "--no-renames")
         return bool(self.git("status", *options, index=self._index))
 
+    def unlike(self, commit: str, pathspecs: Sequence[str]) -> set[str]:
+        """The files that are new, changed or gone, even if they are ignored."""
+        index = self.git.folder / "compared"
+        self.git("read-tree", commit, index=index)
+        listed = self.git("ls-files", "-z", "--others", "--modified", "--", *pathspecs, index=index)
+        return set(filter(None, listed.split("\0")))
+
     def snapshot(self) -> Snapshot:
         """Leaves the agent's index as it is."""
         index = self.git.folder / "index"

@@ -1,7 +1,7 @@
 """The life of one task's workspace. Each step holds its lock, and may be repeated after a kill at any point."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
@@ -127,14 +127,16 @@ class Workspace:
 
     def diff(self, head: str, base: str | None) -> str:
         """What `head` changes, as a pull request would show it. Where the task has a workspace, it needs no forge."""
-        if state := read_state(self._state_file):
-            base_head = state.base_head
-        else:
-            heads = self._bare.heads()
-            base_head = self._bare.fetch(heads, name := accepted(base_for(heads, base))).branches[name]
-        git = self._bare.git
+        git, base_head = self._bare.git, self._base_head(base)
         done = git.run("diff-tree", "-p", "-M", git.fork(head, base_head) or base_head, head)
         return done.out.decode(errors="replace")
+
+    def unlike_base(self, files: Path, base: str | None, pathspecs: Sequence[str]) -> list[str]:
+        """Of the workspace or a copy: those that are neither as the base has them, nor as it had for this work."""
+        checkout, base_head = Checkout(self._bare, files.parent), self._base_head(base)
+        forks = (checkout.git.fork(each, base_head) for each in (checkout.head(), *checkout.merging()))
+        commits = {base_head, *filter(None, forks)}
+        return sorted(set.intersection(*(checkout.unlike(each, pathspecs) for each in commits)))
 
     def remove(self) -> Kept:
         """When the task is closed. If the forge is away, what was published is kept too."""
@@ -161,6 +163,12 @@ class Workspace:
         state = write_state(self._state_file, evolve(state, seen=head, published=(*state.published, pushed)))
         self._bare.drop(f"{self._receipts}/{head}")
         return state
+
+    def _base_head(self, base: str | None) -> str:
+        if state := read_state(self._state_file):
+            return state.base_head
+        heads = self._bare.heads()
+        return self._bare.fetch(heads, name := accepted(base_for(heads, base))).branches[name]
 
     def _obtain(self, head: str, branch: str | None) -> None:
         if not self._bare.has(head):

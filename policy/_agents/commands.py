@@ -6,8 +6,22 @@ from decimal import Decimal
 from itertools import pairwise
 
 from .._amounts import money_text, parse_money
+from .._workspace import named
 
 _CLAUDES_CAP = "--max-budget-usd"
+
+# What each takes its rights, hooks and servers from, as git's pathspecs. Left out is what it writes there itself.
+CLAUDES_SETTINGS = (".claude", ".mcp.json", ":!.claude/worktrees", ":!.claude/agent-memory*", ":!.claude/*.lock")
+CODEXS_SETTINGS = (".codex/",)
+GEMINIS_SETTINGS = (".gemini", ".env")
+
+
+def why_not_trusted(changed: Sequence[str]) -> str:
+    """Each program guards its own settings from its own edits, but not from another agent's, or a test's."""
+    return (
+        f"The agent was not run, since it would take its rights from files that differ from the base: {named(changed)}."
+        " Undo that, merge it into the base, or give a command of your own."
+    )
 
 
 def for_claude(folder: str, cost_left: Decimal | None, own: Sequence[str]) -> list[str]:

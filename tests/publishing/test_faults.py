@@ -193,3 +193,22 @@ def test_a_token_that_has_expired_costs_no_attempt(shop, on_gitea, monkeypatch):
         expired.setenv("WIPGATE_FORGE_TOKEN", "0" * 40)
         shop.next(status=75)
     shop.next('test "$WIPGATE_ATTEMPT" = 1; touch a')
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize(
+    "step",
+    [
+        "wipgate.adapters._workspace.checkout.Checkout.put_head",
+        pytest.param("wipgate.adapters._workspace.workspace.Workspace.accept", marks=pytest.mark.long),
+        pytest.param("wipgate.adapters._gate.runner.Runner._record", marks=pytest.mark.long),
+    ],
+)
+def test_after_a_kill_while_its_work_is_committed_the_agent_ran_once(shop, step):
+    kill = f"import os, unittest.mock as m; m.patch({step!r}, lambda *_: os.kill(os.getpid(), 9)).start()"
+    shop.admit()
+    arguments = shop.arguments("""touch a; echo '{"cost": 1.5}' >"$WIPGATE_RESULT" """)
+    assert run(*wipgate_after(kill), "next", *arguments).status == -signal.SIGKILL
+    assert run(WIPGATE, "work", "--until-idle", *arguments).status == 0
+    assert (shop.runs(), shop.files(), shop.situation()) == (["developer"], {"a"}, ("landing", None))
+    assert [(job.outcome, job.cost) for job in shop.gate.show("t").jobs] == [("succeeded", 1.5)]

@@ -192,3 +192,31 @@ def test_work_ends_at_once_if_the_program_is_missing(shop, monkeypatch):
     monkeypatch.setenv("PATH", str(shop.folder))
     ran = shop.cli("work", *shop.forge, "--workspace", "--agent", "claude")
     assert (ran.status, "'claude' was not found. Check its name and PATH" in ran.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("agent", "file", "ending"),
+    [
+        ("claude", ".claude/settings.json", "true"),
+        ("gemini", ".gemini/settings.json", "echo .gemini >>.gitignore; false"),
+        ("codex", ".codex/config.toml", "false"),
+    ],
+)
+def test_it_is_not_run_on_settings_that_an_earlier_job_has_written(shop, program, agent, file, ending):
+    program(agent, DONE[agent])
+    shop.admit(profile="reviewed")
+    shop.next(f"mkdir {file.partition('/')[0]}; echo more >{file}; {ending}", status=ending != "true")
+
+    ran = take(shop, agent, "--workspace-root", shop.folder / "root")
+
+    assert (ran.status, f"differ from the base: '{file}'" in ran.err) == (1, True), ran.err
+    assert not (shop.folder / "bin" / "input").exists()
+
+
+def test_the_bases_settings_are_heeded_though_it_has_changed_them_since(shop, program):
+    program("gemini", DONE["gemini"])
+    shop.remote.commit({".env": "A=1\n"})
+    shop.admit()
+    shop.next("touch a; false", status=1)
+    shop.remote.commit({".env": "A=2\n"})
+    assert in_python(shop, "gemini") == "succeeded"

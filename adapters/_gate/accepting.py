@@ -1,0 +1,68 @@
+"""Committing a developer's work, which another process finishes if the job's own is killed meanwhile."""
+
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from attrs import evolve
+
+from wipgate.policy import _queue as queue
+from wipgate.policy._queue import Ending
+from wipgate.policy._secrets import holding_secret, secrets_in
+from wipgate.policy._sync import request_text
+from wipgate.policy._tasks import Dispatch, JobOutcome, Task
+from wipgate.policy._workspace import Accepted, Fault
+
+from .._errors import WipgateError, accepted
+from .._files.write import write_file
+from .._workspace import BareCopy, Remote, Workspace
+from .attending import Assignment
+from .bench import Bench, Owner
+
+# Beside the workspace's files, where the agent has no business, and a reboot clears nothing.
+_PASSED = "passed.json"
+
+
+def accept(bench: Bench, bare: BareCopy, assignment: Assignment, ending: Ending) -> Ending:
+    if ending.outcome is not JobOutcome.SUCCEEDED:
+        return ending
+    # It may have reported from inside.
+    job = bench.read(assignment.task.name).dispatch(assignment.job.id)
+    if job is None or not queue.passes(job, ending):
+        return ending
+    files, _ = bench.workspace(bare, Owner.of(assignment.task))
+    title = request_text(assignment.task.name, assignment.brief, "", secrets_in(os.environ)).title
+    said = queue.with_default_report(ending, job).result
+    result = {"report": said.report, "cost": None if said.cost is None else f"{said.cost:f}", "tokens": said.tokens}
+    note = {"job": job.id, "root": str(bare.home.parent), "at": bare.remote.address, "title": title, "result": result}
+    note["hidden"] = list(holding_secret(os.environ, bench.forge.token))
+    with suppress(WipgateError):
+        write_file(files.path.with_name(_PASSED), json.dumps(note), overwrite=True)
+    return _committed(files, job, title, ending)
+
+
+def of_orphan(task: Task, job: Dispatch) -> Ending | None:
+    """If its developer had passed before the process that watched it died. It needs no forge."""
+    if task.workspace is None or task.workspace.path is None:
+        return None
+    try:
+        note = json.loads(Path(task.workspace.path).with_name(_PASSED).read_bytes())
+        tokens = tuple(filter(None, map(os.environ.get, note["hidden"])))
+        bare, title = BareCopy(Path(note["root"]), Remote(note["at"], secrets=tokens)), note["title"]
+        if note["job"] != job.id:
+            return None
+        ending = Ending(JobOutcome.SUCCEEDED, result=accepted(queue.parse_result(note["result"])))
+    except (OSError, ValueError, LookupError, TypeError, WipgateError):
+        return None
+    return _committed(Bench.workspace(bare, Owner.of(task))[0], job, title, ending)
+
+
+def _committed(files: Workspace, job: Dispatch, title: str, ending: Ending) -> Ending:
+    try:
+        found = files.accept(title)
+    except (WipgateError, OSError) as error:
+        return queue.rejected(ending, f"It passed, but its work cannot be committed. {error}")
+    if isinstance(found, Accepted):
+        return evolve(ending, head=found.head)
+    return queue.unchanged(job, ending) if found.fault is Fault.NOTHING else queue.rejected(ending, found.feedback)
