@@ -104,6 +104,6 @@ def give_up(store: Store, dispatch: str | None) -> TaskSummary:
                 at.transaction.forget_lease(attended.lease)
             elif attended.queued:
                 return refuse("job_running", f"The job {id} holds its lease, so it is not lost. Cancel it instead.")
-        return rules.give_up(task, id, now=at.now)
+        return rules.give_up(task, id, now=at.now, max_rounds=at.max_rounds(task))
 
     return change_owner(store, dispatch, rule)

@@ -221,7 +221,8 @@ class Runner:
 
     def _unsent(self, task: Task, at: Context) -> Result[Task, Refusal]:
         """The job of a `with` block has gone out, whatever becomes of its command."""
-        return Success(rules.settle(task, self.dispatch, "not_sent", now=at.now).value_or(task))
+        settled = rules.settle(task, self.dispatch, "not_sent", now=at.now, max_rounds=at.max_rounds(task))
+        return Success(settled.value_or(task))
 
 
 def _rest(error: WipgateError, seconds: float) -> None:

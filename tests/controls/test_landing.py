@@ -267,3 +267,16 @@ def test_work_that_is_unpublished_for_two_hours_is_stuck_until_it_is_published(d
     assert_same_remedies(gate, cli, "u")
     shop.next(status=3)
     assert desk.state("u") == ("landing", None)
+
+
+def test_the_limit_also_holds_where_a_lost_job_lets_a_blocking_report_take_effect(desk):
+    desk.configure(max_rounds=1)
+    desk.gate.admit("u", repository="acme/api", profile="full")
+    for _ in range(2):
+        desk.work("u")
+        with desk.gate.dispatch("u") as reviewer:
+            pass
+        with desk.gate.dispatch("u") as tester:
+            desk.gate.report(reviewer.dispatch, text="No.", verdict="blocking")
+        found = desk.gate.give_up(tester.dispatch)
+    assert (found.correction, found.exception) == (1, "correction_limit")
