@@ -187,12 +187,12 @@ class Reading:
     Attributes:
         at: When the reading began. What a task has met since then outdates it.
         requests: The open requests, by the names of their tasks.
-        answers: To the questions that `decide` has asked so far.
+        answers: To the questions that `decide` has asked so far; at first none.
     """
 
     at: datetime
     requests: Mapping[str, Request] = field(hash=False)
-    answers: Mapping[Question, Answer] = field(factory=dict, hash=False)
+    answers: Mapping[Question, Answer] = field(hash=False)
 
 
 def marker(key: str) -> str:

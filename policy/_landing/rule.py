@@ -72,7 +72,7 @@ def decide(
         >>> from wipgate.policy.tasks import Task
         >>> now, tests = datetime.now(UTC), CheckRun("tests", CheckState.RUNNING)
         >>> request = Request(number=7, head="c0ffee", conflict=False, checks=(tests,), reviews=(), comments=())
-        >>> (plan,) = decide([Task("fix-12")], Reading(now, {"fix-12": request}), None, now=now)
+        >>> (plan,) = decide([Task("fix-12")], Reading(now, {"fix-12": request}, {}), None, now=now)
         >>> print(plan.task.landing.seen.status, plan.actions)
         checks_pending ()
     """

@@ -5,6 +5,7 @@ from attrs import evolve
 
 from wipgate.policy import from_wire, to_wire
 from wipgate.policy._landing import is_only_reread, is_own, marker
+from wipgate.policy._sync import Finding, Found, follow_up, watch
 from wipgate.policy.landing import (
     CheckRun,
     CheckState,
@@ -125,7 +126,7 @@ def test_a_wait_for_checks_names_them(named, reported, detail):
 
 def test_plain_git_has_no_checks_to_wait_for():
     branch = Request(number=None, head="head", conflict=False, checks=(), reviews=(), comments=())
-    (plan,) = decide([published()], Reading(NOW, {"t": branch}), None, now=NOW)
+    (plan,) = decide([published()], Reading(NOW, {"t": branch}, {}), None, now=NOW)
     assert plan.task.landing.seen.status == "awaiting_review"
 
 
@@ -292,4 +293,13 @@ def test_all_that_is_remembered_can_be_stored():
     for task in lander.tasks.values():
         assert task.landing.refusal
         assert from_wire(to_wire(task), Task).unwrap() == task
-    assert decide([], Reading(NOW, {}), GREEN, now=NOW) == []
+    assert decide([], Reading(NOW, {}, {}), GREEN, now=NOW) == []
+
+
+@pytest.mark.parametrize("found", Found)
+def test_a_request_that_is_no_longer_open_is_no_longer_shown(found):
+    lander = with_one(None)
+    lander.sync()
+    task = lander.tasks["t"]
+    after, _ = follow_up(task, watch(task, NOW), Finding(found), now=NOW)
+    assert (after.landing.seen is not None) == (found in ("open", "draft", "unreadable", "outdated"))

@@ -67,7 +67,7 @@ class Lander:
         """With the answers to all that the rule asks."""
         self.wait(0.001)
         names = [name for name in self.in_flight if not self.forge.pulls[name].merged]
-        reading = Reading(self.now, {name: self.forge.request(name) for name in names})
+        reading = Reading(self.now, {name: self.forge.request(name) for name in names}, {})
         while questions := [each for plan in self.plans(reading) for each in plan.questions]:
             reading = evolve(reading, answers=reading.answers | {each: self.forge.answer(each) for each in questions})
         return reading
