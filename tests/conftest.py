@@ -12,6 +12,7 @@ from support import NOW, Ran
 from support.foremen import desk  # noqa: F401
 from support.gitea import gitea  # noqa: F401
 from support.github import github  # noqa: F401
+from support.landings import project  # noqa: F401
 from support.postgres import postgres, proxy  # noqa: F401
 from support.servers import serve  # noqa: F401
 from support.shift import shift  # noqa: F401

@@ -23,7 +23,8 @@ class Branches:
         heads = bare.heads()
         self._trunks = {*trunks, heads.default} if heads.default else set(trunks)
         names = {name for task in tasks for name in (_branch(task), *bases_of(task, self._trunks))}
-        self._tips = bare.fetch(heads, *names).branches
+        self.heads = bare.fetch(heads, *names)
+        self._tips = self.heads.branches
         self._git, self._deadline = bare.git, time.monotonic() + seconds
 
     def finding(self, task: Task, now: datetime) -> Finding:

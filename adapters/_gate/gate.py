@@ -738,32 +738,39 @@ class Gate(StoreClient):
         token_file: File | None = None,
         bases: Sequence[str] = (),
         workspace_root: File | None = None,
+        land: bool = False,
         dry_run: bool = False,
         timeout: float = SYNC_SECONDS,
     ) -> "_sync.Sync":
         """Let the tasks in flight follow their pull requests.
 
         An open one that is no draft puts its task in integration, and a merged or closed one closes it. For a week, a
-        task that it abandoned is corrected if its request is reopened, replaced or merged.
+        task that it abandoned is corrected if its request is reopened, replaced or merged. It also reads what stands
+        between each open request and its merge, and begins the repairs that are due.
 
         Args:
             forge_base: The forge's web address or, for plain git, a folder or what git takes as an address.
             forge: `github`, `gitea` or `git`. By default `github` for github.com, and else `gitea`.
             token_file: A file with its token; else `WIPGATE_FORGE_TOKEN`, or on GitHub that of `gh`.
             bases: Branches into which a merge has always landed, as it has in the default branch.
-            workspace_root: Where plain git's copies of the repositories are kept; by default in the user's data folder.
+            workspace_root: Where git's copies of the repositories are kept; by default in the user's data folder.
+            land: Also write to the forge, as `work` does: merge bases in, post reports, and merge if `task_landing`
+                asks for that. A dry run never does.
             dry_run: Say what would change, and write nothing.
             timeout: Read each repository for at most this many seconds.
 
         Returns:
-            What was found for each task. It is false if a request could not be read, or several of a branch are live.
+            What was found for each task. It is false if a request could not be read, several of a branch are live,
+            or a write to the forge has failed.
         """
         from .._forge.kinds import open_any_forge
 
         check_timeout(timeout)
         trunks = accepted(_sync.check_bases(bases))
         with open_any_forge(forge_base, token_file, forge) as server:
-            return sync.sync(self._store, server, bases=trunks, root=workspace_root, dry_run=dry_run, timeout=timeout)
+            return sync.sync(
+                self._store, server, bases=trunks, root=workspace_root, dry_run=dry_run, land=land, timeout=timeout
+            )
 
     def status(self, *, now: datetime | None = None, all_tasks: bool = False) -> "_status.Status":
         """Counts against limits, every open task's state, and what needs a person.

@@ -1,10 +1,11 @@
-"""What a caller says of workspaces, and what it is told of their publishing."""
+"""What a caller says of workspaces, and what it is told of their publishing and landing."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from attrs import field, frozen
 
+from wipgate.policy._landing import Action
 from wipgate.policy._names import several
 from wipgate.policy._tasks import Effect, Task
 
@@ -41,3 +42,11 @@ class Published(NamedTuple):
     effect: Effect
     problem: str | None = None
     refused: bool = False
+
+
+class Acted(NamedTuple):
+    """What was done to land a task. With a `problem`, it was only tried."""
+
+    task: str
+    action: Action
+    problem: str | None = None

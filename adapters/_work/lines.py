@@ -2,12 +2,13 @@
 
 from collections import Counter
 
+from wipgate.policy._landing import Merge, PostReport, UpdateBranch
 from wipgate.policy._queue import Idleness
 from wipgate.policy._sync import Followed
 from wipgate.policy._tasks import Effect, JobOutcome, Link, Phase, Step
 
 from .._gate.runner import Ran
-from .._gate.workspaces import Published
+from .._gate.workspaces import Acted, Published
 from .._messages.tasks import describe_followed
 from .._messages.text import duration, plural
 from .companions import Counts, SyncFailed
@@ -16,6 +17,11 @@ from .record import Troubles
 from .wrapper import Ended, Order, Outage, Started
 
 _EFFECTS = {Effect.PUSH: "its push", Effect.REQUEST: "its pull request", Effect.REMOVE: "the removal of its workspace"}
+_ACTIONS: dict[type, str] = {
+    UpdateBranch: "merged the base into its branch",
+    Merge: "merged",
+    PostReport: "report posted",
+}
 
 
 def describe_news(news: object) -> str:
@@ -39,6 +45,8 @@ def describe_news(news: object) -> str:
             return f"this needs up to {connections:,} connections; on a smaller pool it stalls, so run fewer jobs there"
         case Followed():
             return describe_followed(news, dry_run=False)
+        case Acted(task, action):
+            return f"{task}: {_ACTIONS[type(action)]}"
         case SyncFailed(problem):
             return f"sync: {problem}"
         case Counts(states):

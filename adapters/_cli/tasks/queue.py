@@ -171,7 +171,7 @@ def work(
     is stuck or a worker kind is paused, 75 if a task still waits, and else 0.
     """
     from ..._system.processes import this_process
-    from ..._work.companions import keep_counting, syncing
+    from ..._work.companions import keep_counting
     from ..._work.logs import keep_clearing
     from ..._work.record import Identity
 
@@ -182,7 +182,11 @@ def work(
     if logs is None and keep_logs is not None:
         raise click.UsageError("--keep-logs needs --logs")
     command[0] = _program_of(command, workspace=selection.workspace)
-    companions: list[Companion] = [syncing(forge, selection, sync_seconds)] if forge else []
+    companions: list[Companion] = []
+    if forge:
+        from ..._work.syncing import syncing
+
+        companions.append(syncing(forge, selection, sync_seconds))
     if sys.stdout.isatty() and not wants_json():
         companions.append(keep_counting)
     # A bad name is refused here, and not by each wrapper.
@@ -207,8 +211,8 @@ def _forge_and_selection(
     **filters: Any,
 ) -> tuple[Workspaces | None, Selection]:
     selection = Selection(**filters)
-    if workspace_root is not None and not selection.workspace and forge != "git":
-        raise click.UsageError("--workspace-root needs --workspace")
+    if workspace_root is not None and not selection.workspace and forge_base is None:
+        raise click.UsageError("--workspace-root needs --workspace, or --forge-base")
     if forge_base is not None:
         return Workspaces(forge_base, forge=forge, token_file=token_file, root=workspace_root, bases=bases), selection
     if (forge, token_file) != (None, None):

@@ -16,7 +16,7 @@ from ..output import say, show
 @command()
 @any_forge_options
 @bases_option
-@click.option("--workspace-root", metavar="DIR", help="Where plain git's copies of the repositories are kept.")
+@click.option("--workspace-root", metavar="DIR", help="Where git's copies of the repositories are kept.")
 @click.option("--dry-run", is_flag=True, help="Say what would change, and write nothing.")
 @click.option(
     "--timeout", type=seconds, default=SYNC_SECONDS, metavar="SECONDS", help="Read each repository at most this long."

@@ -1,0 +1,186 @@
+"""One reading of a repository, from the forge and from git. No lock of the store is held meanwhile."""
+
+import time
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from typing import NamedTuple
+
+from wipgate.policy._landing import (
+    Answer,
+    Compare,
+    Comparison,
+    Question,
+    ReadChecks,
+    Request,
+    Unreadable,
+    branch_request,
+    unread_request,
+)
+from wipgate.policy._sync import Finding, Found, PullRequest, Survey, Watch, bases_of, match, merged_into
+from wipgate.policy._tasks import Task
+from wipgate.policy._workspace import Heads, base_for
+
+from .._errors import WipgateError, accepted
+from .._files.paths import File
+from .._forge.branches import Branches
+from .._forge.client import ApiForge
+from .._forge.forge import Forge
+from .._forge.looks import landing_look
+from .._forge.pulls import PullRequests
+from .._store import indexes
+from .._store.protocol import Store
+from .._workspace import BareCopy, bases
+from .lookup import known_task
+from .root import root_of
+
+Watches = Mapping[Watch, Task]
+
+
+class Setting(NamedTuple):
+    """`root` has the bare copies. A repository is read for at most `timeout` seconds."""
+
+    store: Store
+    forge: Forge
+    bases: Collection[str]
+    root: File | None
+    timeout: float
+
+
+class Look:
+    """It asks each thing once, and only if it is needed. Take a new one to see what has changed."""
+
+    def __init__(self, setting: Setting, repository: str, watches: Watches) -> None:
+        self.setting, self.repository, self.watches = setting, repository, watches
+        forge, deadline = setting.forge, time.monotonic() + setting.timeout
+        self.api = landing_look(forge, repository, deadline) if isinstance(forge, ApiForge) else None
+        self._branches = {each.task: each.link.branch for each in watches}
+        self._listed: Heads | WipgateError | None = None
+        self._fetched: dict[str, Heads | WipgateError] = {}
+        with setting.store.read() as transaction:
+            self.at = transaction.now()
+        self.findings = self._of_requests(self.api.requests) if self.api else self._of_branches()
+
+    @cached_property
+    def bare(self) -> BareCopy:
+        return BareCopy(root_of(self.setting.store, self.setting.root), self.setting.forge.remote(self.repository))
+
+    @cached_property
+    def requests(self) -> dict[str, Request]:
+        """The open ones, by their tasks' names."""
+        found = {each.task: self._request(task, self.findings[each]) for each, task in self.watches.items()}
+        return {name: request for name, request in found.items() if request}
+
+    def branch(self, task: str) -> str | None:
+        """That of its request, unless that is a fork's."""
+        return self._branches[task]
+
+    def heads(self, base: str) -> Heads:
+        """The bare copy then has that base and the tasks' branches. A forge that fails is not asked again."""
+        if base not in self._fetched:
+            try:
+                self._listed = self._listed or self.bare.heads()
+                if isinstance(self._listed, Heads):
+                    self._listed = self.bare.fetch(self._listed, base, *filter(None, self._branches.values()))
+            except WipgateError as error:
+                self._listed = error
+            self._fetched[base] = self._listed
+        if isinstance(found := self._fetched[base], WipgateError):
+            raise found
+        return found
+
+    def answer(self, question: Question) -> Answer:
+        try:
+            if isinstance(question, Compare):
+                return self._compare(question)
+            if self.api is None:
+                return ()
+            return (
+                self.api.checks(question.commit) if isinstance(question, ReadChecks) else self.api.log(question.check)
+            )
+        except WipgateError as error:
+            return Unreadable(str(error))
+
+    def _of_requests(self, requests: PullRequests) -> dict[Watch, Finding]:
+        matching = _Matching(self.setting, self.repository, requests, self.watches)
+        findings = matching.findings()
+        for each, finding in findings.items():
+            for request in map(matching.known.__getitem__, finding.pull_requests[:1]):
+                self._branches[each.task] = None if request.fork else request.branch
+        return findings
+
+    def _of_branches(self) -> dict[Watch, Finding]:
+        try:
+            branches = Branches(self.bare, self.watches.values(), self.setting.bases, self.setting.timeout)
+        except WipgateError as error:
+            return dict.fromkeys(self.watches, Finding(Found.UNREADABLE, problem=str(error)))
+        self._listed = branches.heads
+        return {each: branches.finding(task, self.at) for each, task in self.watches.items()}
+
+    def _request(self, task: Task, finding: Finding) -> Request | None:
+        if finding.found not in (Found.OPEN, Found.DRAFT):
+            return unread_request(task, finding)
+        if self.api:
+            return self.api.request(finding.pull_requests[0])
+        assert isinstance(self._listed, Heads)
+        return branch_request(task, finding, task.inputs.base or self._listed.default)
+
+    def _compare(self, question: Compare) -> Comparison:
+        heads = self.heads(question.base)
+        base_head = heads.branches[accepted(base_for(heads, question.base))]
+        if question.head not in heads.branches.values() and not self.bare.has(question.head):
+            raise WipgateError("unknown_commit", f"No branch of {self.repository} is at its head {question.head}.")
+        return bases.compare(self.bare, question.head, base_head)
+
+
+class _Matching:
+    """It asks of one repository no more than its tasks need. A failure concerns only those that needed the answer."""
+
+    def __init__(self, setting: Setting, repository: str, requests: PullRequests, watches: Watches) -> None:
+        self._store, self._repository, self._requests, self._watches = setting.store, repository, requests, watches
+        self._trunks = {name for task in watches.values() for name in bases_of(task, setting.bases)}
+        self.known: dict[int, PullRequest] = {}
+        self._findings: dict[Watch, Finding] = {}
+
+    def findings(self) -> dict[Watch, Finding]:
+        if by_branch := [each for each in self._watches if each.link.pull_request is None]:
+            with self._needed_by(by_branch):
+                self._note(self._requests.current(min(each.since for each in by_branch)))
+        for each in self._watches:
+            if (number := each.link.pull_request) is not None:
+                with self._needed_by([each]):
+                    self._note([self._requests.numbered(number)])
+        survey = Survey(self.known.values(), self._trunks)
+        own = {each: survey.own(task) for each, task in self._watches.items()}
+        if merged := [each for each in own if merged_into(own[each]) - self._trunks]:
+            with self._needed_by(merged):
+                self._trunks.add(self._requests.default_branch())
+                survey = Survey(self.known.values(), self._trunks)
+        if stacked := [each for each in merged if each not in self._findings and merged_into(own[each]) - self._trunks]:
+            with self._needed_by(stacked):
+                survey = self._with_stacks([request for each in own.values() for request in each])
+        return {each: self._findings.get(each) or match(task, survey) for each, task in self._watches.items()}
+
+    def _with_stacks(self, own: list[PullRequest]) -> Survey:
+        """Also the requests and the tasks that may carry merged work on."""
+        merges = [each.merged_at for each in own if each.merged_at]
+        since = min(merges + [each.since for each in self._watches])
+        self._note(self._requests.current(since))
+        with self._store.read() as transaction:
+            owners = {
+                name: known_task(transaction, name)
+                for branch in merged_into(self.known.values()) - self._trunks
+                for name in indexes.branch_owners(transaction, self._repository, branch, since)
+            }
+        watched = {task.name: task for task in self._watches.values()}
+        return Survey(self.known.values(), self._trunks, (watched | owners).values())
+
+    def _note(self, requests: list[PullRequest]) -> None:
+        self.known |= {each.number: each for each in requests}
+
+    @contextmanager
+    def _needed_by(self, watches: list[Watch]) -> Iterator[None]:
+        try:
+            yield
+        except WipgateError as error:
+            self._findings |= dict.fromkeys(watches, Finding(Found.UNREADABLE, problem=str(error)))

@@ -1,0 +1,156 @@
+"""The sync of `work`. Each repository has a thread, and so has the publishing, so that a slow one holds up no other."""
+
+import threading
+import time
+from collections import ChainMap
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
+from functools import partial
+from multiprocessing import get_context
+from multiprocessing.connection import Connection, Pipe
+
+from wipgate.policy._queue import Selection, TroubleCause
+from wipgate.policy._sync import Followed, Found, check_bases
+
+from .._errors import StoreError, WipgateError, accepted
+from .._forge.forge import Forge
+from .._forge.kinds import open_any_forge
+from .._forge.trial import try_out
+from .._gate.gate import SYNC_SECONDS
+from .._gate.looking import Setting, Watches
+from .._gate.lookup import make_readable
+from .._gate.publishing import publish_all
+from .._gate.sync import sync_repository, watched
+from .._gate.workspaces import Workspaces
+from .._store.protocol import Store
+from .companions import SyncFailed
+from .record import Troubles
+
+LANES_MAX = 8
+# Beside the time for the repository. Else with many requests the last would never be read.
+TASK_SECONDS = 5
+
+# No repository has such a name.
+_START, _PUBLISHING = "start", "publishing"
+
+
+def syncing(options: Workspaces, selection: Selection, seconds: float) -> Callable[[Store, Connection], None]:
+    """A bad address or token is refused at once, and so is any "no" to what workspaces need. An outage is not."""
+    opening = partial(open_any_forge, options.forge_base, options.token_file, options.forge)
+    accepted(check_bases(options.bases))
+    with opening() as forge:
+        if selection.workspace:
+            _try_apart(forge, selection)
+    return lambda store, pipe: _Syncing(store, pipe, options, selection).run(opening, seconds)
+
+
+def _try_apart(forge: Forge, selection: Selection) -> None:
+    """A call that has timed out leaves its thread behind, and the process of the loop must have none."""
+
+    def try_it() -> None:
+        with suppress(KeyboardInterrupt):
+            try:
+                try_out(forge, selection.repositories)
+            except WipgateError as error:
+                theirs.send(error)
+
+    ours, theirs = Pipe()
+    with ours, theirs:
+        (child := get_context("fork").Process(target=try_it, daemon=True)).start()
+        child.join()
+        if ours.poll():
+            raise ours.recv()
+
+
+class _Syncing:
+    """It sends each task that a sync has changed, what it has done on the forge, and each problem once."""
+
+    def __init__(self, store: Store, pipe: Connection, options: Workspaces, selection: Selection) -> None:
+        self._store, self._pipe, self._options, self._selection = store, pipe, options, selection
+        self._threads, self._sending = ThreadPoolExecutor(LANES_MAX), threading.Lock()
+        self._busy: dict[str | None, Future[None]] = {}
+        self._told: dict[str | None, set[str]] = {}
+        self._unread: dict[str | None, dict[str, str]] = {}
+        self._forge: Forge | None = None
+
+    def run(self, opening: Callable[[], Forge], seconds: float) -> None:
+        while True:
+            until = time.monotonic() + seconds
+            with self._telling(_START):
+                self._start(opening)
+            wait(self._busy.values(), until - time.monotonic())
+            # After the sync, so that the workspace of a task which that has closed goes at once.
+            if self._selection.workspace:
+                self._begin(_PUBLISHING, self._catch_up)
+                wait([self._busy[_PUBLISHING]], until - time.monotonic())
+            for lane in [lane for lane, future in self._busy.items() if future.done()]:
+                self._busy.pop(lane).result()
+            self._send(Troubles(TroubleCause.FORGE, dict(ChainMap(*self._unread.values()))))
+            if self._busy.keys() <= self._told.keys():
+                self._send(None)
+            if self._pipe.poll(max(0.0, until - time.monotonic())):
+                return
+
+    def _start(self, opening: Callable[[], Forge]) -> None:
+        self._forge = _kept_or_new(self._forge, opening())
+        make_readable(self._store)
+        by_repository, _ = watched(self._store)
+        for lane in self._unread.keys() - by_repository.keys():
+            del self._unread[lane]
+        for repository, watches in by_repository.items():
+            timeout = SYNC_SECONDS + TASK_SECONDS * len(watches)
+            setting = Setting(self._store, self._forge, self._options.bases, self._options.root, timeout)
+            self._begin(repository, partial(self._sync, setting, repository, watches))
+
+    def _sync(self, setting: Setting, repository: str | None, watches: Watches) -> None:
+        ours, unread = {name.lower() for name in self._selection.repositories}, {}
+        with self._telling(repository) as problems:
+            for news in sync_repository(setting, repository, watches, land=not ours or repository in ours):
+                if news.problem:
+                    problems.add(f"{news.task}: {news.problem}")
+                if news.changed if isinstance(news, Followed) else not news.problem:
+                    self._send(news)
+                if repository and isinstance(news, Followed) and news.found is Found.UNREADABLE:
+                    unread[repository] = str(news.problem)
+            self._unread[repository] = unread
+
+    def _catch_up(self) -> None:
+        with self._telling(_PUBLISHING) as problems:
+            for each in publish_all(self._store, self._options, self._selection):
+                if each.problem and not each.refused:
+                    problems.add(f"{each.task.name}: {each.problem}")
+                else:
+                    self._send(each)
+
+    def _begin(self, lane: str | None, work: Callable[[], None]) -> None:
+        if lane not in self._busy:
+            self._busy[lane] = self._threads.submit(work)
+
+    @contextmanager
+    def _telling(self, lane: str | None) -> Iterator[set[str]]:
+        """Gives a set for the lane's problems. Those that are new are sent."""
+        problems: set[str] = set()
+        try:
+            yield problems
+        except WipgateError as error:
+            problems.add(str(error))
+            # A store that fails says nothing of the forge.
+            if lane == _START and not isinstance(error, StoreError):
+                self._unread[lane] = {self._options.forge_base: str(error)}
+        for problem in sorted(problems.difference(*self._told.values())):
+            self._send(SyncFailed(problem))
+        self._told[lane] = problems
+
+    def _send(self, message: object) -> None:
+        with self._sending:
+            self._pipe.send(message)
+
+
+def _kept_or_new(kept: Forge | None, new: Forge) -> Forge:
+    """The kept one knows the ETags and the rate limit. Both belong to its token, whose file may be written anew."""
+    if kept is None:
+        return new
+    chosen, other = (kept, new) if kept.token == new.token else (new, kept)
+    other.close()
+    return chosen
