@@ -6,14 +6,13 @@ import sys
 from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
-from types import SimpleNamespace
 
 from wipgate.adapters import Gate, MustWait, Pools
-from wipgate.adapters._gate.sync import sync
 from wipgate.policy._sync import PullRequest
 
 from support import limits
 from support.factory import commit, git
+from support.listings import sync_with
 
 API, WEB = "acme/api", "acme/web"
 EXCEPTION = {"task": "hotfix", "until": "2025-01-07T18:00:00+01:00", "reason": "Outage in Zürich."}
@@ -89,8 +88,7 @@ def _stacked(gate, clock):
         carrier = PullRequest(
             number=1, branch="bottom", base="main", merged_at=merged_at, closed_at=closed_at, **shared
         )
-        requests = SimpleNamespace(current=lambda _, both=(carrier, own): both, default_branch=lambda: "main")
-        sync(gate._store, SimpleNamespace(pull_requests=lambda *_, found=requests: found), dry_run=False, timeout=60)
+        sync_with(gate, [carrier, own])
 
 
 def _tasks(gate, wipgate):

@@ -84,7 +84,7 @@ def test_a_repository_is_listed_once_and_old_pages_are_not_read(gate, serve):
         answer([row(2, "c", LATER), row(4, "c", LONG_AGO)], Link='<?page=3>; rel="next"'),
     )
     assert [each.found for each in gate.sync(server.url).tasks] == ["merged", "merged", "draft"]
-    assert len(server.requests) == 3
+    assert sum("/pulls" in each.path for each in server.requests) == 3
 
 
 @pytest.mark.parametrize("change", ["linked anew", "closed", "reopened"])

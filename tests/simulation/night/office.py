@@ -2,7 +2,6 @@
 
 from datetime import timedelta
 
-from wipgate.adapters._gate.sync import sync
 from wipgate.policy._sync import PullRequest
 
 from ..books import PHASES, Order
@@ -11,6 +10,7 @@ from ..limits import KINDS, draw_limits
 from ..world import REPOSITORIES, expect
 from .books import Breaker, NightBooks, QueuedTask
 from .crew import WAYS, Crew
+from support.listings import sync_with
 
 
 class Office(Site):
@@ -140,7 +140,7 @@ class Office(Site):
         )
 
     def sync(self):
-        sync(self.gate._store, self, bases=["main"], dry_run=False, timeout=1)
+        sync_with(self.gate, self.requests.values())
         for name, request in self.requests.items():
             if (task := self.books.tasks[name]).outcome:
                 continue
@@ -149,12 +149,6 @@ class Office(Site):
             elif request.merged_at or not any(job.watched for job in task.jobs_out):
                 task.outcome = "merged" if request.merged_at else "abandoned"
                 self.world.note("outcomes", f"{task.outcome} by sync")
-
-    def pull_requests(self, *_):
-        return self
-
-    def current(self, _):
-        return list(self.requests.values())
 
 
 def _scoped(scope):
