@@ -46,13 +46,12 @@ class Person:
         # All begin at one base, or they would not get in each other's way.
         if not all(task.landing.review_since for task in tasks):
             return
-        for task in tasks:
-            if task.name in seen and (task.name, task.round) not in self.reviewed:
-                if task.workspace.unpublished or task.job("developer", task.round) is None:
-                    continue
-                self.reviewed.add((task.name, task.round))
-                verdict = ("changes", "Add a note.") if (task.name, task.round) == ("reviewed", 0) else ("approve",)
-                project.server.review(project.repository, task.link.pull_request, self.name, *verdict)
+        for name, each in seen.items():
+            if each.status == "awaiting_review" and (name, each.head) not in self.reviewed:
+                is_first = all(name != earlier for earlier, _ in self.reviewed)
+                verdict = ("changes", "Add a note.") if name == "reviewed" and is_first else ("approve",)
+                project.server.review(project.repository, each.pull_request, self.name, *verdict)
+                self.reviewed.add((name, each.head))
         if not self.pushed and sum(bool(task.closures) for task in tasks) >= 6:
             self.pushed.append(project.push(module("slip", 2)))
         elif len(self.pushed) == 1 and any(each.status == "base_failing" for each in seen.values()):
