@@ -145,7 +145,7 @@ def test_the_token_reaches_nothing_that_the_agent_plants_or_reads(shop, gitea, o
     assert gitea.head(shop.repository, BRANCH) == shop.gate.show("t").workspace.accepted
 
 
-@pytest.mark.long_on_postgres
+@pytest.mark.long
 def test_another_host_waits_for_a_living_work_and_then_supersedes_its_work(shop):
     def there(command, script, *more):
         return [*on_host("there"), command, *shop.arguments(script, *more, root="there")]

@@ -199,7 +199,7 @@ def test_work_ends_at_once_if_the_program_is_missing(shop, monkeypatch):
     [
         ("claude", ".claude/settings.json", "true"),
         ("gemini", ".gemini/settings.json", "echo .gemini >>.gitignore; false"),
-        ("codex", ".codex/config.toml", "false"),
+        pytest.param("codex", ".codex/config.toml", "false", marks=pytest.mark.long),
     ],
 )
 def test_it_is_not_run_on_settings_that_an_earlier_job_has_written(shop, program, agent, file, ending):
