@@ -98,20 +98,23 @@ def decide(
 
     plans = {name: Plan(case.task) for name, case in cases.items()}
     for case in free:
-        name = case.task.name
-        if name in waits:
-            plan = Plan(knowing(case.task, seen=evolve(case.seen, waits_for=waits[name])))
-        elif case.causes:
-            plan = _repair(case, settings, now, secrets) if _has_settled(case, settings, now) else plans[name]
-        elif _is_ready(case, settings, now):
-            plan = Plan(case.task, (_merge(case, settings),))
-        else:
-            plan = Plan(case.task, _refresh(case, settings, now))
-        plans[name] = evolve(plan, actions=(*_report(case), *plan.actions))
+        plan = _plan(case, waits.get(case.task.name), settings, now, secrets)
+        plans[case.task.name] = evolve(plan, actions=(*_report(case), *plan.actions))
     for task in tasks:
         if task.name in cases and (questions := cases[task.name].asking.unanswered):
             plans[task.name] = Plan(task, questions=tuple(questions))
     return [plans.get(task.name) or Plan(task) for task in tasks]
+
+
+def _plan(case: Case, ahead: str | None, settings: LandingSettings, now: datetime, secrets: Collection[str]) -> Plan:
+    """For a task that is landing and not held. `ahead` is the one whose turn it must wait for."""
+    if ahead:
+        return Plan(knowing(case.task, seen=evolve(case.seen, waits_for=ahead)))
+    if case.causes:
+        return _repair(case, settings, now, secrets) if _has_settled(case, settings, now) else Plan(case.task)
+    if _is_ready(case, settings, now):
+        return Plan(case.task, (_merge(case, settings),))
+    return Plan(case.task, _refresh(case, settings, now))
 
 
 def _marked(case: Case, settings: LandingSettings) -> Case:
