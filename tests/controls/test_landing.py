@@ -278,5 +278,6 @@ def test_the_limit_also_holds_where_a_lost_job_lets_a_blocking_report_take_effec
             pass
         with desk.gate.dispatch("u") as tester:
             desk.gate.report(reviewer.dispatch, text="No.", verdict="blocking")
-        found = desk.gate.give_up(tester.dispatch)
+        desk.gate.give_up(tester.dispatch)
+    found = desk.gate.show("u")
     assert (found.correction, found.exception) == (1, "correction_limit")
