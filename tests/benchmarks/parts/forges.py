@@ -1,0 +1,74 @@
+"""What a sync under `work` asks of a forge while nothing changes."""
+
+import math
+import os
+from contextlib import ExitStack, closing
+from unittest.mock import patch
+
+from harness import absolute, sized
+
+from wipgate.adapters import Gate
+from wipgate.adapters._forge import http
+from wipgate.adapters._forge.kinds import open_forge
+from wipgate.adapters._gate.sync import sync
+from wipgate.adapters._store.location import open_store
+
+from support import limits
+from support.gitea import running_gitea
+from support.github import GitHub
+from support.programs import require
+from support.servers import Server
+
+OPEN = sized(50)
+
+
+def idle_sync(folder, server, kind):
+    """The statuses of its replies. Each request has a passed check, a comment, and a review that remarks on a line."""
+    repository = server.repository(owner := server.user())
+    writer, head = server.member(repository), server.commit(repository, {"a": "text\n"}, new_branch="work")
+    server.check(repository, head, "unit")
+    with Gate.open(folder / "store") as gate:
+        gate.configure(limits(2 * OPEN, 2 * OPEN))
+        for number in range(1, OPEN + 1):
+            server.branch(repository, f"t{number}", start="work")
+            server.pull_request(repository, f"t{number}")
+            server.review(repository, number, writer, "approve", lines=[("a", 1, "Nice.")])
+            server.comment(repository, number, writer, "Thanks.")
+            with gate.dispatch(f"t{number}", repository=repository, pull_request=number):
+                pass
+    statuses, exchange = [], http.exchange
+
+    def counting(*given, **named):
+        statuses.append((reply := exchange(*given, **named)).status)
+        return reply
+
+    with (
+        patch.dict(os.environ, WIPGATE_FORGE_TOKEN=server.token(owner)),
+        patch.object(http, "exchange", counting),
+        open_forge(server.url, None, kind) as forge,
+        closing(open_store(folder / "store", None)) as store,
+    ):
+        for _ in range(2):
+            statuses.clear()
+            tasks = sync(store, forge, dry_run=False, land=True, timeout=600).tasks
+    assert [each.landing.status for each in tasks] == ["ready_to_merge"] * OPEN, tasks
+    return statuses
+
+
+def bench_github(folder):
+    with ExitStack() as stack:
+        server = GitHub(lambda behaviour: stack.enter_context(Server([behaviour])), folder / "github")
+        server.page_max = 100
+        statuses = idle_sync(folder, server, "github")
+    work = f"Counted requests of an idle sync on GitHub, with {OPEN} open; {statuses.count(304)} more get a 304"
+    yield absolute(work, [len(statuses) - statuses.count(304)], at_most=0, show=str)
+
+
+def bench_gitea(folder):
+    with running_gitea(require("gitea")) as server:
+        statuses = idle_sync(folder, server, "gitea")
+    # The lists are of the open requests, the assignees and the teams.
+    pages = math.ceil(OPEN / 50) + 2
+    yield absolute(
+        f"Requests of an idle sync on Gitea, with {OPEN} open", [len(statuses)], at_most=4 * OPEN + pages, show=str
+    )
