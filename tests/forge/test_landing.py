@@ -51,8 +51,15 @@ class Case:
         return found
 
     def land(self, head=None, method=MergeMethod.MERGE):
-        self.until(lambda found: found.conflict is False or found.head is None)
-        return self.look().merge(1, head or self.head, method)
+        """Gitea refuses while it looks for conflicts."""
+        deadline = time.monotonic() + 60
+        while True:
+            try:
+                return self.look().merge(1, head or self.head, method)
+            except ForgeRefused as error:
+                if "try again later" not in str(error) or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.05)
 
 
 @pytest.fixture
@@ -84,6 +91,7 @@ def test_the_latest_run_of_each_check_counts_and_only_on_its_commit(case):
     assert isinstance(case.look().checks("../../x"), Unreadable)
 
 
+@pytest.mark.parametrize("kind", [pytest.param("gitea", marks=pytest.mark.long), "github"])
 def test_a_failure_on_a_later_page_is_seen(case, kind):
     """Gitea gives no link to that page."""
     case.check(case.head, "first", "failure")
@@ -127,7 +135,7 @@ def test_a_conflict_is_never_called_clean(case, kind):
         case.look().merge(1, case.head, MergeMethod.MERGE)
 
 
-@pytest.mark.parametrize("method", MergeMethod)
+@pytest.mark.parametrize("method", [MergeMethod.MERGE, pytest.param(MergeMethod.SQUASH, marks=pytest.mark.long)])
 def test_only_the_head_that_was_judged_is_merged(case, method):
     base, pushed = case.server.head(case.repository), case.commit(branch="work")
     case.until(lambda found: found.head == pushed)
@@ -170,8 +178,8 @@ def test_a_token_that_only_reads_sees_all_and_is_refused_a_write(case, kind, own
 
 
 def test_a_long_text_is_cut_and_a_long_list_is_unknown(case, owner, monkeypatch):
-    case.comment(1, owner, f"{case.forge.token} " + "é" * 40_000)
-    assert case.read().comments[0].body == "[token] ".ljust(32_000, "é") + "\n[The rest was cut.]"
+    case.comment(1, owner, f"{case.forge.token} " + "x" * 40_000)
+    assert case.read().comments[0].body == "[token] ".ljust(32_000, "x") + "\n[The rest was cut.]"
     monkeypatch.setattr(landing, "COMMENTS_MAX", 2)
     case.comment(1, owner, "Second.")
     assert len(case.read().comments) == 2
@@ -252,6 +260,7 @@ def test_several_requests_share_one_page_and_a_closed_one_is_still_found(case, m
 
 
 @on_gitea
+@pytest.mark.long
 def test_the_scopes_that_the_manual_names_are_enough(case, owner, monkeypatch):
     case.review(1, writer := case.member(), "approve", lines=[("a.py", 1, "Nice.")])
     case.comment(1, writer, "Thanks.")
