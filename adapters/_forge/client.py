@@ -150,7 +150,7 @@ class ApiForge(Forge):
             raise InputError("forge_refused", f"The repository {repository} {problem}, or leave it out.")
 
     def repository(self, name: str, deadline: float) -> Repository:
-        return self._repository(self.http.get(self.path(name), deadline=deadline))
+        return self._repository(self.http.get(self.path(name), deadline=deadline, remember=True))
 
     def repositories(self, owner: str, deadline: float) -> list[Repository]:
         """A user's or an organization's."""

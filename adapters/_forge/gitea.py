@@ -1,9 +1,8 @@
 """Gitea's API, which is Forgejo's too."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from datetime import datetime
-from functools import cached_property
 from itertools import islice, takewhile
 from typing import Any
 from urllib.parse import quote
@@ -138,18 +137,12 @@ class _Pulls(PullRequests):
     def all(self) -> Iterator[PullRequest]:
         return map(self._read, self._rows("all", "oldest"))
 
-    def row(self, number: int) -> Any:
-        """A list's rows are whole. So if a second is wanted, one page of the last changed may spare many calls."""
-        if self._whole and number not in self._whole and number in self._last_changed:
-            self._whole[number] = self._last_changed[number]
-        return super().row(number)
-
-    @cached_property
-    def _last_changed(self) -> dict[int, Any]:
-        with suppress(WipgateError):
-            rows = islice(self._rows("open", "recentupdate"), _PAGE_ROWS)
-            return {structured(row, PullRow).number: row for row in rows}
-        return {}
+    def expect(self, numbers: Collection[int]) -> None:
+        """A list's rows are whole, so one page of the last changed may spare a call for each."""
+        if len(set(numbers) - self._whole.keys()) > 1:
+            with suppress(WipgateError):
+                for row in islice(self._rows("open", "recentupdate"), _PAGE_ROWS):
+                    self._whole.setdefault(structured(row, PullRow).number, row)
 
     def _open(self) -> Iterator[PullRequest]:
         for row in self._rows("open", "oldest"):

@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 from functools import cached_property
 from itertools import takewhile
+from threading import Lock
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -92,17 +93,19 @@ class _Memory:
 
     def __init__(self) -> None:
         self._kept: dict[str, _Kept] = {}
+        self._lock = Lock()
 
     def recall(self, path: str) -> _Kept | None:
         kept = self._kept.get(path)
         return kept if kept and time.monotonic() - kept.read_at < TRUST_SECONDS else None
 
     def keep(self, path: str, kept: _Kept) -> None:
-        self._kept.pop(path, None)
-        self._kept[path] = kept
-        size = sum(1 + len(each.known.requests) for each in self._kept.values())
-        while size > KEPT_REQUESTS_MAX:
-            size -= 1 + len(self._kept.pop(next(iter(self._kept))).known.requests)
+        with self._lock:
+            self._kept.pop(path, None)
+            self._kept[path] = kept
+            size = sum(1 + len(each.known.requests) for each in self._kept.values())
+            while size > KEPT_REQUESTS_MAX:
+                size -= 1 + len(self._kept.pop(next(iter(self._kept))).known.requests)
 
 
 class GitHub(ApiForge):

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from threading import RLock
 from typing import Any, NamedTuple, NoReturn, Self
 from urllib.parse import urljoin
 
@@ -65,18 +66,21 @@ class _Kept:
 
     def __init__(self) -> None:
         self._replies: dict[Url, Reply] = {}
-        self._size = 0
+        self._size, self._lock = 0, RLock()
 
     def take(self, url: Url) -> Reply | None:
-        if reply := self._replies.pop(url, None):
-            self._size -= _size(reply)
+        with self._lock:
+            if reply := self._replies.pop(url, None):
+                self._size -= _size(reply)
         return reply
 
     def put(self, url: Url, reply: Reply) -> None:
-        self._replies[url] = reply
-        self._size += _size(reply)
-        while self._size > KEPT_BYTES_MAX:
-            self.take(next(iter(self._replies)))
+        with self._lock:
+            self.take(url)
+            self._replies[url] = reply
+            self._size += _size(reply)
+            while self._size > KEPT_BYTES_MAX:
+                self.take(next(iter(self._replies)))
 
 
 class Http:

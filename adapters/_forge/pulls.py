@@ -1,7 +1,7 @@
 """One look at the pull requests of one repository."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 from functools import cached_property
 from typing import Any
@@ -66,6 +66,9 @@ class PullRequests(ABC):
         if known.default_branch is None:
             known.default_branch = structured(self._get(""), _Default).default_branch
         return known.default_branch
+
+    def expect(self, numbers: Collection[int]) -> None:  # noqa: B027
+        """These will be asked for."""
 
     def numbered(self, number: int) -> PullRequest:
         known = self._known

@@ -9,6 +9,7 @@ from wipgate.policy._sync import watch
 from wipgate.policy._tasks import Hold, Task
 from wipgate.policy._update import Update
 
+from .._forge.client import ApiForge
 from .._store import notes, revisions, texts
 from .._store.protocol import Transaction
 from .looking import Look
@@ -49,4 +50,7 @@ def judge(look: Look, names: Collection[str], *, dry_run: bool = False) -> list[
 
 
 def secrets_of(look: Look) -> frozenset[str]:
-    return secrets_in(os.environ) | set(look.setting.forge.remote(look.repository).hidden)
+    forge = look.setting.forge
+    # Asking the API for today's name would cost a request at every sync.
+    remote = forge.remote_named if isinstance(forge, ApiForge) else forge.remote
+    return secrets_in(os.environ) | set(remote(look.repository).hidden)

@@ -146,6 +146,7 @@ class _Matching:
         if by_branch := [each for each in self._watches if each.link.pull_request is None]:
             with self._needed_by(by_branch):
                 self._note(self._requests.current(min(each.since for each in by_branch)))
+        self._requests.expect([each.link.pull_request for each in self._watches if each.link.pull_request])
         for each in self._watches:
             if (number := each.link.pull_request) is not None:
                 with self._needed_by([each]):

@@ -255,8 +255,9 @@ def test_several_requests_share_one_page_and_a_closed_one_is_still_found(case, m
     monkeypatch.setattr(
         http, "exchange", lambda *given, **named: asked.append(named["url"]) or exchange(*given, **named)
     )
+    look.requests.expect([1, 2, 3, 4])
     assert [look.request(number).head for number in (1, 2, 3, 4)] == [case.head] * 3 + [None]
-    assert [url.rpartition("/")[2] for url in asked if "?" not in url] == ["1", "4"]
+    assert [url.rpartition("/")[2] for url in asked if "?" not in url] == ["4"]
 
 
 @on_gitea

@@ -67,8 +67,8 @@ def bench_github(folder):
 def bench_gitea(folder):
     with running_gitea(require("gitea")) as server:
         statuses = idle_sync(folder, server, "gitea")
-    # The lists are of the open requests, the assignees and the teams.
-    pages = math.ceil(OPEN / 50) + 2
+    # The lists are of the open requests and of the assignees.
+    pages = math.ceil(OPEN / 50) + 1
     yield absolute(
         f"Requests of an idle sync on Gitea, with {OPEN} open", [len(statuses)], at_most=4 * OPEN + pages, show=str
     )
