@@ -209,7 +209,7 @@ class LandingLook(ABC):
         return {"id": str(row.id), "author": author, "writer": self.is_writer(row.user), "body": self._text(row.body)}
 
     def _check(self, name: str, state: CheckState, summary: str | None, log: str | None = None) -> CheckRun:
-        return CheckRun(self._name(name), state, log, self._text(summary))
+        return CheckRun(self._name(name), state, log=log, summary=self._text(summary))
 
     def _may_be_us(self, user: Account | None) -> bool:
         """Anyone can copy a marker."""

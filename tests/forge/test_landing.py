@@ -361,7 +361,7 @@ def test_a_logs_host_that_fails_gives_no_log_and_its_signed_address_stays_hidden
 @on_github
 def test_a_log_at_an_address_of_another_kind_is_not_fetched(case, tmp_path):
     case.server.refusals.append(Refused(302, "Found", Location=tmp_path.as_uri()))
-    assert "not https" in case.look().log(CheckRun("a", CheckState.FAILED, "1")).problem
+    assert "not https" in case.look().log(CheckRun("a", CheckState.FAILED, log="1")).problem
 
 
 @on_github
