@@ -31,8 +31,8 @@ class CheckRun:
 
     name: str
     state: CheckState
-    log: str | None = None
-    summary: str = ""
+    log: str | None = field(default=None, kw_only=True)
+    summary: str = field(default="", kw_only=True)
 
 
 class ReviewState(StrEnum):

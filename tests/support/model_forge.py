@@ -157,4 +157,4 @@ class ModelForge:
         return self._runs(question.commit) if isinstance(question, ReadChecks) else f"log-{question.check.log}."
 
     def _runs(self, commit):
-        return tuple(CheckRun(name, state, f"{commit}-{name}") for name, state in self.checks[commit].items())
+        return tuple(CheckRun(name, state, log=f"{commit}-{name}") for name, state in self.checks[commit].items())
