@@ -49,7 +49,7 @@ class Lander:
                 return None
         if isinstance(outcome, bool):
             return Acted(self._name, action) if outcome else None
-        if isinstance(outcome, Refused) and not isinstance(action, PostReport):
+        if not isinstance(action, PostReport):
             head, words = action.head, outcome.words
             self._change(lambda task, at: rules.note_refused(task, head, words, now=at.now()))
         return Acted(self._name, action, outcome.words)

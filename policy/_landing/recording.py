@@ -24,7 +24,7 @@ def note_update(task: Task, update: UpdateBranch, new_head: str, *, now: datetim
 
 
 def note_refused(task: Task, head: str, words: str, *, now: datetime) -> Task:
-    """Remember that the forge has refused to merge this head, or to take its update. An outage is no refusal."""
+    """Remember that the forge, though it could be read, did not merge this head or take its update."""
     last = standing_refusal(task, head)
     times, since = (last.times + 1, last.since) if last else (1, now)
     return knowing(

@@ -36,6 +36,8 @@ from .turns import conflict_turns, first_in_line
 
 UPDATES_MAX = 5
 REFUSALS_MAX = 3
+# Gitea refuses while it looks for conflicts, which under load takes several syncs.
+REFUSED_SECONDS_MAX = 120
 RETRY_SECONDS_MAX = 15 * 60
 
 _NEEDS_REPAIR = (LandingStatus.CONFLICT, LandingStatus.CHANGES_REQUESTED, LandingStatus.CHECKS_FAILED)
@@ -124,7 +126,7 @@ def _marked(case: Case, settings: LandingSettings) -> Case:
         seen = evolve(seen, stuck=str(seen.status))
     elif seen.status is LandingStatus.READY_TO_MERGE and merges(case.task, case.request, settings):
         refusal = standing_refusal(case.task, case.head)
-        if refusal and refusal.times >= REFUSALS_MAX:
+        if refusal and refusal.times >= REFUSALS_MAX and age_seconds(refusal.since, refusal.at) >= REFUSED_SECONDS_MAX:
             seen = evolve(seen, stuck=MERGE_REFUSED, detail=refusal.words)
         elif _is_out_of_updates(case):
             seen = evolve(seen, stuck=BASE_MOVING)

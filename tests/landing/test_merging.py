@@ -11,14 +11,9 @@ from wipgate.adapters._gate.landing import Lander
 from wipgate.adapters.testing import Clock
 
 from support import WIPGATE, run
-from support.ci import a_test
+from support.ci import CALLER, MEND_CALLER, RENAME, colour
+from support.factory import script
 from support.landings import on
-
-pytestmark = pytest.mark.sqlite_only
-
-RENAME = {"words.py": "def hail():\n    return 'hello'\n", **a_test("words", "words", "words.hail() == 'hello'")}
-CALLER = a_test("caller", "words", "words.greet()")
-MENDS = {"has no attribute 'greet'": a_test("caller", "words", "words.hail()")}
 
 
 def before_the_second_look(monkeypatch, deed):
@@ -53,8 +48,8 @@ def test_a_request_that_is_behind_is_updated_with_no_job_and_then_merged(project
 @on(long=["github", "gitea"])
 def test_two_that_are_each_green_do_not_break_the_base_together(project):
     project.configure(merge="green")
-    project.admit("rename", RENAME, MENDS)
-    project.admit("caller", CALLER, MENDS)
+    project.admit("rename", RENAME, MEND_CALLER)
+    project.admit("caller", CALLER, MEND_CALLER)
     project.land("rename", "caller")
     project.test()
     merges = project.ci.mirror.git("rev-list", "--first-parent", "-2", "main").split()
@@ -65,7 +60,7 @@ def test_two_that_are_each_green_do_not_break_the_base_together(project):
 def test_three_that_conflict_cost_two_repairs(project):
     project.configure(merge="green")
     for name in "abc":
-        project.admit(name, {"colours.py": f"ALL = []\nALL.append('{name}')\n"})
+        project.admit(name, colour(name))
     project.land(*"abc")
     assert (len(project.runs()), project.text("colours.py").count("append")) == (5, 3)
 
@@ -127,13 +122,14 @@ def test_a_refusal_that_stays_needs_a_person(project, store):
     if project.ci:
         project.server.require_approval(project.repository)
     else:
-        project.server.bare(project.repository).git("config", "receive.hideRefs", "refs/heads/main")
+        script(project.server.bare(project.repository).folder / "hooks" / "update", '[ "$1" != refs/heads/main ]')
     base = project.head()
     project.work()
     project.test()
     with Gate.open(store, clock=(clock := Clock(datetime.now(UTC)))) as project.gate:
-        for _ in range(8):
-            clock.now += timedelta(minutes=5)
+        for seconds in (1, 1, 2, 4, 150, 1):
+            assert project.situation("t")[0] == "landing"
+            clock.now += timedelta(seconds=seconds)
             project.sync(land=True)
         assert (project.situation("t"), project.head()) == (("stuck", "merge_refused"), base)
 

@@ -8,15 +8,11 @@ from collections import Counter
 import pytest
 
 from support import WIPGATE
-from support.ci import a_test
+from support.ci import CALLER, MEND_CALLER, RENAME, a_test, colour
 from support.landings import on
 from support.shift import records_of
 
-pytestmark = pytest.mark.sqlite_only
-
 COLOURS = ["red", "green", "blue", "black", "white"]
-RENAME = {"words.py": "def hail():\n    return 'hello'\n", **a_test("words", "words", "words.hail() == 'hello'")}
-MEND_CALLER = {"has no attribute 'greet'": a_test("caller", "words", "words.hail()")}
 
 
 def module(name, value=1):
@@ -25,11 +21,11 @@ def module(name, value=1):
 
 def admit_all(project):
     project.admit("rename", RENAME, MEND_CALLER)
-    project.admit("caller", a_test("caller", "words", "words.greet()"), MEND_CALLER)
+    project.admit("caller", CALLER, MEND_CALLER)
     project.admit("broken", module("broken", 2), {"broken is wrong": module("broken")})
     project.admit("reviewed", module("reviewed"), {"Add a note": {"note": "As asked.\n"}})
     for name in COLOURS:
-        project.admit(name, {"colours.py": f"ALL = []\nALL.append('{name}')\n"})
+        project.admit(name, colour(name))
     for number in range(11):
         project.admit(f"plain{number}", module(f"plain{number}"))
 
@@ -58,6 +54,7 @@ class Person:
             self.pushed.append(project.push(module("slip")))
 
 
+@pytest.mark.timeout(1600)
 @on(long=["gitea"])
 def test_all_land_and_no_merge_turns_the_base_red(project):
     project.configure(merge="approved")

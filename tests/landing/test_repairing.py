@@ -1,18 +1,10 @@
 """What stands in a request's way is seen and repaired, on each kind of forge."""
 
-import pytest
-
-from support.ci import a_test
+from support.ci import a_test, colour
 from support.landings import on
-
-pytestmark = pytest.mark.sqlite_only
 
 BROKEN = {"sums.py": "TOTAL = 3\n", **a_test("sums", "sums", "sums.TOTAL == 4")}
 MENDS = {"sums is wrong": {"sums.py": "TOTAL = 4\n"}}
-
-
-def colour(name):
-    return {"colours.py": f"ALL = []\nALL.append('{name}')\n"}
 
 
 @on("github", long=["gitea"])

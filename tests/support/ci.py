@@ -21,6 +21,15 @@ PROJECT = {
     **a_test("words", "words", "words.greet() == 'hello'"),
     **a_test("colours", "colours", "len(set(colours.ALL)) == len(colours.ALL)"),
 }
+# Each is green alone, and together they are red.
+RENAME = {"words.py": "def hail():\n    return 'hello'\n", **a_test("words", "words", "words.hail() == 'hello'")}
+CALLER = a_test("caller", "words", "words.greet()")
+MEND_CALLER = {"has no attribute 'greet'": a_test("caller", "words", "words.hail()")}
+
+
+def colour(name):
+    """Any two conflict."""
+    return {"colours.py": f"ALL = []\nALL.append('{name}')\n"}
 
 
 class Mirror(Bare):

@@ -121,6 +121,10 @@ def project(request, tmp_path, gate, monkeypatch):
 
 
 def on(*kinds, long=()):
-    """The forges of a test, and those on which it is too slow for every run."""
-    slow = [pytest.param(kind, marks=pytest.mark.long) for kind in long]
-    return pytest.mark.parametrize("project", [*kinds, *slow], indirect=True)
+    """The forges of a test, and those on which it is too slow for every run. Plain git also has a PostgreSQL half."""
+
+    def case(kind):
+        stores = pytest.mark.long_on_postgres if kind == "git" else pytest.mark.sqlite_only
+        return pytest.param(kind, marks=[stores, *[pytest.mark.long] * (kind in long)])
+
+    return pytest.mark.parametrize("project", list(map(case, [*kinds, *long])), indirect=True)
