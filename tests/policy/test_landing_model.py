@@ -227,6 +227,7 @@ def run(examples, rule_under_test=decide):
     run_state_machine_as_test(machine, settings=chosen)
 
 
+@pytest.mark.timeout(900)
 @pytest.mark.parametrize("examples", [60, pytest.param(600, marks=pytest.mark.long)])
 def test_whatever_happens_on_the_forge(examples):
     run(examples)
@@ -266,6 +267,7 @@ FAULTS = {
 
 
 @pytest.mark.long
+@pytest.mark.timeout(900)
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_planted_fault_is_found(fault):
     with pytest.raises(AssertionError, match=fault):
