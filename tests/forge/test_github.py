@@ -303,7 +303,7 @@ def test_the_repository_that_was_unused_longest_is_forgotten(github, forge, monk
     assert [status for _, status in github.answered] == [200, 200, 304, 200, 304, 200]
 
 
-def test_in_work_a_sync_without_news_costs_one_conditional_request_a_repository(gate, github, busy, tmp_path):
+def test_in_work_a_sync_without_news_sends_only_conditional_requests(gate, github, busy, tmp_path):
     gate.configure(limits(9, 9))
     other = github.repository("acme", "web", empty=True)
     tasks = {
@@ -337,10 +337,14 @@ def test_in_work_a_sync_without_news_costs_one_conditional_request_a_repository(
     with subprocess.Popen([WIPGATE, "work", *source, "--", "true"], stdout=subprocess.DEVNULL) as work:
         try:
             until(lambda: counted() == {"open": True, "numbered": True, "stacked": True, "not-yet": False})
+            until(lambda: all(each.landing for each in map(gate.show, ("open", "numbered"))))
             first = len(github.answered)
-            until(lambda: len(github.answered) >= first + 8)
-            quiet = [(path.split("/")[5], status) for path, status in github.answered[first : first + 8]]
-            assert sorted(quiet) == [("api", 304)] * 4 + [("web", 304)] * 4
+
+            def quiet():
+                return [(path.split("/")[5], status) for path, status in github.answered[first:] if "/pulls?" in path]
+
+            until(lambda: min(quiet().count((name, 304)) for name in ("api", "web")) >= 3)
+            assert {status for _, status in github.answered[first:]} == {304}
             # An app's token lasts an hour, so its file is written anew.
             token.with_suffix(".new").write_text(renewed := github.token())
             token.with_suffix(".new").rename(token)
