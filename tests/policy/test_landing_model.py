@@ -201,6 +201,8 @@ class Landings(RuleBasedStateMachine):
             self.a_merge_arrives("first", is_killed=False)
             self.agents_work(mends=True, changes=True)
             lander.wait(3 * 3600)
+        # Only a reading shows whether it would restart the clock of a wait.
+        lander.sync()
         self.each_round_has_causes_of_its_own()
         self.rounds_are_bounded()
         for task in lander.tasks.values():
