@@ -109,7 +109,7 @@ class _Syncing:
             for news in sync_repository(setting, repository, watches, land=not ours or repository in ours):
                 if news.problem:
                     problems.add(f"{news.task}: {news.problem}")
-                if news.changed if isinstance(news, Followed) else not news.problem:
+                elif not isinstance(news, Followed) or news.changed:
                     self._send(news)
                 if repository and isinstance(news, Followed) and news.found is Found.UNREADABLE:
                     unread[repository] = str(news.problem)
