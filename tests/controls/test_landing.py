@@ -163,6 +163,7 @@ def test_a_task_that_is_closed_or_linked_anew_shows_nothing_of_its_old_request(d
 def refuse_it(desk):
     for _ in range(3):
         desk.change(lambda task, at: rule.note_refused(task, HEAD, "The branch is locked.", now=at.now))
+        desk.clock.advance(minutes=1)
     return FRESH
 
 
