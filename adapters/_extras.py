@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from ._errors import WipgateError
 
 _MODULES = {
+    "alerts": ("apprise",),
     "mcp": ("jsonschema", "mcp"),
     "postgres": ("psycopg",),
     "report": ("jinja2", "matplotlib"),
