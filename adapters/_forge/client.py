@@ -131,7 +131,7 @@ class ApiForge(Forge):
         if not self.token:
             way_out = f"Set {TOKEN_VARIABLE}, or give a token file. For a host with no API, choose the forge git."
             raise InputError("forge_refused", f"A push to {self.base} needs a token that has {self.rights}. {way_out}")
-        with _as_input("Check the forge's address, its kind and the token."):
+        with as_input("Check the forge's address, its kind and the token."):
             try:
                 self.http.get(f"{self.api}/user/repos?{self.page}", deadline=deadline)
             except HttpError as error:
@@ -140,7 +140,7 @@ class ApiForge(Forge):
                     raise
 
     def try_repository(self, repository: str, deadline: float) -> None:
-        with _as_input(f"Check the name {repository}. {self.push_advice}"):
+        with as_input(f"Check the name {repository}. {self.push_advice}"):
             row = self.http.get(self.path(repository), deadline=deadline)
             found = self._repository(row)
             problem = "is archived. Unarchive it" if found.archived else self._obstacle(row)
@@ -203,6 +203,10 @@ class ApiForge(Forge):
             text = "[token]".join(part.replace(self.token, "[token]") for part in text.split(as_sent))
         return text
 
+    def cleaned(self, text: str) -> str:
+        """Others' text, fit to be stored. JSON may have half of a surrogate pair."""
+        return self.redacted(text).encode(errors="replace").decode()
+
     @abstractmethod
     def _repository_rows(self, owner: str, deadline: float) -> Iterator[Any]: ...
 
@@ -234,11 +238,14 @@ class ApiForge(Forge):
 
 
 @contextmanager
-def _as_input(way_out: str) -> Iterator[None]:
+def as_input(way_out: str) -> Iterator[None]:
     try:
         with away_or_refused():
             yield
     except ForgeRefused as error:
+        if isinstance(own := error.__cause__, InputError):
+            # It has a way out already.
+            raise own from None
         raise InputError(error.code, f"{error} {way_out}") from error
 
 

@@ -103,7 +103,7 @@ class GiteaLanding(LandingLook):
         return False if structured(row, _Pull).mergeable else None
 
     def _checks(self, commit: str) -> Iterator[CheckRun]:
-        for each in at_most(CHECKS_MAX, "checks", self._pages(f"/commits/{commit}/status", "statuses"), _Status):
+        for each in at_most(CHECKS_MAX, "checks", self.pages(f"/commits/{commit}/status", "statuses"), _Status):
             _, of_actions, page = (each.target_url or "").partition("/actions/runs/")
             log = f"{commit} {self._name(page)}" if of_actions else None
             yield self._check(each.context, _STATES.get(each.status, CheckState.NO_VERDICT), each.description, log)
@@ -113,10 +113,10 @@ class GiteaLanding(LandingLook):
         if not check.log:
             return None
         commit, _, page = check.log.partition(" ")
-        runs = self._pages("/actions/runs", "workflow_runs", f"head_sha={commit}&")
+        runs = self.pages("/actions/runs", "workflow_runs", f"head_sha={commit}&")
         for run in at_most(CHECKS_MAX, "runs", runs, _Numbered):
             if run.html_url.endswith(f"/actions/runs/{page.partition('/')[0]}"):
-                jobs = at_most(CHECKS_MAX, "jobs", self._pages(f"/actions/runs/{run.id}/jobs", "jobs"), _Numbered)
+                jobs = at_most(CHECKS_MAX, "jobs", self.pages(f"/actions/runs/{run.id}/jobs", "jobs"), _Numbered)
                 return next((each.id for each in jobs if each.html_url.endswith(f"/actions/runs/{page}")), None)
         return None
 
@@ -183,12 +183,12 @@ class GiteaLanding(LandingLook):
 
     @cached_property
     def _assignees(self) -> set[str]:
-        return {structured(row, Account).login for row in self._pages("/assignees")}
+        return {structured(row, Account).login for row in self.pages("/assignees")}
 
     @cached_property
     def _teams(self) -> list[_Team]:
         try:
-            return [structured(row, _Team) for row in self._pages("/teams")]
+            return [structured(row, _Team) for row in self.pages("/teams")]
         except HttpError as error:
             # A user's repository has none.
             if error.status != 405:
@@ -199,7 +199,7 @@ class GiteaLanding(LandingLook):
         path, wanted = f"{self._path}/pulls/{number}/merge", {"Do": method, "head_commit_id": head}
         self._http.post(path, wanted, deadline=self._deadline, accept=(200,), retry=False)
 
-    def _pages(self, path: str, key: str | None = None, query: str = "") -> Iterator[Any]:
+    def pages(self, path: str, key: str | None = None, query: str = "") -> Iterator[Any]:
         whole = f"{self._path}{path}?{query}{self._forge.page}&page=1"
         return self._http.pages(whole, deadline=self._deadline, key=key, counted=True)
 

@@ -14,6 +14,7 @@ from urllib.parse import quote
 
 from attrs import frozen
 
+from wipgate.policy._issues import Issue, Wording
 from wipgate.policy._sync import PullRequest
 
 from .client import ApiForge, Repository
@@ -116,6 +117,7 @@ class GitHub(ApiForge):
         http = Http(api_base, token=token, scheme="Bearer", headers=_HEADERS, rate_limit=rate_limit)
         super().__init__(base, http, token, borrowed=borrowed)
         self._memory = _Memory()
+        self.wordings: dict[Issue, Wording] = {}
 
     def pull_requests(self, repository: str, deadline: float) -> PullRequests:
         return _Pulls(self.http, self.path(repository), deadline, self._memory)

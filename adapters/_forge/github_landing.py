@@ -99,7 +99,7 @@ class GitHubLanding(LandingLook):
         return True if pull.mergeable_state == "dirty" else False if pull.mergeable else None
 
     def _checks(self, commit: str) -> Iterator[CheckRun]:
-        rows = self._pages(f"/commits/{commit}/check-runs", "check_runs", "filter=latest&")
+        rows = self.pages(f"/commits/{commit}/check-runs", "check_runs", "filter=latest&")
         runs = sorted(at_most(CHECKS_MAX, "checks", rows, _Run), key=lambda each: each.id)
         newest = {each.name: each for each in runs}
         for each in runs:
@@ -110,7 +110,7 @@ class GitHubLanding(LandingLook):
                 summary = "\n".join(filter(None, (each.output.title, each.output.summary)))
                 job = str(each.id) if each.app == _App("github-actions") else None
                 yield self._check(each.name, state, summary, job)
-        for status in at_most(CHECKS_MAX, "checks", self._pages(f"/commits/{commit}/status", "statuses"), _Status):
+        for status in at_most(CHECKS_MAX, "checks", self.pages(f"/commits/{commit}/status", "statuses"), _Status):
             yield self._check(status.context, _STATES.get(status.state, CheckState.NO_VERDICT), status.description)
 
     def _job(self, check: CheckRun) -> int | None:
@@ -128,7 +128,7 @@ class GitHubLanding(LandingLook):
             return
         # The token's own account may be writing a review.
         unsent = {each.id for each in self._review_rows(number) if each.state == "PENDING"}
-        for each in at_most(COMMENTS_MAX, "comments on files", self._pages(f"/pulls/{number}/comments"), _OnFile):
+        for each in at_most(COMMENTS_MAX, "comments on files", self.pages(f"/pulls/{number}/comments"), _OnFile):
             if (review := each.pull_request_review_id) not in unsent:
                 yield Comment(
                     **self._said(each),
@@ -164,6 +164,6 @@ class GitHubLanding(LandingLook):
         if not structured(reply, _Merged).merged:
             raise unusable("it neither merged nor refused")
 
-    def _pages(self, path: str, key: str | None = None, query: str = "") -> Iterator[Any]:
+    def pages(self, path: str, key: str | None = None, query: str = "") -> Iterator[Any]:
         whole = f"{self._path}{path}?{query}{self._forge.page}"
         return self._http.pages(whole, deadline=self._deadline, key=key, remember=True)

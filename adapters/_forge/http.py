@@ -175,11 +175,10 @@ class Http:
                 raise self._error("http_too_large", f"sent a list of more than {LIST_BYTES_MAX / MIB:g} MiB", reply)
             rows, link = self._rows(reply, key), _next_link(reply.headers.get("Link", ""))
             count, total = count + len(rows), reply.headers.get("X-Total-Count", "")
-            if link is None and str(len(rows)) in _PAGE_SIZE.findall(url.query or ""):
-                # A full page keeps its ETag when a further one begins.
-                self._kept.take(asked)
-            if link is None and counted and rows and total.isdecimal() and count < float(total):
-                link = "?" + _PAGE_NUMBER.sub(lambda page: str(int(page[0]) + 1), asked.query or "")
+            # A full page keeps its ETag, and so its old links, when a further one begins.
+            may_be_stale = remember and _tag(reply) and str(len(rows)) in _PAGE_SIZE.findall(url.query or "")
+            if link is None and (may_be_stale or (counted and rows and total.isdecimal() and count < float(total))):
+                link = _page_after(asked.query or "")
             yield from rows
             if link is None:
                 return
@@ -393,6 +392,11 @@ def _words(refusal: object) -> Iterator[str]:
 def _tag(reply: Reply) -> str:
     tag = reply.headers.get("ETag", "")
     return tag if tag.isascii() and tag.isprintable() else ""
+
+
+def _page_after(query: str) -> str:
+    following, is_named = _PAGE_NUMBER.subn(lambda page: str(int(page[0]) + 1), query)
+    return f"?{following}" if is_named else f"?{query}&page=2"
 
 
 def _unless(tag: str | None) -> tuple[tuple[int, ...], dict[str, str]]:

@@ -147,11 +147,16 @@ class LandingLook(ABC):
                 raise
         return True
 
+    def comments(self, number: int) -> Iterator[Comment]:
+        """The conversation of a request or an issue. It raises if the forge does not give it whole."""
+        for each in at_most(COMMENTS_MAX, "comments", self.pages(f"/issues/{number}/comments"), CommentRow):
+            yield Comment(**self._said(each), at=each.created_at)
+
     def comment_once(self, number: int, marker: str, text: str) -> None:
         """On a request or an issue, unless the marker is there. Raises only `ForgeAway` and `ForgeRefused`."""
         path = f"/issues/{number}/comments"
         with away_or_refused():
-            posted = (structured(row, Said) for row in self._pages(path))
+            posted = (structured(row, Said) for row in self.pages(path))
             if not any(marker in (each.body or "").splitlines() and self._may_be_us(each.user) for each in posted):
                 self._http.post(self._path + path, {"body": f"{marker}\n{text}"}, deadline=self._deadline, retry=False)
 
@@ -178,7 +183,8 @@ class LandingLook(ABC):
     def _merge(self, number: int, head: str, method: MergeMethod) -> None: ...
 
     @abstractmethod
-    def _pages(self, path: str, key: str | None = None) -> Iterator[Any]: ...
+    def pages(self, path: str, key: str | None = None, query: str = "") -> Iterator[Any]:
+        """The rows of one of the repository's lists. A `query` ends with `&`."""
 
     def _open(self, number: int) -> Request:
         pull, row = self.requests.fresh(number), self.requests.row(number)
@@ -195,12 +201,11 @@ class LandingLook(ABC):
 
     def _conversation(self, number: int) -> Iterator[Comment]:
         if structured(self.requests.row(number), _Open).comments != 0:
-            for each in at_most(COMMENTS_MAX, "comments", self._pages(f"/issues/{number}/comments"), CommentRow):
-                yield Comment(**self._said(each), at=each.created_at)
+            yield from self.comments(number)
 
     def _once(self, path: str, limit: int, what: str, cls: type[T]) -> list[T]:
         if path not in self._lists:
-            self._lists[path] = at_most(limit, what, self._pages(path), cls)
+            self._lists[path] = at_most(limit, what, self.pages(path), cls)
         return self._lists[path]
 
     def _said(self, row: Said) -> dict[str, Any]:
@@ -221,8 +226,7 @@ class LandingLook(ABC):
         return self._text(text, NAME_LETTERS_MAX, "…")
 
     def _text(self, text: str | None, most: int = TEXT_LETTERS_MAX, mark: str = "\n[The rest was cut.]") -> str:
-        # JSON may have half of a surrogate pair.
-        whole = self._forge.redacted(text or "").encode(errors="replace").decode()
+        whole = self._forge.cleaned(text or "")
         return whole if len(whole) <= most else whole[:most] + mark
 
 

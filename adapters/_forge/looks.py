@@ -1,9 +1,12 @@
-"""Landing's look at a repository, for each kind of forge."""
+"""The looks at a repository's requests and at its issues, for each kind of forge."""
 
 from .client import ApiForge
+from .gitea_issues import GiteaIssues
 from .gitea_landing import GiteaLanding
 from .github import GitHub
+from .github_issues import GitHubIssues
 from .github_landing import GitHubLanding
+from .issues import IssueLook
 from .landing import LandingLook
 from .pulls import PullRequests
 
@@ -14,3 +17,8 @@ def landing_look(
     """What `requests` has read is not read again."""
     kind = GitHubLanding if isinstance(forge, GitHub) else GiteaLanding
     return kind(forge, repository, requests or forge.pull_requests(repository, deadline), deadline)
+
+
+def issue_look(forge: ApiForge, repository: str, deadline: float) -> IssueLook:
+    kind = GitHubIssues if isinstance(forge, GitHub) else GiteaIssues
+    return kind(forge, repository, landing_look(forge, repository, deadline), deadline)

@@ -1,4 +1,4 @@
-"""What a `work` with workspaces tries at its start, so that a plain "no" comes before any agent has run."""
+"""What `work` tries at its start, so that a plain "no" comes before any agent has run."""
 
 import tempfile
 import time
@@ -11,7 +11,9 @@ from wipgate.policy._workspace import Refused, failure_of
 from .._errors import InputError
 from .._workspace import Remote, check_git
 from .._workspace.git import Git
+from .client import ApiForge, as_input
 from .forge import Forge, ForgeAway
+from .looks import issue_look
 
 TRIAL_SECONDS = 15.0
 
@@ -24,6 +26,14 @@ def try_out(forge: Forge, repositories: Iterable[str]) -> None:
         for repository in repositories:
             forge.try_repository(repository, time.monotonic() + TRIAL_SECONDS)
             _try_pushing(forge.remote(repository), forge.push_advice)
+
+
+def try_issues(forge: ApiForge, repositories: Iterable[str], label: str) -> None:
+    """Raises `InputError` unless each has the label, and issues that the token may read. An outage is no verdict."""
+    with suppress(ForgeAway):
+        for repository in repositories:
+            with as_input(f"Check the name {repository}, and that the token may read that repository and its issues."):
+                issue_look(forge, repository, time.monotonic() + TRIAL_SECONDS).require_label(label)
 
 
 def _try_pushing(remote: Remote, advice: str) -> None:
