@@ -5,7 +5,7 @@ from datetime import datetime
 
 from attrs import frozen
 
-from wipgate.policy._issues import Issue, Wording
+from wipgate.policy._issues.reading import Issue, Wording
 
 from .._errors import WipgateError
 from .github import GitHub
@@ -19,7 +19,9 @@ WORDINGS_MAX = 1000
 _GRAPHQL = "/../graphql"
 _WORDING = """query($id: ID!) { node(id: $id) { ... on Issue {
   title body made: createdAt edited: lastEditedAt
-  renamed: timelineItems(last: 1, itemTypes: [RENAMED_TITLE_EVENT]) { nodes { ... on RenamedTitleEvent { at: createdAt } } }
+  renamed: timelineItems(last: 1, itemTypes: [RENAMED_TITLE_EVENT]) {
+    nodes { ... on RenamedTitleEvent { at: createdAt } }
+  }
 } } }"""
 
 

@@ -53,7 +53,11 @@ def next_second():
 
 
 def test_only_open_issues_with_the_label_are_listed_oldest_first(case):
-    first, plain, closed = case.labelled(title="Fix it", body="Soon. <!-- x -->"), case.issue(case.owner), case.labelled()
+    first, plain, closed = (
+        case.labelled(title="Fix it", body="Soon. <!-- x -->"),
+        case.issue(case.owner),
+        case.labelled(),
+    )
     case.edit_issue(closed, case.owner, state="closed")
     case.commit(new_branch="work")
     case.label(case.pull_request("work"), case.owner, "agent")

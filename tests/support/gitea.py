@@ -191,6 +191,36 @@ class Gitea:
         """Their texts, oldest first."""
         return [each["body"] for each in self.api("GET", f"/repos/{repository}/issues/{number}/comments")]
 
+    def new_label(self, repository, name):
+        self.api("POST", f"/repos/{repository}/labels", {"name": name, "color": "#336699"})
+
+    def issue(self, repository, user, title="Do it", body=""):
+        """Gives its number."""
+        return self.api("POST", f"/repos/{repository}/issues", {"title": title, "body": body}, user=user)["number"]
+
+    def edit_issue(self, repository, number, user, **changes):
+        """Its `title`, `body` or `state`."""
+        self.api("PATCH", f"/repos/{repository}/issues/{number}", changes, user=user)
+
+    def issue_state(self, repository, number):
+        return self.api("GET", f"/repos/{repository}/issues/{number}")["state"]
+
+    def delete_issue(self, repository, number):
+        self.api("DELETE", f"/repos/{repository}/issues/{number}")
+
+    def label(self, repository, number, user, name):
+        self.api("POST", f"/repos/{repository}/issues/{number}/labels", {"labels": [name]}, user=user)
+
+    def unlabel(self, repository, number, user, name):
+        path = f"/repos/{repository}/issues/{number}/labels"
+        [found] = (each for each in self.api("GET", path) if each["name"] == name)
+        self.api("DELETE", f"{path}/{found['id']}", user=user)
+
+    def block(self, repository, number, by_repository, by_number):
+        owner, name = by_repository.split("/")
+        blocker = {"owner": owner, "repo": name, "index": by_number}
+        self.api("POST", f"/repos/{repository}/issues/{number}/dependencies", blocker)
+
     def require_approval(self, repository):
         """The forge merges nothing into main that no writer has approved."""
         self.api("POST", f"/repos/{repository}/branch_protections", {"rule_name": "main", "required_approvals": 1})

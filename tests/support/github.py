@@ -12,12 +12,12 @@ import re
 import threading
 import time
 from collections import defaultdict
-from datetime import UTC, datetime
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import pytest
 
 from . import openapi
+from .github_issues import Issues, Refused, now
 from .repositories import Bare
 from .servers import answer, reset
 
@@ -26,16 +26,7 @@ APP = "an app"
 _VERDICTS = {"approve": "APPROVED", "changes": "CHANGES_REQUESTED", "comment": "COMMENTED", "unsent": "PENDING"}
 
 
-class Refused(Exception):
-    def __init__(self, status, message, *errors, **headers):
-        self.reply = (
-            status,
-            {"message": message} | ({"errors": list(errors), "documentation_url": ""} if errors else {}),
-            headers,
-        )
-
-
-class GitHub:
+class GitHub(Issues):
     """`answered` has the path and the status of each reply of the API. `refusals` replace the next, unless None.
 
     `hidden` has the endings of paths that no token has the right to. `logs` is the host that has the jobs' logs.
@@ -43,6 +34,7 @@ class GitHub:
     """
 
     def __init__(self, serve, folder):
+        super().__init__()
         self.page_max, self.answered, self.refusals, self.violations = 2, [], [], []
         self._ids, self._tokens, self._organizations = itertools.count(1), {}, set()
         # A repository stays under its earlier names too.
@@ -73,7 +65,7 @@ class GitHub:
         id = next(self._ids)
         name = f"{owner}/{name or f'repo{id}'}"
         row = {"id": id, "full_name": name, "private": private, "default_branch": default_branch, "archived": False}
-        self._repositories[name.lower()] = row
+        self._repositories[name.lower()] = row | {"has_issues": True}
         self._bare[id] = Bare(self._folder / str(id), default_branch)
         if not empty:
             self.commit(name)
@@ -110,20 +102,21 @@ class GitHub:
     def pull_request(self, repository, head, *, base="main", draft=False):
         row, (owner, _, branch) = self._row(repository), head.rpartition(":")
         source = self._row(f"{owner}/{repository.partition('/')[2]}") if owner else row
-        pulls = self._pulls[row["id"]]
-        pulls.append({"number": len(pulls) + 1, "state": "open", "title": f"Take {head}", "draft": draft})
+        pull = self._numbered(row, {"state": "open", "title": f"Take {head}", "draft": draft})
+        self._pulls[row["id"]].append(pull)
         sides = {"head": {"ref": branch, "repo": source}, "base": {"ref": base, "repo": row}}
-        self.change(repository, len(pulls), created_at=_now(), closed_at=None, merged_at=None, **sides)
-        return len(pulls)
+        self.change(repository, pull["number"], created_at=now(), closed_at=None, merged_at=None, **sides)
+        return pull["number"]
 
     def change(self, repository, number, **changes):
-        self._pulls[self._row(repository)["id"]][number - 1] |= {"updated_at": _now()} | changes
+        self._item(repository, number).update({"updated_at": now()} | changes)
 
     def close(self, repository, number):
-        self.change(repository, number, state="closed", closed_at=_now())
+        self.change(repository, number, state="closed", closed_at=now())
 
     def merge(self, repository, number):
-        self.change(repository, number, state="closed", closed_at=_now(), merged_at=_now())
+        self.change(repository, number, state="closed", closed_at=now(), merged_at=now())
+        self._close_named(repository, self._item(repository, number).get("body", ""))
 
     def statuses(self, repository, commit):
         """Oldest first."""
@@ -134,7 +127,7 @@ class GitHub:
         return user
 
     def request_head(self, repository, number):
-        return self._shown(self._row(repository), [self.pull_requests(repository)[number - 1]])[0]["head"]["sha"]
+        return self._shown(self._row(repository), [self._item(repository, number)])[0]["head"]["sha"]
 
     def check(self, repository, commit, name, state="success", log="", *, app="github-actions", suite=1):
         """A check run. `state` is pending, or a conclusion. It replaces one of that name in its suite."""
@@ -148,7 +141,7 @@ class GitHub:
         runs[:] = [run, *(each for each in runs if (each["name"], each["check_suite"]["id"]) != (name, suite))]
 
     def review(self, repository, number, user, verdict, body="Looked at.", lines=()):
-        more = {"state": _VERDICTS[verdict], "commit_id": self.request_head(repository, number), "submitted_at": _now()}
+        more = {"state": _VERDICTS[verdict], "commit_id": self.request_head(repository, number), "submitted_at": now()}
         id = self._say(repository, number, "reviews", user, body, **more)["id"]
         for path, line, text in lines:
             place = {"path": path, "line": line, "original_line": line, "pull_request_review_id": id}
@@ -179,7 +172,7 @@ class GitHub:
 
     def _say(self, repository, number, kind, user, body, **more):
         author = user and {"login": user, "type": "Bot" if user == APP or user.endswith("[bot]") else "User"}
-        row = {"id": next(self._ids), "user": author, "body": body, "created_at": _now(), "updated_at": _now()} | more
+        row = {"id": next(self._ids), "user": author, "body": body, "created_at": now(), "updated_at": now()} | more
         self._said[self._row(repository)["id"], number, kind].append(row)
         self.change(repository, number)
         return row
@@ -225,6 +218,9 @@ class GitHub:
 
     def _checked(self, asked):
         url = urlsplit(asked.path)
+        if url.path == "/api/graphql":
+            assert asked.headers["Authorization"].removeprefix("Bearer ") in self._tokens
+            return 200, self._graphql(asked.json), {}
         assert url.path.startswith(f"{API}/")
         assert asked.headers["Accept"] == "application/vnd.github+json"
         assert asked.headers["X-GitHub-Api-Version"] == "2022-11-28"
@@ -271,7 +267,9 @@ class GitHub:
         if is_weak or path.endswith(tuple(self.hidden)):
             raise Refused(403, "Resource not accessible by personal access token")
         what, headers = name.partition("{repo}")[2], {}
-        if number := int(values.get("pull_number") or values.get("issue_number") or 0):
+        if what.startswith(("/issues", "/labels")) and not what.endswith("/comments"):
+            body = self._of_issues(row, what, int(values.get("issue_number", 0)), query)
+        elif number := int(values.get("pull_number") or values.get("issue_number") or 0):
             body = self._of_request(row, number, what.partition("}")[2], "issue_number" in values, asked, user)
         else:
             body = self._of_repository(row, what, values, query, asked)
@@ -329,11 +327,12 @@ class GitHub:
         raise Refused(404, "Not Found")
 
     def _of_request(self, row, number, what, as_issue, asked, user):
-        if not 0 < number <= len(pulls := self._pulls[row["id"]]):
+        item = self._items[row["id"]].get(number)
+        if not item or not (as_issue or "head" in item):
             raise Refused(404, "Not Found")
         match asked.method, what:
             case "GET", "":
-                return self._detailed(row, pulls[number - 1])
+                return self._detailed(row, item)
             case "GET", "/reviews":
                 return self._said[row["id"], number, "reviews"]
             case "GET", "/comments":
@@ -342,7 +341,7 @@ class GitHub:
                 assert len(asked.json["body"]) <= 65536
                 return self.comment(row["full_name"], number, user, asked.json["body"])
         with self._merging:
-            return self._merge(row, self._detailed(row, pulls[number - 1]), asked.json, user)
+            return self._merge(row, self._detailed(row, item), asked.json, user)
 
     def _detailed(self, row, pull):
         """A test may `change` what is computed here."""
@@ -407,7 +406,3 @@ def github(serve, tmp_path):
 
 def _invalid(**error):
     return Refused(422, "Validation Failed", {"resource": "PullRequest", **error})
-
-
-def _now():
-    return f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"

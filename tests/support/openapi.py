@@ -42,6 +42,11 @@ OPERATIONS = (
     "put /repos/{owner}/{repo}/pulls/{pull_number}/merge",
     "get /repos/{owner}/{repo}/issues/{issue_number}/comments",
     "post /repos/{owner}/{repo}/issues/{issue_number}/comments",
+    "get /repos/{owner}/{repo}/issues",
+    "get /repos/{owner}/{repo}/issues/{issue_number}",
+    "get /repos/{owner}/{repo}/issues/{issue_number}/events",
+    "get /repos/{owner}/{repo}/issues/{issue_number}/dependencies/blocked_by",
+    "get /repos/{owner}/{repo}/labels",
     "get /repos/{owner}/{repo}/collaborators/{username}/permission",
 )
 # Any operation may answer these, though few list them. GitHub's guides to the API describe them once for all.
@@ -109,6 +114,8 @@ def _filled(schema, value):
         return [_filled(schema["items"], each) for each in value]
     if not isinstance(value, dict):
         return value
+    if "event" in value and "anyOf" in schema:
+        [schema] = (each for each in schema["anyOf"] if each["title"] == f"{value['event'].title()} Issue Event")
     fields = schema.get("properties", {})
     value = {key: _plain(fields[key]) for key in schema.get("required", ())} | value
     return {key: _filled(fields[key], each) if key in fields else each for key, each in value.items()}
@@ -117,6 +124,8 @@ def _filled(schema, value):
 def _plain(schema):
     if "oneOf" in schema:
         return _filled(schema["oneOf"][0], {})
+    if "allOf" in schema:
+        return _filled(schema, {})
     if isinstance(schema["type"], list):
         return None
     return schema["enum"][0] if "enum" in schema else _PLAIN.get(schema["type"], {})
@@ -159,4 +168,8 @@ def _cut(whole):
     for pull in (one, listed["items"]):
         # GitHub sends null for a deleted fork, though its description forbids that.
         pull["properties"]["head"]["properties"]["repo"]["type"] = ["object", "null"]
+    events = _schema(cut["get /repos/{owner}/{repo}/issues/{issue_number}/events"]["responses"]["200"])
+    for event in events["items"]["anyOf"]:
+        # And so it may for a deleted account.
+        event["properties"]["actor"]["type"] = ["object", "null"]
     return cut | {"error": as_json_schema(whole["components"]["schemas"]["basic-error"])}
