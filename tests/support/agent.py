@@ -6,6 +6,7 @@ Its brief is made by `brief`. Each run adds its task and its feedback to the fil
 import json
 import os
 import re
+import signal
 import sys
 from pathlib import Path
 
@@ -13,8 +14,15 @@ _MARKERS = re.compile(r"(?m)^(?:<{7} .*|={7}|>{7} .*)\n")
 
 
 def brief(title, files, mends=None):
-    """It writes `files` at first. `mends` has, for words that its feedback may hold, the files to write then."""
-    return f"{title}\n\n{json.dumps({'files': files, 'mends': mends or {}})}"
+    return f"{title}\n\n{script(files, mends)}"
+
+
+def script(files, mends=None, *, asks=None, hangs=None):
+    """It writes `files` at first. `mends` has, for words that its feedback may hold, the files to write then.
+
+    It `asks` that question until it can mend. If it `hangs`, it writes its process id to that file, and never ends.
+    """
+    return json.dumps({"files": files, "mends": mends or {}, "asks": asks, "hangs": hangs})
 
 
 def command(runs):
@@ -33,21 +41,29 @@ def _write(files):
 
 
 def _work(folder, runs):
-    script = json.loads((folder / "brief").read_text().splitlines()[-1])
+    plan = json.loads((folder / "brief").read_text().splitlines()[-1])
     feedback = (folder / "feedback").read_text()
     with open(runs, "a") as log:
         log.write(json.dumps([os.environ["WIPGATE_TASK"], feedback]) + "\n")
+    if plan["hangs"]:
+        Path(plan["hangs"]).write_text(str(os.getpid()))
+        signal.pause()
+    if plan["asks"] and not any(words in feedback for words in plan["mends"]):
+        return _report("blocking", plan["asks"])
     is_published = Path(".git/refs/remotes/origin", os.environ["WIPGATE_BRANCH"]).exists()
     if not is_published:
-        _write(script["files"])
-    for name in script["files"]:
+        _write(plan["files"])
+    for name in plan["files"]:
         if name in feedback:
             _write({name: _MARKERS.sub("", Path(name).read_text())})
-    for words, files in script["mends"].items():
+    for words, files in plan["mends"].items():
         if words in feedback:
             _write(files)
-    report = "Mended." if is_published else "Done."
-    Path(os.environ["WIPGATE_RESULT"]).write_text(json.dumps({"verdict": "pass", "report": report}))
+    return _report("pass", "Mended." if is_published else "Done.")
+
+
+def _report(verdict, text):
+    Path(os.environ["WIPGATE_RESULT"]).write_text(json.dumps({"verdict": verdict, "report": text}))
 
 
 if __name__ == "__main__":
