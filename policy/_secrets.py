@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 
 MASK = "***"
+NOTIFY_VARIABLE = "WIPGATE_NOTIFY"
 # A shorter value, such as `true`, would be found in every text.
 SECRET_LETTERS_MIN = 6
 # Of a secret that was cut, so much is told from an ordinary word.
@@ -39,7 +40,16 @@ def holding_secret(variables: Mapping[str, str], secret: str | None) -> list[str
     return [name for name, value in variables.items() if secret == value.strip() or (is_long and secret in value)]
 
 
+def addresses_in(text: str) -> list[str]:
+    """Of alerts. Space parts them, and so does a comma or semicolon before the next. A `#` after space is a comment."""
+    bare = re.sub(r"(?<!\S)#.*", "", text.lstrip("\ufeff"))
+    parts = (each.strip(",;") for each in re.split(r"\s+|[,;](?=\w+://)", bare))
+    return list(dict.fromkeys(filter(None, parts)))
+
+
 def _values(name: str, value: str) -> Iterator[str]:
+    if name == NOTIFY_VARIABLE:
+        yield from addresses_in(value)
     if _SECRET_NAME.search(name) and not _POINTER_NAME.search(name):
         yield from (value, value.removeprefix("Bearer "))
     for in_address, as_parameter in _PASSWORD_INSIDE.findall(value):

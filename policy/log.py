@@ -1,5 +1,6 @@
-"""The events that `Gate.events` returns."""
+"""The events that `Gate.events` returns, and what `Gate.alert` has done with some."""
 
+from ._alerts import Alerted
 from ._log import Event, EventKind, Events
 
-__all__ = ["Event", "EventKind", "Events"]
+__all__ = ["Alerted", "Event", "EventKind", "Events"]

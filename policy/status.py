@@ -4,15 +4,15 @@ from ._queue import Trouble, TroubleCause, WorkerState
 from ._readiness import Offer
 from ._status import (
     Activity, AgeBand, CoverageStatus, CurrentRun, Dependency, ExecutorStatus, FinishedRun, FreshnessStatus,
-    GrantedException, HoldStatus, JobDetails, Laggard, Level, Measure, OpenBreaker, Period, PoolStatus, QueuedRun,
-    QuotaStatus, ReportDetails, RepositoryUsage, RunState, Status, StuckTask, TaskDetails, TaskHolder, TaskStatus, Tile,
-    UnstartedTask, Usage, WorkerStatus,
+    GrantedException, HoldStatus, JobDetails, Laggard, Level, Measure, OpenBreaker, Pause, Period, PoolStatus,
+    QueuedRun, QuotaStatus, Recap, RecapTask, ReportDetails, RepositoryUsage, RunState, Status, StuckTask, TaskDetails,
+    TaskHolder, TaskStatus, Tile, UnstartedTask, Usage, WorkerStatus,
 )
 
 __all__ = [
     "Activity", "AgeBand", "CoverageStatus", "CurrentRun", "Dependency", "ExecutorStatus", "FinishedRun",
     "FreshnessStatus", "GrantedException", "HoldStatus", "JobDetails", "Laggard", "Level", "Measure", "Offer",
-    "OpenBreaker", "Period", "PoolStatus", "QueuedRun", "QuotaStatus", "ReportDetails", "RepositoryUsage", "RunState",
-    "Status", "StuckTask", "TaskDetails", "TaskHolder", "TaskStatus", "Tile", "Trouble", "TroubleCause",
-    "UnstartedTask", "Usage", "WorkerState", "WorkerStatus",
+    "OpenBreaker", "Pause", "Period", "PoolStatus", "QueuedRun", "QuotaStatus", "Recap", "RecapTask", "ReportDetails",
+    "RepositoryUsage", "RunState", "Status", "StuckTask", "TaskDetails", "TaskHolder", "TaskStatus", "Tile", "Trouble",
+    "TroubleCause", "UnstartedTask", "Usage", "WorkerState", "WorkerStatus",
 ]

@@ -162,6 +162,7 @@ class AsyncGate:
     job = _block(Gate.job, _job)
 
     admit = _coroutine(Gate.admit)
+    alert = _coroutine(Gate.alert)
     allow = _coroutine(Gate.allow)
     cancel = _coroutine(Gate.cancel)
     capacity = _coroutine(Gate.capacity)

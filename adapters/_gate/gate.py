@@ -37,16 +37,18 @@ from .lookup import new_id
 
 # Each is imported at its first use, so that a short command starts quickly.
 if TYPE_CHECKING:
-    from wipgate.policy import _explain, _log, _queue, _readiness, _status, _sync
+    from wipgate.policy import _alerts, _explain, _log, _queue, _readiness, _status, _sync
 
     from .._system import room
     from . import (
+        alerting,
         attending,
         audit,
         capturing,
         controls,
         deciding,
         jobs,
+        notifiers,
         queueing,
         recovery,
         starting,
@@ -59,6 +61,8 @@ if TYPE_CHECKING:
         writing,
     )
 else:
+    (_alerts,) = lazy_modules("wipgate.policy", "_alerts")
+    alerting, notifiers = lazy_modules(__package__, "alerting notifiers")
     (room,) = lazy_modules("wipgate.adapters._system", "room")
     _explain, _log, _queue, _readiness, _status, _sync = lazy_modules(
         "wipgate.policy", "_explain _log _queue _readiness _status _sync"
@@ -772,7 +776,27 @@ class Gate(StoreClient):
                 self._store, server, bases=trunks, root=workspace_root, dry_run=dry_run, land=land, timeout=timeout
             )
 
-    def status(self, *, now: datetime | None = None, all_tasks: bool = False) -> "_status.Status":
+    def alert(
+        self, notify: str | Sequence[str] | None = None, *, notify_file: File | None = None, flush: bool = False
+    ) -> "_alerts.Alerted":
+        """Log what has come to need a person, and send the alerts that are due, as `work` does every few seconds.
+
+        Any number of callers may do so: each event is logged once, and sent once to each address. With no address it
+        only logs. An address that hangs takes 30 seconds, and one that fails is tried again by a later call.
+
+        Args:
+            notify: Apprise's addresses. They need the extra `alerts`.
+            notify_file: A file with them; else `WIPGATE_NOTIFY`.
+            flush: Send all now. Else an alert waits a minute for others, and an address that has failed gets a rest.
+
+        Raises:
+            InputError: `invalid_notify`.
+        """
+        return alerting.alert(self._store, notifiers.notifiers_of(notify, notify_file), flush=flush)
+
+    def status(
+        self, *, now: datetime | None = None, all_tasks: bool = False, since: datetime | timedelta | None = None
+    ) -> "_status.Status":
         """Counts against limits, every open task's state, and what needs a person.
 
         It writes nothing, and looks at no file or checkout of a task.
@@ -780,8 +804,10 @@ class Gate(StoreClient):
         Args:
             now: Judge today's records as of this time.
             all_tasks: List every task that has not started, not only the first 50.
+            since: Add the `recap` since this time, or of this span.
         """
-        return status.read_status(self._store, None if now is None else require_zone(now), all_tasks=all_tasks)
+        now = None if now is None else require_zone(now)
+        return status.read_status(self._store, now, all_tasks=all_tasks, since=since)
 
     def show(self, task: str, *, now: datetime | None = None, output: bool = False) -> "_status.TaskDetails":
         """A task's whole story: its state and why, its jobs, holds and events, and the commands to type next.

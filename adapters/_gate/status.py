@@ -1,30 +1,36 @@
 """Gathering what the status is made from."""
 
 import os
-from datetime import UTC, datetime
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
 
 from wipgate.policy import Config, Snapshot
 from wipgate.policy._budgets import budgets_of
+from wipgate.policy._log import EventKind
 from wipgate.policy._pools import pool_limits
 from wipgate.policy._queue import Candidate, QueueOrder, Selection, front
 from wipgate.policy._readiness import Facts, books_of
 from wipgate.policy._status import (
     COUNTED_KINDS,
+    PAUSE_KINDS,
     WEEK,
     FreshnessStatus,
+    Recap,
     Status,
     activity_of,
     finished_runs,
     pool_statuses,
     quota_statuses,
+    recap_of,
     task_status,
     tiles,
 )
+from wipgate.policy._tasks import Task
 
 from .._errors import InputError, not_configured
 from .._probes.works import probe_works
-from .._store import browsing, charges, queue, revisions, runs, tasks
-from .._store.protocol import Store
+from .._store import browsing, charges, events, queue, revisions, runs, tasks
+from .._store.protocol import Store, Transaction
 from ..freshness._receipts_path import receipts_path
 from .facts import Stored
 
@@ -32,10 +38,17 @@ ROWS_MAX = 50
 RECENT_SHOWN = 12
 
 
-def read_status(store: Store, now: datetime | None, *, all_tasks: bool, holders_max: int | None = None) -> Status:
+def read_status(
+    store: Store,
+    now: datetime | None,
+    *,
+    all_tasks: bool,
+    holders_max: int | None = None,
+    since: datetime | timedelta | None = None,
+) -> Status:
     """Only a view that shows no more may give `holders_max`: users are promised every task in flight."""
     try:
-        return _of_store(store, now, None if all_tasks else ROWS_MAX, holders_max)
+        return _of_store(store, now, None if all_tasks else ROWS_MAX, holders_max, since)
     except InputError as error:
         # The freshness runner needs no store, so its receipts are shown without one.
         config, now = Config(), now or datetime.now(UTC)
@@ -46,7 +59,13 @@ def read_status(store: Store, now: datetime | None, *, all_tasks: bool, holders_
     return Status(now, 0, tiles(pools, of_tasks.global_), pools, (), of_tasks, freshness)
 
 
-def _of_store(store: Store, now: datetime | None, rows_max: int | None, holders_max: int | None) -> Status:
+def _of_store(
+    store: Store,
+    now: datetime | None,
+    rows_max: int | None,
+    holders_max: int | None,
+    since: datetime | timedelta | None,
+) -> Status:
     with store.read() as transaction:
         revision, config = revisions.in_force(transaction), revisions.current(transaction)
         unfinished, recent = runs.unfinished(transaction), runs.recent(transaction, RECENT_SHOWN)
@@ -64,6 +83,7 @@ def _of_store(store: Store, now: datetime | None, rows_max: int | None, holders_
         stored.load_budgets([None, *charged])
         latest, known_since = browsing.latest_events(transaction, COUNTED_KINDS, WEEK, stored.shared.now)
         activity = activity_of(latest, stored.shared.now, known_since)
+        recap = None if since is None else _recap(transaction, stored, open_tasks, since)
     stored.confirm(store)
     now = stored.shared.now
     pools = pool_statuses(pool_limits(config), living, now)
@@ -90,7 +110,18 @@ def _of_store(store: Store, now: datetime | None, rows_max: int | None, holders_
         budgets=budgets,
         quota=tuple(quota_statuses(stored.shared)),
         activity=activity,
+        recap=recap,
     )
+
+
+def _recap(transaction: Transaction, stored: Stored, open_tasks: Sequence[Task], since: datetime | timedelta) -> Recap:
+    start = events.start_of(since, now := stored.shared.now)
+    closings, known_since = browsing.latest_events(transaction, [EventKind.CLOSED], now - start, now)
+    names = {each.task for each in closings if each.task and each.at >= start}
+    closed = filter(None, (tasks.find(transaction, name) for name in names))
+    # A pause may have begun long before.
+    pauses, _ = browsing.latest_events(transaction, PAUSE_KINDS, timedelta.max, now)
+    return recap_of(closed, map(stored.case, open_tasks), list(pauses), start, now, known_since)
 
 
 def _freshness(config: Config, now: datetime) -> FreshnessStatus | None:

@@ -56,8 +56,8 @@ _PAGING = {
 
 
 def reading_tools(gate: Gate, pools: Pools) -> dict[str, Tool]:
-    def status(**paging: Any) -> Wire:
-        return _page(to_wire(gate.status(all_tasks=True)), **paging)
+    def status(since: str | None = None, **paging: Any) -> Wire:
+        return _page(to_wire(gate.status(all_tasks=True, since=None if since is None else _since(since))), **paging)
 
     def ready(**request: Any) -> Wire:
         return _page(to_wire(gate.ready(**request)))
@@ -82,7 +82,7 @@ def reading_tools(gate: Gate, pools: Pools) -> dict[str, Tool]:
         "status": Tool(
             "How the whole factory is doing: what needs a person, counts against limits, budgets, who runs and waits.",
             status,
-            _PAGING,
+            {"since": _text("Add the recap since this time, or of a span such as 12h.", WORD_LETTERS_MAX), **_PAGING},
         ),
         "ready": Tool(
             "Which open tasks could take a worker now, in order of name. Go on from pagination.next_offset.",

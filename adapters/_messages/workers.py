@@ -11,7 +11,11 @@ _STATES = {
     WorkerState.LOST: "it was killed, or its host is out of reach",
     WorkerState.UNKNOWN: "its lease cannot be probed",
 }
-_EFFECTS = {TroubleCause.FORGE: "Cannot sync {} since {}", TroubleCause.DISK: "No job has started since {1}"}
+_EFFECTS = {
+    TroubleCause.FORGE: "Cannot sync {} since {}",
+    TroubleCause.DISK: "No job has started since {1}",
+    TroubleCause.NOTIFIER: "No alert has reached {} since {}",
+}
 
 
 def name_worker(worker: WorkerStatus) -> str:

@@ -1,4 +1,4 @@
-"""The reads that only the views make: all tasks by name, and the log's last week."""
+"""The reads that only the views and the alerts make: all tasks by name, and the events of some kinds."""
 
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, timedelta
@@ -9,7 +9,7 @@ from wipgate.policy._tasks import Task
 
 from . import events, tasks
 from .protocol import Transaction
-from .records import damaged, decode
+from .records import damaged
 
 EVENTS_READ_MAX = 100_000
 
@@ -31,9 +31,7 @@ def latest_events(
     transaction: Transaction, kinds: Collection[EventKind], span: timedelta, now: datetime
 ) -> tuple[Iterator[Event], datetime | None]:
     """Those of the span, and a few more, newest first. If the limit came first, also the time that was reached."""
-    # The kind has no column. A name cannot pass for this text, since its quotes are escaped.
-    patterns = [f'%"kind":"{kind}"%' for kind in kinds]
-    of_kinds = " OR ".join(["record LIKE ?"] * len(patterns))
+    of_kinds, patterns = _of_kinds(kinds)
     sql = f"SELECT number, record FROM events WHERE number BETWEEN ? AND ? AND ({of_kinds}) ORDER BY number DESC"
     batches, reached, end = [], None, events.last_number(transaction)
     for last in range(end, max(0, end - EVENTS_READ_MAX), -events.BATCH):
@@ -42,7 +40,28 @@ def latest_events(
             reached = None
             break
     rows = (row for batch in batches for row in transaction.query(sql, (*batch, *patterns)))
-    return (decode(record, Event, f"the event {number}") for number, record in rows), reached
+    return (events.read(*row) for row in rows), reached
+
+
+def first_events(transaction: Transaction, kinds: Collection[EventKind], after: int, limit: int) -> list[Event]:
+    of_kinds, patterns = _of_kinds(kinds)
+    sql = f"SELECT number, record FROM events WHERE number > ? AND ({of_kinds}) ORDER BY number LIMIT ?"
+    return [events.read(*row) for row in transaction.query(sql, (after, *patterns, limit))]
+
+
+def last_numbers(transaction: Transaction, kinds: Collection[EventKind], names: Sequence[str]) -> dict[str, int]:
+    """For each of these tasks that has such an event, the number of the last."""
+    (of_kinds, patterns), found = _of_kinds(kinds), dict[str, int]()
+    for start in range(0, len(names), tasks.BATCH):
+        marks = ", ".join("?" * len(batch := names[start : start + tasks.BATCH]))
+        sql = f"SELECT task, max(number) FROM events WHERE task IN ({marks}) AND ({of_kinds}) GROUP BY task"
+        found.update(transaction.query(sql, (*batch, *patterns)))
+    return found
+
+
+def _of_kinds(kinds: Collection[EventKind]) -> tuple[str, list[str]]:
+    """The kind has no column. A name cannot pass for this text, since its quotes are escaped."""
+    return " OR ".join(["record LIKE ?"] * len(kinds)), [f'%"kind":"{kind}","task":%' for kind in kinds]
 
 
 def _time_of(transaction: Transaction, number: int) -> datetime:

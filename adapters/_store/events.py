@@ -61,13 +61,17 @@ def page(
     since: datetime | timedelta | None = None,
 ) -> list[Event]:
     """The first past `after` or, without it, the last. Oldest first."""
-    start = None if since is None else _sortable(_start(since, transaction.now()))
+    start = None if since is None else _sortable(start_of(since, transaction.now()))
     wanted = {"number >": after or 0, "number <": before, "task =": task, "repository =": repository, "at >=": start}
     given = {test: value for test, value in wanted.items() if value is not None}
     where, order = " AND ".join(f"{test} ?" for test in given), "DESC" if after is None else "ASC"
     sql = f"SELECT number, record FROM events WHERE {where} ORDER BY number {order} LIMIT ?"
     rows = sorted(transaction.query(sql, (*given.values(), limit)))
-    return [evolve(decode(record, Event, f"the event {number}"), seq=number) for number, record in rows]
+    return [read(*row) for row in rows]
+
+
+def read(number: int, record: str) -> Event:
+    return evolve(decode(record, Event, f"the event {number}"), seq=number)
 
 
 def last_number(transaction: Transaction) -> int:
@@ -82,7 +86,7 @@ def history(transaction: Transaction) -> Iterator[Event]:
         after = found[-1].seq
 
 
-def _start(since: datetime | timedelta, now: datetime) -> datetime:
+def start_of(since: datetime | timedelta, now: datetime) -> datetime:
     """One that lies beyond the calendar is taken at its end."""
     offset = since_epoch(now) - since if isinstance(since, timedelta) else since_epoch(require_zone(since))
     return _FIRST + (min(max(offset, since_epoch(_FIRST)), since_epoch(_LAST)) - since_epoch(_FIRST))

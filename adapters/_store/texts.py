@@ -1,10 +1,20 @@
-"""The table of briefs and reports, by digest, and of what each job has printed. So a task's record stays small."""
+"""The table of briefs and reports, by digest, and of what each job has printed. So a task's record stays small.
+
+It also has the values that may grow too large for the notes, which every start reads.
+"""
+
+from typing import TypeVar
 
 from wipgate.policy._output import Kept
 from wipgate.policy._tasks import stored_text
 
 from .protocol import Transaction
-from .records import damaged, encode, unseal
+from .records import damaged, decode, encode, unseal
+
+T = TypeVar("T")
+
+_REPLACE = """INSERT INTO texts (digest, record) VALUES (?, ?)
+    ON CONFLICT (digest) DO UPDATE SET record = excluded.record"""
 
 
 def put(transaction: Transaction, text: str) -> str:
@@ -28,8 +38,7 @@ def read(transaction: Transaction, digest: str | None) -> str:
 
 def keep(transaction: Transaction, dispatch: str, output: str, report: str | None = None) -> None:
     """It takes the place of what was kept of that job. `report` is a digest."""
-    sql = "INSERT INTO texts (digest, record) VALUES (?, ?) ON CONFLICT (digest) DO UPDATE SET record = excluded.record"
-    transaction.execute(sql, (_key(dispatch), encode({"text": output, "report": report})))
+    transaction.execute(_REPLACE, (_key(dispatch), encode({"text": output, "report": report})))
 
 
 def kept(transaction: Transaction, dispatch: str) -> Kept:
@@ -40,6 +49,16 @@ def kept(transaction: Transaction, dispatch: str) -> Kept:
         return Kept(found["text"], read(transaction, found["report"]))
     except (KeyError, ValueError) as error:
         raise damaged(f"the output of the job {dispatch}") from error
+
+
+def value(transaction: Transaction, cls: type[T]) -> T:
+    """The one of that class. Until one is put, it is the default."""
+    rows = transaction.query("SELECT record FROM texts WHERE digest = ?", (f"value {cls.__name__}",))
+    return decode(rows[0][0], cls, "its alerts") if rows else cls()
+
+
+def put_value(transaction: Transaction, new: object) -> None:
+    transaction.execute(_REPLACE, (f"value {type(new).__name__}", encode(new)))
 
 
 def _key(dispatch: str) -> str:

@@ -10,12 +10,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import TypedDict, Unpack
 
+from wipgate.policy._secrets import NOTIFY_VARIABLE
+
 from .._errors import WipgateError
 from .background import FROM_OUTSIDE, in_background
 
 TOKEN_VARIABLE = "WIPGATE_FORGE_TOKEN"
 HUB_TOKEN_VARIABLE = "WIPGATE_HUB_TOKEN"
-TOKEN_VARIABLES = (TOKEN_VARIABLE, HUB_TOKEN_VARIABLE)
+TOKEN_VARIABLES = (TOKEN_VARIABLE, HUB_TOKEN_VARIABLE, NOTIFY_VARIABLE)
 # These are `gh`'s. We borrow them, and a command keeps them.
 GH_CLOUD_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN")
 GH_SERVER_VARIABLES = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
@@ -41,7 +43,7 @@ def require_program(command: Sequence[str]) -> str:
 
 
 def environment(**variables: str | None) -> dict[str, str]:
-    """Ours, without our tokens. None takes a variable out."""
+    """Ours, without our tokens and the addresses of alerts. None takes a variable out."""
     merged = {**os.environ, **dict.fromkeys(TOKEN_VARIABLES), **variables}
     return {name: value for name, value in merged.items() if value is not None}
 

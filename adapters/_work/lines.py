@@ -3,7 +3,7 @@
 from collections import Counter
 
 from wipgate.policy._landing import Merge, PostReport, UpdateBranch
-from wipgate.policy._queue import Idleness
+from wipgate.policy._queue import Idleness, TroubleCause
 from wipgate.policy._sync import Followed
 from wipgate.policy._tasks import Effect, JobOutcome, Link, Phase, Step
 
@@ -36,6 +36,9 @@ def describe_news(news: object) -> str:
             return f"{step.task}: the wrapper of {step.dispatch} has died"
         case Outage(error):
             return "the store answers again" if error is None else f"{error} Trying on."
+        case Troubles(TroubleCause.NOTIFIER, messages):
+            failing = (f"no alert reaches {name}. {problem} They are kept." for name, problem in messages.items())
+            return " ".join(failing) or "alerts arrive again"
         case Troubles(_, messages):
             waits = "No job starts until there is room."
             return " ".join([*messages.values(), waits]) if messages else "there is room for jobs again"

@@ -35,6 +35,8 @@ _STOPPING = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
 RESPAWN_SECONDS = 0.2
 # At the end, a store or a reader that hangs is waited for so long.
 PARTING_SECONDS = 3
+# And the last alerts so long: one message that is on its way, and one more.
+ALERTING_SECONDS = 65
 
 # What a child does.
 Program = Callable[[Store, Connection], None]
@@ -51,6 +53,7 @@ class Role(Enum):
     ENDING = auto()
     COMPANION = auto()
     KEEPER = auto()
+    ALERTER = auto()
     PRINTER = auto()
 
 
@@ -96,8 +99,10 @@ class Work:
         open_store: Callable[[], Store],
         plan: Plan,
         companions: Sequence[Companion],
+        alerter: Program,
         tell: Tell,
     ) -> None:
+        self._alerter = alerter
         self._open_store, self._plan, self._print = open_store, plan, partial(_keep_printing, tell)
         self._children: list[Child] = []
         self._absent, self._unheard = list(companions), set(companions)
@@ -115,10 +120,11 @@ class Work:
         with handling(_STOPPING, self._on_signal), _waking_on_signals() as self._alarm:
             try:
                 if is_on_server:
-                    # Two for each wrapper, and one more while it takes a job; two for the keeper.
-                    self._tell(Needs(2 * self._plan.identity.jobs_max + 3 + len(self._absent)))
+                    # Two for each wrapper, and one more while it takes a job; two each for the keeper and alerts.
+                    self._tell(Needs(2 * self._plan.identity.jobs_max + 5 + len(self._absent)))
                 while self._step():
                     pass
+                self._see_alerts_out()
                 done = Summary(self._idleness, self._outcomes, self._blocking)
                 self._part(None if self._error else done)
             finally:
@@ -130,6 +136,13 @@ class Work:
         if self._error is not None:
             raise self._error
         return done
+
+    def _see_alerts_out(self) -> None:
+        """The last job may have left its task stuck. Whoever signals again does not want to wait for that."""
+        deadline, signals = deadline_after(ALERTING_SECONDS), self._signals
+        self._order_all(Leaving.STOPPED, Role.ALERTER)
+        while self._having(Role.ALERTER) and self._signals == signals < 2 and time.monotonic() < deadline:
+            self._listen(self._having(Role.ALERTER), deadline - time.monotonic())
 
     def _part(self, done: Summary | None) -> None:
         """Sign off, and let the last lines be read. Unless a signal has come, a slow reader may take its time."""
@@ -177,17 +190,20 @@ class Work:
         elif ending and (self._signals > 2 or not self._having(*_WRAPPERS)):
             # After a third signal, wrappers that wait for the store do so by themselves.
             return False
-        ready = wait([self._alarm, *(child.pipe for child in self._children)], rest if rest > 0 else None)
+        self._listen(self._children, rest if rest > 0 else None)
+        return True
+
+    def _listen(self, children: Sequence[Child], seconds: float | None) -> None:
+        ready = wait([self._alarm, *(child.pipe for child in children)], seconds)
         if self._alarm in ready:
             self._alarm.recv(4096)
-        for child in [each for each in self._children if each.pipe in ready]:
+        for child in [each for each in children if each.pipe in ready]:
             try:
                 message = child.pipe.recv()
             except (EOFError, OSError):
                 self._bury(child)
             else:
                 self._hear(child, message)
-        return True
 
     def _staff(self) -> None:
         """One wrapper looks for a job whenever there is room for one. The others need not wake at each write."""
@@ -195,6 +211,8 @@ class Work:
             self._fork(Role.KEEPER, partial(keep_record, self._plan.identity))
             for troubles in self._troubles.values():
                 self._order_all(troubles, Role.KEEPER)
+        if not self._having(Role.ALERTER):
+            self._fork(Role.ALERTER, self._alerter)
         while self._absent:
             self._fork(Role.COMPANION, self._absent.pop())
         if not self._having(Role.LOOKING) and len(self._having(Role.RUNNING)) < self._plan.identity.jobs_max:

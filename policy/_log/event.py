@@ -54,6 +54,10 @@ class EventKind(StrEnum):
     BASE_MERGED = auto()
     MERGE_REFUSED = auto()
     REPORT_POSTED = auto()
+    STUCK = auto()
+    AWAITS_PERSON = auto()
+    TROUBLE = auto()
+    TROUBLE_ENDED = auto()
 
 
 @frozen(kw_only=True)

@@ -21,10 +21,17 @@ MISSED_SECONDS = 7 * 86_400
 
 
 class TroubleCause(StrEnum):
-    """`forge`: its sync cannot read a repository. `disk`: a folder takes no writes, so it starts no job."""
+    """What hinders a `work`.
+
+    Attributes:
+        FORGE: Its sync cannot read a repository.
+        DISK: A folder takes no writes, so it starts no job.
+        NOTIFIER: Alerts do not arrive at one of its addresses.
+    """
 
     FORGE = auto()
     DISK = auto()
+    NOTIFIER = auto()
 
 
 class WorkerState(StrEnum):
@@ -51,7 +58,7 @@ class Trouble:
     """What hinders a `work` now.
 
     Attributes:
-        subject: The repository, or the path.
+        subject: The repository, the path, or the place of the address.
         message: The latest cause, in words.
         since: When this `work` first met it, with no good try between.
     """

@@ -1,6 +1,6 @@
 """The checks that decide whether a task may take a worker."""
 
-from .backoff import Breaker, FailedAttempt, next_trial_at
+from .backoff import Breaker, FailedAttempt, is_within, next_trial_at
 from .checks import OF_BUDGETS, OTHER_CALLER, PROBED, Reason, applying, goes_ahead, obstacles, retry_at
 from .executor import (
     BEAT_SECONDS, HERDR, LOCAL, ExecutorRecord, ExecutorState, Liveness, NativeProof, Probe, ProofReason, Session,

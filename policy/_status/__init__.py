@@ -9,6 +9,7 @@ from .pools import (
     CurrentRun, FinishedRun, PoolStatus, QueuedRun, RunState, ShownRun, finished_runs, pool_statuses, queued_runs,
 )
 from .quota import QuotaStatus, quota_statuses
+from .recap import PAUSE_KINDS, Pause, Recap, RecapTask, recap_of
 from .search import PAGE_ROWS, Listed, Match, Matches, Search, find_tasks, parse_page, parse_search
 from .status import Level, Measure, Status, Tile, is_room_kept, level, tiles
 from .tasks import (

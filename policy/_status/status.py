@@ -13,6 +13,7 @@ from .activity import Activity
 from .freshness import FreshnessStatus
 from .pools import FinishedRun, PoolStatus
 from .quota import QuotaStatus
+from .recap import Recap
 from .tasks import TaskStatus, Usage
 
 WARNING_PERCENT = 80
@@ -98,6 +99,7 @@ class Status(Versioned):
         budgets: The use of each entry of `task_budgets`.
         quota: That of each worker kind with a reading in force.
         activity: What was merged, failed and spent lately. None if there is no store.
+        recap: The story of the period, if one was asked for with `since`.
     """
 
     observed_at: datetime
@@ -110,3 +112,4 @@ class Status(Versioned):
     budgets: tuple[BudgetUse, ...] = field(default=(), kw_only=True)
     quota: tuple[QuotaStatus, ...] = field(default=(), kw_only=True)
     activity: Activity | None = field(default=None, kw_only=True)
+    recap: Recap | None = field(default=None, kw_only=True)

@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 
 import click
@@ -11,7 +11,7 @@ from ..._files.write import write_file
 from ..._gate.gate import Gate
 from ..._gate.status import read_status
 from ..opening import open_named_store, store_to_name
-from ..options import command, forge_address_options, now_option
+from ..options import command, forge_address_options, instant_or_span, now_option
 from ..output import show, wants_json, warn
 from .story import pasteable
 from .text import ROWS_SHOWN, show_status
@@ -26,14 +26,17 @@ from .text import ROWS_SHOWN, show_status
     help="Write it as one page instead; - is standard output.",
 )
 @click.option("--all", "all_tasks", is_flag=True, help="List every row, not only the first few.")
+@click.option("--since", type=instant_or_span, metavar="TIME|SPAN", help="Add the story since a time, or of 12h.")
 @now_option
-def status(page: str | None, all_tasks: bool, now: datetime | None) -> None:
+def status(page: str | None, all_tasks: bool, since: datetime | timedelta | None, now: datetime | None) -> None:
     """Show what needs a person, counts against limits, and who runs and waits."""
     if page == "-" and wants_json():
         raise click.UsageError("--html - and --json both print to standard output; give --html a file")
+    if page is not None and since is not None:
+        raise click.UsageError("--since is for text and --json; the page has the last day and week")
     store = open_named_store()
     is_brief = page is None and not all_tasks and not wants_json()
-    found = read_status(store, now, all_tasks=all_tasks, holders_max=ROWS_SHOWN if is_brief else None)
+    found = read_status(store, now, all_tasks=all_tasks, holders_max=ROWS_SHOWN if is_brief else None, since=since)
     if page is None:
         show(found, lambda _: show_status(found, store_to_name(store), every_row=all_tasks))
         return

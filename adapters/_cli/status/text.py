@@ -43,6 +43,7 @@ from ..._messages.tasks import dead_executors, describe_claim, describe_hold, de
 from ..._messages.text import duration, moment, plural
 from ..._messages.workers import describe_selection, describe_trouble, describe_worker_state, name_worker
 from ..output import Cell, say, table
+from .recap import describe_recap
 
 T = TypeVar("T")
 
@@ -70,6 +71,10 @@ def show_status(status: Status, store: str | None, *, every_row: bool) -> None:
         _show_activity(status.activity)
     if status.freshness:
         _show_freshness(status.freshness)
+    if status.recap:
+        say()
+        for line in describe_recap(status.recap):
+            say(line)
 
 
 def _show_attention(tasks: TaskStatus, store: str | None, rows: int | None) -> None:

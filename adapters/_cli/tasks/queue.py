@@ -31,7 +31,7 @@ from ..._work.lines import describe_end, describe_news, describe_published, desc
 from ..._work.loop import Companion, Summary, Work
 from ..._work.wrapper import Plan, Warned
 from .. import exits
-from ..opening import open_named_store, store_location
+from ..opening import open_named_store, store_location, store_to_name
 from ..options import (
     any_forge_options,
     bases_option,
@@ -150,6 +150,7 @@ def next_job(
     "--keep-logs", type=span, metavar="SPAN", help="Delete a task's logs so long after it closed, such as 7d."
 )
 @click.option("--sync-seconds", type=seconds, default=30, metavar="SECONDS", help="How often to sync with the forge.")
+@click.option("--notify-file", metavar="FILE", help="Send alerts to the addresses in it; else WIPGATE_NOTIFY.")
 def work(
     command: list[str],
     jobs: int,
@@ -162,6 +163,7 @@ def work(
     logs: str | None,
     keep_logs: timedelta | None,
     sync_seconds: float,
+    notify_file: str | None,
     **filters: Any,
 ) -> int:
     """Run a command for each job of the queue, a few at a time.
@@ -170,7 +172,9 @@ def work(
     first Ctrl-C, SIGTERM or SIGHUP lets them finish, and the second stops them. With --until-idle it exits 1 if a task
     is stuck or a worker kind is paused, 75 if a task still waits, and else 0.
     """
+    from ..._gate.notifiers import keeping_secret, notifiers_of
     from ..._system.processes import this_process
+    from ..._work.alerting import keep_alerting
     from ..._work.companions import keep_counting
     from ..._work.logs import keep_clearing
     from ..._work.record import Identity
@@ -182,6 +186,7 @@ def work(
     if logs is None and keep_logs is not None:
         raise click.UsageError("--keep-logs needs --logs")
     command[0] = _program_of(command, workspace=selection.workspace)
+    click.get_current_context().with_resource(keeping_secret(notifiers := notifiers_of(None, notify_file)))
     companions: list[Companion] = []
     if forge:
         from ..._work.syncing import syncing
@@ -198,7 +203,9 @@ def work(
     identity = Identity(f"w{os.urandom(6).hex()}", this_process(), selection, jobs)
     how = Command(command, max_seconds, command_stdout(), agent, max_silence, is_own=is_own)
     plan = Plan(how, identity, close_on, logs, until_idle, Bookmark(), workspaces)
-    done = Work(partial(open_store, store_location(), None), plan, companions, _tell).run(is_on_server=is_on_server)
+    opening = partial(open_store, store_location(), None)
+    alerter = partial(keep_alerting, notifiers, store_to_name(store))
+    done = Work(opening, plan, companions, alerter, _tell).run(is_on_server=is_on_server)
     return _EXITS.get(done.idleness, exits.DONE) if done.idleness else exits.DONE
 
 
