@@ -27,8 +27,10 @@ def keep_alerting(notifiers: Sequence[Notifier], named: str | None, store: Store
     def look(*, flush: bool) -> None:
         enlist(store, notifiers)
         _despite_the_store(lambda: log_concerns(store))
+        for each in [each for each, future in sending.items() if future.done()]:
+            _despite_the_store(sending.pop(each).result)
         for each in notifiers:
-            if each not in sending or sending[each].done():
+            if each not in sending:
                 sending[each] = threads.submit(send_due, store, named, each, flush=flush)
         wait(sending.values(), None if flush else 1)
         if notifiers:

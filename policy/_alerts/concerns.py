@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum, auto
+from typing import Any
 
 from attrs import field, frozen
 
@@ -52,7 +53,7 @@ class Concern:
     why: str
     subject: str | None = None
     work: str | None = field(default=None, metadata=OPTIONAL)
-    detail: Mapping[str, str | int | None] = field(factory=dict, eq=False, kw_only=True, metadata=OPTIONAL)
+    detail: Mapping[str, Any] = field(factory=dict, eq=False, kw_only=True, metadata=OPTIONAL)
     seconds: int = field(default=0, eq=False, kw_only=True, metadata=OPTIONAL)
     seen_by: str | None = field(default=None, eq=False, kw_only=True, metadata=OPTIONAL)
 
