@@ -2,6 +2,7 @@
 
 from ._queue import Trouble, TroubleCause, WorkerState
 from ._readiness import Offer
+from ._sync import IssueReason, NotAdmitted
 from ._status import (
     Activity, AgeBand, CoverageStatus, CurrentRun, Dependency, ExecutorStatus, FinishedRun, FreshnessStatus,
     GrantedException, HoldStatus, JobDetails, Laggard, Level, Measure, OpenBreaker, Pause, Period, PoolStatus,
@@ -11,8 +12,8 @@ from ._status import (
 
 __all__ = [
     "Activity", "AgeBand", "CoverageStatus", "CurrentRun", "Dependency", "ExecutorStatus", "FinishedRun",
-    "FreshnessStatus", "GrantedException", "HoldStatus", "JobDetails", "Laggard", "Level", "Measure", "Offer",
-    "OpenBreaker", "Pause", "Period", "PoolStatus", "QueuedRun", "QuotaStatus", "Recap", "RecapTask", "ReportDetails",
-    "RepositoryUsage", "RunState", "Status", "StuckTask", "TaskDetails", "TaskHolder", "TaskStatus", "Tile", "Trouble",
-    "TroubleCause", "UnstartedTask", "Usage", "WorkerState", "WorkerStatus",
+    "FreshnessStatus", "GrantedException", "HoldStatus", "IssueReason", "JobDetails", "Laggard", "Level", "Measure",
+    "NotAdmitted", "Offer", "OpenBreaker", "Pause", "Period", "PoolStatus", "QueuedRun", "QuotaStatus", "Recap",
+    "RecapTask", "ReportDetails", "RepositoryUsage", "RunState", "Status", "StuckTask", "TaskDetails", "TaskHolder",
+    "TaskStatus", "Tile", "Trouble", "TroubleCause", "UnstartedTask", "Usage", "WorkerState", "WorkerStatus",
 ]

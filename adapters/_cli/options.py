@@ -126,6 +126,10 @@ def stacked(*decorators: Decorator) -> Decorator:
 bases_option = click.option(
     "--base", "bases", multiple=True, metavar="BRANCH", help="A merge into it has landed, as into the default branch."
 )
+issues_options = stacked(
+    click.option("--issues", metavar="LABEL", help="Admit each --repo's open issues that a writer has so labelled."),
+    click.option("--issues-profile", metavar="PROFILE", help="The profile of their tasks, such as reviewed."),
+)
 forge_address_options = stacked(
     click.option("--forge-base", metavar="URL", help="The forge's web address, such as https://github.com."),
     click.option(

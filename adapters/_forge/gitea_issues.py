@@ -6,7 +6,7 @@ from typing import Any
 
 from attrs import frozen
 
-from wipgate.policy._issues.reading import Issue, Wording
+from wipgate.policy._issues import Issue, Wording
 from wipgate.policy._refusal import shown
 
 from .._errors import InputError, WipgateError

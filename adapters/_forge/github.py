@@ -14,7 +14,7 @@ from urllib.parse import quote
 
 from attrs import frozen
 
-from wipgate.policy._issues.reading import Issue, Wording
+from wipgate.policy._issues import Issue, Wording
 from wipgate.policy._sync import PullRequest
 
 from .client import ApiForge, Repository

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from attrs import frozen
 
-from wipgate.policy._issues.reading import Issue, Wording
+from wipgate.policy._issues import Issue, Wording
 
 from .._errors import WipgateError
 from .github import GitHub

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from attrs import frozen
 
-from wipgate.policy._issues.reading import Issue, Labelling, Wording
+from wipgate.policy._issues import Issue, Labelling, Wording
 from wipgate.policy._landing import Comment
 from wipgate.policy._refusal import shown
 

@@ -39,7 +39,7 @@ def accept(bench: Bench, bare: BareCopy, assignment: Assignment, ending: Ending)
     note["hidden"] = list(holding_secret(os.environ, bench.forge.token))
     with suppress(WipgateError):
         write_file(files.path.with_name(_PASSED), json.dumps(note), overwrite=True)
-    return _committed(files, job, title, ending)
+    return _committed(files, assignment.task, job, title, ending)
 
 
 def of_orphan(task: Task, job: Dispatch) -> Ending | None:
@@ -55,12 +55,14 @@ def of_orphan(task: Task, job: Dispatch) -> Ending | None:
         ending = Ending(JobOutcome.SUCCEEDED, result=accepted(queue.parse_result(note["result"])))
     except (OSError, ValueError, LookupError, TypeError, WipgateError):
         return None
-    return _committed(Bench.workspace(bare, Owner.of(task))[0], job, title, ending)
+    return _committed(Bench.workspace(bare, Owner.of(task))[0], task, job, title, ending)
 
 
-def _committed(files: Workspace, job: Dispatch, title: str, ending: Ending) -> Ending:
+def _committed(files: Workspace, task: Task, job: Dispatch, title: str, ending: Ending) -> Ending:
+    # A task that was abandoned goes on from its branch, where all may have been done.
+    goes_on = bool(task.issue and task.issue.goes_on_from) and not job.fix_round
     try:
-        found = files.accept(title)
+        found = files.accept(title, may_be_done=goes_on)
     except (WipgateError, OSError) as error:
         return queue.rejected(ending, f"It passed, but its work cannot be committed. {error}")
     if isinstance(found, Accepted):

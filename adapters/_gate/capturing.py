@@ -137,6 +137,11 @@ def bind_evidence(store: Store, name: str, domain: str, file: File) -> TaskSumma
     return change_known(store, name, lambda known, _: rules.bind_evidence(known, domain, bound))
 
 
+def new_inputs(store: Store, transaction: Transaction, profile: rules.Profile | None) -> Inputs:
+    """What a new task is admitted with, if only its profile is given."""
+    return _capture(transaction, Task(""), {"profile": profile}, Probes(shared=store.shared))
+
+
 def _capture(transaction: Transaction, task: Task, given: Mapping[str, Any], probes: Probes) -> Inputs:
     executors = probe_executors(transaction, notes.Notes(transaction))
     had = task.inputs if task.admissions else Inputs(executor=innermost_executor(executors))

@@ -742,6 +742,9 @@ class Gate(StoreClient):
         token_file: File | None = None,
         bases: Sequence[str] = (),
         workspace_root: File | None = None,
+        issues: str | None = None,
+        repositories: Sequence[str] = (),
+        issues_profile: ProfileName | None = None,
         land: bool = False,
         dry_run: bool = False,
         timeout: float = SYNC_SECONDS,
@@ -758,8 +761,11 @@ class Gate(StoreClient):
             token_file: A file with its token; else `WIPGATE_FORGE_TOKEN`, or on GitHub that of `gh`.
             bases: Branches into which a merge has always landed, as it has in the default branch.
             workspace_root: Where git's copies of the repositories are kept; by default in the user's data folder.
-            land: Also write to the forge, as `work` does: merge bases in, post reports, and merge if `task_landing`
-                asks for that. A dry run never does.
+            issues: A label. Admit the open issues that a writer has given it, and follow their edits and closing.
+            repositories: Those whose issues are admitted, each as `owner/name`.
+            issues_profile: The profile of the tasks that come from issues.
+            land: Also write to the forge, as `work` does: merge bases in, post reports and questions, and merge if
+                `task_landing` asks for that. A dry run never does.
             dry_run: Say what would change, and write nothing.
             timeout: Read each repository for at most this many seconds.
 
@@ -767,13 +773,27 @@ class Gate(StoreClient):
             What was found for each task. It is false if a request could not be read, several of a branch are live,
             or a write to the forge has failed.
         """
+        from wipgate.policy._issues import check_intake
+
         from .._forge.kinds import open_any_forge
+        from .._forge.trial import try_issues
+        from .issues import with_issues
 
         check_timeout(timeout)
         trunks = accepted(_sync.check_bases(bases))
+        intake = accepted(check_intake(issues, repositories, issues_profile))
         with open_any_forge(forge_base, token_file, forge) as server:
+            if intake:
+                try_issues(with_issues(server), intake.repositories, intake.label)
             return sync.sync(
-                self._store, server, bases=trunks, root=workspace_root, dry_run=dry_run, land=land, timeout=timeout
+                self._store,
+                server,
+                bases=trunks,
+                root=workspace_root,
+                dry_run=dry_run,
+                land=land,
+                intake=intake,
+                timeout=timeout,
             )
 
     def alert(

@@ -10,6 +10,7 @@ from wipgate.policy._tasks import Hold, Task
 from wipgate.policy._update import Update
 
 from .._forge.client import ApiForge
+from .._forge.forge import Forge
 from .._store import notes, revisions, texts
 from .._store.protocol import Transaction
 from .looking import Look
@@ -21,7 +22,11 @@ def judge(look: Look, names: Collection[str], *, dry_run: bool = False) -> list[
     """Each task that the look has a request of, as it was, and its plan. `names` are all of its repository's tasks."""
     if not look.requests:
         return []
-    store, secrets, answers = look.setting.store, secrets_of(look), dict[Question, Answer]()
+    store, secrets, answers = (
+        look.setting.store,
+        secrets_of(look.setting.forge, look.repository),
+        dict[Question, Answer](),
+    )
 
     def plans(transaction: Transaction) -> list[tuple[Task, Plan]]:
         tasks = {name: known_task(transaction, name) for name in names}
@@ -49,8 +54,7 @@ def judge(look: Look, names: Collection[str], *, dry_run: bool = False) -> list[
     return judged
 
 
-def secrets_of(look: Look) -> frozenset[str]:
-    forge = look.setting.forge
+def secrets_of(forge: Forge, repository: str) -> frozenset[str]:
     # Asking the API for today's name would cost a request at every sync.
     remote = forge.remote_named if isinstance(forge, ApiForge) else forge.remote
-    return secrets_in(os.environ) | set(remote(look.repository).hidden)
+    return secrets_in(os.environ) | set(remote(repository).hidden)

@@ -74,14 +74,14 @@ class Lander:
         request = look.requests[self._name]
         if look.api and request.number is not None:
             return look.api.merge(request.number, merge.head, merge.method)
-        text = request_text(task.name, self._text(task.brief), "", secrets_of(look))
+        text = request_text(task.name, self._text(task.brief), "", secrets_of(look.setting.forge, look.repository))
         return bases.advance(look.bare, str(request.base), merge.base_head, bases.merged(look.bare, merge, text.title))
 
     def _post(self, post: PostReport, task: Task, deadline: float) -> Outcome:
         forge, number = self._look.setting.forge, self._request.number
         if task.landing.report_due != post.round or not isinstance(forge, ApiForge) or number is None:
             return False
-        text = harmless(self._text(last_report(task).sha256), secrets_of(self._look))
+        text = harmless(self._text(last_report(task).sha256), secrets_of(forge, self._look.repository))
         landing_look(forge, self._look.repository, deadline).comment_once(number, post.marker, text)
         self._change(lambda task, _: rules.note_reported(task, post))
         return True

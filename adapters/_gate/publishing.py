@@ -83,7 +83,8 @@ class Publishing:
         deadline, report = time.monotonic() + rules.REQUEST_SECONDS, rules.last_report(task)
         with bench.store.read() as transaction:
             brief, body = texts.read(transaction, task.brief), texts.read(transaction, report.sha256)
-        text = request_text(task.name, brief, body, secrets_in(os.environ) | set(self._bare.remote.hidden))
+        secrets = secrets_in(os.environ) | set(self._bare.remote.hidden)
+        text = request_text(task.name, brief, body, secrets, closes=task.issue.number if task.issue else None)
         # The default branch may have been renamed since the work began.
         base = accepted(base_for(self._bare.heads(), task.inputs.base))
         branch, since = str(task.link and task.link.branch), task.dispatches[0].at

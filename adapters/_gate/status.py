@@ -25,11 +25,12 @@ from wipgate.policy._status import (
     task_status,
     tiles,
 )
+from wipgate.policy._sync import PassedOver, not_admitted
 from wipgate.policy._tasks import Task
 
 from .._errors import InputError, not_configured
 from .._probes.works import probe_works
-from .._store import browsing, charges, events, queue, revisions, runs, tasks
+from .._store import browsing, charges, events, notes, queue, revisions, runs, tasks
 from .._store.protocol import Store, Transaction
 from ..freshness._receipts_path import receipts_path
 from .facts import Stored
@@ -84,6 +85,7 @@ def _of_store(
         latest, known_since = browsing.latest_events(transaction, COUNTED_KINDS, WEEK, stored.shared.now)
         activity = activity_of(latest, stored.shared.now, known_since)
         recap = None if since is None else _recap(transaction, stored, open_tasks, since)
+        passed_over = notes.Notes(transaction).all(PassedOver)
     stored.confirm(store)
     now = stored.shared.now
     pools = pool_statuses(pool_limits(config), living, now)
@@ -110,6 +112,7 @@ def _of_store(
         budgets=budgets,
         quota=tuple(quota_statuses(stored.shared)),
         activity=activity,
+        not_admitted=not_admitted((passed_over[key] for key in sorted(passed_over)), now),
         recap=recap,
     )
 

@@ -5,8 +5,9 @@ from collections.abc import Collection, Iterator
 
 from attrs import evolve
 
+from wipgate.policy._issues import Intake
 from wipgate.policy._landing import PostReport
-from wipgate.policy._sync import Finding, Followed, Found, Sync, Watch, follow_up, watch, with_landing
+from wipgate.policy._sync import Finding, Followed, Found, IssueNews, Sync, Watch, follow_up, watch, with_landing
 from wipgate.policy._tasks import Task, is_closed
 from wipgate.policy._update import Update
 
@@ -14,10 +15,12 @@ from .._files.paths import File
 from .._forge.forge import Forge
 from .._store import indexes, tasks
 from .._store.protocol import Store
+from .issues import follow_issues
 from .judging import judge
 from .landing import Lander
 from .looking import Look, Setting, Watches
 from .lookup import in_force, known_task, make_readable
+from .questions import follow_questions
 from .workspaces import Acted
 from .writing import save
 
@@ -32,32 +35,36 @@ def sync(
     root: File | None = None,
     dry_run: bool,
     land: bool = False,
+    intake: Intake | None = None,
     timeout: float,
 ) -> Sync:
     if not dry_run:
         make_readable(store)
-    setting, (by_repository, unlinked) = Setting(store, forge, bases, root, timeout), watched(store)
+    setting, (by_repository, unlinked) = Setting(store, forge, bases, root, timeout), watched(store, intake)
     followed: dict[str, Followed] = {}
     problems: dict[str, str] = {}
+    issues: list[IssueNews] = []
     for repository, watches in by_repository.items():
-        for news in sync_repository(setting, repository, watches, dry_run=dry_run, land=land and not dry_run):
+        for news in sync_repository(setting, repository, watches, intake, dry_run=dry_run, land=land and not dry_run):
             if isinstance(news, Followed):
                 earlier = followed.get(news.task, news)
                 followed[news.task] = news if news.changed or not earlier.changed else earlier
+            elif isinstance(news, IssueNews):
+                issues.append(news)
             elif news.problem:
                 problems[news.task] = news.problem
     results = (evolve(each, problem=problems.get(name, each.problem)) for name, each in sorted(followed.items()))
-    return Sync(dry_run, tuple(results), unlinked)
+    return Sync(dry_run, tuple(results), unlinked, issues=tuple(issues))
 
 
-def watched(store: Store) -> tuple[dict[str | None, dict[Watch, Task]], tuple[str, ...]]:
+def watched(store: Store, intake: Intake | None = None) -> tuple[dict[str | None, dict[Watch, Task]], tuple[str, ...]]:
     """The tasks to follow, by their repositories, and the names of those in flight that have no link."""
     with store.read() as transaction:
         in_force(store, transaction)
         now = transaction.now()
         in_flight = sorted(tasks.in_flight(transaction), key=lambda task: task.name)
         closed = [known_task(transaction, name) for name in indexes.closed_but_followed(transaction, now)]
-    by_repository: dict[str | None, dict[Watch, Task]] = {}
+    by_repository: dict[str | None, dict[Watch, Task]] = {name: {} for name in intake.repositories} if intake else {}
     for task in in_flight + closed:
         if found := watch(task, now):
             by_repository.setdefault(found.repository, {})[found] = task
@@ -65,12 +72,29 @@ def watched(store: Store) -> tuple[dict[str | None, dict[Watch, Task]], tuple[st
 
 
 def sync_repository(
-    setting: Setting, repository: str | None, watches: Watches, *, dry_run: bool = False, land: bool
-) -> Iterator[Followed | Acted]:
-    """With `land`, it looks again whenever it has moved a branch, so that the next in line need not wait for a sync."""
+    setting: Setting,
+    repository: str | None,
+    watches: Watches,
+    intake: Intake | None = None,
+    *,
+    dry_run: bool = False,
+    land: bool,
+) -> Iterator[Followed | Acted | IssueNews]:
+    """Issues go first, so that nothing is merged whose issue has been closed or edited."""
     if repository is None:
         yield from _apply(setting.store, dict.fromkeys(watches, _NO_REPOSITORY), dry_run)
         return
+    if intake and repository in intake.repositories:
+        yield from follow_issues(setting, repository, intake, dry_run=dry_run)
+        watches = watched(setting.store)[0].get(repository, {})
+    yield from _follow_requests(setting, repository, watches, dry_run=dry_run, land=land)
+    yield from follow_questions(setting, repository, dry_run=dry_run, post=land)
+
+
+def _follow_requests(
+    setting: Setting, repository: str, watches: Watches, *, dry_run: bool, land: bool
+) -> Iterator[Followed | Acted]:
+    """With `land`, it looks again whenever it has moved a branch, so that the next in line need not wait for a sync."""
     deadline = time.monotonic() + setting.timeout
     while watches:
         look, names = Look(setting, repository, watches), [each.task for each in watches]

@@ -65,6 +65,7 @@ REASONS = {
     "worker_lost": Words("a job's process died, and no end is recorded"),
     "worker_overdue": Words("a job is past its time limit"),
     "worker_silent": Words("a job has printed nothing for an hour"),
+    "brief_changed": Words("its issue was edited after its work began; retry accepts that work as it is"),
     "nothing_to_land": Words("its job has passed, but it has no pull request"),
     "branch_deleted": Words("its branch was deleted, and no base has its work"),
     "conflict": Words("its pull request conflicts with its base, and no repair follows"),

@@ -1,5 +1,5 @@
-"""The table of what is known beside the tasks: shared holds, capacity exceptions, quota, executors, breakers
-and each `work`."""
+"""The table of what is known beside the tasks: shared holds, capacity exceptions, quota, executors, breakers,
+each `work`, and the issues that are not admitted."""
 
 from typing import TypeVar
 
@@ -10,13 +10,14 @@ from .records import damaged, decode, encode
 T = TypeVar("T")
 
 # By the name of its class, so that to read one kind imports no other: its word in the table, and its part.
-_tasks, _readiness, _queue = lazy_modules("wipgate.policy", "_tasks _readiness _queue")
+_tasks, _readiness, _queue, _sync = lazy_modules("wipgate.policy", "_tasks _readiness _queue _sync")
 _CLASSES = {
     "Hold": ("hold", _tasks),
     "Allowance": ("allowance", _tasks),
     "Reading": ("quota", _readiness),
     "ExecutorRecord": ("executor", _readiness),
     "Breaker": ("breaker", _readiness),
+    "PassedOver": ("issues", _sync),
     "WorkRecord": ("work", _queue),
 }
 _KINDS = {name: kind for name, (kind, _) in _CLASSES.items()}

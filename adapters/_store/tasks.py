@@ -81,6 +81,16 @@ def in_flight(transaction: Transaction) -> list[Task]:
     return [read(*row) for row in transaction.query("SELECT name, record FROM tasks WHERE standing > 0")]
 
 
+def in_flight_in(transaction: Transaction, repository: str) -> list[Task]:
+    sql = "SELECT name, record FROM tasks WHERE standing > 0 AND repository = ? ORDER BY name"
+    return [read(*row) for row in transaction.query(sql, (repository,))]
+
+
+def open_in(transaction: Transaction, repository: str) -> list[Task]:
+    sql = "SELECT name, record FROM tasks WHERE open > 0 AND repository = ?"
+    return [read(*row) for row in transaction.query(sql, (repository,))]
+
+
 def all_open(transaction: Transaction) -> list[Task]:
     return [read(*row) for row in transaction.query("SELECT name, record FROM tasks WHERE open > 0 ORDER BY name")]
 

@@ -4,11 +4,12 @@ from collections import Counter
 
 from wipgate.policy._landing import Merge, PostReport, UpdateBranch
 from wipgate.policy._queue import Idleness, TroubleCause
-from wipgate.policy._sync import Followed
+from wipgate.policy._sync import Followed, IssueNews
 from wipgate.policy._tasks import Effect, JobOutcome, Link, Phase, Step
 
 from .._gate.runner import Ran
 from .._gate.workspaces import Acted, Published
+from .._messages.issues import describe_issue
 from .._messages.tasks import describe_followed
 from .._messages.text import duration, plural
 from .companions import Counts, SyncFailed
@@ -48,6 +49,8 @@ def describe_news(news: object) -> str:
             return f"this needs up to {connections:,} connections; on a smaller pool it stalls, so run fewer jobs there"
         case Followed():
             return describe_followed(news, dry_run=False)
+        case IssueNews():
+            return describe_issue(news)
         case Acted(task, action):
             return f"{task}: {_ACTIONS[type(action)]}"
         case SyncFailed(problem):

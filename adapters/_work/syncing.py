@@ -10,14 +10,16 @@ from functools import partial
 from multiprocessing import get_context
 from multiprocessing.connection import Connection, Pipe
 
+from wipgate.policy._issues import Intake, check_intake
 from wipgate.policy._queue import Selection, TroubleCause
-from wipgate.policy._sync import Followed, Found, check_bases
+from wipgate.policy._sync import Followed, Found, IssueNews, check_bases
 
 from .._errors import StoreError, WipgateError, accepted
 from .._forge.forge import Forge
 from .._forge.kinds import open_any_forge
-from .._forge.trial import try_out
+from .._forge.trial import try_issues, try_out
 from .._gate.gate import SYNC_SECONDS
+from .._gate.issues import with_issues
 from .._gate.looking import Setting, Watches
 from .._gate.lookup import make_readable
 from .._gate.publishing import publish_all
@@ -35,23 +37,28 @@ TASK_SECONDS = 5
 _START, _PUBLISHING = "start", "publishing"
 
 
-def syncing(options: Workspaces, selection: Selection, seconds: float) -> Callable[[Store, Connection], None]:
-    """A bad address or token is refused at once, and so is any "no" to what workspaces need. An outage is not."""
+def syncing(
+    options: Workspaces, selection: Selection, seconds: float, label: str | None = None, profile: str | None = None
+) -> Callable[[Store, Connection], None]:
+    """A bad address or token is refused at once, as is any "no" to workspaces or issues. An outage is not."""
     opening = partial(open_any_forge, options.forge_base, options.token_file, options.forge)
     accepted(check_bases(options.bases))
+    intake = accepted(check_intake(label, selection.repositories, profile))
     with opening() as forge:
+        if intake:
+            _try_apart(partial(try_issues, with_issues(forge), intake.repositories, intake.label))
         if selection.workspace:
-            _try_apart(forge, selection)
-    return lambda store, pipe: _Syncing(store, pipe, options, selection).run(opening, seconds)
+            _try_apart(partial(try_out, forge, selection.repositories))
+    return lambda store, pipe: _Syncing(store, pipe, options, selection, intake).run(opening, seconds)
 
 
-def _try_apart(forge: Forge, selection: Selection) -> None:
+def _try_apart(trial: Callable[[], None]) -> None:
     """A call that has timed out leaves its thread behind, and the process of the loop must have none."""
 
     def try_it() -> None:
         with suppress(KeyboardInterrupt):
             try:
-                try_out(forge, selection.repositories)
+                trial()
             except WipgateError as error:
                 theirs.send(error)
 
@@ -66,7 +73,10 @@ def _try_apart(forge: Forge, selection: Selection) -> None:
 class _Syncing:
     """It sends each task that a sync has changed, what it has done on the forge, and each problem once."""
 
-    def __init__(self, store: Store, pipe: Connection, options: Workspaces, selection: Selection) -> None:
+    def __init__(
+        self, store: Store, pipe: Connection, options: Workspaces, selection: Selection, intake: Intake | None
+    ) -> None:
+        self._intake = intake
         self._store, self._pipe, self._options, self._selection = store, pipe, options, selection
         self._threads, self._sending = ThreadPoolExecutor(LANES_MAX), threading.Lock()
         self._busy: dict[str | None, Future[None]] = {}
@@ -95,7 +105,7 @@ class _Syncing:
     def _start(self, opening: Callable[[], Forge]) -> None:
         self._forge = _kept_or_new(self._forge, opening())
         make_readable(self._store)
-        by_repository, _ = watched(self._store)
+        by_repository, _ = watched(self._store, self._intake)
         for lane in self._unread.keys() - by_repository.keys():
             del self._unread[lane]
         for repository, watches in by_repository.items():
@@ -106,12 +116,14 @@ class _Syncing:
     def _sync(self, setting: Setting, repository: str | None, watches: Watches) -> None:
         ours, unread = {name.lower() for name in self._selection.repositories}, {}
         with self._telling(repository) as problems:
-            for news in sync_repository(setting, repository, watches, land=not ours or repository in ours):
+            for news in sync_repository(
+                setting, repository, watches, self._intake, land=not ours or repository in ours
+            ):
                 if news.problem:
                     problems.add(f"{news.task}: {news.problem}")
                 elif not isinstance(news, Followed) or news.changed:
                     self._send(news)
-                if repository and isinstance(news, Followed) and news.found is Found.UNREADABLE:
+                if repository and _is_unread(news):
                     unread[repository] = str(news.problem)
             self._unread[repository] = unread
 
@@ -145,6 +157,12 @@ class _Syncing:
     def _send(self, message: object) -> None:
         with self._sending:
             self._pipe.send(message)
+
+
+def _is_unread(news: object) -> bool:
+    if isinstance(news, IssueNews):
+        return news.problem is not None
+    return isinstance(news, Followed) and news.found is Found.UNREADABLE
 
 
 def _kept_or_new(kept: Forge | None, new: Forge) -> Forge:

@@ -84,14 +84,17 @@ class Workspace:
             self._checkout.show_forge({base: base_head} | ({branch: theirs} if theirs else {}))
             return evolve(prepared, kept=self._keeper.kept())
 
-    def accept(self, message: str) -> Accepted | Rejected:
-        """After a developer has passed. It needs no forge. What is rejected stays as it is."""
+    def accept(self, message: str, *, may_be_done: bool = False) -> Accepted | Rejected:
+        """After a developer has passed. It needs no forge. What is rejected stays as it is.
+
+        If the work `may_be_done`, it is enough that the branch has some already.
+        """
         message = message.replace("\0", "").strip()[:_MESSAGE_CHARACTERS_MAX] or "Work"
         with self._lock():
             if (state := read_state(self._state_file)) is None:
                 return Rejected(Fault.DAMAGED)
             try:
-                return self._accept(evolve(state, message=message))
+                return self._accept(evolve(state, message=message), may_be_done)
             except GitFailed as error:
                 return Rejected(Fault.DAMAGED, words=str(error))
 
@@ -294,7 +297,7 @@ class Workspace:
                 self._keeper.keep(old)
         self._checkout.put_head(branch, head)
 
-    def _accept(self, state: State) -> Accepted | Rejected:
+    def _accept(self, state: State, may_be_done: bool) -> Accepted | Rejected:
         git = self._git
         state, head, _ = self._look(state)
         tree, unreadable = self._checkout.snapshot()
@@ -303,9 +306,10 @@ class Workspace:
         fork = git.fork(work, state.base_head)
         known = list(dict.fromkeys(filter(None, [state.seen, fork]))) or [state.line]
         rewritten = not git.contains(work, state.line)
+        is_done = may_be_done and known[0] != known[-1]
         found = Changes(
             # Merging the base is a change even if no file shows it.
-            changed=tree != git.tree(known[0]) or not git.contains(known[0], known[-1]),
+            changed=is_done or tree != git.tree(known[0]) or not git.contains(known[0], known[-1]),
             new=changes.new_files(git, tree, known),
             too_big=changes.big_files(git, tree, known),
             markers=changes.more_markers(git, tree, known),

@@ -8,4 +8,5 @@ from .reading import (
     ReviewState, Unreadable, is_own, marker,
 )
 from .recording import is_only_reread, note_refused, note_reported, note_update, same_work
+from .reviews import command_of
 from .rule import decide

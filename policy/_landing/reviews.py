@@ -36,7 +36,13 @@ class Reviews:
 
 def is_command(said: Review | Comment) -> bool:
     """Whether a writer speaks to the agent."""
-    return said.writer and _COMMAND.match(said.body) is not None and not is_own(said.body)
+    return command_of(said) is not None
+
+
+def command_of(said: Review | Comment) -> str | None:
+    """What a writer says to the agent."""
+    found = _COMMAND.match(said.body) if said.writer and not is_own(said.body) else None
+    return said.body[found.end() :] if found else None
 
 
 def judge_reviews(request: Request, reviewers: Collection[str], answered: Collection[str]) -> Reviews:

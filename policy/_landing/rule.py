@@ -21,6 +21,7 @@ from .._tasks import (
     holding,
     holds_on,
     is_closed,
+    is_from_old_brief,
     send_back,
     stored_text,
 )
@@ -140,7 +141,7 @@ def _is_out_of_updates(case: Case) -> bool:
 def _is_going(task: Task, now: datetime) -> bool:
     """Whether it is neither stuck nor a draft, and so worth waiting for."""
     seen, is_refused = task.landing.seen, task.workspace and task.workspace.refused
-    if seen is None or seen.status is LandingStatus.DRAFT or task.exception or is_refused:
+    if seen is None or seen.status is LandingStatus.DRAFT or task.exception or is_refused or is_from_old_brief(task):
         return False
     return not (seen.why_stuck(now) and is_landing(task, now))
 

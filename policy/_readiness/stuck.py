@@ -12,6 +12,7 @@ from .._tasks import (
     Task,
     awaited,
     is_closed,
+    is_from_old_brief,
     is_lost,
     is_overdue,
     is_silent,
@@ -42,6 +43,7 @@ class StuckReason(StrEnum):
     DEPENDENCY_ABANDONED = auto()
     DEPENDENCY_NEEDS_SLOT = auto()
     DEPENDENCY_NEEDS_LANE = auto()
+    BRIEF_CHANGED = auto()
     NOTHING_TO_LAND = auto()
     PUBLISH_REFUSED = auto()
     BRANCH_DELETED = auto()
@@ -94,6 +96,11 @@ def _orphaned_jobs(case: Case) -> list[str]:
 
 def _is_refused(case: Case) -> bool:
     return case.task.workspace is not None and case.task.workspace.refused and awaits_publishing(case)
+
+
+def _is_outdated(case: Case) -> bool:
+    """A reviewer that is due judges the work by the new brief first."""
+    return is_from_old_brief(case.task) and not (is_closed(case.task) or has_job(case) or jobs_at_work(case))
 
 
 def _is_missed(reason: StuckReason, case: Case) -> bool:
@@ -179,6 +186,7 @@ STUCK = (
            remedy=for_each(A.REOPEN), otherwise=drop_dependencies),
     _stuck(S.DEPENDENCY_NEEDS_SLOT, subjects=_dependencies_without_room, remedy=for_each(A.ALLOW)),
     _stuck(S.DEPENDENCY_NEEDS_LANE, subjects=_dependencies_in_lane, remedy=for_each(A.LEAVE_LANE)),
+    _stuck(S.BRIEF_CHANGED, when=_is_outdated, remedy=for_task(A.RETRY), otherwise=for_task(A.GIVE_FEEDBACK)),
     _stuck(S.PUBLISH_REFUSED, when=_is_refused, detail=publishing_problem,
            remedy=for_task(A.RETRY), otherwise=for_task(A.GIVE_FEEDBACK)),
     _stuck(S.NOTHING_TO_LAND, when=partial(_is_missed, S.NOTHING_TO_LAND),

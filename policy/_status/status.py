@@ -8,6 +8,7 @@ from attrs import field, frozen
 
 from .._budgets import BudgetUse
 from .._pools import PoolReason
+from .._sync import NotAdmitted
 from .._wire import Versioned
 from .activity import Activity
 from .freshness import FreshnessStatus
@@ -99,6 +100,7 @@ class Status(Versioned):
         budgets: The use of each entry of `task_budgets`.
         quota: That of each worker kind with a reading in force.
         activity: What was merged, failed and spent lately. None if there is no store.
+        not_admitted: The labelled issues that have no task, and why.
         recap: The story of the period, if one was asked for with `since`.
     """
 
@@ -112,4 +114,5 @@ class Status(Versioned):
     budgets: tuple[BudgetUse, ...] = field(default=(), kw_only=True)
     quota: tuple[QuotaStatus, ...] = field(default=(), kw_only=True)
     activity: Activity | None = field(default=None, kw_only=True)
+    not_admitted: tuple[NotAdmitted, ...] = field(default=(), kw_only=True)
     recap: Recap | None = field(default=None, kw_only=True)

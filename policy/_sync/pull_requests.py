@@ -19,6 +19,7 @@ from .._tasks import (
     Task,
     has_nothing_to_land,
     is_closed,
+    is_from_old_brief,
     job_state,
     next_time,
     open_roles,
@@ -33,6 +34,7 @@ from .._tasks import (
 )
 from .._time import age_seconds, since_epoch
 from .._wire import OPTIONAL, UNWRITTEN
+from .issues import IssueNews
 from .seeing import LandingDetails, landing_of
 
 LANDING_SECONDS = 15 * 60
@@ -153,14 +155,16 @@ class Sync:
         dry_run: Whether nothing was written.
         tasks: Each task in flight that was followed, and each that was corrected, by name.
         unlinked: The open tasks in flight that name neither a branch nor a pull request.
+        issues: What has become of issues and questions.
     """
 
     dry_run: bool
     tasks: tuple[Followed, ...]
     unlinked: tuple[str, ...]
+    issues: tuple[IssueNews, ...] = field(default=(), kw_only=True, metadata=OPTIONAL)
 
     def __bool__(self) -> bool:
-        return all(each.problem is None for each in self.tasks)
+        return all(each.problem is None for each in self.tasks) and all(each.problem is None for each in self.issues)
 
     def _wrap(self, fields: dict[str, Any]) -> dict[str, Any]:
         return {"schema_version": 1, "ok": bool(self), **fields}
@@ -180,6 +184,8 @@ def followed_until(task: Task) -> datetime | None:
 
 def since(task: Task) -> datetime | None:
     """A request that ended before this is not the task's. None if it has not started."""
+    if task.issue and task.issue.goes_on_from:
+        return task.issue.goes_on_from
     return started_at(task) or next((each.at for each in task.enrollments if is_closed(task)), None)
 
 
@@ -205,7 +211,7 @@ def follow_up(
     elif finding.found is Found.CLOSED:
         if not (watched.abandoned or any(_may_run(job, free_leases, now) for job in task.dispatches)):
             after = with_closure(task, Outcome.ABANDONED, now, provisional=True)
-    elif finding.is_there:
+    elif finding.is_there and not (task.issue and task.issue.dropped_at):
         after = _revived(task, now, revision) if watched.abandoned else task
         is_in_review = finding.found in (Found.OPEN, Found.STACKED) or not standing(after)
         if is_in_review and after.landing.review_since is None:
@@ -278,7 +284,8 @@ def is_unfinished(task: Task, now: datetime) -> bool:
     """Whether more is to come before its work is offered for a merge."""
     if any(_may_run(job, (), now) for job in task.dispatches) or (task.inputs.profile and unended_jobs(task)):
         return True
-    return task.stage is Phase.EXCEPTION or bool(unpublished(task) or set(open_roles(task)) - {"release"})
+    needs_person = task.stage is Phase.EXCEPTION or is_from_old_brief(task)
+    return needs_person or bool(unpublished(task) or set(open_roles(task)) - {"release"})
 
 
 def _is_missed(task: Task, found: Found, now: datetime) -> bool:

@@ -33,11 +33,17 @@ class RequestText(NamedTuple):
     body: str
 
 
-def request_text(task: str, brief: str | None, report: str | None, secrets: Collection[str]) -> RequestText:
-    """The title is the brief's first line, less the marks of a heading, or else the task's name."""
+def request_text(
+    task: str, brief: str | None, report: str | None, secrets: Collection[str], *, closes: int | None = None
+) -> RequestText:
+    """The title is the brief's first line, less the marks of a heading, or else the task's name.
+
+    The issue that it `closes` is named ahead of the report, which may leave a fence open.
+    """
     lines = (re.sub(r"^#+(\s|$)", "", line.strip("\ufeff \t")) for line in plain(brief or "", secrets).splitlines())
     title = " ".join(next(filter(str.strip, lines), task).split())
-    return RequestText(harmless(title, secrets, TITLE_BYTES_MAX, "…"), harmless(report or "", secrets))
+    body = "\n\n".join(filter(None, [f"Closes #{closes}" if closes else "", harmless(report or "", secrets)]))
+    return RequestText(harmless(title, secrets, TITLE_BYTES_MAX, "…"), body)
 
 
 def harmless(

@@ -58,6 +58,7 @@ from .inputs import (
     requested,
     stored_text,
 )
+from .issue import FromIssue
 from .jobs import (
     check_job,
     confirm,
@@ -76,6 +77,7 @@ from .landing import (
     MERGE_REFUSED,
     REVIEW_LABEL,
     WAIT_SECONDS_MAX,
+    Asked,
     BaseMerge,
     Landing,
     LandingStatus,
@@ -97,7 +99,9 @@ from .phases import (
     accepted_head,
     awaits_landing,
     earlier_roles,
+    is_from_old_brief,
     jobs_out,
+    last_developer,
     move,
     open_roles,
     phase_roles,

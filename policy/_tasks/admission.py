@@ -71,7 +71,7 @@ def admit(
             return refuse("has_workspace", f"{shown(task.name)} has a workspace, and keeps that until it is closed.")
         if task.repository not in (None, placed.repository):
             # In another repository the same number is someone else's request.
-            placed = evolve(placed, link=None, landing=Landing())
+            placed = evolve(placed, link=None, landing=Landing(), issue=None)
         if again or not task.admissions:
             admission = Admission((task.generation or 0) + 1, next_time(task, now), revision, inputs)
             return Success(
@@ -110,6 +110,8 @@ def _reopened(task: Task, placed: Task, admission: Admission) -> Task:
         priority=task.priority,
         lane=task.lane,
         brief=task.brief,
+        issue=placed.issue and evolve(placed.issue, outdated=None, dropped_at=None, goes_on_from=None),
+        landing=Landing(from_outsider=task.landing.from_outsider),
         last_at=admission.at,
         earlier=earlier,
     )

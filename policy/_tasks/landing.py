@@ -124,6 +124,15 @@ class Sighting:
     stacked: bool = field(default=False, metadata=OPTIONAL)
 
 
+@frozen
+class Asked:
+    """The question of the job `dispatch` was posted on the request or the issue `number`."""
+
+    dispatch: str
+    number: int
+    at: datetime
+
+
 @frozen(kw_only=True)
 class Landing:
     """All that is remembered of the way to a merge.
@@ -139,6 +148,7 @@ class Landing:
         answered: A key for each cause that a round has answered.
         causes_since: Since when causes have waited for a round.
         report_due: The round for a review whose report is yet to be posted.
+        asked: The last question that was posted.
         claimed_at: When a `work` set about merging it, or posting on it.
         from_outsider: Whether its issue is by someone who is no writer, so that a merge always needs an approval.
     """
@@ -157,5 +167,6 @@ class Landing:
     base_merges: tuple[BaseMerge, ...] = field(default=(), metadata=OPTIONAL)
     refusal: MergeRefusal | None = field(default=None, metadata=OPTIONAL)
     report_due: int | None = field(default=None, metadata=OPTIONAL)
+    asked: Asked | None = field(default=None, metadata=OPTIONAL)
     claimed_at: datetime | None = field(default=None, metadata=OPTIONAL)
     from_outsider: bool = field(default=False, metadata=OPTIONAL)

@@ -76,6 +76,17 @@ def accepted_head(task: Task) -> str | None:
     return job.report.head if job and job.report else None
 
 
+def last_developer(task: Task) -> Dispatch | None:
+    return next((job for job in reversed(task.dispatches) if job.role == "developer" and not job.is_dropped), None)
+
+
+def is_from_old_brief(task: Task) -> bool:
+    """Whether its issue was edited after the job began whose work it offers, and no person has accepted that."""
+    if task.issue is None or task.issue.outdated is None or (job := task.job("developer", task.round)) is None:
+        return False
+    return job.id == task.issue.outdated and job.report is not None and job.report.verdict is Verdict.PASS
+
+
 def prerequisites(task: Task) -> list[BoundFile]:
     """The reports that the next worker builds on. Older rounds' files may be gone or overwritten."""
     correcting = task.stage is Phase.IMPLEMENT

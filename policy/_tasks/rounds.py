@@ -8,7 +8,18 @@ from returns.result import Result, Success
 from .._refusal import Refusal, refuse, shown
 from .dispatch import Verdict
 from .landing import BASE_MOVING, MERGE_REFUSED
-from .phases import PhaseEnd, advance, begin_round, follow, is_blocked, jobs_out, move, open_roles, unended_jobs
+from .phases import (
+    PhaseEnd,
+    advance,
+    begin_round,
+    follow,
+    is_blocked,
+    is_from_old_brief,
+    jobs_out,
+    move,
+    open_roles,
+    unended_jobs,
+)
 from .summary import is_closed, phase, standing
 from .task import Phase, RoundCause, Task
 
@@ -30,7 +41,7 @@ def retry(task: Task, *, now: datetime, new_round: bool = False, feedback: str |
     """End an escalation: into one more round if the task's phase was blocked, else back to that phase.
 
     If the forge has refused to take the task's work, only the publishing is tried again. Likewise the merge, of a
-    task that is stuck as `merge_refused` or `base_moving`.
+    task that is stuck as `merge_refused` or `base_moving`. With `brief_changed`, its work is accepted as it is.
 
     Args:
         task: The task.
@@ -69,6 +80,8 @@ def _tried_again(task: Task) -> Task:
     """Without what has stopped its publishing or its merge."""
     if is_closed(task):
         return task
+    if task.issue and is_from_old_brief(task) and task.stage is not Phase.EXCEPTION:
+        task = evolve(task, issue=evolve(task.issue, outdated=None))
     if task.workspace and task.workspace.refused:
         task = evolve(task, workspace=evolve(task.workspace, problem=None, refused=False))
     if (seen := task.landing.seen) is None or seen.stuck not in (BASE_MOVING, MERGE_REFUSED):

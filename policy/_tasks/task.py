@@ -12,6 +12,7 @@ from .._time import require_zone
 from .._wire import OPTIONAL
 from .dispatch import Delivery, Dispatch
 from .inputs import NO_INPUTS, BoundFile, Inputs
+from .issue import FromIssue
 from .landing import Landing
 from .older import upgraded
 from .workspace import Workspace
@@ -224,6 +225,7 @@ class Task:
     earlier: "tuple[Task, ...]" = field(default=(), kw_only=True, metadata=OPTIONAL)
     link: Link | None = field(default=None, kw_only=True, metadata=OPTIONAL)
     landing: Landing = field(default=Landing(), kw_only=True, metadata=OPTIONAL)
+    issue: FromIssue | None = field(default=None, kw_only=True, metadata=OPTIONAL)
     workspace: Workspace | None = field(default=None, kw_only=True, metadata=OPTIONAL)
     priority: int = field(default=0, kw_only=True, metadata=OPTIONAL)
     lane: str | None = field(default=None, kw_only=True, metadata=OPTIONAL)

@@ -453,6 +453,7 @@ def test_every_reason_that_show_can_give_has_a_scenario():
         "worker_silent",
         "nothing_to_land",
         "branch_deleted",
+        "brief_changed",
         "publish_pending",
         "publish_refused",
         *("conflict", "changes_requested", "checks_failed", "base_failing", "unknown", "checks_pending"),

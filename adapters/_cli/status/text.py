@@ -64,6 +64,7 @@ def show_status(status: Status, store: str | None, *, every_row: bool) -> None:
     else:
         say("This store has no configuration: no task can start, and the pools have their default limits.")
     _show_tasks(status.tasks, status.observed_at, rows)
+    _section(["issue not admitted", "why"], status.not_admitted, lambda each: [each.issue, each.detail], rows)
     _show_pools(status.pools, rows)
     _section(["budget", "used", "room", "next relief"], status.budgets, _budget_row, rows)
     _section(["quota", "remaining", "read at", "back at"], status.quota, _quota_row, rows)

@@ -36,6 +36,7 @@ from ..options import (
     any_forge_options,
     bases_option,
     command,
+    issues_options,
     max_seconds_option,
     max_silence_option,
     seconds,
@@ -144,6 +145,7 @@ def next_job(
 @command(runs=True)
 @click.option("--jobs", type=click.IntRange(1, JOBS_MAX), default=1, metavar="N", help="How many run at a time.")
 @_queue_options
+@issues_options
 @click.option("--until-idle", is_flag=True, help="End when no job runs and none is about to.")
 @click.option("--logs", metavar="DIR", help="Keep each job's output in a file there.")
 @click.option(
@@ -163,6 +165,8 @@ def work(
     logs: str | None,
     keep_logs: timedelta | None,
     sync_seconds: float,
+    issues: str | None,
+    issues_profile: str | None,
     notify_file: str | None,
     **filters: Any,
 ) -> int:
@@ -191,7 +195,9 @@ def work(
     if forge:
         from ..._work.syncing import syncing
 
-        companions.append(syncing(forge, selection, sync_seconds))
+        companions.append(syncing(forge, selection, sync_seconds, issues, issues_profile))
+    elif (issues, issues_profile) != (None, None):
+        raise click.UsageError("--issues needs --forge-base")
     if sys.stdout.isatty() and not wants_json():
         companions.append(keep_counting)
     # A bad name is refused here, and not by each wrapper.

@@ -3,19 +3,23 @@
 import click
 
 from wipgate.policy._sync import Followed, Found, Sync
+from wipgate.policy._tasks import ProfileName
 
 from ..._gate.gate import SYNC_SECONDS
+from ..._messages.issues import describe_issue
 from ..._messages.remedies import freeing_command
 from ..._messages.tasks import describe_claim, describe_followed
 from .. import exits
 from ..opening import open_gate
-from ..options import any_forge_options, bases_option, command, seconds
+from ..options import any_forge_options, bases_option, command, issues_options, seconds
 from ..output import say, show
 
 
 @command()
 @any_forge_options
 @bases_option
+@issues_options
+@click.option("--repo", "repositories", multiple=True, metavar="OWNER/NAME", help="Admit its issues. Repeatable.")
 @click.option("--workspace-root", metavar="DIR", help="Where git's copies of the repositories are kept.")
 @click.option("--dry-run", is_flag=True, help="Say what would change, and write nothing.")
 @click.option(
@@ -26,6 +30,9 @@ def sync(
     forge: str | None,
     token_file: str | None,
     bases: tuple[str, ...],
+    issues: str | None,
+    issues_profile: ProfileName | None,
+    repositories: tuple[str, ...],
     workspace_root: str | None,
     dry_run: bool,
     timeout: float,
@@ -38,11 +45,16 @@ def sync(
     """
     if forge_base is None:
         raise click.UsageError("Name the forge with --forge-base")
+    if repositories and issues is None:
+        raise click.UsageError("With sync, --repo needs --issues")
     result = open_gate().sync(
         forge_base,
         forge=forge,
         token_file=token_file,
         bases=bases,
+        issues=issues,
+        repositories=repositories,
+        issues_profile=issues_profile,
         workspace_root=workspace_root,
         dry_run=dry_run,
         timeout=timeout,
@@ -52,6 +64,8 @@ def sync(
 
 
 def _as_text(result: Sync) -> None:
+    for news in result.issues:
+        say(describe_issue(news, dry_run=result.dry_run), err=news.problem is not None)
     for each in result.tasks:
         if each.problem is None or each.corrected:
             _tell(each, result.dry_run)
@@ -59,7 +73,7 @@ def _as_text(result: Sync) -> None:
             say(f"{each.task}: stays counted. {each.problem}", err=True)
     if count := len(result.unlinked):
         say(f"Not followed: {count} in flight with no --branch or --pull-request, such as {result.unlinked[0]}.")
-    elif not result.tasks:
+    elif not (result.tasks or result.issues):
         say("There is no task to follow.")
 
 

@@ -1,0 +1,37 @@
+"""Which issues a sync admits."""
+
+from collections.abc import Sequence
+
+from attrs import frozen
+from returns.result import Failure, Result, Success
+
+from .._names import checked, line_problem, repository_name, several
+from .._refusal import Refusal, refuse
+from .._tasks import Inputs, Profile, requested
+
+LABEL_BYTES_MAX = 255
+
+
+@frozen
+class Intake:
+    label: str
+    repositories: tuple[str, ...]
+    profile: Profile | None
+
+
+def check_intake(label: str | None, repositories: Sequence[str], profile: str | None) -> Result[Intake | None, Refusal]:
+    if label is None:
+        return (
+            refuse("invalid_option", "A profile for issues needs their label, as --issues.")
+            if profile
+            else Success(None)
+        )
+    if not (names := several(repositories)):
+        return refuse("invalid_option", "Issues are admitted only from the repositories that you name, as with --repo.")
+    if bad := [each for each in map(repository_name, names) if isinstance(each, Failure)]:
+        return Failure(bad[0].failure())
+    return Result.do(
+        Intake(label, tuple(dict.fromkeys(name.lower() for name in names)), inputs.profile)
+        for _ in checked("label", label, line_problem(label, LABEL_BYTES_MAX))
+        for inputs in requested(Inputs(), {"profile": profile})
+    )
