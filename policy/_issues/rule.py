@@ -12,6 +12,7 @@ from .._tasks import (
     BRIEF_BYTES_MAX,
     FromIssue,
     Inputs,
+    Landing,
     Link,
     Outcome,
     Task,
@@ -173,8 +174,9 @@ class _Case:
             noted_at=self.now,
             goes_on_from=self.reading.at if link else None,
         )
-        # The earlier life's work goes on, and may have followed an outsider's text.
-        landing = evolve(new.landing, from_outsider=from_outsider or bool(link and task.landing.from_outsider))
+        # Work that goes on may have followed an outsider's text, and has answered what stands on its request.
+        had = task.landing if link else Landing()
+        landing = Landing(from_outsider=from_outsider or had.from_outsider, answered=had.answered)
         new = evolve(new, issue=known, brief=known.text, link=link, landing=landing)
         return IssuePlan(new, IssueNews(task.name, IssueChange.ADMITTED), brief)
 

@@ -6,7 +6,7 @@ from attrs import evolve
 from wipgate.policy._issues import Intake, IssueReading, check_intake, to_judge
 from wipgate.policy._landing.case import is_landing
 from wipgate.policy._sync import Found, IssueChange, IssueNews, PassedOver, not_admitted, request_text, watch
-from wipgate.policy._tasks import FromIssue, is_from_old_brief, outcome, stored_text
+from wipgate.policy._tasks import FromIssue, Landing, is_from_old_brief, outcome, stored_text
 from wipgate.policy.tasks import Inputs, Link, Profile, Task, admit, arrange, close, escalate, retry
 
 from support import NOW, records
@@ -239,7 +239,9 @@ def test_a_task_is_judged_by_the_label_that_admitted_it(desk):
 def test_reopening_admits_nothing_but_a_new_label_lets_an_abandoned_task_go_on(desk):
     admitted(desk)
     branch = desk.develop()
-    desk.tasks[1] = evolve(desk.task(), link=Link(branch, 7))
+    desk.tasks[1] = evolve(
+        desk.task(), link=Link(branch, 7), landing=(had := Landing(answered=("comment 1",), from_outsider=True))
+    )
     desk.label(1)
     desk.wait(1)
     desk.change(1, open=False)
@@ -255,6 +257,7 @@ def test_reopening_admits_nothing_but_a_new_label_lets_an_abandoned_task_go_on(d
     desk.sync()
     task = desk.task()
     assert (outcome(task), task.generation, task.link, task.dispatches) == (None, 2, Link(branch), ())
+    assert task.landing == had
     # Its request is merged before its next job.
     desk.merge(1, branch)
     desk.sync()
