@@ -28,6 +28,8 @@ _HINTS = {
     "file_exists": "--force to overwrite",
     "history_empty": "--store, --git, --forge-base or --foreman-state to name the source",
     "inputs_differ": "--again",
+    "issue_label_needed": "--issues",
+    "issue_repositories_needed": "--repo",
     "kind_needed": "--kind beside --agent",
     "job_out": "report --lost",
     "job_running": "cancel",

@@ -21,13 +21,9 @@ class Intake:
 
 def check_intake(label: str | None, repositories: Sequence[str], profile: str | None) -> Result[Intake | None, Refusal]:
     if label is None:
-        return (
-            refuse("invalid_option", "A profile for issues needs their label, as --issues.")
-            if profile
-            else Success(None)
-        )
+        return refuse("issue_label_needed", "A profile for issues needs their label.") if profile else Success(None)
     if not (names := several(repositories)):
-        return refuse("invalid_option", "Issues are admitted only from the repositories that you name, as with --repo.")
+        return refuse("issue_repositories_needed", "Issues are admitted only from the repositories that you name.")
     if bad := [each for each in map(repository_name, names) if isinstance(each, Failure)]:
         return Failure(bad[0].failure())
     return Result.do(

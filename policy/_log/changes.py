@@ -26,6 +26,7 @@ from .._tasks import (
     has_nothing_to_land,
     holding,
     is_closed,
+    is_from_old_brief,
     is_too_late,
     why_nothing_to_land,
 )
@@ -128,8 +129,8 @@ def _of_life(before: Task, after: Task) -> Iterator[News]:
         yield News(K.RECORDED, {"role": REVIEW_LABEL, "fix_round": 0}, after.landing.review_since)
     if after.landing is not before.landing:
         yield from _of_landing(before.landing, after.landing)
-        if _is_merge_retried(before, after):
-            yield News(K.RETRIED, {"phase": after.stage, "round": after.round})
+    if _is_merge_retried(before, after) or _is_old_work_accepted(before, after):
+        yield News(K.RETRIED, {"phase": after.stage, "round": after.round})
     if after.enrollments is not before.enrollments:
         yield from _of_enrollments(before, after)
     yield from (News(K.EVIDENCE, _fields(each)) for each in after.evidence if each not in before.evidence)
@@ -187,6 +188,10 @@ def _is_merge_retried(before: Task, after: Task) -> bool:
     was, now = before.landing.seen, after.landing.seen
     is_freed = was and now and was.stuck and not now.stuck and was.read_at == now.read_at
     return bool(is_freed) and before.moves == after.moves
+
+
+def _is_old_work_accepted(before: Task, after: Task) -> bool:
+    return is_from_old_brief(before) and not is_from_old_brief(after) and before.moves == after.moves
 
 
 def _gist(seen: Seen) -> dict[str, Any]:

@@ -346,7 +346,7 @@ def test_the_options_are_checked():
     assert check_intake("x" * 255, ["a/b"], None).unwrap().profile is None
     for given, words in [
         ((None, [], "full"), "needs their label"),
-        (("agent", [], None), "--repo"),
+        (("agent", [], None), "that you name"),
         (("", ["a/b"], None), "label"),
         (("x" * 256, ["a/b"], None), "label"),
         (("agent", ["b"], None), "owner/name"),

@@ -63,7 +63,9 @@ def test_an_edit_stops_the_merge_until_a_retry_and_the_merge_closes_the_issue(pr
     tracked.edit_issue(number, tracked.owner, title="Do it well")
     assert (tracked.sync(land=True), project.situation(task)) == (["edited"], ("stuck", "brief_changed"))
     assert project.gate.show(task).next == (f"wipgate retry '{task}'",)
+    logged = project.gate.events().next_after
     assert cli("retry", task).status == 0
+    assert [each.kind for each in project.gate.events(after=logged).events] == ["retried"]
     tracked.merge_it(task)
     assert (tracked.issue_state(number), len(project.runs()), tracked.sync()) == ("closed", 1, [])
     assert project.gate.check()
