@@ -90,7 +90,8 @@ def _circumstances(task: TaskDetails) -> Iterator[str | None]:
     if landing := task.landing:
         for what, names in (("Failing checks", landing.failing_checks), ("Conflicts in", landing.conflicts)):
             yield f"{what}: {_cut(first_few(names, NAMES_SHOWN))}" if names else None
-        yield from (landing.detail, landing.url)
+        yield landing.detail
+    yield (landing.url if landing else None) or task.issue_url
 
 
 def _steps(task: TaskDetails) -> list[Offer]:

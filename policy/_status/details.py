@@ -78,6 +78,7 @@ class TaskDetails(Versioned):
         lane: Tasks of one repository and lane are in flight one at a time.
         brief: What it is about.
         feedback: The texts given to `retry` that the jobs of this round get, oldest first.
+        issue_url: The page of the issue that it was admitted from.
         link: The branch or pull request that `sync` follows.
         landing: What stands between its open request and the merge, as `sync` last read it.
         workspace: Its workspace, if it has one, and how far its work is published.
@@ -121,6 +122,7 @@ class TaskDetails(Versioned):
     jobs: tuple[JobDetails, ...]
     reports: tuple[ReportDetails, ...]
     events: tuple[Event, ...]
+    issue_url: str | None = None
 
 
 def task_details(
@@ -159,6 +161,7 @@ def task_details(
         lane=task.lane,
         brief=texts.get(task.brief or ""),
         feedback=tuple(texts[key] for _, key in open_feedback(task, task.round)),
+        issue_url=task.issue.url if task.issue else None,
         link=task.link,
         landing=landing_of(task),
         workspace=task.workspace,

@@ -26,7 +26,7 @@ class RecapTask:
         at: When it was closed, or since when its request has waited.
         status: What its request waits for; None once it is closed.
         pull_request: The number of its request, if that is known.
-        url: Its page, likewise.
+        url: The page of that request, or else of its issue.
         cost: Of all its jobs, also those before the period. None if none gave a figure.
         jobs_without_cost: How many gave no cost, or only a part of it.
     """
@@ -130,7 +130,7 @@ def _told(task: Task, at: datetime, status: LandingStatus | None) -> RecapTask:
         at=at,
         status=status,
         pull_request=seen.pull_request if seen else number,
-        url=seen.url if seen else None,
+        url=(seen.url if seen else None) or (task.issue.url if task.issue else None),
         cost=from_billionths(sum(costs)) if costs else None,
         jobs_without_cost=without + sum(job.partial for job in task.dispatches if job.cost is not None),
     )

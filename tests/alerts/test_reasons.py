@@ -15,7 +15,7 @@ from wipgate.adapters._messages.alerts import ESCALATIONS
 from wipgate.adapters.testing import Clock
 from wipgate.policy._readiness import ROWS
 from wipgate.policy._readiness.rows import never
-from wipgate.policy._tasks import Delivery, attend
+from wipgate.policy._tasks import Delivery, FromIssue, attend
 
 from support import ROOT, limits
 from support.factory import Factory, script
@@ -23,7 +23,8 @@ from support.factory import Factory, script
 pytestmark = pytest.mark.sqlite_only
 
 OF_NEXT = {name: (each, reason) for name, (each, (state, reason), _) in (MOVED | TOLD).items() if state == "stuck"}
-OTHERS = {}
+OTHERS, OF_REQUESTS = {}, {}
+ISSUE = "https://forge.example/acme/api/issues/1"
 RED, GREEN = evolve(landing.GREEN, checks=landing.FAILED), landing.GREEN
 
 
@@ -112,6 +113,16 @@ def publish_pending(shop, clock, _):
     clock.advance(hours=3)
 
 
+@other
+def brief_changed(shop, clock, _):
+    shop.admit()
+    shop.next("touch a")
+    about = {"number": 1, "url": ISSUE, "label": "agent", "labelling": "1", "text": "", "noted_at": clock.now}
+    landing.Desk(shop.gate, clock).change(
+        lambda task, _: evolve(task, issue=FromIssue(**about, outdated=task.dispatches[0].id))
+    )
+
+
 def of_request(reason, cause=lambda _: landing.FRESH, settings=None, **read):
     def scenario(shop, clock, _):
         shop.gate.configure(limits(), allow_removal=True)
@@ -121,7 +132,7 @@ def of_request(reason, cause=lambda _: landing.FRESH, settings=None, **read):
         desk.read(cause(desk), **read)
         clock.advance(hours=2, minutes=1)
 
-    OTHERS[reason] = scenario
+    OTHERS[reason] = OF_REQUESTS[reason] = scenario
 
 
 of_request("conflict", lambda _: evolve(landing.BEHIND, conflicts=("a.py",)), t=evolve(GREEN, conflict=True))
@@ -172,7 +183,8 @@ def test_a_reason_of_the_checks(store, tmp_path, gate, clock, hook, cli, name):
 def test_a_reason_of_a_job_or_a_request(shop, gate, clock, hook, cli, reason):
     with ExitStack() as stack:
         OTHERS[reason](shop, clock, stack)
-        _, commands = the_one_alert(gate, clock, hook, reason)
+        text, commands = the_one_alert(gate, clock, hook, reason)
+        assert (landing.URL in text, ISSUE in text) == (reason in OF_REQUESTS, reason == "brief_changed")
         paste(cli, commands[0])
     assert situation(gate, "t")[1] != reason
 

@@ -25,8 +25,8 @@ sys.exit(main(sys.argv[2:]))
 """
 
 
-def hurried(desk, *addresses, script=ASKS):
-    return desk.spawn("work", script=script, before=[PYTHON, "-c", HURRIED], WIPGATE_NOTIFY=" ".join(addresses))
+def hurried(desk, *addresses, options=()):
+    return desk.spawn("work", *options, script=ASKS, before=[PYTHON, "-c", HURRIED], WIPGATE_NOTIFY=" ".join(addresses))
 
 
 def stuck(gate):
@@ -62,6 +62,7 @@ def test_with_no_address_the_event_is_logged_all_the_same(desk):
     assert (event.repository, event.detail) == ("acme/api", {"reason": "task_exception", "code": "worker_blocked"})
 
 
+@pytest.mark.long_on_postgres
 def test_none_is_lost_through_an_outage_and_a_kill_and_two_works_send_each_once(desk, hook, mailbox, cli):
     desk.configure(in_flight=9)
     hook.fault = broken
@@ -144,3 +145,14 @@ def test_a_forge_that_refuses_is_told_once_across_a_restart(desk, hook, serve):
         options = ["--until-idle", "--forge-base", forge.url]
         desk.run("work", *options, WIPGATE_NOTIFY=hook.address, WIPGATE_FORGE_TOKEN="token")
     assert [each["title"] for each in hook.taken] == ["wipgate: The forge does not let wipgate read acme/api"]
+
+
+@pytest.mark.sqlite_only
+def test_a_folder_that_takes_no_writes_is_told(desk, hook):
+    (logs := desk.folder / "logs").symlink_to(desk.folder)
+    hurried(desk, hook.address, options=["--logs", logs])
+    until(lambda: desk.gate.status().tasks.workers)
+    (nowhere := desk.folder / "link").symlink_to("gone")
+    nowhere.replace(logs)
+    until(lambda: hook.taken)
+    assert hook.taken[0]["title"].startswith(f"wipgate: No job starts, since {logs} on ")

@@ -28,7 +28,8 @@ from wipgate.policy._queue import SeenWork, Selection, Trouble, TroubleCause, Wo
 from wipgate.policy._readiness import Breaker, Facts, Reading, case_of
 from wipgate.policy._secrets import addresses_in, secrets_in
 from wipgate.policy._status import Pause, RecapTask, recap_of
-from wipgate.policy._tasks import LandingStatus, Link, Seen, escalate
+from wipgate.policy._tasks import Delivery, FromIssue, JobOutcome, LandingStatus, Link, Seen, escalate
+from wipgate.policy._tasks.dispatch import JobEnd
 from wipgate.policy._tasks.landing import BaseMerge
 from wipgate.policy._tasks.task import Closure, Outcome
 
@@ -238,10 +239,21 @@ def test_the_recap_has_each_life_that_ended_in_the_period_and_what_awaits_a_pers
 
 def test_a_tasks_cost_says_how_many_jobs_it_lacks_and_its_link_is_that_of_its_present_request():
     known = requested("draft", closures=(Closure(Outcome.MERGED, NOW),))
-    (job,) = known.dispatches
-    jobs = (job, evolve(job, cost=Decimal("0.1")), evolve(job, cost=Decimal("0.2"), partial=True))
+    job = evolve(known.dispatches[0], at=at(-50))
+    deferred = evolve(job, end=JobEnd(JobOutcome.DEFERRED, at(-50)))
+    jobs = (
+        job,
+        deferred,
+        evolve(job, status=Delivery.NOT_SENT),
+        evolve(job, cost=Decimal("0.1")),
+        evolve(job, cost=Decimal("0.2"), partial=True),
+    )
     (told,) = recap([evolve(known, dispatches=jobs, link=Link("branch", 8))]).merged
     assert (told.cost, told.jobs_without_cost, told.pull_request, told.url) == (Decimal("0.3"), 2, 8, None)
+    issue = FromIssue(number=1, url="issue", label="agent", labelling="1", text="", noted_at=NOW)
+    links = [Link("branch", 7), Link("branch", 8)]
+    closed = [evolve(known, dispatches=(), issue=issue, link=link) for link in links]
+    assert [each.url for each in recap(closed).merged] == ["url", "issue"]
 
 
 def test_the_pauses_that_reach_into_the_period():
