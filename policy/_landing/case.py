@@ -6,12 +6,13 @@ from attrs import frozen
 
 from .._config import LandingSettings, RepairKind
 from .._sync import is_unfinished, plain
-from .._tasks import Phase, RoundCause, Seen, Task, jobs_out, standing
+from .._tasks import LandingStatus, Phase, RoundCause, Seen, Task, jobs_out, standing
 from .._time import age_seconds, since_epoch
 from .asking import Asking
 from .judging import Judged, judge
 from .reading import CheckRun, Reading, Request
 from .recording import WORDS_LETTERS_MAX, knowing
+from .reviews import judge_reviews
 
 FORGE_LAG_SECONDS = 15 * 60
 NAMES_MAX = 100
@@ -44,6 +45,7 @@ def case_of(task: Task, reading: Reading, section: LandingSettings | None, now: 
     if (request := reading.requests.get(task.name)) is None or _is_outdated(task, request, reading.at, now):
         return None
     settings, asking, last = section or LandingSettings(), Asking(request, reading.answers), task.landing.seen
+    task = _with_retry_as_answer(task, request, settings)
     # An outage says nothing of the head, and so restarts no clock.
     same = last if last and request.head in (None, last.head) else None
     head_since = same.head_since if same else now
@@ -88,6 +90,18 @@ def repairs(task: Task, settings: LandingSettings) -> tuple[RepairKind, ...]:
     if settings.repair is not None:
         return settings.repair
     return tuple(RepairKind) if task.workspace else ()
+
+
+def _with_retry_as_answer(task: Task, request: Request, settings: LandingSettings) -> Task:
+    """A person who sends back a task that is stuck on a review answers what had been read of it, and no more."""
+    seen, answered = task.landing.seen, task.landing.answered
+    if seen is None or seen.stuck != LandingStatus.CHANGES_REQUESTED:
+        return task
+    read_at, retries = since_epoch(seen.read_at), (each for each in task.moves if each.cause is RoundCause.RETRY)
+    if not any(each.feedback and since_epoch(each.at) >= read_at for each in retries):
+        return task
+    remarks = judge_reviews(request, settings.reviewers, answered).remarks
+    return knowing(task, answered=(*answered, *(each.key for each in remarks if since_epoch(each.said.at) <= read_at)))
 
 
 def _causes(task: Task, request: Request, judged: Judged, kinds: tuple[RepairKind, ...]) -> dict[RoundCause, list[str]]:

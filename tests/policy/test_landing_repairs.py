@@ -331,3 +331,20 @@ def test_feedback_is_never_too_long(piece, count):
     text = piece * (70_000 // count)
     check = CheckRun(text, CheckState.FAILED)
     assert len(feedback("main", [text], [remark(text)] * (count // 2), [(check, text)] * count, ()).encode()) <= 65_536
+
+
+@pytest.mark.parametrize(("later", "status"), [(False, "ready_to_merge"), (True, "changes_requested")])
+def test_with_no_repairs_a_persons_feedback_answers_what_had_been_read(later, status):
+    lander = with_one(evolve(GREEN, repair=()))
+    lander.forge.comment("t", "maintainer", "/agent Rename it.", lander.now)
+    lander.sync()
+    assert lander.seen("t").stuck == "changes_requested"
+    lander.wait(1)
+    if later:
+        lander.forge.comment("t", "maintainer", "/agent And test it.", lander.now)
+    lander.tasks["t"] = retry(lander.tasks["t"], now=lander.now, feedback="Rename it.").unwrap()
+    lander.develop("t")
+    lander.forge.end_ci()
+    for _ in range(2):
+        lander.sync()
+        assert lander.seen("t").status == status
