@@ -16,6 +16,12 @@ class Counts(NamedTuple):
     states: Mapping[str, int]
 
 
+class Synced(NamedTuple):
+    """The sync has made a pass. It has done all that was due at `whole_at`, a time of the monotonic clock."""
+
+    whole_at: float
+
+
 class SyncFailed(NamedTuple):
     problem: str
 

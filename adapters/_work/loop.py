@@ -24,9 +24,11 @@ from attrs import define
 from wipgate.policy._queue import Idleness, TroubleCause
 
 from .._errors import WipgateError
+from .._gate.workspaces import Published
 from .._store.protocol import Store
 from .._system.background import deadline_after
 from .._system.child import handling
+from .companions import Synced
 from .record import Leaving, Troubles, keep_record
 from .wrapper import Cleared, Ended, Order, Outage, Plan, Started, Wrapper, clear_away
 
@@ -40,7 +42,7 @@ ALERTING_SECONDS = 65
 
 # What a child does.
 Program = Callable[[Store, Connection], None]
-# Runs beside the jobs until its pipe closes. It sends what is to be shown, and None after each pass.
+# Runs beside the jobs until its pipe closes. It sends what is to be shown, and after each pass None or `Synced`.
 Companion = Program
 # Prints news of that time. It is called in a child, so it may block.
 Tell = Callable[[object, datetime], None]
@@ -67,6 +69,7 @@ class Child:
     role: Role
     program: Program
     job: Started | None = None
+    synced: Synced | None = None
 
 
 class Died(NamedTuple):
@@ -113,6 +116,7 @@ class Work:
         self._outcomes, self._blocking = Counter[str](), 0
         self._resting_until, self._unread = 0.0, 0
         self._troubles = {cause: Troubles(cause, {}) for cause in TroubleCause}
+        self._changed_at = 0.0
         self._had_terminal = _has_terminal()
 
     def run(self, *, is_on_server: bool) -> Summary:
@@ -221,6 +225,8 @@ class Work:
             self._order_all(Order.LOOK, Role.LOOKING)
 
     def _hear(self, child: Child, message: object) -> None:
+        if isinstance(message, Ended | Cleared) or (isinstance(message, Published) and not message.problem):
+            self._changed_at = time.monotonic()
         match message:
             case Started():
                 child.role, child.job = Role.RUNNING, message
@@ -237,7 +243,7 @@ class Work:
                 self._look_again()
                 return
             case Idleness():
-                if not self._having(Role.RUNNING) and not self._unheard:
+                if not self._having(Role.RUNNING) and not self._unheard and self._has_synced():
                     self._idleness = message
                 return
             case Troubles(cause):
@@ -256,11 +262,20 @@ class Work:
             case WipgateError():
                 self._error, child.job = self._error or message, None
                 return
-            case None:
+            case None | Synced():
+                child.synced = message
                 self._unheard -= {child.program}
                 self._look_again()
                 return
         self._tell(message)
+
+    def _has_synced(self) -> bool:
+        """A job's end or a push may have made a repair or a merge due. If no sync has looked since, it asks for one."""
+        behind = [each for each in self._children if each.synced and each.synced.whole_at < self._changed_at]
+        for child in behind:
+            with suppress(OSError):
+                child.pipe.send(Order.LOOK_AGAIN)
+        return not behind
 
     def _look_again(self) -> None:
         """The lookout may have found nothing to do before this loop could take its word for it."""
@@ -275,6 +290,8 @@ class Work:
             self._resting_until = time.monotonic() + RESPAWN_SECONDS
         if child.role is Role.COMPANION:
             self._absent.append(child.program)
+            if child.synced:
+                self._unheard.add(child.program)
         if child.job:
             self._tell(Died(child.job))
             # The job counts as running until its processes are gone.

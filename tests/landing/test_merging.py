@@ -146,6 +146,15 @@ def test_work_merges_only_in_its_own_repositories(project):
     assert ("t: merged\n" in ran.out, project.situation("t")[0]) == (True, "merged"), ran
 
 
+@on("git")
+def test_until_idle_goes_on_while_a_repair_or_a_merge_is_due(project):
+    project.configure(merge="green")
+    for name in "ab":
+        project.admit(name, colour(name))
+    ran = run(WIPGATE, "work", *project.arguments("--until-idle", "--jobs", 2, "--sync-seconds", 3600))
+    assert [project.situation(name)[0] for name in "ab"] == ["merged", "merged"], ran
+
+
 @on(long=["github"])
 def test_a_repository_that_hangs_holds_up_no_other(project, monkeypatch):
     slow, over = project.server.repository(project.repository.partition("/")[0]), threading.Event()

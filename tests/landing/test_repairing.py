@@ -40,6 +40,7 @@ def test_a_writers_review_is_answered_and_an_outsiders_reaches_nobody(project):
     assert ("Nearly." in feedback, "notes" in feedback, "keys" in feedback) == (True, True, False)
     assert (project.status("t"), project.text("notes", "wipgate/t")) == ("awaiting_review", "two")
     assert sum("Mended." in each for each in server.comments(repository, 1)) == 1
+    assert [each.kind for each in project.gate.events().events].count("report_posted") == 1
 
 
 @on("git", long=["github", "gitea"])
