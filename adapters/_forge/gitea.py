@@ -124,9 +124,10 @@ class Gitea(ApiForge):
         return None
 
     def _try_requests(self, repository: str, deadline: float) -> None:
-        """A request that names no branch opens nothing, and is called invalid only if the token has the scope."""
+        """An empty request or comment makes nothing, and is called invalid only if the token has the scope."""
         super()._try_requests(repository, deadline)
-        self.http.post(f"{self.path(repository)}/pulls", {}, deadline=deadline, accept=(422,))
+        for each in ("pulls", "issues/0/comments"):
+            self.http.post(f"{self.path(repository)}/{each}", {}, deadline=deadline, accept=(422,))
 
     def _commit(self, repository: str, branch: str, deadline: float) -> str:
         path = f"{self.path(repository)}/branches/{quote(branch)}"

@@ -163,6 +163,8 @@ def test_the_trial_names_the_way_out_of_each_plain_no(kind, server, owner, monke
     assert re.search("403.*Give a token that has .*write", refusal(server.token(owner, read_only=True), own))
     if kind == "gitea":
         assert "Check the forge's address" in refusal(token, path="/elsewhere")
+        for scopes in (["write:repository"], ["write:repository", "read:issue"]):
+            assert re.search("403.*write:issue.*Give a token", refusal(server.token(owner, scopes=scopes), own))
         assert "only read" in refusal(server.token(server.user()), own)
         assert "turned off" in refusal(token, server.edit(own, has_pull_requests=False))
     assert "is archived" in refusal(token, server.edit(own, archived=True))
