@@ -1,6 +1,6 @@
 """What stands between a request and its merge, in words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from wipgate.policy._sync import LandingDetails
 from wipgate.policy._tasks import LandingStatus
@@ -44,3 +44,11 @@ def describe_landing(landing: LandingDetails | None) -> Iterator[str]:
         yield landing.url
     head = f"head {landing.head[:12]}, " if landing.head else ""
     yield f"{head}like this since {moment(landing.since)}, last read at {moment(landing.read_at)}"
+
+
+def by_problem(problems: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+    """From tasks and their problems, each problem once with a few of its tasks. An outage meets them all alike."""
+    tasks: dict[str, list[str]] = {}
+    for task, problem in problems:
+        tasks.setdefault(problem, []).extend(filter(None, [task]))
+    return [(first_few(names, NAMES_SHOWN), problem) for problem, names in tasks.items()]

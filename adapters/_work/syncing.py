@@ -25,8 +25,9 @@ from .._gate.lookup import make_readable
 from .._gate.publishing import publish_all
 from .._gate.sync import sync_repository, watched
 from .._gate.workspaces import Workspaces
+from .._messages.landing import by_problem
 from .._store.protocol import Store
-from .companions import SyncFailed
+from .companions import Synced, SyncFailed
 from .record import Troubles
 
 LANES_MAX = 8
@@ -35,6 +36,9 @@ TASK_SECONDS = 5
 
 # No repository has such a name.
 _START, _PUBLISHING = "start", "publishing"
+
+# Each with the name of its task, or an empty one.
+Problems = set[tuple[str, str]]
 
 
 def syncing(
@@ -80,27 +84,43 @@ class _Syncing:
         self._store, self._pipe, self._options, self._selection = store, pipe, options, selection
         self._threads, self._sending = ThreadPoolExecutor(LANES_MAX), threading.Lock()
         self._busy: dict[str | None, Future[None]] = {}
-        self._told: dict[str | None, set[str]] = {}
+        self._told: dict[str | None, Problems] = {}
         self._unread: dict[str | None, dict[str, str]] = {}
         self._forge: Forge | None = None
 
     def run(self, opening: Callable[[], Forge], seconds: float) -> None:
+        """Any message asks for a pass at once, which then waits for every lane."""
+        is_asked, whole_at = False, 0.0
         while True:
-            until = time.monotonic() + seconds
-            with self._telling(_START):
-                self._start(opening)
-            wait(self._busy.values(), until - time.monotonic())
-            # After the sync, so that the workspace of a task which that has closed goes at once.
-            if self._selection.workspace:
-                self._begin(_PUBLISHING, self._catch_up)
-                wait([self._busy[_PUBLISHING]], until - time.monotonic())
-            for lane in [lane for lane, future in self._busy.items() if future.done()]:
-                self._busy.pop(lane).result()
+            if is_asked:
+                self._collect(None)
+            began, was_free = time.monotonic(), not self._busy
+            self._pass(opening, None if is_asked else began + seconds)
+            if was_free and not self._busy:
+                whole_at = began
             self._send(Troubles(TroubleCause.FORGE, dict(ChainMap(*self._unread.values()))))
             if self._busy.keys() <= self._told.keys():
-                self._send(None)
-            if self._pipe.poll(max(0.0, until - time.monotonic())):
+                self._send(Synced(whole_at))
+            is_asked = self._pipe.poll(max(0.0, began + seconds - time.monotonic()))
+            try:
+                while self._pipe.poll():
+                    is_asked = bool(self._pipe.recv())
+            except EOFError:
                 return
+
+    def _pass(self, opening: Callable[[], Forge], until: float | None) -> None:
+        with self._telling(_START):
+            self._start(opening)
+        self._collect(until)
+        # After the sync, so that the workspace of a task which that has closed goes at once.
+        if self._selection.workspace:
+            self._begin(_PUBLISHING, self._catch_up)
+            self._collect(until)
+
+    def _collect(self, until: float | None) -> None:
+        wait(self._busy.values(), None if until is None else until - time.monotonic())
+        for lane in [lane for lane, future in self._busy.items() if future.done()]:
+            self._busy.pop(lane).result()
 
     def _start(self, opening: Callable[[], Forge]) -> None:
         self._forge = _kept_or_new(self._forge, opening())
@@ -120,7 +140,7 @@ class _Syncing:
                 setting, repository, watches, self._intake, land=not ours or repository in ours
             ):
                 if news.problem:
-                    problems.add(f"{news.task}: {news.problem}")
+                    problems.add((news.task, news.problem))
                 elif not isinstance(news, Followed) or news.changed:
                     self._send(news)
                 if repository and _is_unread(news):
@@ -131,7 +151,7 @@ class _Syncing:
         with self._telling(_PUBLISHING) as problems:
             for each in publish_all(self._store, self._options, self._selection):
                 if each.problem and not each.refused:
-                    problems.add(f"{each.task.name}: {each.problem}")
+                    problems.add((each.task.name, each.problem))
                 else:
                     self._send(each)
 
@@ -140,18 +160,18 @@ class _Syncing:
             self._busy[lane] = self._threads.submit(work)
 
     @contextmanager
-    def _telling(self, lane: str | None) -> Iterator[set[str]]:
+    def _telling(self, lane: str | None) -> Iterator[Problems]:
         """Gives a set for the lane's problems. Those that are new are sent."""
-        problems: set[str] = set()
+        problems: Problems = set()
         try:
             yield problems
         except WipgateError as error:
-            problems.add(str(error))
+            problems.add(("", str(error)))
             # A store that fails says nothing of the forge.
             if lane == _START and not isinstance(error, StoreError):
                 self._unread[lane] = {self._options.forge_base: str(error)}
-        for problem in sorted(problems.difference(*self._told.values())):
-            self._send(SyncFailed(problem))
+        for names, problem in by_problem(sorted(problems.difference(*self._told.values()))):
+            self._send(SyncFailed(f"{names}: {problem}" if names else problem))
         self._told[lane] = problems
 
     def _send(self, message: object) -> None:

@@ -1,7 +1,12 @@
 """What `sync` says of a request, on the fake GitHub."""
 
 import pytest
+from mcp_server.test_mcp import asker
 
+from wipgate.adapters import Pools
+from wipgate.adapters._mcp.tools import reading_tools
+
+from support import WIPGATE, run
 from support.ci import a_test
 from support.landings import on
 
@@ -39,3 +44,24 @@ def test_sync_tells_each_step_in_words_and_an_idle_one_logs_nothing(project, cli
     assert says("--dry-run") == "a check has failed (ci); would be sent back to its developer"
     assert says() == "a check has failed (ci); sent back to its developer"
     assert "round 1 (after a failed check)" in cli("show", "t").out
+
+
+@on("git")
+def test_an_outage_is_one_line_for_all_its_tasks(project, cli):
+    for name in "abc":
+        project.admit(name, {name: "text\n"})
+    project.work()
+    project.server.bare(project.repository).folder.rename(project.folder / "away")
+    (line,) = cli("sync", "--forge-base", project.server.url, "--forge", "git").err.splitlines()
+    assert line.startswith("a, b, c: stays counted. ")
+    told = run(WIPGATE, "work", *project.arguments("--until-idle")).out
+    assert (told.count("sync: "), told.count("sync: a, b, c: ")) == (1, 1), told
+
+
+@on("git")
+def test_mcp_tells_what_stands_before_a_merge(project, store):
+    project.admit("t", {"notes": "one\n"})
+    project.turn()
+    with Pools.open(store) as pools:
+        told = asker(reading_tools(project.gate, pools))("show", task="t")["landing"]
+    assert (told["status"], told["head"]) == ("awaiting_review", project.head("wipgate/t"))

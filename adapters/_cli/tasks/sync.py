@@ -7,6 +7,7 @@ from wipgate.policy._tasks import ProfileName
 
 from ..._gate.gate import SYNC_SECONDS
 from ..._messages.issues import describe_issue
+from ..._messages.landing import by_problem
 from ..._messages.remedies import freeing_command
 from ..._messages.tasks import describe_claim, describe_followed
 from .. import exits
@@ -69,8 +70,8 @@ def _as_text(result: Sync) -> None:
     for each in result.tasks:
         if each.problem is None or each.corrected:
             _tell(each, result.dry_run)
-        if each.problem is not None:
-            say(f"{each.task}: stays counted. {each.problem}", err=True)
+    for names, problem in by_problem((each.task, each.problem) for each in result.tasks if each.problem is not None):
+        say(f"{names}: stays counted. {problem}", err=True)
     if count := len(result.unlinked):
         say(f"Not followed: {count} in flight with no --branch or --pull-request, such as {result.unlinked[0]}.")
     elif not (result.tasks or result.issues):
