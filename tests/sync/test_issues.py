@@ -9,6 +9,10 @@ from wipgate.adapters import InputError, Workspaces
 from support import agent, limits
 from support.landings import on
 
+on_both_stores = pytest.mark.parametrize(
+    "project", [pytest.param("github", marks=pytest.mark.long_on_postgres)], indirect=True
+)
+
 
 class Tracked:
     def __init__(self, project):
@@ -107,7 +111,7 @@ def test_a_question_is_posted_once_by_two_syncs_and_the_next_job_gets_it_with_it
     assert (feedback.index("which port?") < feedback.index("Port 80"), "666" in feedback) == (True, False)
 
 
-@on("github")
+@on_both_stores
 def test_a_question_in_a_later_round_goes_to_the_request_and_its_answer_begins_no_other(project, tracked):
     _, task = tracked.file(mends={"Port 80": {"port.txt": "80"}})
     tracked.sync()
@@ -122,7 +126,7 @@ def test_a_question_in_a_later_round_goes_to_the_request_and_its_answer_begins_n
     assert (project.text("port.txt"), len(project.runs())) == ("80", 2)
 
 
-@on("github")
+@on_both_stores
 def test_status_names_what_is_not_admitted_and_work_admits_the_rest(project, tracked, cli):
     (first, blocker), (second, blocked) = tracked.file(), tracked.file()
     tracked.block(second, project.repository, first)
