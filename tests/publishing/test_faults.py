@@ -205,7 +205,7 @@ def test_a_token_that_has_expired_costs_no_attempt(shop, on_gitea, monkeypatch):
     ],
 )
 def test_after_a_kill_while_its_work_is_committed_the_agent_ran_once(shop, step):
-    kill = f"import os, unittest.mock as m; m.patch({step!r}, lambda *_: os.kill(os.getpid(), 9)).start()"
+    kill = f"import os, unittest.mock as m; m.patch({step!r}, lambda *_, **__: os.kill(os.getpid(), 9)).start()"
     shop.admit()
     arguments = shop.arguments("""touch a; echo '{"cost": 1.5}' >"$WIPGATE_RESULT" """)
     assert run(*wipgate_after(kill), "next", *arguments).status == -signal.SIGKILL
