@@ -797,7 +797,7 @@ class Gate(StoreClient):
             )
 
     def alert(
-        self, notify: str | Sequence[str] | None = None, *, notify_file: File | None = None, flush: bool = False
+        self, *, notify: str | Sequence[str] | None = None, notify_file: File | None = None, flush: bool = False
     ) -> "_alerts.Alerted":
         """Log what has come to need a person, and send the alerts that are due, as `work` does every few seconds.
 

@@ -39,9 +39,9 @@ def test_those_of_one_minute_are_joined_and_a_first_start_sends_no_history(shift
     assert gate.alert().logged == 1
     for name, seconds in (("a", 59), ("b", 1)):
         escalate(shift, name)
-        assert gate.alert(hook.address).sent == 0
+        assert gate.alert(notify=hook.address).sent == 0
         clock.advance(seconds=seconds)
-    assert [gate.alert([hook.address]).sent for _ in range(2)] == [1, 0]
+    assert [gate.alert(notify=[hook.address]).sent for _ in range(2)] == [1, 0]
     assert hook.bodies == [
         "\n\n".join(
             f"{name} needs you: it was escalated (flaky test).\n"
@@ -54,7 +54,7 @@ def test_those_of_one_minute_are_joined_and_a_first_start_sends_no_history(shift
 def test_many_callers_log_and_send_each_once(shift, gate, hook):
     escalate(shift, *"abc")
     with ThreadPoolExecutor(6) as threads:
-        done = list(threads.map(lambda _: gate.alert(hook.address, flush=True), range(6)))
+        done = list(threads.map(lambda _: gate.alert(notify=hook.address, flush=True), range(6)))
     assert (sum(each.logged for each in done), titles(hook)) == (3, ["3 things need you"])
 
 
@@ -72,7 +72,7 @@ def test_a_failure_is_told_with_its_cause(shift, gate, hook):
     shift.configure(max_attempts=1)
     shift.admit("t")
     shift.fail()
-    asyncio.run(AsyncGate(gate).alert(hook.address, flush=True))
+    asyncio.run(AsyncGate(gate).alert(notify=hook.address, flush=True))
     assert titles(hook) == ["t needs you: its job has failed too many times in a row"]
     assert "Please log in." in hook.bodies[0]
 
@@ -82,11 +82,11 @@ def test_an_address_that_fails_holds_up_no_other_and_its_mended_form_gets_what_i
     bad = serve(broken).url.replace("http", "json")
     escalate(shift, "t")
     for _ in range(2):
-        done = gate.alert([bad, hook.address], flush=True)
+        done = gate.alert(notify=[bad, hook.address], flush=True)
         assert done.problems == {"address 1 (JSON)": "It could not be reached, or it refused the message."}
     assert len(hook.taken) == 1
     gate.retry("t")
-    assert gate.alert([f"{hook.address}/mended", hook.address], flush=True).sent == 1
+    assert gate.alert(notify=[f"{hook.address}/mended", hook.address], flush=True).sent == 1
     assert hook.bodies[1].splitlines()[1:] == ["That has changed since.", "See what t needs:", "wipgate show t"]
 
 
@@ -96,11 +96,11 @@ def test_one_that_hangs_is_given_up_and_tried_again(shift, gate, clock, hook, mo
     with monkeypatch.context() as patch:
         patch.setattr(notifiers, "SEND_SECONDS", 0.5)
         hook.fault = hang
-        assert "did not answer" in gate.alert(hook.address, flush=True).problems["address 1 (JSON)"]
+        assert "did not answer" in gate.alert(notify=hook.address, flush=True).problems["address 1 (JSON)"]
     hook.fault = None
-    assert gate.alert(hook.address).sent == 0
+    assert gate.alert(notify=hook.address).sent == 0
     clock.advance(seconds=5)
-    assert (gate.alert(hook.address).problems, len(hook.taken)) == ({}, 1)
+    assert (gate.alert(notify=hook.address).problems, len(hook.taken)) == ({}, 1)
 
 
 @sqlite_only
@@ -109,7 +109,7 @@ def test_others_text_stays_text_and_mentions_nobody(shift, gate, hook, mailbox):
     shift.admit(name)
     shift.do("blocking", question + "x" * 5000)
     mailbox.start()
-    assert gate.alert([hook.address, mailbox.address], flush=True).sent == 2
+    assert gate.alert(notify=[hook.address, mailbox.address], flush=True).sent == 2
     said = hook.taken[0]["title"] + hook.bodies[0]
     assert not [each for each in ("@everyone", "!here", "@U123", "@team", "\x1b") if each in said]
     assert len(said) < 1200
@@ -121,18 +121,18 @@ def test_others_text_stays_text_and_mentions_nobody(shift, gate, hook, mailbox):
 def test_what_does_not_fit_a_services_message_goes_in_the_next(shift, gate, hook, monkeypatch):
     monkeypatch.setattr("apprise.plugins.custom_json.NotifyJSON.body_maxlen", 250)
     escalate(shift, *"abc")
-    assert gate.alert(hook.address, flush=True).sent == 2
+    assert gate.alert(notify=hook.address, flush=True).sent == 2
     assert titles(hook) == ["2 things need you", "c needs you: it was escalated (flaky test)"]
 
 
 @sqlite_only
 def test_a_quiet_stretch_of_the_log_is_passed_and_what_follows_is_sent(shift, gate, hook, monkeypatch):
     monkeypatch.setattr(events, "BATCH", 2)
-    gate.alert(hook.address)
+    gate.alert(notify=hook.address)
     shift.admit(*"abc")
-    gate.alert(hook.address)
+    gate.alert(notify=hook.address)
     gate.escalate("a", code="flaky_test")
-    assert gate.alert(hook.address, flush=True).sent == 1
+    assert gate.alert(notify=hook.address, flush=True).sent == 1
 
 
 @sqlite_only
@@ -141,7 +141,7 @@ def test_an_open_breaker_is_told_once_through_its_trials_and_its_command_ends_it
     while not gate.status().tasks.breakers:
         shift.fail()
     for _ in range(2):
-        gate.alert(hook.address, flush=True)
+        gate.alert(notify=hook.address, flush=True)
         shift.delay()
         shift.fail()
     assert titles(hook) == ["The worker kind quick is paused, since its jobs fail"]
@@ -162,7 +162,7 @@ def test_work_that_waits_over_an_hour(shift, gate, clock, hook, cause):
     shift.admit("t", "u")
     sent = []
     for minutes in (59, 1, 60, 0):
-        sent.append(gate.alert(hook.address, flush=True).sent)
+        sent.append(gate.alert(notify=hook.address, flush=True).sent)
         clock.advance(minutes=minutes)
     assert (sent, titles(hook)) == ([0, 0, 1, 0], [f"Work has waited over an hour for {cause}"])
 
@@ -184,7 +184,7 @@ def test_a_request_is_told_once_for_each_head_unless_wipgate_merges_it(gate, clo
     other = evolve(green, head="new", reviews=tuple(evolve(each, head="new") for each in approvals))
     for request in (green, green, evolve(green, checks=None, problem="It is away."), green, other):
         desk.read(t=request)
-        gate.alert(hook.address, flush=True)
+        gate.alert(notify=hook.address, flush=True)
         clock.advance(minutes=1)
     assert hook.bodies == ([f"t (pull request 7) {words}.\n{landing.URL}"] * 2 if words else [])
 
@@ -192,4 +192,4 @@ def test_a_request_is_told_once_for_each_head_unless_wipgate_merges_it(gate, clo
 @sqlite_only
 def test_too_many_addresses_are_refused(shift, gate):
     with pytest.raises(InputError, match="more than 20 addresses"):
-        gate.alert([f"json://127.0.0.1/{number}" for number in range(21)])
+        gate.alert(notify=[f"json://127.0.0.1/{number}" for number in range(21)])

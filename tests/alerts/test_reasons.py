@@ -148,7 +148,7 @@ of_request("base_moving", landing.outrun_it, landing.MERGING, t=GREEN)
 def the_one_alert(gate, clock, hook, reason):
     """Gives its text and its commands."""
     for _ in range(3):
-        assert gate.alert(hook.address, flush=True).problems == {}
+        assert gate.alert(notify=hook.address, flush=True).problems == {}
         clock.advance(minutes=1)
     assert [each.detail["reason"] for each in gate.events("t") if each.kind == "stuck"] == [reason]
     (text,) = (part for body in hook.bodies for part in body.split("\n\n") if part.startswith("t needs you: "))

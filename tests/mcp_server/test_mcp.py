@@ -94,6 +94,7 @@ def whole_part(ask, tool, part, **arguments):
 def test_each_reading_tool_answers_as_its_command_and_writes_nothing(ask, cli, gate, pools):
     now, before = ("--now", NOW.isoformat()), gate.events()
     assert ask("status") == cli("status", "--all", "--json", *now).json
+    assert ask("status", since="12h") == cli("status", "--all", "--since", "12h", "--json", *now).json
     assert ask("ready", limit=1, offset=1) == cli("ready", "--limit", 1, "--offset", 1, "--json", *now).json
     assert ask("show", task="t-1") == cli("show", "t-1", "--json", *now).json
     assert ask("log", task="t-2", since="1h", after=None) == cli("log", "t-2", "--json").json

@@ -28,12 +28,12 @@ from wipgate.policy._queue import SeenWork, Selection, Trouble, TroubleCause, Wo
 from wipgate.policy._readiness import Breaker, Facts, Reading, case_of
 from wipgate.policy._secrets import addresses_in, secrets_in
 from wipgate.policy._status import Pause, RecapTask, recap_of
-from wipgate.policy._tasks import Delivery, FromIssue, JobOutcome, LandingStatus, Link, Seen, escalate
+from wipgate.policy._tasks import FromIssue, JobOutcome, LandingStatus, Link, Seen, escalate
 from wipgate.policy._tasks.dispatch import JobEnd
 from wipgate.policy._tasks.landing import BaseMerge
 from wipgate.policy._tasks.task import Closure, Outcome
 
-from support import NOW
+from support import NOW, records
 from support.landing import published
 from support.records import task
 
@@ -239,15 +239,16 @@ def test_the_recap_has_each_life_that_ended_in_the_period_and_what_awaits_a_pers
 
 def test_a_tasks_cost_says_how_many_jobs_it_lacks_and_its_link_is_that_of_its_present_request():
     known = requested("draft", closures=(Closure(Outcome.MERGED, NOW),))
-    job = evolve(known.dispatches[0], at=at(-50))
+    job = known.dispatches[0]
     deferred = evolve(job, end=JobEnd(JobOutcome.DEFERRED, at(-50)))
     jobs = (
         job,
         deferred,
-        evolve(job, status=Delivery.NOT_SENT),
+        records.job("developer", "not_sent"),
         evolve(job, cost=Decimal("0.1")),
         evolve(job, cost=Decimal("0.2"), partial=True),
     )
+    jobs = tuple(evolve(each, at=at(-number)) for number, each in enumerate(jobs, 1))
     (told,) = recap([evolve(known, dispatches=jobs, link=Link("branch", 8))]).merged
     assert (told.cost, told.jobs_without_cost, told.pull_request, told.url) == (Decimal("0.3"), 2, 8, None)
     issue = FromIssue(number=1, url="issue", label="agent", labelling="1", text="", noted_at=NOW)
@@ -289,3 +290,8 @@ def test_the_pauses_that_reach_into_the_period():
         Pause("quota", "deep", None, at(-55), at(-50)),
         Pause("forge", "acme/api", "No.", at(-45), at(-30)),
     )
+
+
+def test_a_lost_job_gets_a_minute_to_be_cleared_up():
+    lost = task(records.job("developer", "applied", attendance=records.QUEUED))
+    assert found(lost, free_leases={"lease"}) == [("stuck", "worker_lost", "t", None, {}, 60, None)]
