@@ -12,6 +12,7 @@ from wipgate.adapters._forge import http
 from wipgate.adapters._forge.kinds import open_forge
 from wipgate.adapters._gate.sync import sync
 from wipgate.adapters._store.location import open_store
+from wipgate.policy._issues import check_intake
 
 from support import limits
 from support.gitea import running_gitea
@@ -19,7 +20,8 @@ from support.github import GitHub
 from support.programs import require
 from support.servers import Server
 
-OPEN = sized(50)
+OPEN, ISSUES = sized(50), sized(200)
+_OPEN = f"{OPEN} requests and {ISSUES} issues open"
 
 
 def idle_sync(folder, server, kind):
@@ -36,6 +38,10 @@ def idle_sync(folder, server, kind):
             server.comment(repository, number, writer, "Thanks.")
             with gate.dispatch(f"t{number}", repository=repository, pull_request=number):
                 pass
+    server.new_label(repository, "agent")
+    for _ in range(ISSUES):
+        server.label(repository, server.issue(repository, writer), owner, "agent")
+    intake = check_intake("agent", [repository], None).unwrap()
     statuses, exchange = [], http.exchange
 
     def counting(*given, **named):
@@ -48,9 +54,13 @@ def idle_sync(folder, server, kind):
         open_forge(server.url, None, kind) as forge,
         closing(open_store(folder / "store", None)) as store,
     ):
+        admitted = []
         for _ in range(2):
             statuses.clear()
-            tasks = sync(store, forge, dry_run=False, land=True, timeout=600).tasks
+            synced = sync(store, forge, dry_run=False, land=True, intake=intake, timeout=600)
+            admitted.append([each.change for each in synced.issues])
+    tasks = synced.tasks
+    assert admitted == [["admitted"] * ISSUES, []], admitted
     assert [each.landing.status for each in tasks] == ["ready_to_merge"] * OPEN, tasks
     return statuses
 
@@ -60,15 +70,15 @@ def bench_github(folder):
         server = GitHub(lambda behaviour: stack.enter_context(Server([behaviour])), folder / "github")
         server.page_max = 100
         statuses = idle_sync(folder, server, "github")
-    work = f"Counted requests of an idle sync on GitHub, with {OPEN} open; {statuses.count(304)} more get a 304"
+    work = f"Counted requests of an idle sync on GitHub, with {_OPEN}; {statuses.count(304)} more get a 304"
     yield absolute(work, [len(statuses) - statuses.count(304)], at_most=0, show=str)
 
 
 def bench_gitea(folder):
     with running_gitea(require("gitea")) as server:
         statuses = idle_sync(folder, server, "gitea")
-    # The lists are of the open requests and of the assignees.
-    pages = math.ceil(OPEN / 50) + 1
+    # The lists are of the open requests, of the issues and of the assignees.
+    pages = math.ceil(OPEN / 50) + math.ceil(ISSUES / 50) + 1
     yield absolute(
-        f"Requests of an idle sync on Gitea, with {OPEN} open", [len(statuses)], at_most=4 * OPEN + pages, show=str
+        f"Requests of an idle sync on Gitea, with {_OPEN}", [len(statuses)], at_most=4 * OPEN + pages, show=str
     )
