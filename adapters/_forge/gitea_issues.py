@@ -7,9 +7,8 @@ from typing import Any
 from attrs import frozen
 
 from wipgate.policy._issues import Issue, Wording
-from wipgate.policy._refusal import shown
 
-from .._errors import InputError, WipgateError
+from .._errors import WipgateError
 from .http import HttpError
 from .issues import BLOCKERS_MAX, EVENTS_MAX, IssueLook, LabelEvent, Named
 from .landing import Account, at_most, too_many
@@ -84,22 +83,17 @@ class GiteaIssues(IssueLook):
         """An edit of the body leaves no trace but `updated_at`, so any later change may hide one."""
         return Wording(title=issue.title, body=issue.body, since=issue.updated_at)
 
-    def _shared_labels(self, wanted: str) -> list[str]:
+    def _shared_labels(self) -> list[str] | None:
         path = f"{self._forge.api}/orgs/{self._repository.partition('/')[0]}/labels?{self._forge.page}&page=1"
         try:
             return [
                 structured(row, Named).name for row in self._http.pages(path, deadline=self._deadline, counted=True)
             ]
         except HttpError as error:
-            if error.status == 403:
-                way_out = "Create it there. If it is an organization's, give the token the scope read:organization."
-                raise InputError(
-                    "unknown_label", f"{self._repository} has no label {shown(wanted)}. {way_out}"
-                ) from None
-            # A user has none.
-            if error.status != 404:
+            if error.status not in (403, 404):
                 raise
-            return []
+            # A user has none.
+            return [] if error.status == 404 else None
 
     def _list(self, path: str) -> list[Any]:
         if not isinstance(rows := self._get(path), list | None):

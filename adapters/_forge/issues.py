@@ -127,10 +127,13 @@ class IssueLook(ABC):
         """Raises `InputError` if the repository has no issues, or no such label."""
         self._require_issues()
         names = [structured(row, Named).name for row in self._pages("/labels")]
-        if not is_among(label, names) and not is_among(label, shared := self._shared_labels(label)):
-            near = get_close_matches(label, [*names, *shared], 1)
-            way_out = f"Did you mean {shown(self._forge.cleaned(near[0]))}?" if near else "Create it there first."
-            raise InputError("unknown_label", f"{self._repository} has no label {shown(label)}. {way_out}")
+        if is_among(label, names) or is_among(label, (shared := self._shared_labels()) or ()):
+            return
+        near = get_close_matches(label, [*names, *(shared or ())], 1)
+        way_out = f"Did you mean {shown(self._forge.cleaned(near[0]))}?" if near else "Create it there first."
+        if shared is None:
+            way_out += " If it is an organization's, give the token the scope read:organization."
+        raise InputError("unknown_label", f"{self._repository} has no label {shown(label)}. {way_out}")
 
     @abstractmethod
     def _label_events(self, number: int) -> Iterator[LabelEvent]: ...
@@ -138,8 +141,8 @@ class IssueLook(ABC):
     @abstractmethod
     def _wording(self, issue: Issue) -> Wording: ...
 
-    def _shared_labels(self, wanted: str) -> list[str]:
-        """Those that the repository has from its owner."""
+    def _shared_labels(self) -> list[str] | None:
+        """Those that the repository has from its owner. None if the token may not see them."""
         return []
 
     def _has_moved(self, row: object, number: int) -> bool:
