@@ -124,7 +124,7 @@ def _recap(transaction: Transaction, stored: Stored, open_tasks: Sequence[Task],
     closed = filter(None, (tasks.find(transaction, name) for name in names))
     # A pause may have begun long before.
     pauses, _ = browsing.latest_events(transaction, PAUSE_KINDS, timedelta.max, now)
-    return recap_of(closed, map(stored.case, open_tasks), list(pauses), start, now, known_since)
+    return recap_of(closed, [*map(stored.case, open_tasks)], list(pauses), start, now, known_since)
 
 
 def _freshness(config: Config, now: datetime) -> FreshnessStatus | None:

@@ -1,6 +1,6 @@
 """The story of a period: what has ended, what awaits a person, and what held the factory up."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 from decimal import Decimal
 
@@ -83,7 +83,7 @@ class Recap:
 
 def recap_of(
     closed: Iterable[Task],
-    cases: Iterable[Case],
+    cases: Sequence[Case],
     events: Sequence[Event],
     since: datetime,
     now: datetime,
@@ -101,7 +101,8 @@ def recap_of(
         for case in cases
         if case.task.landing.seen and (seen := awaiting_person(case.task, situation(case)))
     )
-    pauses = (each for each in _pauses(events, now) if each.until is None or each.until > since)
+    names = {case.task.name for case in cases}
+    pauses = (each for each in _pauses(events, names, now) if each.until is None or each.until > since)
     return Recap(
         since=since,
         known_since=known_since,
@@ -136,12 +137,13 @@ def _told(task: Task, at: datetime, status: LandingStatus | None) -> RecapTask:
     )
 
 
-def _pauses(events: Sequence[Event], now: datetime) -> Iterator[Pause]:
+def _pauses(events: Sequence[Event], open_tasks: Collection[str], now: datetime) -> Iterator[Pause]:
     """One that is renewed while it lasts is one pause."""
-    lasting: dict[object, Pause] = {}
+    lasting: dict[object, tuple[Pause, str | None]] = {}
     for event in sorted((each for each in events if each.at <= now), key=lambda each: each.seq):
         key, begun = _change(event)
-        if last := lasting.pop(key, None):
+        if key in lasting:
+            last, _ = lasting.pop(key)
             if last.until is not None and last.until <= event.at:
                 yield last
             elif begun is None:
@@ -149,9 +151,13 @@ def _pauses(events: Sequence[Event], now: datetime) -> Iterator[Pause]:
             else:
                 begun = evolve(begun, since=last.since)
         if begun:
-            lasting[key] = begun
-    for each in lasting.values():
-        yield evolve(each, until=None) if each.until and each.until > now else each
+            lasting[key] = begun, event.task
+    for each, task in lasting.values():
+        if each.until and each.until <= now:
+            yield each
+        # A task may be closed under its hold, and then nothing waits.
+        elif task is None or task in open_tasks:
+            yield evolve(each, until=None)
 
 
 def _change(event: Event) -> tuple[object, Pause | None]:

@@ -269,6 +269,7 @@ def test_the_pauses_that_reach_into_the_period():
         (-700, "held", hold("timed", -90), {"repository": "acme/api"}),
         (-90, "held", hold("timed", 5), {"repository": "acme/api"}),
         (-85, "held", hold(), {"task": "t"}),
+        (-84, "held", hold(), {"task": "closed since"}),
         (-80, "resumed", hold()),
         (-70, "breaker_opened", {"worker_kind": "quick"}),
         (-69, "trouble", {"cause": "breaker", "subject": "quick", "since": at(-69)}),
@@ -280,7 +281,7 @@ def test_the_pauses_that_reach_into_the_period():
         (-30, "trouble_ended", {"cause": "forge", "subject": "acme/api"}),
         (1, "resumed", hold(), {"task": "t"}),
     ]
-    assert recap(told=told).pauses == (
+    assert recap(open_tasks=[task()], told=told).pauses == (
         Pause("quota", "old", None, at(-1000), at(-100) + timedelta(microseconds=1)),
         Pause("hold", None, "Wait.", at(-800), at(-80)),
         Pause("hold", "acme/api", "Wait.", at(-700), at(-90)),
