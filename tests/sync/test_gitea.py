@@ -77,7 +77,7 @@ def test_tasks_follow_their_branches_once_and_not_in_a_dry_run(early, forge, syn
         "fork-gone: no pull request from fork-gone yet",
         "forked: no pull request from forked yet",
         "merged: #3 was merged; closed as merged",
-        "open: #2 is open; put in integration",
+        "open: #2 is open; put in integration; its checks have not ended",
         "unopened: no pull request from unopened yet",
         "Not followed: 1 in flight with no --branch or --pull-request, such as unlinked.",
     ]

@@ -38,6 +38,7 @@ class Project:
         if self.kind == "gitea":
             self.server.api("PATCH", f"/repos/{self.name}/branches/{branch}", {"name": name})
         else:
+            self.server.branch(self.name, name, start=branch)
             self.server.change(self.name, number, head={"ref": name, "repo": self.server._row(self.name)})
 
     def sync(self, *options, status=0):
@@ -84,7 +85,7 @@ def test_a_replaced_request_is_followed_and_only_two_live_ones_are_ambiguous(pro
     project.begin("elm", "agent/elm")
     project.server.close(project.name, project.open("agent/elm"))
     second = project.open("agent/elm")
-    assert project.sync() == ["elm: #2 is open; put in integration"]
+    assert project.sync() == ["elm: #2 is open; put in integration; its checks have not ended"]
 
     project.server.close(project.name, second)
     assert (project.sync(), project.states("elm")) == (
@@ -102,6 +103,6 @@ def test_a_replaced_request_is_followed_and_only_two_live_ones_are_ambiguous(pro
 def test_the_servers_word_on_a_draft_holds_and_a_renamed_branch_is_followed(project):
     project.begin("ash", "ash")
     project.edit(number := project.open("ash"), title="WIP: Take ash")
-    assert project.sync() == ["ash: #1 is open; put in integration"]
+    assert project.sync() == ["ash: #1 is open; put in integration; its checks have not ended"]
     project.rename(number, "ash", "rowan")
-    assert project.sync() == ["ash: #1 is open"]
+    assert project.sync() == ["ash: #1 is open; its checks have not ended"]
