@@ -9,7 +9,7 @@ _MODULES = {
     "mcp": ("jsonschema", "mcp"),
     "postgres": ("psycopg",),
     "report": ("jinja2", "matplotlib"),
-    "web": ("jinja2", "prometheus_client", "waitress"),
+    "web": ("flask", "jinja2", "prometheus_client", "waitress"),
 }
 
 

@@ -13,13 +13,17 @@ EXECUTOR_VARIABLE = "WIPGATE_EXECUTOR"
 
 
 class Actor:
-    """`executor` is set while this process is one."""
+    """`executor` is set while this process is one. `through` is what it takes others' orders by."""
 
     def __init__(self) -> None:
         self.given: str | None = None
         self.executor: str | None = None
+        self.through: str | None = None
 
     def label(self) -> str:
+        return f"{self._who()} ({self.through})" if self.through else self._who()
+
+    def _who(self) -> str:
         if given := self.given or os.environ.get(ACTOR_VARIABLE):
             return check_actor(given)
         if job := os.environ.get("WIPGATE_DISPATCH"):

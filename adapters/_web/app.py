@@ -1,54 +1,55 @@
-"""The WSGI application: whom it answers, with which status, and with which headers."""
+"""The application: whom it answers, and with which headers."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from http import HTTPStatus
-from urllib.parse import parse_qsl
-from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from .._errors import WipgateError
-from .routes import Body, Route
+from flask import Flask, Response, abort, g, request
+from werkzeug.exceptions import HTTPException
+
+from .._store.protocol import Store
+from .access import has_key, is_foreign
+from .actions import actions
+from .dashboard import Dashboard
+from .page import NOTHING
+from .routes import data, pages
 from .server import host_name
 
-_HEADERS = [
-    ("Allow", "GET, HEAD"),
-    ("Cache-Control", "no-store"),
-    ("Cross-Origin-Resource-Policy", "same-origin"),
-    ("Referrer-Policy", "no-referrer"),
-    ("X-Content-Type-Options", "nosniff"),
-]
-# The faults of a request. Any other is the store's.
-_STATUSES = {
-    "unknown_task": HTTPStatus.NOT_FOUND,
-    **dict.fromkeys(
-        ["invalid_search", "invalid_page", "invalid_task_name", "invalid_repository"], HTTPStatus.BAD_REQUEST
-    ),
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
 }
 
 
-def application(routes: Mapping[str, Route], names: Collection[str]) -> WSGIApplication:
-    def answer(request: WSGIEnvironment) -> tuple[HTTPStatus, Body]:
-        if host_name(request.get("HTTP_HOST", "")) not in names:
-            words = "This server does not answer to that name. Add it with wipgate serve --allow-host NAME.\n"
-            return HTTPStatus.MISDIRECTED_REQUEST, Body(words)
-        if request["REQUEST_METHOD"] not in ("GET", "HEAD"):
-            return HTTPStatus.METHOD_NOT_ALLOWED, Body("This server only reads: use GET or HEAD.\n")
-        if (route := routes.get(request["PATH_INFO"])) is None:
-            return HTTPStatus.NOT_FOUND, Body(f"There is no such page; there are {', '.join(routes)}.\n")
-        try:
-            return HTTPStatus.OK, route.of_query(dict(parse_qsl(request.get("QUERY_STRING", ""))))
-        except WipgateError as error:
-            code = _STATUSES.get(error.code, HTTPStatus.SERVICE_UNAVAILABLE)
-            return code, route.of_error(error, code is HTTPStatus.SERVICE_UNAVAILABLE)
+def application(store: Store, board: Dashboard, names: Collection[str], key: str) -> Flask:
+    """A view finds in `g.keyed` whether its request may act and read output."""
+    app = Flask(__name__, static_folder=None)
+    app.config["PROVIDE_AUTOMATIC_OPTIONS"] = False
+    # It would redirect to an address without a proxy's prefix.
+    app.url_map.merge_slashes = False
+    for part in (pages(store, board), data(store, board), actions(store)):
+        app.register_blueprint(part)
 
-    def app(request: WSGIEnvironment, start_response: StartResponse) -> list[bytes]:
-        code, body = answer(request)
-        data = body.text.encode(errors="backslashreplace")
-        headers = [
-            ("Content-Type", body.type),
-            ("Content-Length", str(len(data))),
-            ("Content-Security-Policy", f"{body.policy}; frame-ancestors 'none'"),
-        ]
-        start_response(f"{code.value} {code.phrase}", headers + _HEADERS)
-        return [] if request["REQUEST_METHOD"] == "HEAD" else [data]
+    @app.before_request
+    def admit() -> None:
+        if host_name(request.headers.get("Host", "")) not in names:
+            words = "This server does not answer to that name. Add it with wipgate serve --allow-host NAME."
+            abort(HTTPStatus.MISDIRECTED_REQUEST, words)
+        g.keyed = has_key(request, key) and not is_foreign(request)
+
+    @app.errorhandler(HTTPException)
+    def refuse(error: HTTPException) -> Response:
+        words = error.description
+        if error.code == HTTPStatus.NOT_FOUND:
+            known = [each.rule for each in app.url_map.iter_rules() if "GET" in (each.methods or ())]
+            words = f"There is no such page; there are {', '.join(known)}."
+        return Response(f"{words}\n", error.code, error.get_headers(), mimetype="text/plain")
+
+    @app.after_request
+    def confine(response: Response) -> Response:
+        policy = response.headers.get("Content-Security-Policy", NOTHING)
+        response.headers.update(_HEADERS | {"Content-Security-Policy": f"{policy}; frame-ancestors 'none'"})
+        return response
 
     return app

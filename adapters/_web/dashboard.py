@@ -6,6 +6,7 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from wipgate.policy._log import Event, EventKind, Events
+from wipgate.policy._names import NOTE_BYTES_MAX
 from wipgate.policy._queue import FAILURES
 from wipgate.policy._status import (
     PAGE_ROWS,
@@ -18,8 +19,9 @@ from wipgate.policy._status import (
     age_of,
     health_of,
     level,
+    without_output,
 )
-from wipgate.policy._tasks import JobOutcome, Outcome, Verdict
+from wipgate.policy._tasks import FEEDBACK_BYTES_MAX, JobOutcome, Outcome, Verdict
 
 from .._errors import InputError, WipgateError
 from .._extras import require_extra
@@ -56,12 +58,19 @@ _OUTCOME_TONES: dict[object, str] = {
 
 
 class Dashboard(NamedTuple):
-    """`show` gives a task's story. `store` is for the commands, where they must name it."""
+    """`show` is like `Gate.show`. `store` is for the commands, where they must name it.
 
-    show: Callable[[str], TaskDetails]
+    Only a reader who is `keyed` gets buttons and output.
+    """
+
+    show: Callable[..., TaskDetails]
     store: str | None = None
     links: Links = Links()
     refresh_seconds: int | None = None
+    keyed: bool = False
+
+    def story(self, task: str, *, output: bool = False) -> TaskDetails:
+        return self.show(task, output=output) if self.keyed else without_output(self.show(task))
 
     def overview(self, found: Status, *, every_row: bool = False) -> WebPage:
         return self._of_status(
@@ -110,7 +119,7 @@ class Dashboard(NamedTuple):
             found.observed_at,
             status=found,
             unstarted={each.task: each for each in found.tasks.unstarted},
-            story_of=lambda task: self.show(task) if task in advised else None,
+            story_of=lambda task: self.story(task) if task in advised else None,
             offers_of=lambda stuck: for_store(offers(stuck._remedies), self.store),
             typed=lambda *words, **options: addressed(command(*words, **options), self.store),
             **values,
@@ -118,7 +127,7 @@ class Dashboard(NamedTuple):
 
     def _page(self, name: str, tab: str | None, now: datetime | None, **values: object) -> WebPage:
         require_extra("web")
-        shared = {"links": self.links, "tab": tab, "now": now, **_HELPERS}
+        shared = {"links": self.links, "tab": tab, "now": now, "keyed": self.keyed, **_HELPERS}
         return render(name, sheet="dashboard", refresh_seconds=self.refresh_seconds, **shared, **values)
 
 
@@ -139,6 +148,7 @@ def _event_tone(event: Event) -> str:
 
 _HELPERS: dict[str, object] = {
     "key": _key,
+    "most_bytes": {"reason": NOTE_BYTES_MAX, "feedback": FEEDBACK_BYTES_MAX},
     "job_tone": _job_tone,
     "event_tone": _event_tone,
     "level": level,

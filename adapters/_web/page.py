@@ -24,8 +24,11 @@ class WebPage(NamedTuple):
 def render(name: str, *, sheet: str | None = None, refresh_seconds: int | None = None, **values: object) -> WebPage:
     """`NAME.html`, which extends `base.html`, styled by `base.css` and by `SHEET.css` or else `NAME.css`."""
     style = _asset("base.css") + _asset(f"{sheet or name}.css")
-    # The first is Idiomorph 0.8.0, unchanged. Its licence is beside it.
-    script = f"{_asset('idiomorph.min.js')};\n{_asset('refresh.js')}" if refresh_seconds else None
+    script = None
+    if refresh_seconds:
+        style += _asset("act.css")
+        # The first is Idiomorph 0.8.0, unchanged. Its licence is beside it.
+        script = ";\n".join(map(_asset, ["idiomorph.min.js", "act.js", "refresh.js"]))
     policy = f"{NOTHING}; img-src data:; style-src {_hash(style)}"
     if script:
         policy += f"; script-src {_hash(script)}; connect-src 'self'"

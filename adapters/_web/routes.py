@@ -1,9 +1,10 @@
 """What each address answers. Each request reads the store anew, so no answer is older than its request."""
 
 import json
-from collections.abc import Callable, Mapping
 from datetime import datetime
-from typing import NamedTuple
+from http import HTTPStatus
+
+from flask import Blueprint, Response, g, request
 
 from wipgate.policy import to_wire
 from wipgate.policy._log import SEQ_MAX
@@ -16,56 +17,91 @@ from .._gate.story import read_events
 from .._store.protocol import Store
 from .dashboard import Dashboard
 from .metrics import METRICS_TYPE, metrics
-from .page import NOTHING, WebPage
+from .page import WebPage
 
-Query = Mapping[str, str]
-
-
-class Body(NamedTuple):
-    text: str
-    type: str = "text/plain; charset=utf-8"
-    policy: str = NOTHING
-
-
-class Route(NamedTuple):
-    """`of_error` is also told whether the fault is the store's, and not the request's."""
-
-    of_query: Callable[[Query], Body]
-    of_error: Callable[[WipgateError, bool], Body]
+# The faults of a request. Any other is the store's.
+_STATUSES = {
+    "unknown_task": HTTPStatus.NOT_FOUND,
+    **dict.fromkeys(
+        ["invalid_search", "invalid_page", "invalid_task_name", "invalid_repository"], HTTPStatus.BAD_REQUEST
+    ),
+}
 
 
-def routes(store: Store, board: Dashboard) -> dict[str, Route]:
-    def html(page_of: Callable[[Query], WebPage]) -> Route:
-        return Route(lambda query: _html(page_of(query)), lambda error, out: _html(board.error(error, is_outage=out)))
+def pages(store: Store, dashboard: Dashboard) -> Blueprint:
+    routes = Blueprint("pages", __name__)
 
-    def listing(query: Query) -> WebPage:
-        name, page = query.get("of", ""), accepted(parse_page(query.get("page", "")))
-        return board.listing(
-            read_status(store, None, all_tasks=name == "queue" and page * PAGE_ROWS > ROWS_MAX), name, page
-        )
+    def board() -> Dashboard:
+        return dashboard._replace(keyed=g.keyed)
 
-    def tasks(query: Query) -> WebPage:
-        search = accepted(parse_search(*(query.get(key, "") for key in ("name", "repository", "state", "page"))))
-        return board.tasks(search, search_tasks(store, search))
+    @routes.get("/")
+    def overview() -> Response:
+        return _html(board().overview(read_status(store, None, all_tasks=False)))
 
-    def log(query: Query) -> WebPage:
-        task, repository, before = (query.get(key, "").strip() for key in ("task", "repository", "before"))
+    @routes.get("/list")
+    def listing() -> Response:
+        name, page = _asked("of"), accepted(parse_page(_asked("page")))
+        found = read_status(store, None, all_tasks=name == "queue" and page * PAGE_ROWS > ROWS_MAX)
+        return _html(board().listing(found, name, page))
+
+    @routes.get("/tasks")
+    def tasks() -> Response:
+        search = accepted(parse_search(*map(_asked, ("name", "repository", "state", "page"))))
+        return _html(board().tasks(search, search_tasks(store, search)))
+
+    @routes.get("/task")
+    def task() -> Response:
+        return _html(board().task(board().story(_asked("name"), output=True), _now(store)))
+
+    @routes.get("/log")
+    def log() -> Response:
+        task, repository, before = (_asked(key).strip() for key in ("task", "repository", "before"))
         found = read_events(store, task or None, repository or None, None, None, PAGE_ROWS + 1, _number(before))
-        return board.log(found, _now(store), is_newest=not before, task=task, repository=repository)
+        return _html(board().log(found, _now(store), is_newest=not before, task=task, repository=repository))
 
-    return {
-        "/": html(lambda _: board.overview(read_status(store, None, all_tasks=False))),
-        "/list": html(listing),
-        "/tasks": html(tasks),
-        "/task": html(lambda query: board.task(board.show(query.get("name", "")), _now(store))),
-        "/log": html(log),
-        "/status.json": Route(lambda _: _json(to_wire(read_status(store, None, all_tasks=False))), _json_error),
-        "/task.json": Route(lambda query: _json(to_wire(board.show(query.get("name", "")))), _json_error),
-        "/metrics": Route(
-            lambda _: Body(metrics(read_status(store, None, all_tasks=False)), METRICS_TYPE),
-            lambda error, _: Body(f"{error}\n"),
-        ),
-    }
+    @routes.errorhandler(WipgateError)
+    def refuse(error: WipgateError) -> Response:
+        return _html(board().error(error, is_outage=error.code not in _STATUSES), _status(error))
+
+    return routes
+
+
+def data(store: Store, dashboard: Dashboard) -> Blueprint:
+    routes = Blueprint("data", __name__)
+
+    @routes.get("/status.json")
+    def status() -> Response:
+        return as_json(to_wire(read_status(store, None, all_tasks=False)))
+
+    @routes.get("/task.json")
+    def task() -> Response:
+        return as_json(to_wire(dashboard._replace(keyed=g.keyed).story(_asked("name"))))
+
+    @routes.get("/metrics")
+    def gauges() -> Response:
+        try:
+            return Response(metrics(read_status(store, None, all_tasks=False)), content_type=METRICS_TYPE)
+        except WipgateError as error:
+            return Response(_bytes(f"{error}\n"), _status(error), mimetype="text/plain")
+
+    routes.register_error_handler(WipgateError, lambda error: json_error(error, _status(error)))
+    return routes
+
+
+def as_json(wire: object, status: HTTPStatus = HTTPStatus.OK) -> Response:
+    return Response(json.dumps(wire, indent=2) + "\n", status, mimetype="application/json")
+
+
+def json_error(error: WipgateError, status: HTTPStatus) -> Response:
+    return as_json({"error": {"code": error.code, "message": str(error)}}, status)
+
+
+def _asked(key: str) -> str:
+    return request.args.get(key, "")
+
+
+def _status(error: WipgateError) -> HTTPStatus:
+    return _STATUSES.get(error.code, HTTPStatus.SERVICE_UNAVAILABLE)
 
 
 def _number(text: str) -> int | None:
@@ -82,13 +118,9 @@ def _now(store: Store) -> datetime:
         return transaction.now()
 
 
-def _html(page: WebPage) -> Body:
-    return Body(page.html, "text/html; charset=utf-8", page.policy)
+def _html(page: WebPage, status: HTTPStatus = HTTPStatus.OK) -> Response:
+    return Response(_bytes(page.html), status, {"Content-Security-Policy": page.policy}, mimetype="text/html")
 
 
-def _json(wire: object) -> Body:
-    return Body(json.dumps(wire, indent=2) + "\n", "application/json")
-
-
-def _json_error(error: WipgateError, _: bool) -> Body:
-    return _json({"error": {"code": error.code, "message": str(error)}})
+def _bytes(text: str) -> bytes:
+    return text.encode(errors="backslashreplace")

@@ -13,7 +13,8 @@ from wipgate.policy._refusal import shown
 
 from .._errors import InputError, WipgateError
 
-BODY_BYTES_MAX = 65536
+# The longest feedback, with every byte escaped, and its task's name.
+BODY_BYTES_MAX = 256 * 1024
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
 _HOST = re.compile(r"([a-z0-9_.-]+?|\[[0-9a-f:.]+\])\.?(?::[0-9]*)?")

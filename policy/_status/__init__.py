@@ -1,7 +1,7 @@
 """What the factory is doing, as one value for every view."""
 
 from .activity import COUNTED_KINDS, WEEK, Activity, Period, activity_of
-from .details import Dependency, ReportDetails, TaskDetails, task_details
+from .details import Dependency, ReportDetails, TaskDetails, task_details, without_output
 from .freshness import AgeBand, CoverageStatus, FreshnessStatus, Laggard
 from .health import Health, health_of
 from .jobs import JobDetails

@@ -197,6 +197,11 @@ def task_details(
     )
 
 
+def without_output(found: TaskDetails) -> TaskDetails:
+    """For a reader who may not see what its jobs have printed."""
+    return evolve(found, jobs=tuple(evolve(job, last_lines=None, output=None) for job in found.jobs))
+
+
 def _jobs(case: Case) -> Iterator[JobDetails]:
     late = "Its work did not land, unless it was pushed in time: the task was merged before this job had ended."
     for life in case.task.lives:

@@ -16,7 +16,6 @@ from wipgate.adapters._mcp.tools import job_tools, reading_tools
 from wipgate.adapters._web.app import application
 from wipgate.adapters._web.dashboard import Dashboard
 from wipgate.adapters._web.links import Links
-from wipgate.adapters._web.routes import routes
 from wipgate.policy._queue import ending_of
 from wipgate.policy._tasks import JobOutcome
 
@@ -135,12 +134,11 @@ def test_the_calls_that_are_damaged_are_good(tools):
 def get(shift):
     shift.admit("t")
     board = Dashboard(shift.gate.show, None, Links(served=True), 5)
-    app = application(routes(shift.gate._store, board), ["localhost"])
+    client = application(shift.gate._store, board, ["localhost"], "key").test_client()
 
     def get(path, query):
-        request, statuses = {"HTTP_HOST": "localhost", "REQUEST_METHOD": "GET", "PATH_INFO": path}, []
-        (body,) = app(request | {"QUERY_STRING": query}, lambda status, _: statuses.append(int(status[:3])))
-        return statuses[0], body.decode()
+        got = client.get(path, query_string=query, headers={"Authorization": "Bearer key"})
+        return got.status_code, got.text
 
     return get
 

@@ -258,7 +258,7 @@ def generate():
         "receipts": package.named("Query"),
         "replay": Replay,
         "run": Keys(V1 | {"run": str, "outcome": package.named("RunOutcome"), "exit_status": int}),
-        "serve": Keys(V1 | {"url": str}),
+        "serve": Keys(V1 | {"url": str, "url_with_key": str}),
         "show": TaskDetails,
         "status": returned_by(Gate.status),
         "step": Step,

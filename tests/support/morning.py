@@ -101,12 +101,14 @@ def morning(location, merged=12):
 
 @contextmanager
 def serving(*arguments):
-    """A real `wipgate serve` on a free port. Gives the process, with its `url`."""
+    """A real `wipgate serve` on a free port. Gives the process, with its `url`, and the `link` that has its `key`."""
     command = [WIPGATE, "serve", "--port", "0", *map(str, arguments)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         try:
             process.url = process.stdout.readline().removeprefix("Serving ").strip()
             assert process.url.startswith("http://"), process.stderr.read()
+            process.link = process.stdout.readline().split()[-1]
+            process.key = process.link.partition("#key=")[2]
             yield process
         finally:
             process.kill()

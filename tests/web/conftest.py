@@ -5,12 +5,56 @@ import pytest
 from support.browser import browser  # noqa: F401
 from support.morning import serving
 
+SIZES = {"desktop": (1280, 800), "phone": (360, 640)}
+USUAL = {"store": "sqlite", "size": "phone", "scheme": "dark"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "screen" in item.fixturenames and not USUAL.items() <= item.callspec.params.items():
+            item.add_marker("long")
+
+
+@pytest.fixture(params=SIZES)
+def size(request):
+    return SIZES[request.param]
+
+
+@pytest.fixture(params=["light", "dark"])
+def scheme(request):
+    return request.param
+
 
 @pytest.fixture
 def serve():
     """Start a real `wipgate serve` on a free port. Gives the process, with its `url`."""
     with ExitStack() as stack:
         yield lambda *arguments: stack.enter_context(serving(*arguments))
+
+
+@pytest.fixture(
+    params=[pytest.param(each, id="-".join(each), marks=[pytest.mark.long] * (each != USUAL)) for each in MATRIX]
+)
+def setting(request):
+    return request.param
+
+
+@pytest.fixture
+def screen(browser, store, size, scheme):  # noqa: F811
+    """The browser, whose `visit(url)` opens a page at each size, in each scheme, on each store. All but one are long.
+
+    To act, visit a server's `link` first. The page must end with no overflow.
+    """
+
+    def visit(url):
+        browser.open(url, width=size[0], height=size[1], scheme=scheme)
+        browser.until(lambda: browser.evaluate("!document.querySelector('.opening')"))
+        assert not browser.overflows()
+
+    browser.visit = visit
+    yield browser
+    assert not browser.overflows()
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from ..._gate.gate import Gate
 from ..._gate.status import read_status
 from ..opening import open_named_store, store_to_name
 from ..options import command, forge_address_options, instant_or_span, now_option
-from ..output import show, wants_json, warn
+from ..output import say, show, wants_json, warn
 from .story import pasteable
 from .text import ROWS_SHOWN, show_status
 
@@ -70,14 +70,14 @@ def status(page: str | None, all_tasks: bool, since: datetime | timedelta | None
 )
 @forge_address_options
 def serve(host: str, port: int, names: Sequence[str], refresh: int, forge_base: str | None, forge: str | None) -> None:
-    """Serve the dashboard: the status, each task and the log, with JSON and metrics."""
+    """Serve the dashboard: the status, each task and the log, with buttons, JSON and metrics."""
     if forge and forge_base is None:
         raise click.UsageError("--forge goes with --forge-base")
     require_extra("web")
+    from ..._web.access import link_with, new_key
     from ..._web.app import application
     from ..._web.dashboard import Dashboard
     from ..._web.links import Links
-    from ..._web.routes import routes
     from ..._web.server import is_loopback, listen, own_names, run, url_of
 
     links = Links(served=True)
@@ -87,19 +87,23 @@ def serve(host: str, port: int, names: Sequence[str], refresh: int, forge_base: 
         found = kinds.address(forge_base, forge)
         links = Links(served=True, forge=found.web, forge_kind=found.kind)
     store = open_named_store()
-    named = store_to_name(store)
+    store.actor.through = "dashboard"
+    named, key = store_to_name(store), new_key()
     board = Dashboard(partial(pasteable, store, named), named, links, refresh)
     with listen(host, port) as listener:
         address, port = listener.getsockname()[:2]
-        app = application(routes(store, board), own_names(host, address, names))
+        app = application(store, board, own_names(host, address, names), key)
         if not is_loopback(address):
             warn(
-                "warning: there is no login, so whoever reaches this port can read the status, the briefs and the log."
+                "warning: whoever reaches this port can read the status, the briefs and the log. "
+                "There is no TLS, so whoever sees its traffic can take the key."
             )
         try:
             Gate(store).status()
         except WipgateError as error:
             warn(f"warning: {error}")
         url = url_of(address, port)
-        show({"schema_version": 1, "url": url}, lambda _: f"Serving {url}")
+        link = link_with(url, key)
+        lines = [f"Serving {url}", f"To act, and to read agents' output, open {link}"]
+        show({"schema_version": 1, "url": url, "url_with_key": link}, lambda _: list(map(say, lines)))
         run(app, listener)

@@ -5,6 +5,8 @@ const pause = 1000 * document.documentElement.dataset.refresh;
 const byId = (id) => document.getElementById(id);
 let readAt = Date.now();
 let failed = false;
+let timer;
+let readings = 0;
 
 function span(ms) {
   const seconds = Math.max(0, Math.floor(ms / 1000));
@@ -25,7 +27,7 @@ function showAge() {
 
 // What the reader has typed, opened or just copied is theirs.
 const callbacks = {
-  beforeNodeMorphed: (node) => !(node.id === "search" || node.classList?.contains("copy")),
+  beforeNodeMorphed: (node) => !(node.id === "search" || node.matches?.(".copy, .act")),
   beforeAttributeUpdated: (name) => name !== "open",
 };
 
@@ -36,29 +38,38 @@ function morph(page) {
   const focused = document.activeElement;
   Idiomorph.morph(byId("page"), page, { callbacks, restoreFocus: false });
   if (focused !== document.activeElement) focused.focus({ preventScroll: true });
-  if (isCollapsed || !anchorNode.isConnected || !focusNode.isConnected || focused.matches("input")) return;
+  if (isCollapsed || !anchorNode.isConnected || !focusNode.isConnected || focused.matches("input, textarea")) return;
   const within = (node, offset) => [node, Math.min(offset, node.length ?? node.childNodes.length)];
   selection.setBaseAndExtent(...within(anchorNode, anchorOffset), ...within(focusNode, focusOffset));
 }
 
+// An action calls it too. A reading that a later one has overtaken is dropped.
 async function refresh() {
+  const reading = ++readings;
+  clearTimeout(timer);
   try {
-    const answer = await fetch(location.href, { cache: "no-store", signal: AbortSignal.timeout(PATIENCE_MS) });
+    const options = { cache: "no-store", headers: credentials(), signal: AbortSignal.timeout(PATIENCE_MS) };
+    const answer = await fetch(location.href, options);
     const next = new DOMParser().parseFromString(await answer.text(), "text/html");
     const page = next.getElementById("page");
     if (!page) throw new Error(`unexpected answer ${answer.status}`);
+    if (reading < readings) return;
     morph(page);
+    restoreDrafts();
     document.title = next.title;
     [readAt, failed] = [Date.now(), false];
   } catch {
+    if (reading < readings) return;
     failed = true;
   }
+  document.documentElement.classList.remove("opening");
   showAge();
-  setTimeout(refresh, pause);
+  timer = setTimeout(refresh, pause);
 }
 
 // The content policy lets no form be sent, so a search is a move to its address.
 document.addEventListener("submit", (event) => {
+  if (event.target.closest(".act")) return;
   event.preventDefault();
   location.search = new URLSearchParams([...new FormData(event.target)].filter(([, value]) => value));
 });
@@ -79,4 +90,4 @@ document.addEventListener("click", async ({ target }) => {
 
 showAge();
 setInterval(showAge, 1000);
-setTimeout(refresh, pause);
+timer = setTimeout(refresh, keys[KEY] ? 0 : pause);
