@@ -33,13 +33,6 @@ def serve():
         yield lambda *arguments: stack.enter_context(serving(*arguments))
 
 
-@pytest.fixture(
-    params=[pytest.param(each, id="-".join(each), marks=[pytest.mark.long] * (each != USUAL)) for each in MATRIX]
-)
-def setting(request):
-    return request.param
-
-
 @pytest.fixture
 def screen(browser, store, size, scheme):  # noqa: F811
     """The browser, whose `visit(url)` opens a page at each size, in each scheme, on each store. All but one are long.
