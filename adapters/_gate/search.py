@@ -4,13 +4,22 @@ from collections.abc import Sequence
 from functools import partial
 
 from wipgate.policy._readiness import situation
-from wipgate.policy._status import OPEN_STATES, Match, Matches, Search, find_tasks
+from wipgate.policy._status import (
+    COUNTED_KINDS,
+    OPEN_STATES,
+    Match,
+    Matches,
+    Search,
+    find_tasks,
+    has_words,
+    tasks_behind,
+)
 from wipgate.policy._tasks import in_cycles
 
 from .._errors import not_configured
 from .._messages.text import printable
 from .._store import browsing, revisions, runs
-from .._store.protocol import Store
+from .._store.protocol import Store, Transaction
 from .facts import Stored
 
 
@@ -21,7 +30,18 @@ def search_tasks(store: Store, search: Search) -> Matches:
             raise not_configured(store.location)
         listed = browsing.listed(transaction, None if search.state in OPEN_STATES else search.state)
         now = transaction.now()
-    return find_tasks(search, listed, partial(_judged, store), now, printable)
+        if search.name:
+            worded = matching_tasks(transaction, search.name)
+            listed = [each for each in listed if each.name in worded]
+        if search.figure:
+            latest, _ = browsing.latest_events(transaction, COUNTED_KINDS, search.figure.span, now)
+            counted = tasks_behind(search.figure, latest, now)
+            listed = [each._replace(last_event=counted[each.name]) for each in listed if each.name in counted]
+    return find_tasks(search, listed, partial(_judged, store), now)
+
+
+def matching_tasks(transaction: Transaction, text: str) -> set[str]:
+    return {each.name for each in browsing.described(transaction) if has_words(text, each, printable)}
 
 
 def _judged(store: Store, names: Sequence[str]) -> list[Match]:

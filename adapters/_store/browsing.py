@@ -2,23 +2,50 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, timedelta
+from itertools import islice
+from typing import Any
 
 from wipgate.policy._log import Event, EventKind
-from wipgate.policy._status import Listed
+from wipgate.policy._status import Described, Listed
 from wipgate.policy._tasks import Task
 
-from . import events, tasks
+from . import events, tasks, texts
 from .protocol import Transaction
-from .records import damaged
+from .records import damaged, unseal
 
 EVENTS_READ_MAX = 100_000
+BRIEFS_AT_ONCE = 100
 
 
 def listed(transaction: Transaction, outcome: str | None) -> list[Listed]:
-    """With an `outcome`, only the tasks whose record has that word, so that the others need not be decoded."""
-    sql = "SELECT name, repository, standing > 0, open > 0 FROM tasks"
-    rows = transaction.query(f"{sql} WHERE record LIKE ?", (f'%"{outcome}"%',)) if outcome else transaction.query(sql)
-    return [Listed(name, repository, bool(flying), bool(is_open)) for name, repository, flying, is_open in rows]
+    """With an `outcome`, only the tasks whose record has that word, and their last event is their closure."""
+    of_kind, patterns = _of_kinds([EventKind.CLOSED]) if outcome else ("1 = 1", [])
+    last = f"SELECT max(number) FROM events WHERE task = name AND {of_kind}"
+    sql = f"SELECT name, repository, standing > 0, open > 0, coalesce(({last}), 0) FROM tasks"
+    rows = (
+        transaction.query(f"{sql} WHERE record LIKE ?", (*patterns, f'%"{outcome}"%'))
+        if outcome
+        else transaction.query(sql)
+    )
+    return [Listed(name, place, bool(flying), bool(is_open), event) for name, place, flying, is_open, event in rows]
+
+
+def described(transaction: Transaction) -> Iterator[Described]:
+    """Every task. To decode a whole history would take several times as long as to pick these from its wire form."""
+    rows = ((name, repository, _wire(name, record)) for name, repository, *_, record in tasks.all_rows(transaction))
+    while batch := list(islice(rows, BRIEFS_AT_ONCE)):
+        briefs = texts.read_all(transaction, {wire["brief"] for *_, wire in batch if wire.get("brief")})
+        for name, repository, wire in batch:
+            link, issue = wire.get("link") or {}, wire.get("issue") or {}
+            numbers = [each for each in (link.get("pull_request"), issue.get("number")) if each]
+            yield Described(name, repository, link.get("branch"), numbers, briefs.get(wire.get("brief"), ""))
+
+
+def _wire(name: str, record: str) -> Any:
+    try:
+        return unseal(record)
+    except ValueError as error:
+        raise damaged(f"the task {name!r}") from error
 
 
 def named(transaction: Transaction, names: Sequence[str]) -> list[Task]:

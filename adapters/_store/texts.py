@@ -3,6 +3,7 @@
 It also has the values that may grow too large for the notes, which every start reads.
 """
 
+from collections.abc import Collection
 from typing import TypeVar
 
 from wipgate.policy._output import Kept
@@ -32,6 +33,15 @@ def read(transaction: Transaction, digest: str | None) -> str:
     try:
         ((record,),) = transaction.query("SELECT record FROM texts WHERE digest = ?", (digest,))
         return str(unseal(record)["text"])
+    except (KeyError, ValueError) as error:
+        raise damaged("a brief or a report") from error
+
+
+def read_all(transaction: Transaction, digests: Collection[str]) -> dict[str, str]:
+    sql = f"SELECT digest, record FROM texts WHERE digest IN ({', '.join('?' * len(digests))})"
+    rows = transaction.query(sql, tuple(digests)) if digests else []
+    try:
+        return {digest: str(unseal(record)["text"]) for digest, record in rows}
     except (KeyError, ValueError) as error:
         raise damaged("a brief or a report") from error
 

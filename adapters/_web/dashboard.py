@@ -91,7 +91,7 @@ class Dashboard(NamedTuple):
         return self._of_status("list", found, listing=listing, shown=shown, paging=pages)
 
     def tasks(self, search: Search, found: Matches) -> WebPage:
-        address = self.links.to("tasks", name=search.name, repository=search.repository, state=search.state)
+        address = self.links.to("tasks", **search._asdict() | {"page": None})
         pages = paging(address, search.page, len(found.matches), found.total, has_more=found.has_more)
         return self._page("tasks", "Tasks", found.observed_at, search=search, matches=found.matches, paging=pages)
 

@@ -1,7 +1,9 @@
 """Templates to one self-contained page. Its content policy allows its own style and script, by hash, and no other."""
 
+import re
 from base64 import b64encode
-from datetime import UTC, datetime
+from contextlib import suppress
+from datetime import datetime
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
@@ -11,8 +13,11 @@ from .._messages.text import duration, plural, printable
 
 if TYPE_CHECKING:
     from jinja2 import Environment
+    from markupsafe import Markup
 
 NOTHING = "default-src 'none'; base-uri 'none'; form-action 'none'"
+# As `moment` writes it.
+_MOMENT = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d[+-]\d\d:\d\d)")
 TEMPLATES = Path(__file__).with_name("templates")
 
 
@@ -58,12 +63,27 @@ def _environment() -> "Environment":
         finalize=_visible,
     )
     environment.filters.update(duration=duration, plural=plural, thousands="{:,}".format)
-    environment.filters.update(money="{:,.2f}".format, utc=_utc, relative=_relative)
+    environment.filters.update(money="{:,.2f}".format, local=_local, timed=_timed, relative=_relative)
     return environment
 
 
-def _utc(time: datetime) -> str:
-    return time.astimezone(UTC).replace(tzinfo=None).isoformat(" ", "seconds")
+def _local(time: datetime) -> str:
+    """In this machine's zone. A served page's script puts it in the reader's."""
+    return f"{time.astimezone():%Y-%m-%d %H:%M:%S %Z}"
+
+
+def _timed(sentence: str) -> "Markup":
+    """With each time in it marked as one."""
+    from markupsafe import Markup
+
+    def marked(text: str) -> str:
+        with suppress(ValueError, OverflowError):
+            shown = _local(datetime.fromisoformat(text))
+            return Markup('<time class="clock" datetime="{}">{}</time>').format(text, shown)
+        return text
+
+    parts = _MOMENT.split(printable(sentence))
+    return Markup().join(marked(part) if place % 2 else part for place, part in enumerate(parts))
 
 
 def _relative(time: datetime, now: datetime) -> str:

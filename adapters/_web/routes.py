@@ -46,7 +46,7 @@ def pages(store: Store, dashboard: Dashboard) -> Blueprint:
 
     @routes.get("/tasks")
     def tasks() -> Response:
-        search = accepted(parse_search(*map(_asked, ("name", "repository", "state", "page"))))
+        search = accepted(parse_search(*map(_asked, ("name", "repository", "state", "page", "figure"))))
         return _html(board().tasks(search, search_tasks(store, search)))
 
     @routes.get("/task")

@@ -1,6 +1,6 @@
 """What the factory is doing, as one value for every view."""
 
-from .activity import COUNTED_KINDS, WEEK, Activity, Period, activity_of
+from .activity import COUNTED_KINDS, WEEK, AbandonedTask, Activity, Figure, Period, activity_of, tasks_behind
 from .details import Dependency, ReportDetails, TaskDetails, task_details, without_output
 from .freshness import AgeBand, CoverageStatus, FreshnessStatus, Laggard
 from .health import Health, health_of
@@ -10,7 +10,9 @@ from .pools import (
 )
 from .quota import QuotaStatus, quota_statuses
 from .recap import PAUSE_KINDS, Pause, Recap, RecapTask, recap_of
-from .search import PAGE_ROWS, Listed, Match, Matches, Search, find_tasks, parse_page, parse_search
+from .search import (
+    PAGE_ROWS, Described, Listed, Match, Matches, Search, find_tasks, has_words, is_part, parse_page, parse_search,
+)
 from .status import Level, Measure, Status, Tile, is_room_kept, level, tiles
 from .tasks import (
     OPEN_STATES, ExecutorStatus, GrantedException, HoldStatus, OpenBreaker, RepositoryUsage, StuckTask, TaskHolder,

@@ -3,20 +3,53 @@
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from typing import NamedTuple
 
-from attrs import Factory, define, frozen
+from attrs import Factory, define, field, frozen
 
 from .._amounts import billionths, from_billionths
 from .._log import Event, EventKind
 from .._queue import FAILURES
-from .._tasks import JobOutcome, Outcome
+from .._tasks import JobOutcome
 
 HOUR, DAY, WEEK = timedelta(hours=1), timedelta(days=1), timedelta(days=7)
 COUNTED_KINDS = (EventKind.CLOSED, EventKind.REOPENED, EventKind.JOB_ENDED, EventKind.SPENT)
+ABANDONED_MAX = 50
 _MEASURES = ("cost", "tokens")
 
 # For each job, the measures of which it gave its whole figure.
 _Given = dict[str | None, tuple[str, ...]]
+
+
+class Figure(NamedTuple):
+    """A sum of the last `day` or `week`: what was `merged`, `abandoned`, `failed` or `spent`."""
+
+    measure: str
+    period: str
+
+    @property
+    def span(self) -> timedelta:
+        return DAY if self.period == "day" else WEEK
+
+    def __str__(self) -> str:
+        return "-".join(self)
+
+
+FIGURES = {
+    f"{measure}-{period}": Figure(measure, period)
+    for measure in ("merged", "abandoned", "failed", "spent")
+    for period in ("day", "week")
+}
+
+
+@frozen
+class AbandonedTask:
+    """A task that was given up: when, and by which `actor` of the log."""
+
+    task: str
+    repository: str | None
+    at: datetime
+    actor: str | None
 
 
 @frozen
@@ -49,6 +82,7 @@ class Activity:
 
     Attributes:
         known_since: None if the whole week was read. Else the log was too long, and what is older is not counted.
+        abandoned: The last 50 of the tasks that `day` counts as abandoned, newest first.
     """
 
     day: Period
@@ -56,6 +90,7 @@ class Activity:
     hours: tuple[Period, ...]
     days: tuple[Period, ...]
     known_since: datetime | None
+    abandoned: tuple[AbandonedTask, ...] = field(default=(), kw_only=True)
 
 
 @define
@@ -69,12 +104,11 @@ class _Sums:
     ended: dict[str | None, bool] = Factory(dict)
 
     def add(self, event: Event) -> None:
-        told = event.detail.get
-        if event.kind is EventKind.CLOSED:
-            self.merged += told("outcome") == Outcome.MERGED
-            self.abandoned += told("outcome") == Outcome.ABANDONED
-        elif event.kind is EventKind.JOB_ENDED:
-            self.failed += told("outcome") in FAILURES
+        told, measure = event.detail.get, _measure(event)
+        self.merged += measure == "merged"
+        self.abandoned += measure == "abandoned"
+        self.failed += measure == "failed"
+        if event.kind is EventKind.JOB_ENDED:
             self.ended[event.dispatch] = told("outcome") == JobOutcome.DEFERRED
         elif event.kind is EventKind.SPENT:
             if (cost := told("cost")) is not None:
@@ -94,7 +128,10 @@ def activity_of(newest_first: Iterable[Event], now: datetime, known_since: datet
     """It keeps no event, since a busy week has tens of thousands."""
     sums = {length: [_Sums() for _ in range(count)] for length, count in ((HOUR, 24), (DAY, 7), (WEEK, 1))}
     given: _Given = {}
-    for event in _counted(_standing(each for each in newest_first if each.at <= now)):
+    abandoned: list[AbandonedTask] = []
+    for event in _counted(newest_first, now):
+        if _measure(event) == "abandoned" and now - event.at < DAY and len(abandoned) < ABANDONED_MAX:
+            abandoned.append(AbandonedTask(str(event.task), event.repository, event.at, event.actor))
         if event.kind is EventKind.SPENT:
             told = event.detail.get
             given[event.dispatch] = () if told("partial") else tuple(key for key in _MEASURES if told(key) is not None)
@@ -105,7 +142,24 @@ def activity_of(newest_first: Iterable[Event], now: datetime, known_since: datet
         tuple(slots[back].period(_earlier(now, length * back), given) for back in reversed(range(len(slots))))
         for length, slots in sums.items()
     )
-    return Activity(days[-1], week, hours, days, known_since)
+    return Activity(days[-1], week, hours, days, known_since, abandoned=tuple(abandoned))
+
+
+def tasks_behind(figure: Figure, newest_first: Iterable[Event], now: datetime) -> dict[str, int]:
+    """Those that it counts, each with the number of its last event that does."""
+    found: dict[str, int] = {}
+    for event in _counted(newest_first, now):
+        if _measure(event) == figure.measure and now - event.at < figure.span:
+            found.setdefault(str(event.task), event.seq)
+    return found
+
+
+def _measure(event: Event) -> str | None:
+    if event.kind is EventKind.JOB_ENDED:
+        return "failed" if event.detail.get("outcome") in FAILURES else None
+    if event.kind is EventKind.CLOSED:
+        return event.detail.get("outcome")
+    return "spent" if event.kind is EventKind.SPENT else None
 
 
 def _standing(newest_first: Iterable[Event]) -> Iterator[Event]:
@@ -120,10 +174,10 @@ def _standing(newest_first: Iterable[Event]) -> Iterator[Event]:
             yield event
 
 
-def _counted(newest_first: Iterable[Event]) -> Iterator[Event]:
+def _counted(newest_first: Iterable[Event], now: datetime) -> Iterator[Event]:
     """A closure corrects the one before it, and a `spent` event has its job's totals. So only the last counts."""
     seen = set()
-    for event in newest_first:
+    for event in _standing(each for each in newest_first if each.at <= now):
         if event.kind in COUNTED_KINDS and (key := (event.kind, event.task, event.dispatch)) not in seen:
             seen.add(key)
             yield event

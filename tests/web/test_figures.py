@@ -153,11 +153,10 @@ def test_the_text_does_not_begin_with_a_blank_line(gate, cli):
 @given(
     st.randoms(use_true_random=True),
     st.sampled_from([0, 49, 50, 51, 700]),
-    st.sampled_from(["", "a", "B", "ab", "A-1", "%"]),
     st.sampled_from(["", "API", "acme/"]),
     st.none() | st.sampled_from(State),
 )
-def test_the_pages_of_a_search_have_each_match_once(chance, count, name, repository, state):
+def test_the_pages_of_a_search_have_each_match_once(chance, count, repository, state):
     states = {f"{chance.choice(['a', 'Ab', 'b', 'c%'])}-{n}": chance.choice(list(State)) for n in range(count)}
     listed = [
         Listed(key, chance.choice(["acme/api", "acme/web", None]), its is State.LANDING, its in OPEN_STATES)
@@ -168,7 +167,7 @@ def test_the_pages_of_a_search_have_each_match_once(chance, count, name, reposit
         def judge(names):
             return [Match(Task(each), Situation(states[each])) for each in names]
 
-        return find_tasks(Search(name, repository, state, number), listed, judge, NOW)
+        return find_tasks(Search("", repository, state, number), listed, judge, NOW)
 
     pages = [page(1)]
     while pages[-1].has_more:
@@ -177,9 +176,7 @@ def test_the_pages_of_a_search_have_each_match_once(chance, count, name, reposit
     wanted = [
         each.name
         for each in listed
-        if name.lower() in each.name.lower()
-        and repository.lower() in (each.repository or "")
-        and state in (None, states[each.name])
+        if repository.lower() in (each.repository or "") and state in (None, states[each.name])
     ]
     assert sorted(match.task.name for each in pages for match in each.matches) == sorted(wanted)
     assert (pages[-1].total, bool(pages[-1].matches)) == (len(wanted), bool(wanted))
