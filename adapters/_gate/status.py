@@ -9,7 +9,7 @@ from wipgate.policy._budgets import budgets_of
 from wipgate.policy._log import EventKind
 from wipgate.policy._pools import pool_limits
 from wipgate.policy._queue import Candidate, QueueOrder, Selection, front
-from wipgate.policy._readiness import Facts, books_of
+from wipgate.policy._readiness import Facts, State, books_of, situations
 from wipgate.policy._status import (
     COUNTED_KINDS,
     PAUSE_KINDS,
@@ -89,6 +89,7 @@ def _of_store(
     stored.confirm(store)
     now = stored.shared.now
     pools = pool_statuses(pool_limits(config), living, now)
+    found = situations(cases := [stored.case(task) for task in open_tasks])
     order = front(
         open_tasks,
         stored.shared.snapshot,
@@ -96,10 +97,9 @@ def _of_store(
         Selection(executor=None, workspace=True),
         lambda task, _: Candidate(task, stored.facts(task), probed=False),
         rows_max,
+        left_out={name for name, each in found.items() if each.state is State.STUCK},
     )
-    of_tasks = task_status(
-        [stored.case(task) for task in open_tasks], stored.shared, order, rows_max, holders_max, works
-    )
+    of_tasks = task_status(cases, stored.shared, order, rows_max, holders_max, works, found)
     freshness, budgets = _freshness(config, now), tuple(books_of(stored.shared).all(charged))
     return Status(
         now,

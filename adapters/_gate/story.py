@@ -9,12 +9,13 @@ from itertools import chain
 
 from wipgate.policy._log import Event, Events, page_size
 from wipgate.policy._names import repository_name, task_name
-from wipgate.policy._readiness import case_of, next_steps, situation
+from wipgate.policy._readiness import Why, case_of, next_steps, situation
 from wipgate.policy._status import TaskDetails, task_details
 from wipgate.policy._tasks import in_cycles, open_feedback
 
 from .._errors import accepted, not_configured
 from .._messages.remedies import offers
+from .._messages.rows import quoted
 from .._probes.inputs import Probes
 from .._store import events, indexes, revisions, runs, texts
 from .._store.bookmark import Bookmark
@@ -75,6 +76,15 @@ def follow(
     since = None if isinstance(since, timedelta) else since
     with closing(answers(wait, for_tasks(store, wait))) as pages:
         yield from chain.from_iterable(pages)
+
+
+def read_last_words(store: Store, why: Why) -> str | None:
+    """The question or the last line of the job behind a reason. It is read only for the rows that are shown."""
+    if (job := why.job) is None:
+        return None
+    with store.read() as transaction:
+        question = texts.read(transaction, job.report.file.sha256) if job.report and not job.report.file.path else None
+        return quoted(question, texts.kept(transaction, job.id).last_lines)
 
 
 def read_details(store: Store, name: str, now: datetime | None, *, output: bool = False) -> TaskDetails:

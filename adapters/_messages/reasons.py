@@ -1,7 +1,12 @@
 """What each reason means."""
 
 import shlex
+from collections.abc import Sequence
 from typing import NamedTuple
+
+from .text import first_few
+
+NAMES_SHOWN = 5
 
 
 class Words(NamedTuple):
@@ -24,7 +29,7 @@ REASONS = {
     "enrollment_owner_unverified": Words("a worker is enrolled with no job"),
     "configuration_unreadable": Words("its configuration cannot be read"),
     "workflow_inputs_unverified": Words("a captured file cannot be read from here", "restore it, or ask on its host"),
-    "task_exception": Words("it is escalated"),
+    "task_exception": Words("it was handed to a person"),
     "task_complete": Words("it is closed", "admit --again reopens it; wipgate show {task} says what frees its slot"),
     "pending_intent": Words("one of its jobs is reserved or being sent"),
     "release_readback_required": Words("you have not yet confirmed this phase's result"),
@@ -89,7 +94,46 @@ REASONS = {
 }
 
 
-def meaning_of(reason: str) -> str:
+# Where the tasks, files, jobs or checks behind a reason are known. Of the other reasons they follow in brackets.
+_NAMING = {
+    "dependency_unfinished": "it waits for {} to be merged",
+    "dependency_unverified": "it comes after {}, which wipgate does not know",
+    "dependency_abandoned": "it comes after {}, which was abandoned",
+    "dependency_cycle": "it comes after {}, and so in the end after itself",
+    "dependency_needs_slot": "it comes after {}, which needs the slot that it holds",
+    "dependency_needs_lane": "it comes after {}, which needs the lane that it holds",
+    "lane_busy": "it waits for {} to leave its lane",
+    "awaiting_turn": "it waits for {} to be repaired or merged first",
+    "quota_exhausted": "there is no quota left for {}",
+    "worker_kind_failing": "its worker kind {} is paused, since its jobs fail",
+    "specialist_evidence_required": "it waits for a specialist's report on {}",
+    "conflict": "its pull request conflicts with its base in {}, and no repair follows",
+    "checks_failed": "its pull request fails {}, and no repair follows",
+    "base_failing": "for two hours, its base has failed {} too",
+}
+ESCALATIONS = {
+    "attempt_limit": "its job has failed too many times in a row",
+    "deferral_limit": "its job has been put off for a whole day",
+    "trial_limit": "for a whole day its job has failed, or found no quota",
+    "worker_blocked": "its agent cannot go on without an answer",
+    "cancelled": "someone has cancelled its job",
+    "agent_did_not_exit": "its agent gave a result, but never ended",
+    "correction_limit": "it has used up its rounds of reviews and repairs",
+}
+
+
+def describe_escalation(code: str | None) -> str:
+    """A code that a user chose is in that user's words."""
+    return (
+        ESCALATIONS.get(code, f"it was handed to a person ({code.replace('_', ' ')})")
+        if code
+        else meaning_of("task_exception")
+    )
+
+
+def meaning_of(reason: str, subjects: Sequence[str] = ()) -> str:
+    if names := first_few(subjects, NAMES_SHOWN):
+        return _NAMING[reason].format(names) if reason in _NAMING else f"{meaning_of(reason)} ({names})"
     if reason in REASONS:
         return REASONS[reason].meaning
     where = "in its repository" if reason.startswith("repository") else "overall"

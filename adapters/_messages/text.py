@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 
+QUOTED_LETTERS_MAX = 200
+
 # The scripts that spell with joiners: Arabic and its kin, those of India, Myanmar, Khmer and Mongolian.
 _JOINING = r"[\u0600-\u0dff\u1000-\u109f\u1780-\u18af\ufb50-\ufdff\ufe70-\ufefc]"
 _EMOJI = r"[\u2190-\u2bff\U0001f000-\U0001faff]"
@@ -39,6 +41,20 @@ def with_more(names: Sequence[str], more: int) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def times(count: int) -> str:
+    return {1: "once", 2: "twice", 3: "three times"}.get(count, f"{count:,} times")
+
+
+def as_sentence(words: str) -> str:
+    """They must not begin with a name, which would lose its case."""
+    return words[:1].upper() + words[1:] + ("" if words.endswith((".", "?", "!")) else ".")
+
+
+def one_line(text: str) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= QUOTED_LETTERS_MAX else f"{line[:QUOTED_LETTERS_MAX]}..."
 
 
 def duration(seconds: float) -> str:

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import datetime
 
-from attrs import frozen
+from attrs import field, frozen
 
 from .._capacity import CapacityReason, Snapshot
-from .._readiness import OF_BUDGETS, Facts, Reason, obstacles, retry_at
+from .._readiness import OF_BUDGETS, Facts, Reason, Situation, State, Why, obstacles, retry_at, why_of
 from .._tasks import Task
-from .._wire import Versioned
+from .._wire import UNWRITTEN, Versioned
 from .backlog import Candidate, Listed
 from .order import NEW, in_order
 from .selection import Selection, can_go, selected_roles
@@ -38,6 +38,12 @@ class QueuedJob:
     priority: int
     reason: str | None
     retry_at: datetime | None
+    _why: Why = field(factory=Why, kw_only=True, eq=False, repr=False, metadata=UNWRITTEN)
+
+    @property
+    def _is_next(self) -> bool:
+        """Whether it goes as soon as there is room, and waits for no other task, hold or person."""
+        return self.reason in _FOR_ROOM
 
 
 @frozen
@@ -65,6 +71,7 @@ def front(
     selection: Selection,
     candidate: Callable[[Task, bool], Candidate],
     limit: int | None,
+    left_out: Collection[str] = (),
 ) -> QueueOrder:
     """Only as many tasks are judged as the front needs.
 
@@ -77,6 +84,8 @@ def front(
     going: set[str] = set()
     found = False
     for entry in (entries := in_order(tasks, snapshot, starts, lambda entry: entry.task in going)):
+        if entry.task in left_out:
+            continue
         priority = -entry.urgency if entry.stage == NEW else known[entry.task].priority
         each = candidate(known[entry.task], False)
         if not (each.probed or found) and any(map(can_go, each.jobs_at_best(selection))):
@@ -84,11 +93,11 @@ def front(
         for case in each.jobs(selection):
             reason = next((check.reason_in(case) for check in obstacles(case)), None)
             about = (entry.task, entry.repository, str(case.role), entry.stage < NEW, priority)
-            listed.append(QueuedJob(*about, reason, retry_at(case)))
+            listed.append(QueuedJob(*about, reason, retry_at(case), why=why_of(case, Situation(State.WAITING, reason))))
             found = found or reason is None
             if reason in _FOR_ROOM:
                 going.add(entry.task)
         if limit is not None and len(listed) >= limit:
             break
-    rest = sum(len(selected_roles(known[entry.task], selection)) for entry in entries)
+    rest = sum(len(selected_roles(known[entry.task], selection)) for entry in entries if entry.task not in left_out)
     return QueueOrder(tuple(listed[:limit]), len(listed) + rest)

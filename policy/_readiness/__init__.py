@@ -19,8 +19,9 @@ from .page import (
 from .remedies import finishing
 from .rows import FOR_OTHER_TASKS, Action, Obstacle, Offer, Remedy, Row, Setting
 from .starting import launch, reserve, start, waiting_step
-from .state import Situation, State, is_stalled, situation
+from .state import Situation, State, is_stalled, situation, situations
 from .stuck import TURN, StuckReason
+from .why import Why, why_of
 from .workers import (
     INDEPENDENT_ROLES, Reading, check_kind, check_worker, headroom, is_exhausted, lapses_at, new_reading, spent_quota,
 )

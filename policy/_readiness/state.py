@@ -7,7 +7,7 @@ from typing import NamedTuple
 from attrs import evolve
 
 from .._capacity import Snapshot
-from .._tasks import Phase, outcome
+from .._tasks import Phase, in_cycles, outcome
 from .checks import (
     Reason,
     awaits_publishing,
@@ -72,6 +72,12 @@ def situation(case: Case, cycles: Collection[str] = ()) -> Situation:
     if row := next((row for row in met if row.needs_person(case)), None):
         return Situation(State.STUCK, row.reason_in(case))
     return Situation(State.WAITING, met[0].reason_in(case) if met else None)
+
+
+def situations(cases: Sequence[Case]) -> dict[str, Situation]:
+    """By name. `cases` are those of all open tasks."""
+    cycles = in_cycles({case.task.name: case.task for case in cases})
+    return {case.task.name: situation(case, cycles) for case in cases}
 
 
 def is_stalled(cases: Sequence[Case], found: Mapping[str, Situation]) -> bool:

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
 from .._log import Event
 from .._output import Kept
-from .._readiness import Case, Offer, Situation, State, retry_at, shared_holds
+from .._readiness import Case, Offer, Situation, State, Why, retry_at, shared_holds, why_of
 from .._sync import LandingDetails, landing_of
 from .._tasks import (
     Claim,
@@ -25,7 +25,7 @@ from .._tasks import (
     outcome,
     summarize,
 )
-from .._wire import Versioned
+from .._wire import UNWRITTEN, Versioned
 from .jobs import JobDetails, job_details, with_kept
 from .tasks import GrantedException, HoldStatus, age_of, granted_exceptions, hold_statuses
 
@@ -123,6 +123,7 @@ class TaskDetails(Versioned):
     reports: tuple[ReportDetails, ...]
     events: tuple[Event, ...]
     issue_url: str | None = None
+    _why: Why = field(factory=Why, eq=False, repr=False, metadata=UNWRITTEN)
 
 
 def task_details(
@@ -146,6 +147,7 @@ def task_details(
         repository=task.repository,
         state=found.state,
         reason=found.reason,
+        why=why_of(case, found),
         retry_at=retry_at(case) if found.state is State.WAITING else None,
         next=tuple(each.command for each in offers if each.command and each.pasteable),
         offers=tuple(offers),

@@ -17,12 +17,14 @@ from .._readiness import (
     Remedy,
     Situation,
     State,
+    Why,
     executor_state,
     is_stalled,
     next_trial_at,
     queue_settings,
     remedies_of,
-    situation,
+    situations,
+    why_of,
 )
 from .._sync import LandingDetails, landing_of
 from .._tasks import (
@@ -34,7 +36,6 @@ from .._tasks import (
     Task,
     claims_of,
     holding,
-    in_cycles,
     jobs_out,
     started_at,
     summarize,
@@ -83,6 +84,7 @@ class TaskHolder:
     reason: str | None
     jobs: tuple[JobDetails, ...]
     landing: LandingDetails | None = field(default=None, kw_only=True)
+    _why: Why = field(factory=Why, kw_only=True, eq=False, repr=False, metadata=UNWRITTEN)
 
 
 @frozen
@@ -98,6 +100,7 @@ class UnstartedTask:
     capacity: Decision
     state: State
     reason: str | None
+    _why: Why = field(factory=Why, kw_only=True, eq=False, repr=False, metadata=UNWRITTEN)
 
 
 @frozen
@@ -121,6 +124,7 @@ class StuckTask:
     repository: str | None
     age_seconds: float
     _remedies: tuple[Remedy, ...] = field(default=(), eq=False, repr=False, metadata=UNWRITTEN)
+    _why: Why = field(factory=Why, kw_only=True, eq=False, repr=False, metadata=UNWRITTEN)
 
 
 @frozen
@@ -202,11 +206,11 @@ def task_status(
     unstarted_max: int | None,
     holders_max: int | None = None,
     works: Iterable[SeenWork] = (),
+    found: Mapping[str, Situation] | None = None,
 ) -> TaskStatus:
     """`cases` are those of all open tasks, by name. `facts` are the ones that they share, under the newest limits."""
     now, snapshot, limits = facts.now, facts.snapshot, facts.config.backpressure if facts.config else None
-    cycles = in_cycles({case.task.name: case.task for case in cases})
-    found = {case.task.name: situation(case, cycles) for case in cases}
+    found, by_name = found or situations(cases), {case.task.name: case for case in cases}
     in_flight = [case.task for case in cases if case.task.name in snapshot]
     unstarted = (case for case in cases if case.task.name not in snapshot and case.task.admissions)
     repositories = {task.repository for task in in_flight} | set(limits.repositories if limits else ())
@@ -227,7 +231,7 @@ def task_status(
             RepositoryUsage(name, snapshot._tally(name).counts, limits.limit_for(name) if limits else None)
             for name in sorted(repositories - {ANY_REPOSITORY}, key=lambda name: (name is None, name))
         ),
-        holders=tuple(_holder(task, age, found[task.name], facts) for age, task in oldest),
+        holders=tuple(_holder(by_name[task.name], age, found[task.name]) for age, task in oldest),
         unstarted=tuple(_unstarted(case, found[case.task.name]) for case in islice(unstarted, unstarted_max)),
         unstarted_total=len(cases) - len(in_flight),
         holds=(
@@ -284,16 +288,25 @@ def _held_for(task: Task, now: datetime) -> float:
     return age_seconds(min((claim.since for claim in claims_of(task) if claim.since), default=now), now)
 
 
-def _holder(task: Task, age: float, found: Situation, facts: Facts) -> TaskHolder:
-    summary = summarize(task)
+def _holder(case: Case, age: float, found: Situation) -> TaskHolder:
+    task, facts, summary = case.task, case.facts, summarize(case.task)
     about = (task.name, task.repository, summary.phase, summary.integration, age, summary.claims, task.link)
     jobs = tuple(job_details(job, facts) for job in jobs_out(task))
-    return TaskHolder(*about, found.state, found.reason, jobs, landing=landing_of(task))
+    return TaskHolder(
+        *about,
+        found.state,
+        found.reason,
+        jobs,
+        landing=landing_of(task),
+        why=why_of(case, found) if found.reason else Why(),
+    )
 
 
 def _stuck(case: Case, found: Situation) -> StuckTask:
     task, remedies = case.task, tuple(remedies_of(case, found))
-    return StuckTask(task.name, str(found.reason), task.repository, age_of(task, case.facts.now), remedies)
+    return StuckTask(
+        task.name, str(found.reason), task.repository, age_of(task, case.facts.now), remedies, why=why_of(case, found)
+    )
 
 
 def _unstarted(case: Case, found: Situation) -> UnstartedTask:
@@ -301,4 +314,4 @@ def _unstarted(case: Case, found: Situation) -> UnstartedTask:
     if capacity is None:
         capacity = decide_capacity(facts.snapshot, None, task=task.name, repository=task.repository, now=facts.now)
     age = age_seconds(task.admissions[-1].at, facts.now)
-    return UnstartedTask(task.name, str(task.repository), age, capacity, *found[:2])
+    return UnstartedTask(task.name, str(task.repository), age, capacity, *found[:2], why=why_of(case, found))
