@@ -1,7 +1,7 @@
 """One look at the issues of one repository. Whatever the forge does not say raises."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from difflib import get_close_matches
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from attrs import frozen
 
-from wipgate.policy._issues import Issue, Labelling, Wording
+from wipgate.policy._issues import Issue, Labelling, Wording, is_among
 from wipgate.policy._landing import Comment
 from wipgate.policy._refusal import shown
 
@@ -180,7 +180,3 @@ class IssueLook(ABC):
 
     def _pages(self, path: str, query: str = "") -> Iterator[Any]:
         return self._landing.pages(path, query=query)
-
-
-def is_among(label: str, names: Iterable[str]) -> bool:
-    return label.casefold() in map(str.casefold, names)

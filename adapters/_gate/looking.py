@@ -6,11 +6,13 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import NamedTuple
 
+from wipgate.policy._issues import present_brief
 from wipgate.policy._landing import (
     Answer,
     Compare,
     Comparison,
     Question,
+    ReadBrief,
     ReadChecks,
     Request,
     Unreadable,
@@ -26,7 +28,7 @@ from .._files.paths import File
 from .._forge.branches import Branches
 from .._forge.client import ApiForge
 from .._forge.forge import Forge
-from .._forge.looks import landing_look
+from .._forge.looks import issue_look, landing_look
 from .._forge.pulls import PullRequests
 from .._store import indexes
 from .._store.protocol import Store
@@ -53,6 +55,7 @@ class Look:
     def __init__(self, setting: Setting, repository: str, watches: Watches) -> None:
         self.setting, self.repository, self.watches = setting, repository, watches
         forge, deadline = setting.forge, time.monotonic() + setting.timeout
+        self._deadline = deadline
         self.api = landing_look(forge, repository, deadline) if isinstance(forge, ApiForge) else None
         self._branches = {each.task: each.link.branch for each in watches}
         self._listed: Heads | WipgateError | None = None
@@ -93,6 +96,8 @@ class Look:
         try:
             if isinstance(question, Compare):
                 return self._compare(question)
+            if isinstance(question, ReadBrief):
+                return self._brief(question)
             if self.api is None:
                 return ()
             return (
@@ -124,6 +129,15 @@ class Look:
             return self.api.request(finding.pull_requests[0])
         assert isinstance(self._listed, Heads)
         return branch_request(task, finding, task.inputs.base or self._listed.default)
+
+    def _brief(self, question: ReadBrief) -> Answer:
+        if not isinstance(forge := self.setting.forge, ApiForge):
+            return Unreadable("Plain git cannot read its issue.")
+        try:
+            issue = issue_look(forge, self.repository, self._deadline).issue(question.number)
+        except WipgateError as error:
+            return Unreadable(f"Its issue could not be read. {error}")
+        return present_brief(issue, question.label)
 
     def _compare(self, question: Compare) -> Comparison:
         heads = self.heads(question.base)

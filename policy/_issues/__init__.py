@@ -5,5 +5,5 @@ from .lookups import (
 )
 from .options import Intake, check_intake
 from .questions import OpenQuestion, hear_answer, note_asked, open_question, question_text
-from .reading import Issue, Labelling, Wording
-from .rule import IssuePlan, issue_name, judge_issue, to_judge
+from .reading import Issue, Labelling, Wording, is_among
+from .rule import IssuePlan, issue_name, judge_issue, present_brief, to_judge

@@ -1,5 +1,6 @@
 """What is read of a repository's issues. Every time is by the forge's clock."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
 from attrs import frozen
@@ -54,3 +55,7 @@ class Wording:
     title: str
     body: str
     since: datetime
+
+
+def is_among(label: str, names: Iterable[str]) -> bool:
+    return label.casefold() in map(str.casefold, names)

@@ -7,6 +7,7 @@ from typing import Any
 from attrs import evolve, frozen
 from returns.result import Failure
 
+from .._landing import Unreadable
 from .._sync import Followed, Found, IssueChange, IssueNews, IssueReason, NotAdmitted, follow_up, plain, watch
 from .._tasks import (
     BRIEF_BYTES_MAX,
@@ -36,7 +37,7 @@ from .lookups import (
     ReadRequest,
     ReadWording,
 )
-from .reading import Issue, Labelling, Wording
+from .reading import Issue, Labelling, Wording, is_among
 
 # With its hidden text. GitHub takes no more.
 BODY_LETTERS_MAX = 65_536
@@ -117,8 +118,8 @@ class _Case:
         assert known is not None
         # A list may miss an issue that moves between its pages.
         issue = self.reading.listed.get(known.number) or self.reading.ask(ReadIssue(known.number))
-        if not issue.open or known.label.casefold() not in map(str.casefold, issue.labels):
-            return self._landed() or self._abandon(issue, known)
+        if words := _why_dropped(issue, known.label):
+            return self._landed() or self._abandon(issue, known, words)
         if task.landing.from_outsider:
             return IssuePlan(task)
         if (brief := _brief(issue)) is None:
@@ -217,13 +218,24 @@ class _Case:
             return None
         return IssuePlan(*follow_up(self.task, watched, finding, now=self.now))
 
-    def _abandon(self, issue: Issue, known: FromIssue) -> IssuePlan:
+    def _abandon(self, issue: Issue, known: FromIssue, words: str) -> IssuePlan:
         closed = with_closure(self.task, Outcome.ABANDONED, self.now, provisional=True)
-        words = "Its issue has lost its label." if issue.open else "Its issue is closed."
         return IssuePlan(
             evolve(closed, issue=evolve(known, dropped_at=issue.updated_at, noted_at=self.now)),
             IssueNews(closed.name, IssueChange.ABANDONED, detail=words),
         )
+
+
+def present_brief(issue: Issue, label: str) -> str | Unreadable:
+    """The answer to the landing rule's `ReadBrief`. It is empty if the issue is too long."""
+    words = _why_dropped(issue, label)
+    return Unreadable(f"{words} A sync with --issues abandons its task.") if words else _brief(issue) or ""
+
+
+def _why_dropped(issue: Issue, label: str) -> str | None:
+    if not issue.open:
+        return "Its issue is closed."
+    return None if is_among(label, issue.labels) else "Its issue has lost its label."
 
 
 def _brief(text: Issue | Wording) -> str | None:

@@ -4,8 +4,8 @@ from .actions import Action, Merge, Plan, PostReport, Repair, UpdateBranch
 from .claims import ACT_SECONDS, claim, release
 from .found import branch_request, needs_base, unread_request
 from .reading import (
-    Answer, CheckRun, CheckState, Comment, Compare, Comparison, Question, ReadChecks, Reading, ReadLog, Request, Review,
-    ReviewState, Unreadable, is_own, marker,
+    Answer, CheckRun, CheckState, Comment, Compare, Comparison, Question, ReadBrief, ReadChecks, Reading, ReadLog,
+    Request, Review, ReviewState, Unreadable, is_own, marker,
 )
 from .recording import is_only_reread, note_refused, note_reported, note_update, same_work
 from .reviews import command_of

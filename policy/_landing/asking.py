@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 
+from .._tasks import FromIssue
 from .reading import (
     Answer,
     CheckRun,
     Compare,
     Comparison,
     Question,
+    ReadBrief,
     ReadChecks,
     ReadLog,
     Request,
@@ -34,6 +36,10 @@ class Asking:
 
     def log(self, check: CheckRun) -> str | None:
         answer = self._ask(ReadLog(check)) if check.log else None
+        return answer if isinstance(answer, str) else None
+
+    def brief(self, issue: FromIssue) -> str | None:
+        answer = self._ask(ReadBrief(issue.number, issue.label))
         return answer if isinstance(answer, str) else None
 
     def _ask(self, question: Question) -> Answer | None:

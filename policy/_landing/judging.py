@@ -6,7 +6,7 @@ from datetime import datetime
 from attrs import field, frozen
 
 from .._config import LandingSettings, MergeWhen
-from .._tasks import LandingStatus, Profile, Task, accepted_head
+from .._tasks import LandingStatus, Profile, Task, accepted_head, stored_text
 from .._time import age_seconds
 from .asking import Asking
 from .checks import Checks, judge_checks
@@ -74,9 +74,11 @@ def judge(
         LandingStatus.AWAITING_REVIEW: awaited,
         LandingStatus.READY_TO_MERGE: why_left_to_people(task, request, settings),
     }
+    is_due = status is LandingStatus.READY_TO_MERGE and merges(task, request, settings)
+    doubt = _doubt_of_issue(task, asking) if is_due else None
     return Judged(
-        status=status,
-        detail=details.get(status),
+        status=LandingStatus.UNKNOWN if doubt else status,
+        detail=doubt or details.get(status),
         conflicts=conflicts,
         checks=checks,
         reviews=reviews,
@@ -94,6 +96,17 @@ def why_left_to_people(task: Task, request: Request, settings: LandingSettings) 
     if task.inputs.profile in (Profile.FULL, Profile.BOUNDED):
         return f"A {task.inputs.profile} task has its own release, so wipgate does not merge it."
     return "It comes from a fork, so a person merges it." if request.fork else None
+
+
+def _doubt_of_issue(task: Task, asking: Asking) -> str | None:
+    """Whoever merges asks, since it may not be the one that follows the issues."""
+    if task.issue is None:
+        return None
+    if (brief := asking.brief(task.issue)) is None:
+        return asking.problem or "Its issue has not been read."
+    if task.landing.from_outsider or stored_text(brief).sha256 == task.issue.text:
+        return None
+    return "Its issue was edited. A sync with --issues takes the new text, unless that is too long."
 
 
 def _awaited_checks(request: Request, settings: LandingSettings, checks: Checks, head_seconds: float) -> str | None:

@@ -170,13 +170,24 @@ class ReadLog:
 
 
 @frozen
+class ReadBrief:
+    """A question for the forge, about the issue of a task that is about to be merged.
+
+    Its answer is the brief that the issue gives now. One that is closed, or has lost its `label`, is `Unreadable`.
+    """
+
+    number: int
+    label: str
+
+
+@frozen
 class Unreadable:
     """The answer to a question that could not be answered, with why."""
 
     problem: str
 
 
-Question = Compare | ReadChecks | ReadLog
+Question = Compare | ReadChecks | ReadLog | ReadBrief
 Answer = Comparison | tuple[CheckRun, ...] | str | Unreadable
 
 
