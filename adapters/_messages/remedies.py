@@ -106,6 +106,7 @@ SAYINGS: Mapping[Action, Saying] = {
     A.FINISH_CHECKS: Saying("run the checks of {subject} again, or correct their names in task_landing.checks"),
     A.MEND_READING: Saying("see that the forge answers, and the token may read the checks and reviews of {subject}"),
     A.MERGE_BY_HAND: Saying("merge {subject} yourself"),
+    A.WAIT_LONGER: Saying("give {subject} two more hours", _on("retry")),
     A.CLOSE_MERGED: Saying("once {subject} is merged, record that", _on("close", outcome="merged")),
     A.ABANDON: Saying("give up {subject}", _on("close", outcome="abandoned")),
     A.FINISH_TASK: Saying("finish {subject}{age}"),

@@ -186,7 +186,7 @@ def _of_landing(was: Landing, now: Landing) -> Iterator[News]:
 def _is_merge_retried(before: Task, after: Task) -> bool:
     """Only `retry` ends a stuck reason with no new reading. If it has moved the task too, that move tells."""
     was, now = before.landing.seen, after.landing.seen
-    is_freed = was and now and was.stuck and not now.stuck and was.read_at == now.read_at
+    is_freed = was and now and was.read_at == now.read_at and ((was.stuck and not now.stuck) or was.since != now.since)
     return bool(is_freed) and before.moves == after.moves
 
 

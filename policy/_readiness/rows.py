@@ -65,6 +65,7 @@ class Action(StrEnum):
     FINISH_CHECKS = auto()
     MEND_READING = auto()
     MERGE_BY_HAND = auto()
+    WAIT_LONGER = auto()
     CLOSE_MERGED = auto()
     ABANDON = auto()
     SHOW = auto()

@@ -114,7 +114,7 @@ def _request(case: Case) -> Seen | None:
     return None if seen is None or has_job(case) or jobs_at_work(case) or awaits_publishing(case) else seen
 
 
-def _request_row(reason: StuckReason, first: Action, second: Action, named: str | None = None) -> Row:
+def _request_row(reason: StuckReason, first: Action, *others: Action, named: str | None = None) -> Row:
     """`named` is the field of `Seen` that has its subjects."""
     return Row(
         reason,
@@ -122,7 +122,7 @@ def _request_row(reason: StuckReason, first: Action, second: Action, named: str 
         subjects=lambda c: getattr(c.task.landing.seen, named) if named else (),
         detail=lambda c: seen.detail if (seen := c.task.landing.seen) else None,
         remedy=for_task(first),
-        otherwise=for_task(second),
+        otherwise=lambda c, _: [Remedy(each, c.task.name) for each in others],
         needs_person=always,
     )
 
@@ -194,12 +194,12 @@ STUCK = (
            otherwise=lambda c, _: [Remedy(each, c.task.name) for each in (A.ABANDON, A.GIVE_FEEDBACK)]),
     _stuck(S.BRANCH_DELETED, when=partial(_is_missed, S.BRANCH_DELETED), remedy=for_task(A.CLOSE_MERGED),
            otherwise=lambda c, _: [Remedy(each, c.task.name) for each in (A.ABANDON, A.GIVE_FEEDBACK)]),
-    _request_row(S.CONFLICT, A.RESOLVE_CONFLICT, A.GIVE_FEEDBACK, "conflicts"),
+    _request_row(S.CONFLICT, A.RESOLVE_CONFLICT, A.GIVE_FEEDBACK, named="conflicts"),
     _request_row(S.CHANGES_REQUESTED, A.ANSWER_REVIEW, A.GIVE_FEEDBACK),
-    _request_row(S.CHECKS_FAILED, A.MEND_CHECKS, A.GIVE_FEEDBACK, "failing"),
-    _request_row(S.BASE_FAILING, A.MEND_BASE, A.MERGE_BY_HAND, "failing"),
-    _request_row(S.UNKNOWN, A.MEND_READING, A.MERGE_BY_HAND),
-    _request_row(S.CHECKS_PENDING, A.FINISH_CHECKS, A.MERGE_BY_HAND),
+    _request_row(S.CHECKS_FAILED, A.MEND_CHECKS, A.GIVE_FEEDBACK, named="failing"),
+    _request_row(S.BASE_FAILING, A.MEND_BASE, A.MERGE_BY_HAND, A.WAIT_LONGER, named="failing"),
+    _request_row(S.UNKNOWN, A.MEND_READING, A.MERGE_BY_HAND, A.WAIT_LONGER),
+    _request_row(S.CHECKS_PENDING, A.FINISH_CHECKS, A.MERGE_BY_HAND, A.WAIT_LONGER),
     _request_row(S.BASE_MOVING, A.RETRY, A.MERGE_BY_HAND),
     _request_row(S.MERGE_REFUSED, A.RETRY, A.MERGE_BY_HAND),
 )

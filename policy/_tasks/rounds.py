@@ -42,6 +42,7 @@ def retry(task: Task, *, now: datetime, new_round: bool = False, feedback: str |
 
     If the forge has refused to take the task's work, only the publishing is tried again. Likewise the merge, of a
     task that is stuck as `merge_refused` or `base_moving`. With `brief_changed`, its work is accepted as it is.
+    A request that has waited too long for its checks or its base gets that time again.
 
     Args:
         task: The task.
@@ -57,7 +58,7 @@ def retry(task: Task, *, now: datetime, new_round: bool = False, feedback: str |
         return refuse("invalid_feedback", f"The feedback must be text that is not blank, not {shown(feedback)}.")
     task = evolve(task, setbacks=())
     is_escalated = phase(task) is Phase.EXCEPTION
-    if (freed := _tried_again(task)) != task:
+    if (freed := _tried_again(task, now)) != task:
         task = freed
         if not (is_escalated or new_round or feedback):
             return Success(task)
@@ -76,7 +77,7 @@ def retry(task: Task, *, now: datetime, new_round: bool = False, feedback: str |
     return Success(evolve(going, moves=(*going.moves[:-1], evolve(going.moves[-1], feedback=feedback))))
 
 
-def _tried_again(task: Task) -> Task:
+def _tried_again(task: Task, now: datetime) -> Task:
     """Without what has stopped its publishing or its merge."""
     if is_closed(task):
         return task
@@ -84,7 +85,9 @@ def _tried_again(task: Task) -> Task:
         task = evolve(task, issue=evolve(task.issue, outdated=None))
     if task.workspace and task.workspace.refused:
         task = evolve(task, workspace=evolve(task.workspace, problem=None, refused=False))
-    if (seen := task.landing.seen) is None or seen.stuck not in (BASE_MOVING, MERGE_REFUSED):
+    if (seen := task.landing.seen) and seen.status.is_wait and seen.why_stuck(now):
+        return evolve(task, landing=evolve(task.landing, seen=evolve(seen, since=now)))
+    if seen is None or seen.stuck not in (BASE_MOVING, MERGE_REFUSED):
         return task
     uncounted = tuple(evolve(each, in_line=False) for each in task.landing.base_merges)
     cleared = evolve(seen, stuck=None, detail=None)

@@ -187,6 +187,9 @@ def test_a_reason_of_a_job_or_a_request(shop, gate, clock, hook, cli, reason):
         assert (landing.URL in text, ISSUE in text) == (reason in OF_REQUESTS, reason == "brief_changed")
         paste(cli, commands[0])
     assert situation(gate, "t")[1] != reason
+    if reason in OF_REQUESTS:
+        assert gate.show("t").state != "abandoned"
+        assert [each.kind for each in gate.events("t")].count("retried") == 1
 
 
 def test_a_damaged_configuration_is_mended_by_no_command_and_the_alert_leads_to_the_check(
