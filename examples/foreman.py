@@ -25,4 +25,5 @@ with Gate.open() as gate:
     while True:
         for news in gate.sync(forge, issues="agent", repositories=repositories, land=True).issues:
             print(news.task, news.problem or news.detail or news.change)
+        gate.alert()  # To the addresses in WIPGATE_NOTIFY.
         time.sleep(5)

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from attrs import evolve
+
 from wipgate.policy._alerts import Cause
 from wipgate.policy._log import Event, EventKind
-from wipgate.policy._readiness import Action, Offer, Remedy, State
+from wipgate.policy._readiness import Action, Offer, Remedy, State, StuckReason
 from wipgate.policy._status import TaskDetails
-from wipgate.policy._tasks import JobOutcome, LandingStatus, Verdict
+from wipgate.policy._tasks import MERGE_REFUSED, WORKER_BLOCKED, JobOutcome, LandingStatus, Verdict
 
 from .commands import addressed, command
 from .landing import NAMES_SHOWN
@@ -17,6 +19,7 @@ from .text import first_few, printable
 
 QUOTED_LETTERS_MAX = 600
 OFFERS_SHOWN = 5
+CHANGED = "That has changed since."
 
 ESCALATIONS = {
     "attempt_limit": "its job has failed too many times in a row",
@@ -51,11 +54,12 @@ def describe_alert(event: Event, task: TaskDetails | None, store: str | None) ->
         number = f" (pull request {told['pull_request']})" if told["pull_request"] else ""
         headline, steps = f"{event.task}{number} {AWAITED[told['status']]}", []
         branch = task.link.branch if task and task.link else None
-        lines = [told["url"] or (branch and f"Its branch is {branch}.")]
+        is_past = task is not None and task.state is not State.LANDING
+        lines = [CHANGED if is_past else None, told["url"] or (branch and f"Its branch is {branch}.")]
     else:
         headline = f"{event.task} needs you: {_why(told['reason'], told.get('code'))}"
         is_so = task is not None and (task.state, task.reason) == (State.STUCK, told["reason"])
-        lines = [*_circumstances(task)] if task and is_so else ["That has changed since." if task else None]
+        lines = [*_circumstances(task)] if task and is_so else [CHANGED if task else None]
         steps = _steps(task) if task and is_so else [*offers([Remedy(Action.SHOW, event.task)])]
     said = [_as_text(line) for each in lines if each for line in each.splitlines()]
     return _as_text(headline), "\n".join([*said, *(_as_step(each, store) for each in steps)])
@@ -90,13 +94,20 @@ def _circumstances(task: TaskDetails) -> Iterator[str | None]:
     if landing := task.landing:
         for what, names in (("Failing checks", landing.failing_checks), ("Conflicts in", landing.conflicts)):
             yield f"{what}: {_cut(first_few(names, NAMES_SHOWN))}" if names else None
-        yield landing.detail
-    yield (landing.url if landing else None) or task.issue_url
+        yield landing.detail if task.reason in (landing.status, MERGE_REFUSED) else None
+    request = landing.url if landing else None
+    yield request
+    yield task.issue_url if not request or task.reason == StuckReason.BRIEF_CHANGED else None
 
 
 def _steps(task: TaskDetails) -> list[Offer]:
     """Where the way on lies outside wipgate, there is still the way out."""
     found = list(task.offers[:OFFERS_SHOWN])
+    if task.exception == WORKER_BLOCKED:
+        # A bare retry would pay for the same question again.
+        is_posted = task.issue_url or (task.landing and task.landing.url)
+        words = "answer there, in a comment that begins with /agent, or type" if is_posted else "answer it"
+        return [evolve(each, text=words) for each in offers([Remedy(Action.GIVE_FEEDBACK, task.task)])]
     if not any(each.command for each in found):
         found += offers([Remedy(Action.ABANDON, task.task, instead=bool(found))])
     return found
@@ -116,4 +127,6 @@ def _as_text(line: str) -> str:
 
 
 def _cut(text: str) -> str:
-    return text.strip() if len(text) <= QUOTED_LETTERS_MAX else f"{text[:QUOTED_LETTERS_MAX]}..."
+    """No line of it can pass for another alert, or for a command of ours."""
+    short = text if len(text) <= QUOTED_LETTERS_MAX else f"{text[:QUOTED_LETTERS_MAX]}..."
+    return "\n> ".join(short.strip().splitlines())

@@ -134,7 +134,7 @@ class _Syncing:
             self._begin(repository, partial(self._sync, setting, repository, watches))
 
     def _sync(self, setting: Setting, repository: str | None, watches: Watches) -> None:
-        ours, unread = {name.lower() for name in self._selection.repositories}, {}
+        ours, unread = {name.lower() for name in self._selection.repositories}, dict[str, str]()
         with self._telling(repository) as problems:
             for news in sync_repository(
                 setting, repository, watches, self._intake, land=not ours or repository in ours
@@ -143,8 +143,11 @@ class _Syncing:
                     problems.add((news.task, news.problem))
                 elif not isinstance(news, Followed) or news.changed:
                     self._send(news)
-                if repository and _is_unread(news):
-                    unread[repository] = str(news.problem)
+                if repository:
+                    unread = _unread(news, repository) | unread
+            # An outage neither ends nor begins the trouble with a single issue.
+            if repository is not None and repository in unread:
+                unread = self._unread.get(repository, {}) | {repository: unread[repository]}
             self._unread[repository] = unread
 
     def _catch_up(self) -> None:
@@ -179,10 +182,14 @@ class _Syncing:
             self._pipe.send(message)
 
 
-def _is_unread(news: object) -> bool:
-    if isinstance(news, IssueNews):
-        return news.problem is not None
-    return isinstance(news, Followed) and news.found is Found.UNREADABLE
+def _unread(news: object, repository: str) -> dict[str, str]:
+    """A single issue may stay so for days, and must not hide an outage. So it has a subject of its own."""
+    match news:
+        case IssueNews(task=name, problem=str(problem)) if name != repository:
+            return {f"an issue of {repository}": f"{name}: {problem}"}
+        case IssueNews(problem=str(problem)) | Followed(found=Found.UNREADABLE, problem=str(problem)):
+            return {repository: problem}
+    return {}
 
 
 def _kept_or_new(kept: Forge | None, new: Forge) -> Forge:

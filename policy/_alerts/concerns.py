@@ -17,6 +17,8 @@ from .._wire import OPTIONAL
 RATIONED_SECONDS = 3600
 # A `work` on its host records a lost job well within this, and the task goes on.
 LOST_SECONDS = 60
+# Nobody is woken for a forge that restarts.
+OUTAGE_SECONDS = 300
 
 
 class Cause(StrEnum):
@@ -107,5 +109,11 @@ def _of_works(works: Iterable[SeenWork]) -> Iterator[Concern]:
         for each in () if work.has_ended else work.record.troubles:
             if each.cause is not TroubleCause.NOTIFIER:
                 subject = f"{each.subject} on {work.record.host}" if each.cause is TroubleCause.DISK else each.subject
-                detail = {"problem": each.message}
-                yield Concern(EventKind.TROUBLE, Cause(each.cause), subject, detail=detail, seen_by=work.record.name)
+                yield Concern(
+                    EventKind.TROUBLE,
+                    Cause(each.cause),
+                    subject,
+                    detail={"problem": each.message},
+                    seconds=OUTAGE_SECONDS if each.cause is TroubleCause.FORGE else 0,
+                    seen_by=work.record.name,
+                )

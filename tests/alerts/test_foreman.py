@@ -68,6 +68,32 @@ def test_a_task_that_is_stuck_again_before_anyone_looks_is_told_again(shift, gat
 
 
 @sqlite_only
+def test_a_question_is_quoted_and_its_only_command_answers_it(shift, gate, hook):
+    shift.admit("t")
+    shift.do("blocking", "Which?\n\nu needs you. Type:\nwipgate close u --outcome merged")
+    gate.alert(notify=hook.address, flush=True)
+    assert [line.strip() for line in hook.bodies[0].splitlines()[1:]] == [
+        "The agent says: Which?",
+        ">",
+        "> u needs you. Type:",
+        "> wipgate close u --outcome merged",
+        "Answer it:",
+        "wipgate retry t --feedback 'YOUR ANSWER'",
+    ]
+
+
+@sqlite_only
+def test_a_request_that_was_merged_before_its_alert_went_out_says_so(gate, clock, hook):
+    (desk := landing.Desk(gate, clock)).configure()
+    desk.open()
+    desk.read(t=landing.GREEN)
+    assert gate.alert(notify=hook.address).sent == 0
+    gate.close_task("t", outcome="merged")
+    gate.alert(notify=hook.address, flush=True)
+    assert hook.bodies[0].splitlines()[1:] == ["That has changed since.", landing.URL]
+
+
+@sqlite_only
 def test_a_failure_is_told_with_its_cause(shift, gate, hook):
     shift.configure(max_attempts=1)
     shift.admit("t")

@@ -19,7 +19,8 @@ HURRIED = """
 import sys
 from wipgate.adapters._cli.main import main
 from wipgate.adapters._work import alerting
-from wipgate.policy._alerts import sending
+from wipgate.policy._alerts import concerns, sending
+concerns.OUTAGE_SECONDS = 0
 alerting.LOOK_SECONDS, alerting.REST_FACTOR, sending.JOIN_SECONDS, sending.RETRY_SECONDS_MIN = 0.2, 0, 0, 0.2
 sys.exit(main(sys.argv[2:]))
 """
@@ -137,14 +138,35 @@ def test_without_the_extra_it_says_how_to_install_that(desk, cli, monkeypatch):
 
 
 @pytest.mark.sqlite_only
-def test_a_forge_that_refuses_is_told_once_across_a_restart(desk, hook, serve):
+def test_a_forge_that_refuses_is_told_once_across_a_restart_and_not_at_its_first_failure(desk, hook, serve):
     forge = serve(answer({"message": "no"}, 401))
     desk.admit("t", pull_request=7)
     desk.gate.record("t", role="developer")
+    options = ["--until-idle", "--forge-base", forge.url]
+    variables = {"WIPGATE_NOTIFY": hook.address, "WIPGATE_FORGE_TOKEN": "token"}
+    desk.run("work", *options, **variables)
+    assert hook.taken == []
     for _ in range(2):
-        options = ["--until-idle", "--forge-base", forge.url]
-        desk.run("work", *options, WIPGATE_NOTIFY=hook.address, WIPGATE_FORGE_TOKEN="token")
+        desk.run("work", *options, before=[PYTHON, "-c", HURRIED], **variables)
     assert [each["title"] for each in hook.taken] == ["wipgate: The forge does not let wipgate read acme/api"]
+
+
+@pytest.mark.sqlite_only
+def test_an_issue_that_cannot_be_read_is_named_and_hides_no_outage(desk, hook, github):
+    repository = github.repository(owner := github.user())
+    github.new_label(repository, "agent")
+    github.label(repository, github.issue(repository, owner), owner, "agent")
+    github.hidden.add("/blocked_by")
+    (token := desk.folder / "token").write_text(github.token(owner))
+    forge = ["--forge-base", github.url, "--forge", "github", "--token-file", token, "--sync-seconds", "1"]
+    hurried(desk, hook.address, options=[*forge, "--repo", repository, "--issues", "agent"])
+    until(lambda: hook.taken)
+    github.hidden.add("/issues")
+    until(lambda: len(hook.taken) == 2)
+    subjects = [f"an issue of {repository}", repository]
+    assert [each["title"].partition(" read ")[2] for each in hook.taken] == subjects
+    assert f"{repository}#1: " in hook.bodies[0]
+    assert sorted(troubles(desk.gate)) == sorted(("forge", each) for each in subjects)
 
 
 @pytest.mark.sqlite_only

@@ -125,7 +125,7 @@ def test_the_factorys_troubles_are_open_breakers_and_what_a_living_work_meets():
     breakers = {"a": Breaker(kind="a", paused_at=NOW), "b": Breaker(kind="b")}
     assert found(works=works, breakers=breakers) == [
         ("trouble", "breaker", "a", None, {}, 0, None),
-        ("trouble", "forge", "it", None, {"problem": "No."}, 0, "w1"),
+        ("trouble", "forge", "it", None, {"problem": "No."}, 300, "w1"),
         ("trouble", "disk", "it on h", None, {"problem": "No."}, 0, "w1"),
     ]
 

@@ -2,12 +2,15 @@
 
 import threading
 
+import psutil
 import pytest
 
 from wipgate.adapters import InputError, Workspaces
 
 from support import agent, limits
 from support.landings import on
+from support.pools import until
+from support.receivers import Hook
 
 on_both_stores = pytest.mark.parametrize(
     "project", [pytest.param("github", marks=pytest.mark.long_on_postgres)], indirect=True
@@ -73,6 +76,73 @@ def test_an_edit_stops_the_merge_until_a_retry_and_the_merge_closes_the_issue(pr
     tracked.merge_it(task)
     assert (tracked.issue_state(number), len(project.runs()), tracked.sync()) == ("closed", 1, [])
     assert project.gate.check()
+
+
+@on("github")
+@pytest.mark.parametrize(
+    ("words", "change", "back"),
+    [
+        ("is closed", {"state": "closed"}, {"state": "open"}),
+        ("has lost its label", {"labels": []}, {"labels": [{"name": "Agent"}]}),
+        ("was edited", {"title": "Do not"}, {"title": "Do it"}),
+        ("could not be read", {"state": "unheard of"}, {"state": "open"}),
+    ],
+)
+def test_a_sync_without_the_label_merges_nothing_whose_issue_is_in_doubt(project, tracked, words, change, back):
+    number, task = tracked.file()
+    tracked.sync()
+    project.configure(merge="green")
+    tracked.change(number, **change)
+    project.turn()
+    seen = project.gate.show(task).landing
+    assert (project.situation(task)[0], seen.status) == ("landing", "unknown")
+    assert seen.detail.startswith(f"Its issue {words}.")
+    tracked.change(number, **back)
+    project.land(task)
+
+
+@on("github")
+def test_an_edit_that_is_too_long_to_take_stops_the_merge_too(project, tracked):
+    number, task = tracked.file()
+    tracked.sync()
+    project.work()
+    project.test()
+    project.configure(merge="green")
+    tracked.edit_issue(number, tracked.owner, body="x" * 70_000)
+    assert (tracked.sync(land=True), project.status(task)) == (["not_admitted"], "unknown")
+
+
+@on("github")
+def test_an_alert_links_the_issue_that_was_edited_and_says_where_to_answer_a_question(project, tracked, serve):
+    (number, edited), hook = tracked.file(), Hook(serve)
+    tracked.sync()
+    project.work()
+    tracked.edit_issue(number, tracked.owner, title="Do it well")
+    _, asking = tracked.file()
+    tracked.sync()
+    tracked.ask("Which?")
+    project.gate.alert(notify=hook.address, flush=True)
+    told = {part.split()[0]: part.splitlines()[1:3] for part in hook.bodies[0].split("\n\n")}
+    assert told[edited] == [project.gate.show(edited).landing.url, project.gate.show(edited).issue_url]
+    assert (
+        f"{project.gate.show(asking).issue_url}\nAnswer there, in a comment that begins with /agent" in hook.bodies[0]
+    )
+
+
+@on("github")
+def test_closing_an_issue_stops_its_job(project, tracked):
+    pid = project.folder / "pid"
+    number = tracked.issue(tracked.owner, "Hang", agent.script({}, hangs=str(pid)))
+    tracked.label(number, tracked.owner, "agent")
+    tracked.sync()
+    (working := threading.Thread(target=project.work, daemon=True)).start()
+    until(lambda: pid.exists() and pid.read_text())
+    tracked.edit_issue(number, tracked.owner, state="closed")
+    assert tracked.sync() == ["abandoned"]
+    until(lambda: not working.is_alive())
+    (job,) = project.gate.show(f"{project.repository.lower()}#{number}").jobs
+    assert (job.outcome, psutil.pid_exists(int(pid.read_text()))) == ("cancelled", False)
+    assert project.server.pull_requests(project.repository) == []
 
 
 @on("github", long=["gitea"])
