@@ -7,7 +7,7 @@ from attrs import evolve, frozen
 
 from .._landing import Comment, command_of, marker
 from .._sync import harmless, plain
-from .._tasks import FEEDBACK_BYTES_MAX, WORKER_BLOCKED, Asked, Task, Verdict, is_closed, retry, stored_text
+from .._tasks import FEEDBACK_BYTES_MAX, Asked, Task, asking_job, retry, stored_text
 from .hidden import visible
 
 _CUT = "\n\n[The rest was cut.]"
@@ -29,10 +29,7 @@ class OpenQuestion:
 
 def open_question(task: Task) -> OpenQuestion | None:
     """None also if the task has neither a request nor an issue."""
-    if task.exception != WORKER_BLOCKED or is_closed(task):
-        return None
-    job = next((each for each in reversed(task.dispatches) if each.role == "developer"), None)
-    if job is None or job.report is None or job.report.verdict is not Verdict.BLOCKING or job.report.file.path:
+    if (job := asking_job(task)) is None or job.report is None or job.report.file.path:
         return None
     if (asked := task.landing.asked) and asked.dispatch == job.id:
         return OpenQuestion(job.id, job.report.file.sha256, asked.number, is_posted=True)

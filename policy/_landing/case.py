@@ -9,8 +9,9 @@ from .._sync import is_unfinished, plain
 from .._tasks import LandingStatus, Phase, RoundCause, Seen, Task, jobs_out, standing
 from .._time import age_seconds, since_epoch
 from .asking import Asking
+from .checks import by_name
 from .judging import Judged, judge
-from .reading import CheckRun, Reading, Request
+from .reading import CheckRun, CheckState, Reading, Request
 from .recording import WORDS_LETTERS_MAX, knowing
 from .reviews import judge_reviews
 
@@ -60,6 +61,8 @@ def case_of(task: Task, reading: Reading, section: LandingSettings | None, now: 
         since=same.since if same and (same.status is status or (same.status.is_wait and status.is_wait)) else now,
         head_since=head_since,
         failing=tuple(plain(each, ()) for each in judged.checks.failing[:NAMES_MAX]),
+        checks=_check_states(request),
+        reviews=_review_states(request, judged),
         conflicts=tuple(plain(each, ()) for each in (judged.conflicts or ())[:NAMES_MAX]),
         detail=judged.detail and plain(judged.detail, ())[:WORDS_LETTERS_MAX],
         only_shown=section is None and task.workspace is None,
@@ -77,6 +80,21 @@ def case_of(task: Task, reading: Reading, section: LandingSettings | None, now: 
         causes=causes,
         is_landing=is_landing(task, now),
     )
+
+
+def _check_states(request: Request) -> dict[str, str] | None:
+    """Of very many, the worst are kept."""
+    if request.checks is None:
+        return None
+    ranked = sorted(by_name(request.checks).values(), key=lambda each: (list(CheckState).index(each.state), each.name))
+    return {plain(each.name, ()): str(each.state) for each in ranked[:NAMES_MAX]}
+
+
+def _review_states(request: Request, judged: Judged) -> dict[str, str] | None:
+    if request.reviews is None or request.head is None or request.draft:
+        return None
+    counted = (*judged.reviews.objections, *judged.reviews.approvals)
+    return {plain(each.author, ()): str(each.state) for each in counted[:NAMES_MAX]}
 
 
 def is_landing(task: Task, now: datetime) -> bool:

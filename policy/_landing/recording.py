@@ -58,6 +58,8 @@ def standing_refusal(task: Task, head: str) -> MergeRefusal | None:
 
 
 def is_only_reread(before: Task, after: Task) -> bool:
-    """Whether nothing is new but the time of the reading."""
+    """Whether nothing is new but the time of the reading, and what is only kept to be shown."""
     old, new = before.landing.seen, after.landing.seen
-    return old is not None and new is not None and knowing(after, seen=evolve(new, read_at=old.read_at)) == before
+    if old is None or new is None:
+        return False
+    return knowing(after, seen=evolve(new, read_at=old.read_at, checks=old.checks, reviews=old.reviews)) == before

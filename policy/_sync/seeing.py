@@ -1,8 +1,9 @@
 """What the views tell of a task's open request. It all comes from the record, so none of them asks the forge."""
 
+from collections.abc import Mapping
 from datetime import datetime
 
-from attrs import frozen
+from attrs import field, frozen
 
 from .._tasks import LandingStatus, Seen, Task, is_closed
 
@@ -22,6 +23,8 @@ class LandingDetails:
         conflicts: The files that conflict with the base, if git has named them.
         waits_for: The task whose turn it is, to be repaired or merged.
         detail: What the status leaves unsaid, such as the forge's own words.
+        checks: The `CheckState` of each check on the head, by name; of over 100, the worst. None if they were not read.
+        reviews: `approved` or `changes_requested`, by each reviewer whose word counts. Likewise.
     """
 
     status: LandingStatus
@@ -34,6 +37,8 @@ class LandingDetails:
     conflicts: tuple[str, ...]
     waits_for: str | None
     detail: str | None
+    checks: Mapping[str, str] | None = field(default=None, hash=False)
+    reviews: Mapping[str, str] | None = field(default=None, hash=False)
 
 
 def last_seen(task: Task) -> Seen | None:
@@ -64,4 +69,6 @@ def landing_of(task: Task) -> LandingDetails | None:
         conflicts=seen.conflicts,
         waits_for=seen.waits_for,
         detail=seen.detail,
+        checks=seen.checks,
+        reviews=seen.reviews,
     )

@@ -97,6 +97,7 @@ from .phases import (
     WORKER_BLOCKED,
     PhaseEnd,
     accepted_head,
+    asking_job,
     awaits_landing,
     earlier_roles,
     is_from_old_brief,

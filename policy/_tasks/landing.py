@@ -1,5 +1,6 @@
 """What `sync` knows of a task's pull request."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from enum import StrEnum, auto
 
@@ -49,6 +50,8 @@ class Seen:
         since: Since when this head has had this status, or one wait after another.
         head_since: When this head was first seen.
         failing: The checks that have failed on the head, also those that do not count.
+        checks: The `CheckState` of each check on the head, by name. None if they could not be read.
+        reviews: The `ReviewState` of each approval and objection that counts, by author. Likewise.
         conflicts: The files that conflict with the base, if git has named them.
         waits_for: The task whose turn it is, to be repaired or merged.
         stuck: Why nothing follows without a person: the status, `base_moving` or `merge_refused`.
@@ -64,6 +67,8 @@ class Seen:
     since: datetime
     head_since: datetime
     failing: tuple[str, ...] = field(default=(), metadata=OPTIONAL)
+    checks: Mapping[str, str] | None = field(default=None, hash=False, metadata=OPTIONAL)
+    reviews: Mapping[str, str] | None = field(default=None, hash=False, metadata=OPTIONAL)
     conflicts: tuple[str, ...] = field(default=(), metadata=OPTIONAL)
     waits_for: str | None = field(default=None, metadata=OPTIONAL)
     stuck: str | None = field(default=None, metadata=OPTIONAL)

@@ -189,3 +189,11 @@ def _decided(task: Task) -> PhaseEnd | None:
     if any(_blocks(job, task.round) for job in task.dispatches):
         return PhaseEnd.BLOCKED
     return PhaseEnd.PASSED if all(task.job(role, task.round) for role in roles) else None
+
+
+def asking_job(task: Task) -> Dispatch | None:
+    """The developer's job whose report is a question that is still open."""
+    if task.exception != WORKER_BLOCKED or is_closed(task):
+        return None
+    job = next((each for each in reversed(task.dispatches) if each.role == "developer"), None)
+    return job if job and job.report and job.report.verdict is Verdict.BLOCKING else None

@@ -303,3 +303,18 @@ def test_a_request_that_is_no_longer_open_is_no_longer_shown(found):
     task = lander.tasks["t"]
     after, _ = follow_up(task, watch(task, NOW), Finding(found), now=NOW)
     assert (after.landing.seen is not None) == (found in ("open", "draft", "unreadable", "outdated"))
+
+
+def test_the_checks_and_the_verdicts_that_count_are_kept_and_an_outage_is_not_none_of_them():
+    lander = Lander(evolve(APPROVED, repair=()), ModelForge(("tests", "lint")))
+    forge = lander.forge
+    lander.open("t")
+    forge.checks[forge.pulls["t"].head].update(tests=PASSED, lint=RUNNING)
+    forge.review("t", "colleague", "approved", NOW)
+    forge.review("t", "stranger", "changes_requested", NOW)
+    lander.sync()
+    seen = from_wire(to_wire(lander.tasks["t"]), Task).unwrap().landing.seen
+    assert (seen.checks, seen.reviews) == ({"lint": "running", "tests": "passed"}, {"colleague": "approved"})
+    forge.down.update({"checks", "reviews"})
+    lander.sync()
+    assert (lander.seen("t").checks, lander.seen("t").reviews) == (None, None)
