@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
+from decimal import Decimal
 
 from attrs import evolve, field, frozen
 
@@ -11,6 +12,7 @@ from .._readiness import Case, Offer, Situation, State, Why, retry_at, shared_ho
 from .._sync import LandingDetails, landing_of
 from .._tasks import (
     Claim,
+    Delivery,
     Inputs,
     KeptWork,
     Link,
@@ -20,6 +22,7 @@ from .._tasks import (
     Task,
     Verdict,
     Workspace,
+    asking_job,
     is_too_late,
     open_feedback,
     outcome,
@@ -52,6 +55,15 @@ class Dependency:
     task: str
     known: bool
     outcome: Outcome | None
+
+
+@frozen
+class Round:
+    """A round after the first: its `number`, why it began, and when."""
+
+    number: int
+    cause: RoundCause
+    began_at: datetime
 
 
 @frozen(kw_only=True)
@@ -90,6 +102,10 @@ class TaskDetails(Versioned):
         jobs: All that it has had, oldest first.
         reports: Those of its jobs and its specialists.
         events: The last of its events, oldest first.
+        question: What its developer asks, while it is stuck for that.
+        rounds: Those after the first, oldest first.
+        cost: The sum of what its jobs have reported; None if none has.
+        partial: Whether some job has given no cost, or only a part of it.
     """
 
     task: str
@@ -123,6 +139,10 @@ class TaskDetails(Versioned):
     reports: tuple[ReportDetails, ...]
     events: tuple[Event, ...]
     issue_url: str | None = None
+    question: str | None = None
+    rounds: tuple[Round, ...] = ()
+    cost: Decimal | None = None
+    partial: bool = False
     _why: Why = field(factory=Why, eq=False, repr=False, metadata=UNWRITTEN)
 
 
@@ -140,7 +160,8 @@ def task_details(
     """`texts` has its brief, its feedback and its latest reports, by digest. `kept` is by job."""
     task, facts, now = case.task, case.facts, case.facts.now
     jobs = [job for life in task.lives for job in life.dispatches]
-    known = facts.dependencies
+    known, asking = facts.dependencies, asking_job(task)
+    costs = [job.cost for job in jobs if job.cost is not None]
     limits = facts.config.backpressure if facts.config else None
     return TaskDetails(
         task=task.name,
@@ -196,6 +217,10 @@ def task_details(
             ),
         ),
         events=tuple(events),
+        question=texts.get(asking.report.file.sha256) if asking and asking.report else None,
+        rounds=tuple(Round(each.round, each.cause, each.at) for each in task.moves if each.cause),
+        cost=sum(costs, Decimal(0)) if costs else None,
+        partial=any(job.partial or job.cost is None for job in jobs if job.status is not Delivery.NOT_SENT),
     )
 
 
