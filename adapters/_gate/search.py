@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from wipgate.policy._readiness import situation
+from wipgate.policy._readiness import situation, why_of
 from wipgate.policy._status import (
     COUNTED_KINDS,
     OPEN_STATES,
@@ -50,4 +50,5 @@ def _judged(store: Store, names: Sequence[str]) -> list[Match]:
         stored = Stored(transaction, revisions.in_force(transaction), None).load(found, indirect=True)
     stored.confirm(store)
     cycles = in_cycles(stored.shared.dependencies)
-    return [Match(task, situation(stored.case(task), cycles)) for task in found]
+    judged = ((case, situation(case, cycles)) for case in map(stored.case, found))
+    return [Match(case.task, its, why_of(case, its)) for case, its in judged]

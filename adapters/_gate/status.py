@@ -8,7 +8,7 @@ from wipgate.policy import Config, Snapshot
 from wipgate.policy._budgets import budgets_of
 from wipgate.policy._log import EventKind
 from wipgate.policy._pools import pool_limits
-from wipgate.policy._queue import Candidate, QueueOrder, Selection, front
+from wipgate.policy._queue import Candidate, QueueOrder, Selection, WorkerState, front
 from wipgate.policy._readiness import Facts, State, books_of, situations
 from wipgate.policy._status import (
     COUNTED_KINDS,
@@ -85,6 +85,12 @@ def _of_store(
         latest, known_since = browsing.latest_events(transaction, COUNTED_KINDS, WEEK, stored.shared.now)
         activity = activity_of(latest, stored.shared.now, known_since)
         recap = None if since is None else _recap(transaction, stored, open_tasks, since)
+        taken = (
+            browsing.latest_events(transaction, [EventKind.RESERVED], WEEK, stored.shared.now)[0]
+            if any(each.state is not WorkerState.LIVE for each in works)
+            else ()
+        )
+        last_job_at = next((event.at for event in taken), None)
         passed_over = notes.Notes(transaction).all(PassedOver)
     stored.confirm(store)
     now = stored.shared.now
@@ -99,7 +105,7 @@ def _of_store(
         rows_max,
         left_out={name for name, each in found.items() if each.state is State.STUCK},
     )
-    of_tasks = task_status(cases, stored.shared, order, rows_max, holders_max, works, found)
+    of_tasks = task_status(cases, stored.shared, order, rows_max, holders_max, works, found, last_job_at)
     freshness, budgets = _freshness(config, now), tuple(books_of(stored.shared).all(charged))
     return Status(
         now,

@@ -9,7 +9,12 @@ _NOUNS = {Measure.STARTS: "starts", Measure.JOBS: "jobs at once", Measure.COST: 
 
 
 def figure(amount: Decimal | int) -> str:
-    return f"{amount:,f}" if isinstance(amount, Decimal) else f"{amount:,}"
+    """To hundredths, or to two digits where those would hide it. The JSON has it whole."""
+    if isinstance(amount, int):
+        return f"{amount:,}"
+    whole = f"{amount:,f}"
+    places = max(2, 1 - amount.adjusted()) if amount else 2
+    return whole if len(whole.partition(".")[2]) <= places else f"{amount:,.{places}f}"
 
 
 def budget_name(use: BudgetUse) -> str:

@@ -3,6 +3,7 @@
 from wipgate.policy._queue import Trouble, TroubleCause, WorkerState
 from wipgate.policy._status import WorkerStatus
 
+from .commands import command
 from .text import moment
 
 _STATES = {
@@ -26,6 +27,20 @@ def describe_worker_state(worker: WorkerStatus) -> str:
     if worker.stopped_at:
         return f"stopped at {moment(worker.stopped_at)}"
     return f"{worker.state}: {_STATES[worker.state]}" if worker.state in _STATES else worker.state
+
+
+def describe_absence(worker: WorkerStatus) -> str:
+    why = f"it stopped at {moment(worker.stopped_at)}" if worker.stopped_at else _STATES[worker.state]
+    return f"Its work was on {name_worker(worker)}: {why}."
+
+
+def work_command(like: WorkerStatus | None) -> str:
+    """The agent's command is not on record, since it may hold a secret."""
+    if like is None:
+        return "wipgate work -- COMMAND"
+    chosen, jobs = like.selection, str(like.jobs_max) if like.jobs_max > 1 else None
+    line = command("work", jobs=jobs, repo=chosen.repositories, role=chosen.roles, kind=chosen.kinds)
+    return f"{line}{' --workspace --forge-base URL' * chosen.workspace} -- COMMAND"
 
 
 def describe_selection(worker: WorkerStatus) -> str:

@@ -22,11 +22,9 @@ def listed(transaction: Transaction, outcome: str | None) -> list[Listed]:
     of_kind, patterns = _of_kinds([EventKind.CLOSED]) if outcome else ("1 = 1", [])
     last = f"SELECT max(number) FROM events WHERE task = name AND {of_kind}"
     sql = f"SELECT name, repository, standing > 0, open > 0, coalesce(({last}), 0) FROM tasks"
-    rows = (
-        transaction.query(f"{sql} WHERE record LIKE ?", (*patterns, f'%"{outcome}"%'))
-        if outcome
-        else transaction.query(sql)
-    )
+    if outcome:
+        sql, patterns = f"{sql} WHERE record LIKE ?", [*patterns, f'%"{outcome}"%']
+    rows = transaction.query(sql, patterns)
     return [Listed(name, place, bool(flying), bool(is_open), event) for name, place, flying, is_open, event in rows]
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from wipgate.policy._log import Event, EventKind, Events
 from wipgate.policy._names import NOTE_BYTES_MAX
 from wipgate.policy._queue import FAILURES
+from wipgate.policy._readiness import Why
 from wipgate.policy._status import (
     PAGE_ROWS,
     Health,
@@ -17,7 +18,6 @@ from wipgate.policy._status import (
     Status,
     TaskDetails,
     age_of,
-    health_of,
     level,
     without_output,
 )
@@ -25,7 +25,7 @@ from wipgate.policy._tasks import FEEDBACK_BYTES_MAX, JobOutcome, Outcome, Verdi
 
 from .._errors import InputError, WipgateError
 from .._extras import require_extra
-from .._messages import budgets, freshness, pools, status, story, tasks, workers
+from .._messages import budgets, freshness, landing, pools, rows, status, story, tasks, workers
 from .._messages.commands import addressed, command
 from .._messages.remedies import for_store, offers
 from . import bars
@@ -40,8 +40,9 @@ ROWS_IN_FILE = 24
 ADVISED = 8
 
 _HEALTH_TONES = {
-    **dict.fromkeys([Health.STALLED, Health.HINDERED, Health.STUCK, Health.PAUSED], "critical"),
+    **dict.fromkeys([Health.UNSERVED, Health.STALLED, Health.HINDERED, Health.STUCK, Health.PAUSED], "critical"),
     **dict.fromkeys([Health.HELD, Health.RATIONED], "warning"),
+    Health.REVIEW: "is-landing",
     Health.WORKING: "ok",
 }
 _EVENT_TONES = {
@@ -68,6 +69,7 @@ class Dashboard(NamedTuple):
     links: Links = Links()
     refresh_seconds: int | None = None
     keyed: bool = False
+    last_words: Callable[[Why], str | None] = lambda _: None
 
     def story(self, task: str, *, output: bool = False) -> TaskDetails:
         return self.show(task, output=output) if self.keyed else without_output(self.show(task))
@@ -76,7 +78,9 @@ class Dashboard(NamedTuple):
         return self._of_status(
             "dashboard",
             found,
-            tone=_HEALTH_TONES.get(health_of(found), "neutral"),
+            findings=status.describe_findings(found, self.store),
+            tones=_HEALTH_TONES,
+            top_hold=status.widest_hold(found.tasks),
             listings=listings(found),
             most_rows=None if every_row else ROWS_SERVED if self.links.served else ROWS_IN_FILE,
             busy_pools=[pool for pool in found.pools if pool.current or pool.queue],
@@ -112,13 +116,13 @@ class Dashboard(NamedTuple):
         return self._page("error", None, None, headline=headline, error=str(error), is_outage=is_outage)
 
     def _of_status(self, name: str, found: Status, **values: object) -> WebPage:
-        advised = {each.task for each in found.tasks.attention[:ADVISED]}
+        advised = {each.task for rows in (found.tasks.attention, found.tasks.queue) for each in rows[:ADVISED]}
         return self._page(
             name,
             "Overview",
             found.observed_at,
             status=found,
-            unstarted={each.task: each for each in found.tasks.unstarted},
+            said=lambda row: self.last_words(row._why) if self.keyed else None,
             story_of=lambda task: self.story(task) if task in advised else None,
             offers_of=lambda stuck: for_store(offers(stuck._remedies), self.store),
             typed=lambda *words, **options: addressed(command(*words, **options), self.store),
@@ -159,6 +163,8 @@ _HELPERS: dict[str, object] = {
     "percent": bars.percent,
     "budget_words": budgets,
     "freshness_words": freshness,
+    "landing_words": landing,
+    "row_words": rows,
     "pool_words": pools,
     "status_words": status,
     "worker_words": workers,

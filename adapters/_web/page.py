@@ -9,7 +9,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from .._messages.text import duration, plural, printable
+from .._messages.text import as_sentence, duration, plural, printable
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -62,7 +62,7 @@ def _environment() -> "Environment":
         lstrip_blocks=True,
         finalize=_visible,
     )
-    environment.filters.update(duration=duration, plural=plural, thousands="{:,}".format)
+    environment.filters.update(duration=duration, sentence=as_sentence, plural=plural, thousands="{:,}".format)
     environment.filters.update(money="{:,.2f}".format, local=_local, timed=_timed, relative=_relative)
     return environment
 

@@ -2,6 +2,7 @@
 
 import json
 from datetime import datetime
+from functools import partial
 from http import HTTPStatus
 
 from flask import Blueprint, Response, g, request
@@ -13,7 +14,7 @@ from wipgate.policy._status import PAGE_ROWS, parse_page, parse_search
 from .._errors import InputError, WipgateError, accepted
 from .._gate.search import search_tasks
 from .._gate.status import ROWS_MAX, read_status
-from .._gate.story import read_events
+from .._gate.story import read_events, read_last_words
 from .._store.protocol import Store
 from .dashboard import Dashboard
 from .metrics import METRICS_TYPE, metrics
@@ -32,7 +33,7 @@ def pages(store: Store, dashboard: Dashboard) -> Blueprint:
     routes = Blueprint("pages", __name__)
 
     def board() -> Dashboard:
-        return dashboard._replace(keyed=g.keyed)
+        return dashboard._replace(keyed=g.keyed, last_words=partial(read_last_words, store))
 
     @routes.get("/")
     def overview() -> Response:

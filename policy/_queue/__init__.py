@@ -24,7 +24,7 @@ from .order import NEW, Demand, Entry, entry_of, held_until, last_starts
 from .prompt import prompt_for
 from .recording import record_end
 from .result import REPORT_BYTES_MAX, JobResult, overlaid, parse_result, text_problem
-from .selection import Selection, check_selection, jobs_of
+from .selection import selected_roles, Selection, check_selection, jobs_of
 from .works import (
     SeenWork,
     Trouble,
@@ -33,8 +33,8 @@ from .works import (
     WorkRecord,
     among,
     has_room,
-    has_lost_worker,
-    lacks_worker,
+    first_with_lost_worker,
+    first_without_worker,
     remembered,
     superseded,
     unless_disk_is_full,

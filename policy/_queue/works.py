@@ -155,8 +155,8 @@ def remembered(works: Iterable[SeenWork], now: datetime) -> list[SeenWork]:
     return sorted(kept, key=lambda each: (each.record.started_at, each.record.name))
 
 
-def lacks_worker(cases: Iterable[Case], works: Sequence[SeenWork]) -> bool:
-    """Whether a job could start, and no `work` that lives would take it. An executor that has had none needs none."""
+def first_without_worker(cases: Iterable[Case], works: Sequence[SeenWork]) -> Case | None:
+    """Its job could start, and no `work` that lives would take it. An executor that has had none needs none."""
     executors = {each.record.selection.executor for each in works}
     living = [each.record.selection for each in works if each.state is WorkerState.LIVE]
 
@@ -171,11 +171,11 @@ def lacks_worker(cases: Iterable[Case], works: Sequence[SeenWork]) -> bool:
             roles.difference_update(startable(each) if each.kinds else selected_roles(case.task, each))
         return bool(roles and roles & startable(everything))
 
-    return any(is_left(case) for case in cases if case.task.inputs.executor in executors)
+    return next((case for case in cases if case.task.inputs.executor in executors and is_left(case)), None)
 
 
-def has_lost_worker(paused: Iterable[Case], works: Sequence[SeenWork]) -> bool:
-    """Whether the `work` that would go on after a job's pause is lost. One that has stopped may be run by a timer."""
+def first_with_lost_worker(paused: Iterable[Case], works: Sequence[SeenWork]) -> Case | None:
+    """The `work` that would go on after its job's pause is lost. One that has stopped may be run by a timer."""
     lost, living = (
         {each.record.selection for each in works if each.state is state}
         for state in (WorkerState.LOST, WorkerState.LIVE)
@@ -184,4 +184,4 @@ def has_lost_worker(paused: Iterable[Case], works: Sequence[SeenWork]) -> bool:
     def roles(case: Case, selections: Iterable[Selection]) -> set[str]:
         return {role for each in selections for role in selected_roles(case.task, each)}
 
-    return bool(lost) and any(roles(case, lost) - roles(case, living) for case in paused)
+    return next((case for case in paused if roles(case, lost) - roles(case, living)), None) if lost else None

@@ -19,7 +19,7 @@ from .page import (
 from .remedies import finishing
 from .rows import FOR_OTHER_TASKS, Action, Obstacle, Offer, Remedy, Row, Setting
 from .starting import launch, reserve, start, waiting_step
-from .state import Situation, State, is_stalled, situation, situations
+from .state import Situation, State, halted_by, is_stalled, situation, situations
 from .stuck import TURN, StuckReason
 from .why import Why, why_of
 from .workers import (

@@ -82,11 +82,17 @@ def situations(cases: Sequence[Case]) -> dict[str, Situation]:
 
 def is_stalled(cases: Sequence[Case], found: Mapping[str, Situation]) -> bool:
     """Whether tasks wait, and only stuck ones or an open breaker are in their way. A held task does not count."""
-    halted = {name for name, each in found.items() if each.state is State.STUCK}
-    admitted = (case for case in cases if case.task.admissions and not case.holds)
-    waiting = [case for case in admitted if found[case.task.name].state is State.WAITING]
+    waiting = _waiting(cases, found)
     if not waiting or any(found[case.task.name].reason is None for case in waiting):
         return False
+    stuck = {name for name, each in found.items() if each.state is State.STUCK}
+    return len(halted_by(waiting, found, stuck)) == len(waiting)
+
+
+def halted_by(cases: Sequence[Case], found: Mapping[str, Situation], standing: Collection[str]) -> list[Case]:
+    """The tasks that would go on waiting if all others ended, but for those that are `standing`."""
+    halted, cut_off = set(standing), list[Case]()
+    waiting = [case for case in _waiting(cases, found) if found[case.task.name].reason]
     # A task that waits for a halted one is halted too, and so may halt others.
     while waiting:
         rows = waiting[0].facts.snapshot._tasks
@@ -95,12 +101,18 @@ def is_stalled(cases: Sequence[Case], found: Mapping[str, Situation]) -> bool:
         for case in waiting:
             if _is_halted(case, halted, snapshot):
                 halted.add(case.task.name)
+                cut_off.append(case)
             else:
                 left.append(case)
         if len(left) == len(waiting):
-            return False
+            break
         waiting = left
-    return True
+    return cut_off
+
+
+def _waiting(cases: Sequence[Case], found: Mapping[str, Situation]) -> list[Case]:
+    admitted = (case for case in cases if case.task.admissions and not case.holds)
+    return [case for case in admitted if found[case.task.name].state is State.WAITING]
 
 
 def _is_halted(case: Case, halted: Collection[str], snapshot: Snapshot) -> bool:

@@ -1,4 +1,4 @@
-"""The whole status in one word."""
+"""The whole status in a few words."""
 
 from enum import StrEnum, auto
 
@@ -9,29 +9,38 @@ _FOR_MEANS = frozenset({*OF_BUDGETS, Reason.QUOTA_EXHAUSTED}) - {Reason.JOB_LIMI
 
 
 class Health(StrEnum):
-    """The first of these that is true of the factory."""
+    """What may be true of the factory, the gravest first."""
 
+    UNSERVED = auto()
     STALLED = auto()
     HINDERED = auto()
     STUCK = auto()
     PAUSED = auto()
     HELD = auto()
+    REVIEW = auto()
     RATIONED = auto()
     WORKING = auto()
     WAITING = auto()
     IDLE = auto()
 
 
-def health_of(status: Status) -> Health:
+def findings_of(status: Status) -> list[Health]:
+    """All that hinders the factory, so that no one thing hides another. If nothing does, how it is getting on."""
     tasks = status.tasks
-    holds = {
-        Health.STALLED: tasks.stalled,
+    hindrances = {
+        Health.UNSERVED: tasks.needs_worker,
+        Health.STALLED: tasks.stalled and not tasks.needs_worker,
         Health.HINDERED: any(each.troubles for each in tasks.workers),
         Health.STUCK: tasks.attention,
         Health.PAUSED: tasks.breakers,
-        Health.HELD: any(hold.task is None and hold.repository is None for hold in tasks.holds),
+        Health.HELD: any(hold.task is None for hold in tasks.holds),
+        Health.REVIEW: tasks.behind_review,
         Health.RATIONED: any(job.reason in _FOR_MEANS for job in tasks.queue),
-        Health.WORKING: tasks.states[State.RUNNING] or any(pool.current for pool in status.pools),
-        Health.WAITING: any(tasks.states.values()) or any(pool.queue for pool in status.pools),
     }
-    return next((word for word, is_true in holds.items() if is_true), Health.IDLE)
+    if found := [word for word, is_true in hindrances.items() if is_true]:
+        return found
+    # A build does not make up for a job that nobody takes.
+    is_building = any(pool.current for pool in status.pools) and all(job.reason for job in tasks.queue)
+    if tasks.states[State.RUNNING] or is_building:
+        return [Health.WORKING]
+    return [Health.WAITING if any(tasks.states.values()) or any(pool.queue for pool in status.pools) else Health.IDLE]

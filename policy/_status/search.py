@@ -9,7 +9,7 @@ from typing import NamedTuple
 from returns.result import Result, Success
 
 from .._names import TASK_BYTES_MAX, line_problem
-from .._readiness import Situation, State
+from .._readiness import Situation, State, Why
 from .._refusal import Refusal, refuse, shown
 from .._tasks import Task
 from .activity import FIGURES, Figure
@@ -53,6 +53,7 @@ class Described(NamedTuple):
 class Match(NamedTuple):
     task: Task
     situation: Situation
+    why: Why = Why()
 
 
 class Matches(NamedTuple):

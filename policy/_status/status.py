@@ -116,3 +116,8 @@ class Status(Versioned):
     activity: Activity | None = field(default=None, kw_only=True)
     not_admitted: tuple[NotAdmitted, ...] = field(default=(), kw_only=True)
     recap: Recap | None = field(default=None, kw_only=True)
+
+
+def pools_in_use(status: Status) -> set[str]:
+    """Those with a run now, or among the recent ones. Most factories use no pool, and every store has two."""
+    return {pool.name for pool in status.pools if pool.current or pool.queue} | {run.pool for run in status.recent_runs}

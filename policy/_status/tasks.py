@@ -8,12 +8,11 @@ from itertools import islice
 from attrs import field, frozen
 
 from .._capacity import ANY_REPOSITORY, Backpressure, Counts, Decision, Limit, decide_capacity
-from .._queue import QueuedJob, QueueOrder, SeenWork, has_lost_worker, lacks_worker, remembered
+from .._queue import QueuedJob, QueueOrder, SeenWork, remembered
 from .._readiness import (
     Case,
     ExecutorState,
     Facts,
-    Reason,
     Remedy,
     Situation,
     State,
@@ -43,10 +42,10 @@ from .._tasks import (
 from .._time import age_seconds, parse_instant
 from .._wire import UNWRITTEN
 from .jobs import JobDetails, job_details
-from .workers import WorkerStatus, worker_status
+from .reviews import AwaitedReview, awaited_reviews
+from .workers import Unserved, WorkerStatus, unserved, worker_status
 
 OPEN_STATES = (State.STUCK, State.RUNNING, State.LANDING, State.WAITING)
-_PAUSES = frozenset({Reason.RETRY_DELAY, Reason.QUOTA_EXHAUSTED, Reason.BUDGET_EXHAUSTED, Reason.START_RATE_LIMIT})
 
 
 @frozen
@@ -177,6 +176,9 @@ class TaskStatus:
         needs_worker: Whether a `work` has run here, a job could start, and none that lives would take it. If
             that one is lost, a job that sits out a pause counts too.
         requests: How many open requests have each `LandingStatus`.
+        unserved: If it `needs_worker`: for which task, since when, and which one is missed.
+        awaiting_review: The landing tasks that wait for a person, first those that hold others up.
+        behind_review: How many tasks cannot start until some of those are merged.
     """
 
     rationale: str | None
@@ -197,6 +199,9 @@ class TaskStatus:
     workers: tuple[WorkerStatus, ...] = field(default=(), kw_only=True)
     needs_worker: bool = field(default=False, kw_only=True)
     requests: Mapping[str, int] = field(factory=dict, kw_only=True, hash=False)
+    unserved: Unserved | None = field(default=None, kw_only=True)
+    awaiting_review: tuple[AwaitedReview, ...] = field(default=(), kw_only=True)
+    behind_review: int = field(default=0, kw_only=True)
 
 
 def task_status(
@@ -207,6 +212,7 @@ def task_status(
     holders_max: int | None = None,
     works: Iterable[SeenWork] = (),
     found: Mapping[str, Situation] | None = None,
+    last_job_at: datetime | None = None,
 ) -> TaskStatus:
     """`cases` are those of all open tasks, by name. `facts` are the ones that they share, under the newest limits."""
     now, snapshot, limits = facts.now, facts.snapshot, facts.config.backpressure if facts.config else None
@@ -219,11 +225,8 @@ def task_status(
     counted = Counter(each.state for each in found.values())
     requests = Counter(landing.status for task in in_flight if (landing := landing_of(task)))
     works = remembered(works, now)
-    unblocked = (
-        case for case in cases if (each := found[case.task.name]).state is not State.WAITING or not each.reason
-    )
-    paused = (case for case in cases if found[case.task.name].reason in _PAUSES)
-    needs_worker = bool(works) and (lacks_worker(unblocked, works) or has_lost_worker(paused, works))
+    left = unserved(cases, found, works, last_job_at)
+    awaited, behind = awaited_reviews(cases, found)
     return TaskStatus(
         rationale=limits.rationale if limits else None,
         global_=Usage(snapshot.counts(), limits.global_ if limits else None),
@@ -240,7 +243,7 @@ def task_status(
         ),
         states={str(state): counted[state] for state in OPEN_STATES},
         attention=tuple(sorted(stuck, key=lambda each: -each.age_seconds)),
-        stalled=needs_worker or is_stalled(cases, found),
+        stalled=left is not None or is_stalled(cases, found),
         executors=tuple(
             ExecutorStatus(name, executor_state(probe, now), age_seconds(probe.record.beat_at, now))
             for name, probe in sorted(facts.executors.items())
@@ -250,7 +253,10 @@ def task_status(
         queue_total=queue.total,
         breakers=open_breakers(facts),
         workers=tuple(map(worker_status, works)),
-        needs_worker=needs_worker,
+        needs_worker=left is not None,
+        unserved=left,
+        awaiting_review=awaited,
+        behind_review=behind,
         requests={str(status): requests[status] for status in LandingStatus},
     )
 

@@ -1,10 +1,22 @@
 """Each `work`, as the status shows it."""
 
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from attrs import frozen
 
-from .._queue import SeenWork, Selection, Trouble, WorkerState
+from .._queue import (
+    SeenWork,
+    Selection,
+    Trouble,
+    WorkerState,
+    first_with_lost_worker,
+    first_without_worker,
+    selected_roles,
+)
+from .._readiness import Case, Reason, Situation, State
+
+_PAUSES = frozenset({Reason.RETRY_DELAY, Reason.QUOTA_EXHAUSTED, Reason.BUDGET_EXHAUSTED, Reason.START_RATE_LIMIT})
 
 
 @frozen
@@ -30,6 +42,43 @@ class WorkerStatus:
     started_at: datetime
     stopped_at: datetime | None
     troubles: tuple[Trouble, ...]
+
+
+@frozen
+class Unserved:
+    """The task that has waited longest, of those whose job no `work` that lives would take.
+
+    Attributes:
+        since: When that `work` stopped, or else its last sign of life; or when the task came, if that is later.
+        worker: The last `work` that would have taken it, if there was one.
+    """
+
+    task: str
+    since: datetime
+    worker: WorkerStatus | None
+
+
+def unserved(
+    cases: Sequence[Case], found: Mapping[str, Situation], works: Sequence[SeenWork], last_job_at: datetime | None
+) -> Unserved | None:
+    """A `work` that is killed leaves no date, so `last_job_at`, when any job was last taken, stands for it."""
+    if not works:
+        return None
+    oldest = [(case, found[case.task.name]) for case in sorted(cases, key=_last_change)]
+    unblocked = (case for case, its in oldest if its.state is not State.WAITING or not its.reason)
+    paused = (case for case, its in oldest if its.reason in _PAUSES)
+    if (left := first_without_worker(unblocked, works) or first_with_lost_worker(paused, works)) is None:
+        return None
+    away = [each for each in works if each.state is not WorkerState.LIVE]
+    missed = [worker_status(each) for each in away if selected_roles(left.task, each.record.selection)][-1:]
+    signs = [_last_change(left), *(each.stopped_at or each.started_at for each in missed)]
+    if last_job_at and len(away) == len(works):
+        signs.append(last_job_at)
+    return Unserved(left.task.name, max(signs), next(iter(missed), None))
+
+
+def _last_change(case: Case) -> datetime:
+    return case.task.last_at or case.facts.now
 
 
 def worker_status(work: SeenWork) -> WorkerStatus:

@@ -11,8 +11,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
+from attrs import evolve
+
 from wipgate.adapters import Gate
+from wipgate.adapters._store import notes, tasks
+from wipgate.adapters._system.processes import this_process
 from wipgate.adapters.testing import Clock
+from wipgate.policy._queue import Selection, WorkRecord
+from wipgate.policy._sync import IssueReason, NotAdmitted, PassedOver
+from wipgate.policy._tasks import LandingStatus, Seen
 
 from . import WIPGATE, limits
 from .browser import Browser, start_chromium
@@ -75,6 +82,14 @@ def morning(location, merged=12):
         work(26, "2.40", report="Webhooks are sent again after 1, 5 and 25 minutes.\nAll tests pass.")
         begin(95, "dark-mode-settings", WEB, branch="agent/dark-mode", pull_request=1291)
         work(19, "1.75")
+        seen(gate, "retry-webhooks", "awaiting_review", now - timedelta(minutes=110))
+        seen(gate, "dark-mode-settings", "checks_pending", now - timedelta(minutes=4))
+        begin(75, "acme/web#537", WEB, brief="Send the weekly digest\n\nCustomers ask for one mail, and not thirty.")
+        with gate.job() as job:
+            clock.advance(minutes=4)
+            job.report(verdict="blocking", text="Should the digest go out in each customer's zone, or at 08:00 UTC?")
+        begin(65, "drop-legacy-api", API)
+        gate.close_task("drop-legacy-api", outcome="abandoned")
         for ago, name, repository in [
             (51, "paginate-audit-log", API),
             (23, "upgrade-router", WEB),
@@ -96,7 +111,25 @@ def morning(location, merged=12):
         join("ci", API, branch="main")
         join("review", API, pull_request=482)
         clock.now = now
+        stack.callback(gate._store.lease("x-night").release)
+        why = "Its text was changed after it was labelled. A writer can label it again."
+        issue = NotAdmitted(f"{API}#541", "", IssueReason.CHANGED_SINCE_LABELLED, why, now, now, now)
+        about = {"host": "builder", "process": this_process(), "selection": Selection(), "started_at": now}
+        with gate._store.write() as transaction:
+            notes.put(transaction, "night", WorkRecord(name="night", lease="x-night", jobs_max=4, **about))
+            notes.put(transaction, f"{API} agent", PassedOver((issue,)))
         yield gate
+
+
+def seen(gate, name, status, since, **more):
+    """As a sync would record its request."""
+    with gate._store.write() as transaction:
+        task = tasks.find(transaction, name)
+        number, times = task.link.pull_request, dict.fromkeys(["since", "head_since"], since)
+        url = f"https://forge.example/{task.repository}/pulls/{number}"
+        read = {"head": "5f2c" * 10, "read_at": transaction.now() + timedelta(seconds=1), **times, **more}
+        found = Seen(status=LandingStatus(status), pull_request=number, url=url, **read)
+        tasks.put(transaction, task, evolve(task, landing=evolve(task.landing, seen=found)))
 
 
 @contextmanager
@@ -124,8 +157,10 @@ def draw(folder):
         start_chromium() as driver,
     ):
         browser = Browser(driver)
+        browser.open(server.link)
         for name, size, scheme in product(PAGES, sizes, schemes):
             browser.open(server.url + PAGES[name], width=sizes[size][0], height=sizes[size][1], scheme=scheme)
+            browser.until(lambda: browser.evaluate("!document.querySelector('.opening')"))
             browser.photograph(folder / f"{name}-{size}-{scheme}.png")
 
 

@@ -21,7 +21,7 @@ from wipgate.policy._status import (
     Search,
     activity_of,
     find_tasks,
-    health_of,
+    findings_of,
     parse_search,
 )
 from wipgate.policy._tasks import Task
@@ -137,8 +137,8 @@ def test_the_verdict_is_the_gravest_that_is_true(shift):
         lambda: gate.escalate("a", code="unclear"),
     ]:
         change()
-        seen.append(health_of(gate.status()))
-    assert seen == ["idle", "waiting", "working", "rationed", "held", "stuck"]
+        seen.append(" ".join(findings_of(gate.status())))
+    assert seen == ["idle", "waiting", "working", "rationed", "held", "stuck held"]
 
 
 @pytest.mark.sqlite_only
@@ -146,7 +146,9 @@ def test_the_text_does_not_begin_with_a_blank_line(gate, cli):
     gate.configure(limits())
     with gate.supervise():
         pass
-    assert cli("status").out.startswith("Not alive: 1 executor.\n")
+    assert cli("status").out.startswith(
+        "The factory is idle. Nothing runs, and nothing waits.\nNot alive: 1 executor.\n"
+    )
 
 
 @settings(max_examples=40)

@@ -28,6 +28,7 @@ from wipgate.policy._status import (
     WorkerStatus,
     is_room_kept,
     level,
+    pools_in_use,
 )
 from wipgate.policy._sync import LandingDetails
 from wipgate.policy._time import age_seconds
@@ -38,9 +39,9 @@ from ..._messages.landing import describe_status
 from ..._messages.pools import describe_fill, describe_pool, describe_progress, describe_subject, describe_wait
 from ..._messages.reasons import meaning_of
 from ..._messages.remedies import for_store, in_a_line, offers
-from ..._messages.status import describe_period, describe_remaining, describe_stall
+from ..._messages.status import describe_findings, describe_period, describe_remaining
 from ..._messages.tasks import dead_executors, describe_claim, describe_hold, describe_obstacle, hold_scope
-from ..._messages.text import duration, moment, plural
+from ..._messages.text import duration, moment, plural, with_more
 from ..._messages.workers import describe_selection, describe_trouble, describe_worker_state, name_worker
 from ..output import Cell, say, table
 from .recap import describe_recap
@@ -58,6 +59,10 @@ _STYLES = {Level.WARNING: "yellow", Level.CRITICAL: "bold red"}
 def show_status(status: Status, store: str | None, *, every_row: bool) -> None:
     """`store` is for the commands, where they must name it."""
     rows = None if every_row else ROWS_SHOWN
+    for finding in describe_findings(status, store):
+        say(f"{finding.headline}. {finding.detail}", style="bold")
+        if finding.command:
+            say(f"  {finding.command}")
     _show_attention(status.tasks, store, rows)
     if status.revision:
         say(f"Revision {status.revision}: {status.tasks.rationale or 'no limits on tasks are declared.'}")
@@ -65,7 +70,8 @@ def show_status(status: Status, store: str | None, *, every_row: bool) -> None:
         say("This store has no configuration: no task can start, and the pools have their default limits.")
     _show_tasks(status.tasks, status.observed_at, rows)
     _section(["issue not admitted", "why"], status.not_admitted, lambda each: [each.issue, each.detail], rows)
-    _show_pools(status.pools, rows)
+    used = pools_in_use(status)
+    _show_pools([pool for pool in status.pools if every_row or pool.name in used], rows)
     _section(["budget", "used", "room", "next relief"], status.budgets, _budget_row, rows)
     _section(["quota", "remaining", "read at", "back at"], status.quota, _quota_row, rows)
     if status.activity:
@@ -80,21 +86,14 @@ def show_status(status: Status, store: str | None, *, every_row: bool) -> None:
 
 def _show_attention(tasks: TaskStatus, store: str | None, rows: int | None) -> None:
     dead = dead_executors(tasks)
-    if tasks.stalled:
-        say(f"The factory has stalled: {describe_stall(tasks)}.", style="bold")
     troubles = [
         f"Work on {name_worker(each)}: {describe_trouble(one)}" for each in tasks.workers for one in each.troubles
     ]
     for line in troubles[:rows]:
         say(line, style="bold")
     _more(len(troubles) - len(troubles[:rows]))
-    if tasks.attention:
-        say(
-            f"Needs a person: {plural(len(tasks.attention), 'task')}. wipgate show TASK says what to type.",
-            style="bold",
-        )
     if tasks.breakers:
-        say(f"Paused: {plural(len(tasks.breakers), 'worker kind')}. wipgate resume --kind KIND ends it.", style="bold")
+        say("wipgate resume --kind KIND ends a worker kind's pause.")
     if dead:
         say(f"Not alive: {plural(len(dead), 'executor')}.", style="bold")
     _section(["stuck", "repository", "age", "why"], tasks.attention, _stuck_row, rows)
@@ -106,8 +105,7 @@ def _show_attention(tasks: TaskStatus, store: str | None, rows: int | None) -> N
             say(f"{stuck.task}: {in_a_line(offer)}")
     _section(["paused worker kind", "failed trials", "next trial"], tasks.breakers, _breaker_row, rows)
     _section(["executor", "state", "last seen"], dead, _executor_row, rows)
-    if tasks.stalled or tasks.attention or tasks.breakers or dead or troubles:
-        say()
+    say()
 
 
 def _show_tasks(tasks: TaskStatus, now: datetime, rows: int | None) -> None:
@@ -150,6 +148,9 @@ def _show_activity(activity: Activity) -> None:
         say()
         say(f"Last 24 hours: {describe_period(activity.day) or 'nothing merged, failed or spent'}.")
         say(f"{span}: {week}.")
+    if activity.abandoned:
+        names = [each.task for each in activity.abandoned[:ROWS_SHOWN]]
+        say(f"Abandoned in the last 24 hours: {with_more(names, activity.day.abandoned - len(names))}.")
 
 
 def _show_freshness(freshness: FreshnessStatus) -> None:

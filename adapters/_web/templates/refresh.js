@@ -1,6 +1,7 @@
 const PATIENCE_MS = 10000;
 // An answer may take this long before the figures count as old.
 const GRACE_MS = 3000;
+const HALF_YEAR_MS = 182 * 86400000;
 const pause = 1000 * document.documentElement.dataset.refresh;
 const byId = (id) => document.getElementById(id);
 let readAt = Date.now();
@@ -31,6 +32,34 @@ const callbacks = {
   beforeAttributeUpdated: (name) => name !== "open",
 };
 
+// The server cannot know the reader's zone.
+function localize(page) {
+  const day = { weekday: "short", month: "short", day: "numeric" };
+  const hour = { hour: "2-digit", minute: "2-digit", second: "2-digit" };
+  const [near, far] = [{}, { year: "numeric", timeZoneName: "short" }].map(
+    (more) => new Intl.DateTimeFormat(undefined, { ...day, ...hour, ...more }),
+  );
+  for (const each of page.querySelectorAll("time[datetime]")) {
+    const time = new Date(each.dateTime);
+    if (isNaN(time)) continue;
+    each.title = far.format(time);
+    if (each.matches(".clock")) each.textContent = (Math.abs(time - Date.now()) < HALF_YEAR_MS ? near : far).format(time);
+  }
+}
+
+// What is on the screen stays there when something comes or goes above it. A single row may move, so most decide.
+function keepingPlace(change) {
+  const places = [...document.querySelectorAll("main [id]")].map((each) => [each, each.getBoundingClientRect()]);
+  const seen = scrollY > 0 ? places.filter(([, box]) => box.height && box.bottom > 0 && box.top < innerHeight) : [];
+  change();
+  const kept = seen.filter(([each]) => each.isConnected);
+  // The top of a panel that begins above the screen says little about the rows that are on it.
+  const whole = kept.filter(([, box]) => box.top >= 0);
+  const shifts = (whole.length ? whole : kept.slice(-1)).map(([each, box]) => each.getBoundingClientRect().top - box.top);
+  const votes = (shift) => shifts.filter((other) => Math.abs(other - shift) < 1).length;
+  if (shifts.length) scrollBy(0, shifts.reduce((best, shift) => (votes(shift) > votes(best) ? shift : best)));
+}
+
 // A text that changes, or a row that moves, would lose its selection and its focus.
 function morph(page) {
   const selection = getSelection();
@@ -54,8 +83,8 @@ async function refresh() {
     const page = next.getElementById("page");
     if (!page) throw new Error(`unexpected answer ${answer.status}`);
     if (reading < readings) return;
-    morph(page);
-    restoreDrafts();
+    localize(page);
+    keepingPlace(() => (morph(page), restoreDrafts()));
     document.title = next.title;
     [readAt, failed] = [Date.now(), false];
   } catch {
@@ -74,6 +103,24 @@ document.addEventListener("submit", (event) => {
   location.search = new URLSearchParams([...new FormData(event.target)].filter(([, value]) => value));
 });
 
+// Another state is looked for with the words that the form has now.
+document.addEventListener("click", ({ target }) => {
+  if (!target.matches(".chips a") || !byId("search")) return;
+  const query = new URLSearchParams(target.search);
+  for (const { name, value } of byId("search").querySelectorAll("[type=search]")) {
+    if (value) query.set(name, value);
+    else query.delete(name);
+  }
+  target.search = query;
+});
+
+// After Back, a browser would show what was typed last above the results of what was there before.
+addEventListener("pageshow", ({ persisted }) => {
+  if (!persisted) return;
+  byId("search")?.reset();
+  refresh();
+});
+
 // Without TLS there is no clipboard beyond localhost. The command is then left selected.
 document.addEventListener("click", async ({ target }) => {
   if (!target.matches("button.copy")) return;
@@ -88,6 +135,7 @@ document.addEventListener("click", async ({ target }) => {
   setTimeout(() => (target.textContent = "Copy"), 1500);
 });
 
+localize(document);
 showAge();
 setInterval(showAge, 1000);
 timer = setTimeout(refresh, keys[KEY] ? 0 : pause);
