@@ -85,12 +85,10 @@ def _of_store(
         latest, known_since = browsing.latest_events(transaction, COUNTED_KINDS, WEEK, stored.shared.now)
         activity = activity_of(latest, stored.shared.now, known_since)
         recap = None if since is None else _recap(transaction, stored, open_tasks, since)
-        taken = (
-            browsing.latest_events(transaction, [EventKind.RESERVED], WEEK, stored.shared.now)[0]
-            if any(each.state is not WorkerState.LIVE for each in works)
-            else ()
-        )
-        last_job_at = next((event.at for event in taken), None)
+        last_job_at = None
+        if any(each.state is not WorkerState.LIVE for each in works):
+            taken, _ = browsing.latest_events(transaction, [EventKind.RESERVED], WEEK, stored.shared.now)
+            last_job_at = next((event.at for event in taken), None)
         passed_over = notes.Notes(transaction).all(PassedOver)
     stored.confirm(store)
     now = stored.shared.now

@@ -113,7 +113,8 @@ def morning(location, merged=12):
         clock.now = now
         stack.callback(gate._store.lease("x-night").release)
         why = "Its text was changed after it was labelled. A writer can label it again."
-        issue = NotAdmitted(f"{API}#541", "", IssueReason.CHANGED_SINCE_LABELLED, why, now, now, now)
+        times = dict.fromkeys(["updated_at", "since", "checked_at"], now)
+        issue = NotAdmitted(issue=f"{API}#541", url="", reason=IssueReason.CHANGED_SINCE_LABELLED, detail=why, **times)
         about = {"host": "builder", "process": this_process(), "selection": Selection(), "started_at": now}
         with gate._store.write() as transaction:
             notes.put(transaction, "night", WorkRecord(name="night", lease="x-night", jobs_max=4, **about))
