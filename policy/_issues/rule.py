@@ -229,7 +229,7 @@ class _Case:
 def present_brief(issue: Issue, label: str) -> str | Unreadable:
     """The answer to the landing rule's `ReadBrief`. It is empty if the issue is too long."""
     words = _why_dropped(issue, label)
-    return Unreadable(f"{words} A sync with --issues abandons its task.") if words else _brief(issue) or ""
+    return Unreadable(f"{words} A sync of the issues abandons its task.") if words else _brief(issue) or ""
 
 
 def _why_dropped(issue: Issue, label: str) -> str | None:

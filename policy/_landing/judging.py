@@ -106,7 +106,7 @@ def _doubt_of_issue(task: Task, asking: Asking) -> str | None:
         return asking.problem or "Its issue has not been read."
     if task.landing.from_outsider or stored_text(brief).sha256 == task.issue.text:
         return None
-    return "Its issue was edited. A sync with --issues takes the new text, unless that is too long."
+    return "Its issue was edited. A sync of the issues takes the new text, unless that is too long."
 
 
 def _awaited_checks(request: Request, settings: LandingSettings, checks: Checks, head_seconds: float) -> str | None:
