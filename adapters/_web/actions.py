@@ -12,7 +12,7 @@ from .access import is_foreign
 from .routes import as_json, json_error
 
 _FOREIGN = "This request came from another origin's page. If a proxy is in between, have it pass on the Host header."
-_NO_KEY = "This needs the key. Open the link that wipgate serve printed; it prints a new one at each start."
+_NO_KEY = "The key is missing or old. Open the link that wipgate serve printed; each start has a new one."
 
 
 def actions(store: Store) -> Blueprint:
@@ -24,6 +24,10 @@ def actions(store: Store) -> Blueprint:
             return None
         refusal = ("foreign_origin", _FOREIGN) if is_foreign(request) else ("key_needed", _NO_KEY)
         return json_error(WipgateError(*refusal), HTTPStatus.FORBIDDEN)
+
+    @routes.post("/key")
+    def check_key() -> Response:
+        return _done("The key is right.")
 
     @routes.post("/retry")
     def retry() -> Response:

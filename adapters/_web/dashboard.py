@@ -1,14 +1,15 @@
 """The dashboard's pages, each from what was read for it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from hashlib import sha256
+from itertools import takewhile
 from typing import NamedTuple
 
 from wipgate.policy._log import Event, EventKind, Events
 from wipgate.policy._names import NOTE_BYTES_MAX
 from wipgate.policy._queue import FAILURES
-from wipgate.policy._readiness import Why
+from wipgate.policy._readiness import FOR_OTHER_TASKS, Offer, Why
 from wipgate.policy._status import (
     PAGE_ROWS,
     Health,
@@ -140,6 +141,11 @@ def _key(kind: str, *names: object) -> str:
     return f"{kind}-{sha256(repr(names).encode()).hexdigest()[:12]}"
 
 
+def _own_offers(offers: Sequence[Offer]) -> list[Offer]:
+    """What follows an offer about another task is that one's remedy, and its button would pass for this one's."""
+    return list(takewhile(lambda each: each.action not in FOR_OTHER_TASKS, offers))
+
+
 def _job_tone(job: JobDetails) -> str:
     if job.verdict is Verdict.BLOCKING:
         return "warning"
@@ -153,6 +159,7 @@ def _event_tone(event: Event) -> str:
 _HELPERS: dict[str, object] = {
     "key": _key,
     "most_bytes": {"reason": NOTE_BYTES_MAX, "feedback": FEEDBACK_BYTES_MAX},
+    "own_offers": _own_offers,
     "job_tone": _job_tone,
     "event_tone": _event_tone,
     "level": level,

@@ -31,7 +31,7 @@ def render(name: str, *, sheet: str | None = None, refresh_seconds: int | None =
     style = _asset("base.css") + _asset(f"{sheet or name}.css")
     script = None
     if refresh_seconds:
-        style += _asset("act.css")
+        style += _asset("act.css") + _asset("task.css")
         # The first is Idiomorph 0.8.0, unchanged. Its licence is beside it.
         script = ";\n".join(map(_asset, ["idiomorph.min.js", "act.js", "refresh.js"]))
     policy = f"{NOTHING}; img-src data:; style-src {_hash(style)}"

@@ -2,6 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from support import limits
 from support.browser import browser  # noqa: F401
 from support.morning import serving
 
@@ -31,6 +32,15 @@ def serve():
     """Start a real `wipgate serve` on a free port. Gives the process, with its `url`."""
     with ExitStack() as stack:
         yield lambda *arguments: stack.enter_context(serving(*arguments))
+
+
+@pytest.fixture
+def served(gate, serve):
+    """A server that refreshes each second, with the `gate` of its store."""
+    gate.configure(limits(50, 50))
+    server = serve("--refresh", 1)
+    server.gate = gate
+    return server
 
 
 @pytest.fixture

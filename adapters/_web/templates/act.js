@@ -12,16 +12,24 @@ function shelf(name) {
 const [keys, drafts] = [shelf("localStorage"), shelf("sessionStorage")];
 const credentials = () => (keys[KEY] ? { Authorization: `Bearer ${keys[KEY]}` } : {});
 
-function takeKey() {
-  const found = location.hash.match(/^#key=([\w-]+)/);
-  if (!found) return;
-  keys[KEY] = found[1];
+// The server is asked first, so that an old link, or one that another site makes up, displaces no key that works.
+async function takeKey() {
+  const [, key] = location.hash.match(/^#key=([\w-]*)/) ?? [];
+  if (key === undefined) return;
   history.replaceState(null, "", location.pathname + location.search);
+  document.documentElement.classList.add("opening");
+  try {
+    await post("key", null, { Authorization: `Bearer ${key}` });
+    keys[KEY] = key;
+  } catch (error) {
+    announce(error.message, "warning");
+  }
+  refresh();
 }
-takeKey();
-addEventListener("hashchange", () => (takeKey(), refresh()));
 // A page first comes without the key. It is shown once it has been read again with it.
 document.documentElement.classList.toggle("opening", Boolean(keys[KEY]));
+takeKey();
+addEventListener("hashchange", takeKey);
 
 // A form may go and come back, as when the store is away for a moment or the page is reloaded.
 function restoreDrafts() {
@@ -40,24 +48,28 @@ document.addEventListener("toggle", ({ target }) => {
   if (target.matches(".act[open]")) target.querySelector("[data-bytes]")?.focus();
 }, true);
 
-function announce(words) {
-  const notice = Object.assign(document.createElement("p"), { className: "notice ok", textContent: words });
+function announce(words, tone) {
+  const notice = Object.assign(document.createElement("p"), { className: `notice ${tone}`, textContent: words });
   document.getElementById("news").replaceChildren(notice);
   setTimeout(() => notice.remove(), 6000);
 }
 
 // Gives the server's words, or throws them.
+async function post(address, body, headers) {
+  const options = { method: "POST", body, headers, signal: AbortSignal.timeout(60000) };
+  const answer = await fetch(address, options).then((got) => got.json()).catch(() => null);
+  if (!answer) throw new Error("The server did not answer. The log will show whether anything was done.");
+  if (answer.error) throw new Error(answer.error.message);
+  return answer.message;
+}
+
 async function send(form, field) {
   const body = new URLSearchParams(new FormData(form));
   // A name is encoded in the page, which spells out what could deceive.
   for (const { name, value } of form.querySelectorAll("[type=hidden]")) body.set(name, decodeURIComponent(value));
   const [bytes, most] = [new Blob([field?.value ?? ""]).size, Number(field?.dataset.bytes)];
   if (bytes > most) throw new Error(`This is ${bytes.toLocaleString("en")} bytes; the limit is ${most.toLocaleString("en")}.`);
-  const options = { method: "POST", body, headers: credentials(), signal: AbortSignal.timeout(60000) };
-  const answer = await fetch(form.action, options).then((got) => got.json()).catch(() => null);
-  if (!answer) throw new Error("The server did not answer. See in the log whether it was done before you try again.");
-  if (answer.error) throw new Error(answer.error.message);
-  return answer.message;
+  return post(form.action, body, credentials());
 }
 
 document.addEventListener("submit", async (event) => {
@@ -67,7 +79,7 @@ document.addEventListener("submit", async (event) => {
   const [button, refusal, field] = ["button", ".refusal", "[data-bytes]"].map((each) => form.querySelector(each));
   [button.disabled, refusal.textContent] = [true, ""];
   try {
-    announce(await send(form, field));
+    announce(await send(form, field), "ok");
     if (field) delete drafts[field.id];
     form.reset();
     form.closest("details")?.removeAttribute("open");
