@@ -110,9 +110,10 @@ class Factory:
 
 
 def describe(title: str, store: Path) -> None:
-    pressure = advise(from_store(store)).tasks.pressure
-    hours = pressure.time_in_flight.median / 3600
-    print(f"{title}: {pressure.ended} merged, at most {pressure.peak} in flight, each for a median of {hours:.1f} h")
+    tasks = advise(from_store(store)).tasks
+    rate, hours = tasks.pressure.throughput_per_day, tasks.pressure.time_in_flight.median / 3600
+    whole = tasks.lead_time.median / 3600
+    print(f"{title}: {rate:.1f} merged a day, in {whole:.1f} h from admission, {hours:.1f} h in flight")
 
 
 def main(crowded: Path, limited: Path) -> None:
@@ -126,11 +127,10 @@ def main(crowded: Path, limited: Path) -> None:
     tasks, builds = advice.tasks.global_, advice.pools["ci"].global_
     print(f"advice: {tasks.in_flight.limit} in flight, {tasks.integration.limit} in integration, {builds.limit} builds")
 
-    sides = replay(history, advice.proposal).tasks
-    then, now = sides.recorded.throughput_per_day, sides.replayed.throughput_per_day
-    print(f"replayed, with the old durations: {now:.1f} merged a day, down from {then:.1f}")
-    rate, hours = sides.estimate.throughput_per_day.value, sides.estimate.median_seconds.value / 3600
-    print(f"estimated, with the knee: {rate:.1f} merged a day, each for a median of {hours:.1f} h")
+    estimate = replay(history, advice.proposal).tasks.estimate
+    rate, hours = estimate.throughput_per_day.value, estimate.median_seconds.value / 3600
+    whole = estimate.median_lead_seconds.value / 3600
+    print(f"estimated: {rate:.1f} merged a day, in {whole:.1f} h from admission, {hours:.1f} h in flight")
 
     # These builds cannot wait for a slot on a made-up clock, so only the tasks get their new limits.
     Factory().run(limited, to_wire(advice.proposal) | CROWDED)

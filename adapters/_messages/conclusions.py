@@ -17,19 +17,21 @@ from wipgate.policy._history import (
     PoolAdvice,
     Pressure,
     Replay,
+    Spread,
     TaskAdvice,
 )
 from wipgate.policy._pools import pool_limits
 
-from .history import describe_likely, describe_need, figure, span
+from .history import describe_likely, describe_need, figure, lead_words, span
 from .text import plural
 
+# Up to these factors, a change that is not sure is none.
+RATE_SAME, TIME_SAME = 1.1, 1.3
+
+_RATES = ("less", "about the same", "more")
+_TIMES = ("less time", "about as long", "longer")
 _OTHER_SOURCE = "Read the pull requests instead, with --forge-base URL --repo OWNER/NAME."
 _NO_CAPACITY = "A limit adds no capacity: the time saved in flight is spent waiting to start."
-_PLAIN_REPLAY = (
-    "These figures use the knee. A plain replay keeps every recorded duration, queueing included, so it cannot show "
-    "that less at once is faster, and makes a tighter limit look worse than it is."
-)
 _COST_ONLY = "With no knee, durations stay as recorded. That shows what a limit costs, and not what it may gain."
 
 
@@ -49,7 +51,11 @@ def of_advice(advice: Advice) -> Conclusion:
     limits = _limits(advice.proposal, bool(tasks.global_), list(pools))
     parts: dict[str | None, TaskAdvice | PoolAdvice] = {None: tasks}
     parts |= pools.items()
-    lines = [_expected(pool, each.estimate, each.pressure) for pool, each in parts.items() if each.estimate]
+    lines = [
+        _expected(pool, each.estimate, each.pressure, each.lead_time, advice.basis)
+        for pool, each in parts.items()
+        if each.estimate
+    ]
     lines += _cannot_show([each.estimate for each in parts.values()])
     headline = f"Limit {limits}." if limits else "No limit changes."
     return Conclusion(headline, warnings, [*lines, _period(advice.basis)])
@@ -61,19 +67,21 @@ def of_replay(replay: Replay) -> Conclusion:
     if not parts:
         return Conclusion("Nothing has started, so there is nothing to replay.", _warnings(replay.doubts), [])
     lines = [
-        _expected(pool, each.estimate, each.recorded) if each.estimate else _unestimated(pool, each)
+        _expected(pool, each.estimate, each.recorded, each.recorded.lead_time, replay.basis)
+        if each.estimate
+        else _unestimated(pool, each)
         for pool, each in parts.items()
     ]
     lines += _cannot_show([each.estimate for each in parts.values()])
     limits = _limits(replay.limits, bool(replay.tasks), list(replay.pools))
     (pool, first), *others = parts.items()
-    headline = f"{f'Limiting {limits}' if limits else 'With no limits'}: {_verdict(pool, first)}."
+    headline = f"{f'Limiting {limits}' if limits else 'With no limits'}: {_verdict(pool, first, replay.basis)}."
     headline += "".join(f" But pool {name} would fall behind." for name, each in others if _falls_behind(each))
     return Conclusion(headline, _warnings(replay.doubts), [*lines, BUDGETS_LEFT_OUT, _period(replay.basis)])
 
 
 def _cannot_show(estimates: Sequence[Estimate | None]) -> list[str]:
-    return [_PLAIN_REPLAY, _NO_CAPACITY] if any(each and each.uses_knee for each in estimates) else [_COST_ONLY]
+    return [_NO_CAPACITY] if any(each and each.uses_knee for each in estimates) else [_COST_ONLY]
 
 
 def _limits(config: Config, tasks: bool, pools: Sequence[str]) -> str:
@@ -88,20 +96,27 @@ def _limits(config: Config, tasks: bool, pools: Sequence[str]) -> str:
     return ", and ".join(each())
 
 
-def _verdict(pool: str | None, comparison: Comparison) -> str:
-    """A figure changes only if the recorded one lies outside the estimate's range."""
-
-    def change(likely: Likely, recorded: float, words: tuple[str, str, str]) -> str:
-        return words[1 + (likely.low > recorded) - (likely.high < recorded)]
-
+def _verdict(pool: str | None, comparison: Comparison, basis: Basis) -> str:
     estimate, then, noun = comparison.estimate, comparison.recorded, "task" if pool is None else "run"
     if not comparison.delayed and not comparison.hastened:
         return f"every {noun} starts when it did"
-    if not estimate or not then.throughput_per_day or not then.time_in_flight:
+    if not estimate or not then.throughput_per_day or not then.lead_time:
         return f"{plural(comparison.delayed, noun)} would start later, and {comparison.hastened:,} earlier"
-    rate = change(estimate.throughput_per_day, then.throughput_per_day, ("less", "about the same", "more"))
-    time = change(estimate.median_seconds, then.time_in_flight.median, ("less time", "about as long", "longer"))
-    return f"expect {rate} throughput, with each {noun} taking {time}"
+    rate = _change(estimate.throughput_per_day, then.throughput_per_day, _RATES, RATE_SAME)
+    time = _change(estimate.median_lead_seconds, then.lead_time.median, _TIMES, TIME_SAME)
+    if rate.endswith("less") and not time.endswith("longer"):
+        # The time is that of the work that ended, which says nothing of the rest.
+        return f"expect {rate} throughput, with more {noun}s left unfinished"
+    return f"expect {rate} throughput, and {time} from {lead_words(basis, pool=pool is not None)}"
+
+
+def _change(likely: Likely, recorded: float, words: tuple[str, str, str], same: float) -> str:
+    """A change is sure if the recorded figure lies outside the range. A wide range does not make a great one small."""
+    if not likely.low <= recorded <= likely.high:
+        return words[0 if likely.high < recorded else 2]
+    if recorded / same <= likely.value <= recorded * same:
+        return words[1]
+    return f"perhaps {words[0 if likely.value < recorded else 2]}"
 
 
 def _falls_behind(comparison: Comparison) -> bool:
@@ -110,19 +125,21 @@ def _falls_behind(comparison: Comparison) -> bool:
     return comparison.replayed_in_period.started < comparison.recorded.started
 
 
-def _expected(pool: str | None, estimate: Estimate, then: Pressure | Figures) -> str:
-    rate, time = describe_likely(estimate.throughput_per_day, figure), describe_likely(estimate.median_seconds, span)
-    took = span(then.time_in_flight.median if then.time_in_flight else None)
+def _expected(pool: str | None, estimate: Estimate, then: Pressure | Figures, lead: Spread | None, basis: Basis) -> str:
+    whole, took = (span(each.median if each else None) for each in (lead, then.time_in_flight))
     return (
-        f"{_subject(pool)}{'' if estimate.uses_knee else ' (no knee)'}: expect {rate} to end a day, "
-        f"each {'in flight' if pool is None else 'running'} for a median of {time}. "
-        f"It was {figure(then.throughput_per_day)} and {took}."
+        f"{_subject(pool)}{'' if estimate.uses_knee else ' (no knee)'}: "
+        f"expect {describe_likely(estimate.throughput_per_day, figure)} to end a day, "
+        f"in a median of {describe_likely(estimate.median_lead_seconds, span)} "
+        f"from {lead_words(basis, pool=pool is not None)}, "
+        f"{describe_likely(estimate.median_seconds, span)} of it {'in flight' if pool is None else 'running'}. "
+        f"It was {figure(then.throughput_per_day)}, {whole} and {took}."
     )
 
 
 def _unestimated(pool: str | None, comparison: Comparison) -> str:
     now, then = (figure(side.throughput_per_day) for side in (comparison.replayed_in_period, comparison.recorded))
-    return f"{_subject(pool)}: {now} end a day in the replay, against {then} recorded. This history gives no estimate."
+    return f"{_subject(pool)}: {now} end a day in the replay, against {then} recorded. This history gives no range."
 
 
 def _subject(pool: str | None) -> str:

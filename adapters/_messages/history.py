@@ -11,6 +11,7 @@ from wipgate.policy._history import (
     Advice,
     Basis,
     Comparison,
+    Estimate,
     Figures,
     Ground,
     Likely,
@@ -20,9 +21,11 @@ from wipgate.policy._history import (
 )
 from wipgate.policy._pools import pool_limits
 
+from .commands import addressed, command
 from .text import duration, plural
 
 UNKNOWN = "unknown"
+STDIN = "/dev/stdin"
 OBSERVED = "These limits come from observation alone. Try them, then ask for advice again."
 
 _GROUNDS = {
@@ -146,6 +149,23 @@ def config_text(config: Config) -> str:
     return yaml.safe_dump(to_document(config), sort_keys=False, width=sys.maxsize)
 
 
+def describe_applying(current: Config | None) -> str:
+    """A source other than the store does not tell what else is in force, and `configure` refuses to drop that."""
+    others = "" if current else " If your configuration has other sections, put this one in its file instead."
+    return f"Nothing was applied.{others} To apply the proposal:"
+
+
+def configure_command(file: str, store: str | None) -> str:
+    return addressed(command("configure", file), store)
+
+
+def applying(proposal: Config, file: str | None, store: str | None) -> list[str]:
+    """The command's lines. With no `file` that has the proposal, it carries the proposal itself."""
+    if file:
+        return [configure_command(file, store)]
+    return [f"{configure_command(STDIN, store)} <<'EOF'", *config_text(proposal).splitlines(), "EOF"]
+
+
 def describe_tried(replay: Replay, kept: Sequence[str]) -> Iterator[str]:
     if limits := replay.limits.backpressure:
         own = f"; limits of their own for {', '.join(limits.repositories)}" if limits.repositories else ""
@@ -167,41 +187,46 @@ def describe_shift(comparison: Comparison) -> str:
     if not comparison.delayed and not comparison.hastened:
         return "Everything starts when it did."
     never = comparison.replayed_in_period.never_started
-    unseen = f" The replayed waits leave out the {never:,} not started by the history's end." if never else ""
+    unseen = f" The replayed times leave out the {never:,} not started by the history's end." if never else ""
     return f"Starts that come later or never: {comparison.delayed:,}. Earlier: {comparison.hastened:,}.{unseen}"
 
 
-def comparison_rows(comparison: Comparison, *, pool: bool = False) -> list[tuple[str, str, str]]:
+def lead_words(basis: Basis, *, pool: bool) -> str:
+    """What the whole time counts, with the wait before a start."""
+    if pool:
+        return "arrival to end"
+    return "admission to merge" if basis.sees_admissions else "recorded start to merge"
+
+
+def comparison_rows(comparison: Comparison, basis: Basis, *, pool: bool = False) -> list[tuple[str, str, str]]:
     """A measure, as recorded and as replayed, both up to the history's end."""
-    recorded, replayed = _measures(comparison.recorded, pool), _measures(comparison.replayed_in_period, pool)
-    rows = [(name, recorded[name], replayed[name]) for name in recorded]
-    if not (estimate := comparison.estimate) or not estimate.uses_knee:
-        return rows
-    estimated = {
-        "ended a day": describe_likely(estimate.throughput_per_day, figure),
-        f"{_time(pool)}, median": describe_likely(estimate.median_seconds, span),
-    }
-    return [*((f"{name}, with the knee", recorded[name], words) for name, words in estimated.items()), *rows]
+    recorded = _measures(comparison.recorded, None, basis, pool)
+    replayed = _measures(comparison.replayed_in_period, comparison.estimate, basis, pool)
+    return [(name, recorded[name], replayed[name]) for name in recorded]
 
 
-def _time(pool: bool) -> str:
-    return "time running" if pool else "time in flight"
-
-
-def _measures(side: Figures, pool: bool) -> dict[str, str]:
-    wait, took, held = side.wait, side.time_in_flight, side.held_by
-    time = _time(pool)
+def _measures(side: Figures, estimate: Estimate | None, basis: Basis, pool: bool) -> dict[str, str]:
+    lead, wait, took, held = side.lead_time, side.wait, side.time_in_flight, side.held_by
+    whole, time = lead_words(basis, pool=pool), "time running" if pool else "time in flight"
     integration = UNKNOWN if side.peak_integration is None else f"{side.peak_integration:,}"
     reasons = (f"{reason} ({count:,})" for reason, count in (held or {}).items())
+    rate = figure(side.throughput_per_day)
+    whole_median, median = (span(each.median if each else None) for each in (lead, took))
+    if estimate:
+        rate = describe_likely(estimate.throughput_per_day, figure)
+        whole_median = describe_likely(estimate.median_lead_seconds, span)
+        median = describe_likely(estimate.median_seconds, span)
     return {
-        "started": f"{side.started:,}",
-        "not started by the end": f"{side.never_started:,}",
+        "ended a day": rate,
+        f"{whole}, median": whole_median,
+        f"{whole}, 90th percentile": span(lead.p90 if lead else None),
+        f"{time}, median": median,
+        f"{time}, 90th percentile": span(took.p90 if took else None),
         "wait, median": span(wait.median if wait else None),
         "wait, 90th percentile": span(wait.p90 if wait else None),
         "wait, longest": span(wait.most if wait else None),
-        f"{time}, median": span(took.median if took else None),
-        f"{time}, 90th percentile": span(took.p90 if took else None),
-        "ended a day": figure(side.throughput_per_day),
+        "started": f"{side.started:,}",
+        "not started by the end": f"{side.never_started:,}",
         "peak slots" if pool else "peak in flight": f"{side.peak:,}",
         **({} if pool else {"peak in integration": integration}),
         "held back": UNKNOWN if held is None else f"{sum(held.values()):,}",

@@ -14,11 +14,13 @@ from .report_charts import Chart, Rule
 _COUNTS = {"in_flight": "In flight", "integration": "In integration"}
 
 
-def advice_report(advice: Advice, history: History) -> WebPage:
+def advice_report(advice: Advice, history: History, store: str | None = None) -> WebPage:
+    """`store` is named in the command that applies the proposal."""
     tasks, current, over_time = advice.tasks, last_in_force(history), []
     if moments := tasks.timeline:
         top = moments[-1].admitted
-        over_time.append(charts.flow("Cumulative flow", moments, top=top, waits_known=_waits_known(history)))
+        rate, seen = tasks.pressure.throughput_per_day, advice.basis.sees_admissions
+        over_time.append(charts.flow("Cumulative flow", moments, rate, top=top, waits_known=seen))
         for count in _seen(history):
             rules = [_in_force(history, count)]
             if tasks.global_:
@@ -33,6 +35,7 @@ def advice_report(advice: Advice, history: History) -> WebPage:
         basis=advice.basis,
         advice=advice,
         current=current,
+        store=store,
         over_time=over_time,
         by_count=_by_count(tasks.pressure, found, "Throughput", "Time in flight", "tasks in flight"),
         pool_charts={
@@ -45,16 +48,18 @@ def advice_report(advice: Advice, history: History) -> WebPage:
 def replay_report(replay: Replay, history: History, kept: Sequence[str]) -> WebPage:
     """Each pair of charts has one scale."""
     then, now, over_time = replay.recorded_timeline, replay.replayed_timeline, []
-    if then:
-        top = then[-1].admitted
-        over_time.append(charts.flow("Cumulative flow, recorded", then, top=top, waits_known=_waits_known(history)))
-        over_time.append(charts.flow("Cumulative flow, replayed", now, top=top, waits_known=True))
+    if replay.tasks:
+        top, seen = then[-1].admitted, replay.basis.sees_admissions
+        was, will = (side.throughput_per_day for side in (replay.tasks.recorded, replay.tasks.replayed_in_period))
+        over_time.append(charts.flow("Cumulative flow, recorded", then, was, top=top, waits_known=seen))
+        over_time.append(charts.flow("Cumulative flow, replayed", now, will, top=top, waits_known=True))
         for count in _seen(history):
             before = _in_force(history, count)
             tried = Rule("tried", "accent", [(then[0].at, _limit(replay.limits, count))])
             top = _top([*then, *now], count, [before, tried])
             over_time.append(charts.counts(f"{_COUNTS[count]}, recorded", then, count, [before], top=top))
             over_time.append(charts.counts(f"{_COUNTS[count]}, replayed", now, count, [tried], top=top))
+    of_tasks, of_runs = (words.lead_words(replay.basis, pool=pool) for pool in (False, True))
     return render(
         "report",
         kind="replay",
@@ -64,8 +69,8 @@ def replay_report(replay: Replay, history: History, kept: Sequence[str]) -> WebP
         replay=replay,
         kept=kept,
         over_time=over_time,
-        task_waits=replay.tasks and charts.waits("Wait before a start", replay.tasks),
-        pool_waits={name: charts.waits(f"Wait for a slot in {name}", each) for name, each in replay.pools.items()},
+        task_times=replay.tasks and charts.lead_times(f"From {of_tasks}", replay.tasks),
+        pool_times={name: charts.lead_times(f"From {of_runs} in {name}", each) for name, each in replay.pools.items()},
     )
 
 
@@ -77,10 +82,6 @@ def _by_count(pressure: Pressure, found: Proposed | None, rate: str, time: str, 
 
 def _seen(history: History) -> list[str]:
     return list(_COUNTS) if history.sees_integration else ["in_flight"]
-
-
-def _waits_known(history: History) -> bool:
-    return any(span.admitted_at for span in history.tasks)
 
 
 def _limit(config: Config, count: str) -> int | None:

@@ -12,7 +12,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from wipgate.policy._history import Band, Comparison, Level, Moment, Pressure, Proposed, bands
 
-from .._messages.history import describe_interval, figure
+from .._messages.history import describe_interval, figure, span
 from .._messages.text import printable
 from .report_svg import INKS, canvas, inline
 
@@ -43,10 +43,10 @@ class Rule(NamedTuple):
     steps: Sequence[tuple[datetime, int | None]]
 
 
-def flow(title: str, moments: Sequence[Moment], *, top: int, waits_known: bool) -> Chart:
+def flow(title: str, moments: Sequence[Moment], per_day: float | None, *, top: int, waits_known: bool) -> Chart:
     staged = moments[0].integrated is not None
     layers = [
-        ("closed", "closed", "closed"),
+        ("closed", "closed", f"closed: {figure(per_day)} a day"),
         *([("integrated", "review", "in integration")] if staged else []),
         ("started", "work", "in development" if staged else "in flight"),
         *([("admitted", "waiting", "waiting to start")] if waits_known else []),
@@ -80,9 +80,9 @@ def counts(title: str, moments: Sequence[Moment], count: str, rules: Sequence[Ru
                 axes.plot([begin, end], [limit, limit], color=INKS[rule.ink], linestyle=dashes)
             if held:
                 limits = [limit for limit, _, _ in held]
-                span = f"{min(limits):,}" + (f" to {max(limits):,}" if len(set(limits)) > 1 else "")
+                values_held = f"{min(limits):,}" + (f" to {max(limits):,}" if len(set(limits)) > 1 else "")
                 beyond = ", above the chart" if min(limits) > axes.get_ylim()[1] else ""
-                legend.append(Key(rule.ink, shape, f"{rule.words}: {span}{beyond}"))
+                legend.append(Key(rule.ink, shape, f"{rule.words}: {values_held}{beyond}"))
         return _chart(axes, title, "tasks", legend)
 
 
@@ -118,21 +118,21 @@ def times(title: str, pressure: Pressure, found: Proposed | None, counted: str) 
         return _chart(axes, title, unit, _against_count(axes, points, pressure, found, counted, words, least_top))
 
 
-def waits(title: str, comparison: Comparison) -> Chart:
-    then, now = comparison.recorded.wait, comparison.replayed_in_period.wait
+def lead_times(title: str, comparison: Comparison) -> Chart:
+    then, now = comparison.recorded.lead_time, comparison.replayed_in_period.lead_time
     sides = [("recorded", "quiet", then), ("replayed", "accent", now)]
-    longest = max((spread.most for _, _, spread in sides if spread), default=0)
+    longest = max((spread.p90 for _, _, spread in sides if spread), default=0)
     size, unit = _unit(longest)
     with canvas() as axes:
         for shift, (_, ink, spread) in zip((-0.19, 0.19), sides, strict=True):
             if spread:
-                values = [each / size for each in (spread.median, spread.p90, spread.most)]
-                bars = axes.bar([place + shift for place in range(3)], values, 0.34, color=INKS[ink])
-                axes.bar_label(bars, [_number(round(value, 1)) for value in values], padding=3)
-        axes.set_xticks(range(3), ["median", "90th percentile", "longest"])
-        axes.set_xlim(-0.6, 2.6)
+                values = (spread.median, spread.p90)
+                bars = axes.bar([shift, 1 + shift], [each / size for each in values], 0.34, color=INKS[ink])
+                axes.bar_label(bars, list(map(span, values)), padding=3)
+        axes.set_xticks(range(2), ["median", "90th percentile"])
+        axes.set_xlim(-0.5, 1.5)
         _scale(axes, 1.08 * longest / size)
-        legend = [Key(ink, "area", name if spread else f"{name}: unknown") for name, ink, spread in sides]
+        legend = [Key(ink, "area", name if spread else f"{name}: none ended") for name, ink, spread in sides]
         return _chart(axes, title, unit, legend)
 
 

@@ -10,12 +10,12 @@ from .._config import EXECUTOR_KEYS, Config, PoolLimit
 from .._pools import pool_limits
 from .._wire import Versioned
 from .doubts import Doubt, aged, recent_doubts, unfit
-from .estimate import Estimate, estimate_runs, estimate_tasks
+from .estimate import Estimate, try_runs, try_tasks
 from .history import Basis, History, basis_of, last_in_force
 from .intervals import Spread, spread, ticks
 from .pressure import Moment, Pressure, measure, timeline
 from .proposals import Ground, Proposed, TaskLimits, pool_limit, queues_of, still_needed, task_limits
-from .timed import TimedRun, in_flight, in_integration, those_started, timed_runs, timed_tasks
+from .timed import TimedRun, in_flight, in_integration, lead_time, those_started, timed_runs, timed_tasks
 
 _UNITS = ((86_400, "d"), (3600, "h"), (60, "min"))
 _UNKNOWN = "unknown"
@@ -33,6 +33,7 @@ class TaskAdvice:
         repositories: The limits for each repository that has a bottleneck of its own.
         in_force: The global limits last in force, if there are any and the source knows them.
         timeline: The counts over time.
+        lead_time: The times from admission to closure, or None if none closed.
         estimate: What to expect under the proposal, or None if it has no limits for tasks.
     """
 
@@ -43,6 +44,7 @@ class TaskAdvice:
     repositories: Mapping[str, TaskLimits]
     in_force: Limit | None
     timeline: tuple[Moment, ...]
+    lead_time: Spread | None
     estimate: Estimate | None = None
 
 
@@ -53,6 +55,7 @@ class PoolAdvice:
     Attributes:
         pressure: The measurements of its slots in use.
         wait: How long runs waited for their slots, or None if none started.
+        lead_time: The times from arrival to end, or None if none ended.
         needs: How many more runs must end before a limit is proposed.
         global_: The number of slots proposed. None while `needs` is above 0, or if the history is unfit.
         estimate: What to expect under the proposal, or None if it has no limit for this pool.
@@ -60,6 +63,7 @@ class PoolAdvice:
 
     pressure: Pressure
     wait: Spread | None
+    lead_time: Spread | None
     needs: int
     global_: Proposed | None
     estimate: Estimate | None = None
@@ -113,7 +117,7 @@ def advise(history: History) -> Advice:
         proposal = _with_pools(_with_tasks(current, tasks), pools)
         for pool, limit in pool_limits(proposal).items():
             if pool in pools and pools[pool].global_:
-                pools[pool] = evolve(pools[pool], estimate=estimate_runs(runs[pool], limit, until))
+                pools[pool] = evolve(pools[pool], estimate=try_runs(runs[pool], limit, until)[1])
         doubts = aged(history)
     if tasks.global_ and not doubts:
         doubts = recent_doubts(history, tasks.global_.in_flight)
@@ -134,10 +138,11 @@ def _task_advice(history: History, current: Config, until: int, *, trusted: bool
         repositories=repositories,
         in_force=current.backpressure.global_ if current.backpressure else None,
         timeline=timeline(tasks, until, sees_integration=history.sees_integration),
+        lead_time=lead_time(tasks, until),
     )
     if not queues:
         return advice
-    return evolve(advice, estimate=estimate_tasks(history, tasks, queues, _with_tasks(current, advice).backpressure))
+    return evolve(advice, estimate=try_tasks(history, tasks, queues, _with_tasks(current, advice).backpressure)[1])
 
 
 def _pool_advice(started: Sequence[TimedRun], until: int, *, trusted: bool) -> PoolAdvice:
@@ -146,6 +151,7 @@ def _pool_advice(started: Sequence[TimedRun], until: int, *, trusted: bool) -> P
     return PoolAdvice(
         pressure=measure(intervals, until),
         wait=spread(timed.wait for timed in started),
+        lead_time=lead_time(started, until),
         needs=needs,
         global_=pool_limit(started, until) if trusted and not needs else None,
     )

@@ -1,7 +1,8 @@
-"""What to expect under other limits: a replay in which, past a knee, durations follow the count."""
+"""What to expect under other limits: the replay, in which durations follow the count past a knee, and its range."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain
 from statistics import median
 
 from attrs import frozen
@@ -9,13 +10,13 @@ from attrs import frozen
 from .._capacity import Backpressure
 from .._config import PoolLimit
 from .history import History
-from .intervals import NEVER, Interval, cut_at, lengths, per_day, spread, ticks
+from .intervals import NEVER, SECOND, Interval, cut_at, lengths, per_day, spread, ticks
 from .knee import fit
 from .pace import Pace, StagedPace, TaskPace, WholePace
 from .proposals import Queue
-from .run_replay import replay_runs
-from .task_replay import limits_in_force, replay_tasks
-from .timed import TimedRun, TimedTask, in_flight, those_started
+from .run_replay import ReplayedRuns, replay_runs
+from .task_replay import ReplayedTasks, limits_in_force, replay_tasks
+from .timed import Passage, TimedRun, TimedTask, those_started
 
 # A range allows for this many standard errors of a count of independent ends.
 ERRORS = 2.0
@@ -24,7 +25,7 @@ STRETCH = 500
 
 # Replays the work at some places of the history, at one stage of each `Fit`. The work at the other places is not
 # replayed: it only makes up the counts that were met.
-_Rerun = Callable[[Sequence[int], Sequence[int], str], list[Interval]]
+_Rerun = Callable[[Sequence[int], Sequence[int], str], Mapping[int, TimedTask | TimedRun]]
 
 
 @frozen
@@ -49,21 +50,24 @@ class Estimate:
     Attributes:
         throughput_per_day: How many end a day.
         median_seconds: The median time from start to end. The wait before a start is not in it.
+        median_lead_seconds: The median time from admission to closure, or for a run from its arrival to its end.
         uses_knee: Whether durations follow the count. With no knee they stay as recorded.
     """
 
     throughput_per_day: Likely
     median_seconds: Likely
+    median_lead_seconds: Likely
     uses_knee: bool
 
 
-def estimate_tasks(
+def try_tasks(
     history: History, tasks: Sequence[TimedTask], queues: Sequence[Queue], limits: Backpressure | None
-) -> Estimate | None:
+) -> tuple[ReplayedTasks, Estimate | None]:
+    """The replay, and the estimate that sums it up. With no `queues`, durations stay and nothing is estimated."""
     until, in_force = ticks(history.until), limits_in_force(history)
     bottlenecks = [(queue, {task.repository for task in queue.tasks}) for queue in queues if queue.fits]
 
-    def rerun(places: Sequence[int], others: Sequence[int], choice: str) -> list[Interval]:
+    def rerun(places: Sequence[int], others: Sequence[int], choice: str) -> ReplayedTasks:
         known = [tasks[place] for place in (*places, *others)]
         paces: dict[int, TaskPace] = {}
         for queue, homes in bottlenecks:
@@ -71,29 +75,47 @@ def estimate_tasks(
             stages = [getattr(found, choice) for found in queue.fits]
             pace = StagedPace(own, stages, until) if len(stages) > 1 else WholePace(own, stages[0], until)
             paces |= dict.fromkeys(own, pace)
-        return in_flight(replay_tasks(known[: len(places)], in_force, limits, paces).started.values())
+        return replay_tasks(known[: len(places)], in_force, limits, paces)
 
-    return _estimate(rerun, in_flight(tasks), min(task.admitted for task in tasks), until, bool(bottlenecks))
+    best = rerun(range(len(tasks)), (), "best")
+    if not queues:
+        return best, None
+    return best, _estimate(tasks, best.started, lambda *how: rerun(*how).started, until, bool(bottlenecks))
 
 
-def estimate_runs(runs: Sequence[TimedRun], limit: PoolLimit, until: int) -> Estimate | None:
+def try_runs(
+    runs: Sequence[TimedRun], limit: PoolLimit, until: int, *, trusted: bool = True
+) -> tuple[ReplayedRuns, Estimate | None]:
+    """The same for a pool. Unless the runs are `trusted`, durations stay and nothing is estimated."""
+    if not trusted:
+        return replay_runs(runs, limit), None
     found = fit([timed.interval for timed in those_started(runs)], until)
 
-    def rerun(places: Sequence[int], others: Sequence[int], choice: str) -> list[Interval]:
+    def rerun(places: Sequence[int], others: Sequence[int], choice: str) -> ReplayedRuns:
         known = [runs[place] for place in (*places, *others)]
         recorded = {index: timed.interval for index, timed in enumerate(known) if timed.started < NEVER}
         pace = Pace(recorded, getattr(found, choice), until) if found.has_knee else None
-        return [timed.interval for timed in replay_runs(known[: len(places)], limit, pace)[0].values()]
+        return replay_runs(known[: len(places)], limit, pace)
 
-    return _estimate(rerun, [timed.interval for timed in runs], runs[0].arrived, until, found.has_knee)
+    best = rerun(range(len(runs)), (), "best")
+    return best, _estimate(runs, best.started, lambda *how: rerun(*how).started, until, found.has_knee)
 
 
-def _estimate(rerun: _Rerun, recorded: Sequence[Interval], since: int, until: int, uses_knee: bool) -> Estimate | None:
-    """None if a rerun ends nothing."""
-    shifts = _shifts(rerun, recorded) if uses_knee and len(recorded) > 2 * STRETCH else []
+def _estimate(
+    work: Sequence[TimedTask | TimedRun],
+    best: Mapping[int, TimedTask | TimedRun],
+    rerun: _Rerun,
+    until: int,
+    uses_knee: bool,
+) -> Estimate | None:
+    """None if a replay ends nothing."""
+    recorded = [each.passage for each in work]
+    since = min(each.arrived for each in recorded)
+    shifts = _shifts(rerun, [each.interval for each in work]) if uses_knee and len(work) > 2 * STRETCH else []
+    choices = ("low", "high") if uses_knee and not shifts else ()
     rates, medians, counts = [], [], []
-    for choice in ("best", "low", "high") if uses_knee and not shifts else ("best",):
-        times = spread(lengths(cut_at(rerun(range(len(recorded)), (), choice), until)))
+    for started in chain([best], (rerun(range(len(work)), (), choice) for choice in choices)):
+        times = spread(lengths(cut_at((each.interval for each in started.values()), until)))
         if times is None or (rate := per_day(times.count, until - since)) is None:
             return None
         rates.append(rate)
@@ -107,7 +129,36 @@ def _estimate(rerun: _Rerun, recorded: Sequence[Interval], since: int, until: in
     def likely(values: list[float]) -> Likely:
         return Likely(values[0], min(values) / chance, max(values) * chance)
 
-    return Estimate(throughput_per_day=likely(rates), median_seconds=likely(medians), uses_knee=uses_knee)
+    throughput, time = likely(rates), likely(medians)
+    queued = list(_queued(recorded, best, until))
+
+    def lead(rate: float, seconds: float) -> float:
+        """A queue that is served faster has reached later arrivals by the same time, and they have waited less."""
+        faster, longer = rate / throughput.value - 1, seconds / time.value if time.value else 1
+        return median(max(0, wait - faster * behind) + longer * took for wait, behind, took in queued) / SECOND
+
+    ends = lead(throughput.high, time.low), lead(throughput.low, time.high)
+    return Estimate(
+        throughput_per_day=throughput,
+        median_seconds=time,
+        median_lead_seconds=Likely(lead(throughput.value, time.value), *ends),
+        uses_knee=uses_knee,
+    )
+
+
+def _queued(
+    recorded: Sequence[Passage], started: Mapping[int, TimedTask | TimedRun], until: int
+) -> Iterator[tuple[int, int, int]]:
+    """For each that has ended: its wait, how long after the head of its queue it arrived, and its time from its start.
+
+    A queue's head is the last arrival that the limits did not move.
+    """
+    head = None
+    for (arrived, begin, end), place in sorted((each.passage, place) for place, each in started.items()):
+        if head is None or begin in (arrived, recorded[place].begin):
+            head = arrived
+        if end <= until:
+            yield begin - arrived, arrived - head, end - begin
 
 
 def _shifts(rerun: _Rerun, recorded: Sequence[Interval]) -> list[tuple[float, float]]:
@@ -122,7 +173,8 @@ def _shifts(rerun: _Rerun, recorded: Sequence[Interval]) -> list[tuple[float, fl
     others = [at for at, each in enumerate(recorded) if each.begin < end and each.end > begin and at not in places]
     figures = []
     for choice in ("best", "low", "high"):
-        if not (ended := [each for each in rerun(places, others, choice) if each.begin < each.end < NEVER]):
+        again = (each.interval for each in rerun(places, others, choice).values())
+        if not (ended := [each for each in again if each.begin < each.end < NEVER]):
             return []
         took = max(each.end for each in ended) - min(each.begin for each in ended)
         figures.append((len(ended) / took, median(lengths(ended))))

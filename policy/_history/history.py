@@ -190,6 +190,7 @@ class Basis:
         until: When it was read.
         tasks: How many spans of tasks were used.
         runs: How many runs were used.
+        sees_admissions: Whether any task's admission is known. A task with none counts from its recorded start.
         blind_spots: What the source cannot see.
         unusable_total: How many rows were left out.
         unusable: The first 1,000 of those.
@@ -200,6 +201,7 @@ class Basis:
     until: datetime
     tasks: int
     runs: int
+    sees_admissions: bool
     blind_spots: tuple[str, ...]
     unusable_total: int
     unusable: tuple[Unusable, ...]
@@ -218,6 +220,7 @@ def basis_of(history: History) -> Basis:
         until=history.until,
         tasks=len(history.tasks),
         runs=len(history.runs),
+        sees_admissions=any(each.admitted_at for each in history.tasks),
         blind_spots=history.blind_spots,
         unusable_total=len(history.unusable),
         unusable=history.unusable[:NAMED_MAX],

@@ -35,7 +35,8 @@ class Pace:
         self._count += weight
         need = self._needs.get(key, self._usual)
         if key in self._open:
-            need = max(need, self._usual)
+            # It had not ended by the history's end, so it needs more than it has had.
+            need = max(need + 1, self._usual)
         end = min(NEVER, now + max(1, round(need * self._stretch(self._count))))
         heappush(self._inside, (end, weight))
         return end

@@ -12,21 +12,22 @@ from .._pools import misfit, pool_limits
 from .._time import time_of
 from .._wire import UNWRITTEN, Versioned
 from .doubts import Doubt, aged, unfit
-from .estimate import Estimate, estimate_runs, estimate_tasks
+from .estimate import Estimate, try_runs, try_tasks
 from .history import Basis, History, basis_of
-from .intervals import NEVER, Interval, Spread, cut_at, lengths, peak, per_day, spread, ticks
+from .intervals import NEVER, Spread, cut_at, lengths, peak, per_day, spread, ticks
 from .pressure import Moment, timeline
 from .proposals import queues_of, still_needed
-from .run_replay import WAITERS_SEEN_MAX, replay_runs
-from .task_replay import ReplayedTasks, limits_in_force, replay_tasks
-from .timed import TimedRun, TimedTask, in_flight, in_integration, those_started, timed_runs, timed_tasks
+from .run_replay import WAITERS_SEEN_MAX, ReplayedRuns
+from .task_replay import ReplayedTasks
+from .timed import TimedRun, TimedTask, in_flight, in_integration, lead_time, those_started, timed_runs, timed_tasks
 
 BUDGETS_LEFT_OUT = "Budgets (task_budgets) and quota are left out, so they may hold back more than is shown."
 ASSUMPTIONS = (
-    "Arrivals and durations stay as they were. If less work in flight makes reviews faster, only an estimate "
-    "from a knee shows it.",
+    "Arrivals stay as they were. So do durations, except past a knee, where they follow the count.",
     "A task starts earlier than it did only while the limits then in force held it back.",
-    "Work that has not ended keeps its slot. Work that never started takes no slot, since its duration is not known.",
+    "Work that has not ended keeps its slot: with a knee, for the usual time or as long as it has had.",
+    "Work that never started takes no slot, since its duration is not known.",
+    "Each pool is replayed by itself: fewer tasks bring it no fewer runs.",
     f"In a pool, only the first {WAITERS_SEEN_MAX} waiters may overtake a run that is blocked.",
     BUDGETS_LEFT_OUT,
 )
@@ -41,6 +42,7 @@ class Figures:
         never_started: How many did not.
         wait: The waits before a start, or None if arrivals are not known.
         time_in_flight: The times from start to end, or None if none ended.
+        lead_time: The times from admission to closure, or for runs from arrival to end. None if none ended.
         throughput_per_day: How many a day ended before the history's `until`.
         peak: The most tasks in flight, or slots in use.
         peak_integration: The most tasks in integration. None for a pool, or if the source cannot see it.
@@ -51,6 +53,7 @@ class Figures:
     never_started: int
     wait: Spread | None
     time_in_flight: Spread | None
+    lead_time: Spread | None
     throughput_per_day: float | None
     peak: int
     peak_integration: int | None = None
@@ -67,7 +70,8 @@ class Comparison:
         delayed: How many start later than they did, or never.
         hastened: How many start earlier.
         replayed_in_period: The same replay up to the history's `until`, where `recorded` and the timelines stop.
-        estimate: What to expect under the other limits. None with a short, stale or mostly unseen history.
+        estimate: The main figures of `replayed_in_period`, each with its range. None with a short, stale or mostly
+            unseen history.
     """
 
     recorded: Figures
@@ -112,8 +116,8 @@ class Replay(Versioned):
 def replay(history: History, config: Config) -> Replay:
     """Show what other limits would have held back, by putting a history to the real rules.
 
-    Every task and run keeps its recorded duration, so this shows what a limit costs and not what it gains.
-    Where the history shows a knee, a comparison's `estimate` has the gain too. Budgets are left out.
+    Where the history shows a knee, durations follow the count. Elsewhere each stays as recorded, which shows what
+    a limit costs and not what it may gain. Budgets are left out.
 
     Args:
         history: Past tasks and runs.
@@ -132,18 +136,17 @@ def replay(history: History, config: Config) -> Replay:
         1
     """
     tasks, until, sees = timed_tasks(history), ticks(history.until), history.sees_integration
-    again = replay_tasks(tasks, limits_in_force(history), config.backpressure, {})
+    basis, limits, doubts = basis_of(history), pool_limits(config), unfit(history)
+    queues = [] if doubts or still_needed(in_flight(tasks)) else queues_of(tasks, until)
+    again, estimate = try_tasks(history, tasks, queues, config.backpressure)
     moved = [again.started.get(index) or task.moved_to(NEVER) for index, task in enumerate(tasks)]
-    limits, doubts, estimate = pool_limits(config), unfit(history), None
-    if not doubts and not still_needed(in_flight(tasks)):
-        estimate = estimate_tasks(history, tasks, queues_of(tasks, until), config.backpressure)
     pools = {
         pool: _pool(pool, runs, limits, until, trusted=not doubts) for pool, runs in timed_runs(history.runs).items()
     }
     return Replay(
-        basis=basis_of(history),
+        basis=basis,
         limits=Config(backpressure=config.backpressure, executor=config.executor, pools=config.pools),
-        tasks=_tasks(history, tasks, again, until, estimate) if tasks else None,
+        tasks=_tasks(history, basis, tasks, again, estimate) if tasks else None,
         pools=pools,
         recorded_timeline=timeline(tasks, until, sees_integration=sees),
         replayed_timeline=timeline(moved, until, sees_integration=sees),
@@ -153,21 +156,17 @@ def replay(history: History, config: Config) -> Replay:
 
 
 def _tasks(
-    history: History, tasks: Sequence[TimedTask], again: ReplayedTasks, until: int, estimate: Estimate | None
+    history: History, basis: Basis, tasks: Sequence[TimedTask], again: ReplayedTasks, estimate: Estimate | None
 ) -> Comparison:
-    window = (min(task.admitted for task in tasks), until)
+    since, until = min(task.admitted for task in tasks), ticks(history.until)
 
-    def figures(
-        side: Collection[TimedTask], held: Counter[str] | None, end: int, *, waits_known: bool = True
-    ) -> Figures:
-        waits = [task.started - task.admitted for task in side if task.started <= end] if waits_known else []
+    def figures(side: Collection[TimedTask], held: Counter[str] | None, end: int) -> Figures:
         top = peak(cut_at(in_integration(side), end)) if history.sees_integration else None
-        found = _figures(cut_at(in_flight(side), end), len(history.tasks), waits, held, window)
-        return evolve(found, peak_integration=top)
+        return evolve(_figures(len(history.tasks), (since, until), side, held, end), peak_integration=top)
 
-    sees_admissions = any(span.admitted_at for span in history.tasks)
+    recorded = figures(tasks, again.held_then if history.configs else None, until)
     return _compared(
-        figures(tasks, again.held_then if history.configs else None, until, waits_known=sees_admissions),
+        recorded if basis.sees_admissions else evolve(recorded, wait=None),
         partial(figures, again.started.values(), again.held_now),
         [task.started - tasks[index].started for index, task in again.started.items()],
         until,
@@ -178,19 +177,16 @@ def _tasks(
 def _pool(
     pool: str, runs: Sequence[TimedRun], limits: Mapping[str, PoolLimit], until: int, *, trusted: bool
 ) -> Comparison:
-    def figures(side: Collection[TimedRun], held: Counter[str] | None, end: int) -> Figures:
-        waits = [timed.wait for timed in side if timed.started <= end]
-        intervals = cut_at((timed.interval for timed in side), end)
-        return _figures(intervals, len(runs), waits, held, (runs[0].arrived, until))
-
+    figures = partial(_figures, len(runs), (runs[0].arrived, until))
     refusals = [misfit(limits, timed.run) for timed in runs]
     fitting = [timed for timed, refusal in zip(runs, refusals, strict=True) if refusal is None]
-    started, held = replay_runs(fitting, limits[pool]) if fitting else ({}, Counter())
-    held.update(refusal.code for refusal in refusals if refusal)
-    shifts = [timed.started - fitting[index].started for index, timed in started.items()]
     # Without the runs that are refused, the counts that the others met would be wrong.
     known = trusted and not any(refusals) and not still_needed([timed.interval for timed in those_started(runs)])
-    estimate = estimate_runs(runs, limits[pool], until) if known else None
+    (started, held), estimate = (
+        try_runs(fitting, limits[pool], until, trusted=known) if fitting else (ReplayedRuns({}, Counter()), None)
+    )
+    held.update(refusal.code for refusal in refusals if refusal)
+    shifts = [timed.started - fitting[index].started for index, timed in started.items()]
     recorded = figures(those_started(runs), None, until)
     return _compared(recorded, partial(figures, started.values(), held), shifts, until, estimate)
 
@@ -205,14 +201,17 @@ def _compared(
 
 
 def _figures(
-    intervals: Sequence[Interval], total: int, waits: Sequence[int], held: Counter[str] | None, window: tuple[int, int]
+    total: int, window: tuple[int, int], side: Collection[TimedTask | TimedRun], held: Counter[str] | None, end: int
 ) -> Figures:
+    """Those of the work that starts, as they stand at `end`."""
     since, until = window
+    intervals = cut_at((each.interval for each in side), end)
     return Figures(
         started=len(intervals),
         never_started=total - len(intervals),
-        wait=spread(waits),
+        wait=spread(begin - arrived for arrived, begin, _ in (each.passage for each in side) if begin <= end),
         time_in_flight=spread(lengths(intervals)),
+        lead_time=lead_time(side, end),
         throughput_per_day=per_day(sum(interval.end <= until for interval in intervals), until - since),
         peak=peak(intervals),
         held_by=None if held is None else {str(reason): count for reason, count in held.most_common()},

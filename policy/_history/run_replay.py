@@ -4,6 +4,7 @@ from collections import Counter, OrderedDict
 from collections.abc import Sequence
 from heapq import heappop, heappush
 from itertools import islice
+from typing import NamedTuple
 
 from .._config import PoolLimit
 from .._leases import Presence
@@ -16,10 +17,15 @@ from .timed import TimedRun
 WAITERS_SEEN_MAX = 200
 
 
-def replay_runs(
-    turns: Sequence[TimedRun], limit: PoolLimit, pace: Pace | None = None
-) -> tuple[dict[int, TimedRun], Counter[str]]:
-    """The runs that start, by their place in `turns`, and how many first waited for each reason.
+class ReplayedRuns(NamedTuple):
+    """The runs that start, by their place among those given, and how many first waited for each reason."""
+
+    started: dict[int, TimedRun]
+    held: Counter[str]
+
+
+def replay_runs(turns: Sequence[TimedRun], limit: PoolLimit, pace: Pace | None = None) -> ReplayedRuns:
+    """`turns` are in order of arrival.
 
     One that never started has no known length. It waits as long as it did, and is dropped if its turn comes.
     The others last as long as they did, or as `pace` says.
@@ -65,4 +71,4 @@ def replay_runs(
             *_, (_, reason) = verdicts(limit, holders.values(), [*ahead, turn.run])
             held[reason or PoolReason.BEHIND_EARLIER_RUN] += 1
     run_until(NEVER - 1)
-    return started, held
+    return ReplayedRuns(started, held)

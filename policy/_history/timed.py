@@ -5,7 +5,15 @@ from typing import NamedTuple
 
 from .._pools import Run
 from .history import History, RunSpan
-from .intervals import NEVER, Interval, ticks
+from .intervals import NEVER, Interval, Spread, spread, ticks
+
+
+class Passage(NamedTuple):
+    """What a task and a run have in common: when it began to wait, started and ended."""
+
+    arrived: int
+    begin: int
+    end: int
 
 
 class TimedTask(NamedTuple):
@@ -18,6 +26,14 @@ class TimedTask(NamedTuple):
     name: str
     repository: str | None
     gated: bool
+
+    @property
+    def interval(self) -> Interval:
+        return Interval(self.started, self.closed)
+
+    @property
+    def passage(self) -> Passage:
+        return Passage(self.admitted, self.started, self.closed)
 
     def moved_to(self, start: int) -> "TimedTask":
         """The same durations from another start."""
@@ -44,7 +60,7 @@ def timed_tasks(history: History) -> list[TimedTask]:
 
 
 def in_flight(tasks: Iterable[TimedTask]) -> list[Interval]:
-    return [Interval(task.started, task.closed) for task in tasks]
+    return [task.interval for task in tasks]
 
 
 def in_development(tasks: Iterable[TimedTask]) -> list[Interval]:
@@ -70,6 +86,15 @@ class TimedRun(NamedTuple):
     @property
     def interval(self) -> Interval:
         return Interval(self.started, self.ended, self.run.weight)
+
+    @property
+    def passage(self) -> Passage:
+        return Passage(self.arrived, self.started, self.ended)
+
+
+def lead_time(started: Iterable[TimedTask | TimedRun], until: int) -> Spread | None:
+    """The times from arrival to end, of those that ended by `until`."""
+    return spread(end - arrived for arrived, _, end in (each.passage for each in started) if NEVER > end <= until)
 
 
 def timed_runs(spans: Sequence[RunSpan]) -> dict[str, list[TimedRun]]:

@@ -15,10 +15,12 @@ from wipgate.policy._history import bands
 from wipgate.policy.history import advise
 
 from support import PYTHON, ROOT, WIPGATE, limits, run
+from support.bottleneck import Plant, simulate
 from support.commits import Commits
+from support.lived import live_through, paste
 
 GUIDE = (ROOT / "docs" / "limits.md").read_text()
-RUN = r"(\d+) merged, .* ([\d.]+) h"
+RUN = r"([\d.]+) merged a day, in ([\d.]+) h from admission, ([\d.]+) h in flight"
 
 
 @pytest.fixture(scope="module")
@@ -83,30 +85,31 @@ def cells(out, name):
 
 @pytest.mark.long
 def test_the_example_keeps_its_throughput_and_halves_its_time_under_the_advice(example):
-    (merged, hours), (merged_after, hours_after) = re.findall(RUN, example[1])
-    assert int(merged_after) >= 0.95 * int(merged)
+    (merged, _, hours), _, (merged_after, _, hours_after) = re.findall(RUN, example[1])
+    assert float(merged_after) >= 0.95 * float(merged)
     assert float(hours_after) <= float(hours) / 2
 
 
 def test_both_open_with_an_estimate_that_the_examples_rerun_bears_out(example, cli, crowded, tmp_path):
-    merged, hours = map(float, re.findall(RUN, example[1])[1])
+    merged, whole, hours = map(float, re.findall(RUN, example[1])[-1])
     advised = cli("advise", "--out", tmp_path / "new.yaml").out.splitlines()
     replayed = cli("replay", "--config", tmp_path / "new.yaml").out.splitlines()
     found = cli("replay", "--config", tmp_path / "new.yaml", "--json").json
-    rate, time = (found["tasks"]["estimate"][key] for key in ("throughput_per_day", "median_seconds"))
+    keys = ("throughput_per_day", "median_lead_seconds", "median_seconds")
+    rate, lead, time = (found["tasks"]["estimate"][key] for key in keys)
 
-    assert rate["low"] < merged / 10 < rate["high"]
+    assert rate["low"] < merged < rate["high"]
+    assert lead["low"] < 3600 * whole < lead["high"]
     assert time["low"] < 3600 * hours < time["high"]
-    assert (rate["value"], time["value"]) == pytest.approx((merged / 10, 3600 * hours), rel=0.08)
+    assert (rate["value"], time["value"]) == pytest.approx((merged, 3600 * hours), rel=0.08)
     # With no more builds at once than cores, each takes its own time, 1.1 hours.
     assert found["pools"]["ci"]["estimate"]["median_seconds"]["value"] == pytest.approx(1.1 * 3600, rel=0.05)
     assert advised[0] == "Limit tasks to 10 in flight and 10 in integration, and pool ci to 2 slots."
-    assert replayed[0].endswith("2 slots: expect about the same throughput, with each task taking less time.")
+    assert replayed[0].endswith("about the same throughput, and about as long from admission to merge.")
     for lines in (advised, replayed):
         assert outline(lines[1])[1][:3] == pytest.approx([rate["value"], rate["low"], rate["high"]], abs=0.11)
-        assert "A plain replay keeps every recorded duration" in lines[3]
-    assert "Budgets (task_budgets) and quota are left out" in replayed[5]
-    assert replayed[5].removeprefix("  - ") in found["assumptions"]
+    assert "Budgets (task_budgets) and quota are left out" in replayed[4]
+    assert replayed[4].removeprefix("  - ") in found["assumptions"]
 
 
 def test_a_limit_below_the_knee_is_said_to_cost_throughput(cli, crowded, written):
@@ -118,6 +121,7 @@ def test_a_dash_prints_the_proposal_alone_and_never_beside_json(cli, crowded, mo
     ran = cli("advise", "--out", "-")
     assert (yaml.safe_load(ran.out)["backpressure"]["global"]["in_flight"], Path("-").exists()) == (10, False)
     assert ran.err.startswith("Limit tasks to 10")
+    assert ran.err.endswith(" configure /dev/stdin\n")
     for arguments in ("advise --out -", "advise --html -", "replay --config try.yaml --html -"):
         assert "both print to standard output" in cli(*arguments.split(), "--json").json["error"]["message"]
 
@@ -142,14 +146,25 @@ def test_the_guides_commands_run_and_print_what_it_quotes(example, tmp_path):
         assert (words, pytest.approx(figures, rel=0.03)) in printed
 
 
-def test_the_printed_block_is_the_written_one_and_configure_accepts_it(cli, crowded, tmp_path):
-    ran = cli("advise", "--out", tmp_path / "new.yaml")
+@pytest.mark.parametrize("options", [[], ["--out", "it's new.yaml"], ["--html", "advice.html"]], ids=" ".join)
+def test_the_advice_ends_with_a_command_that_applies_it_in_a_new_terminal(cli, store, tmp_path, monkeypatch, options):
+    live_through(simulate(Plant(2, 1.5, "even", 1.3, 60), 1), store, pools={"gpu": {"global": 4}})
+    monkeypatch.chdir(tmp_path)
     proposal = cli("advise", "--json").json["proposal"]
+    out = cli("advise", "--store", store, *options).out
+    assert cli("configure", "--show").json != proposal
 
-    assert ran.status == 0
-    assert yaml.safe_load(ran.out[ran.out.index("# Nothing was applied") :]) == proposal
-    assert yaml.safe_load((tmp_path / "new.yaml").read_text()) == proposal
-    assert cli("configure", tmp_path / "new.yaml", "--store", tmp_path / "other").status == 0
+    pasted = paste(out.split("To apply the proposal:\n")[1], tmp_path / "elsewhere")
+
+    assert (pasted.status, pasted.err) == (0, "")
+    in_force = cli("configure", "--show").json
+    assert in_force["backpressure"]["global"] == proposal["backpressure"]["global"]
+    assert in_force["pools"] == proposal["pools"]
+
+
+def test_the_written_proposal_is_that_of_the_json(cli, crowded, tmp_path):
+    cli("advise", "--out", tmp_path / "new.yaml")
+    assert yaml.safe_load((tmp_path / "new.yaml").read_text()) == cli("advise", "--json").json["proposal"]
 
 
 def test_the_bands_of_counts_add_up_to_the_whole(crowded):
@@ -187,7 +202,7 @@ def test_replay_sets_both_sides_and_changes_nothing(cli, young, written):
     assert cells(ran.out, "peak in flight") == ["3", "1"]
     assert cells(ran.out, "wait, longest") == ["0s", "2h 00m"]
     assert cells(ran.out, "commonest reason") == ["nothing", "global_in_flight_limit (2)"]
-    assert "Arrivals and durations stay as they were" in ran.out
+    assert "Arrivals stay as they were" in ran.out
     assert cli("advise", "--json").json["tasks"]["in_force"] == before == {"in_flight": 5, "integration": 5}
 
 
@@ -214,8 +229,10 @@ def test_what_git_cannot_see_is_unknown_and_unusable_rows_are_named(cli, written
 
     assert (advised.status, replayed.status) == (0, 0)
     assert "No knee shows" in advised.out
+    assert "If your configuration has other sections" in advised.out
     assert re.search(r"integration +unknown +1 +unknown +not measured", advised.out)
     assert cells(replayed.out, "wait, median") == ["unknown", "0s"]
+    assert cells(replayed.out, "recorded start to merge, median")[0] == "1h 00m"
     assert cells(replayed.out, "peak in integration") == ["unknown", "unknown"]
     basis = cli("advise", *source, "--json").json["basis"]
     for out in (advised.out, replayed.out):
@@ -305,7 +322,7 @@ def test_with_all_tasks_open_no_figure_passes_for_a_measurement(gate, cli, writt
     for task in "abc":
         gate.start(task, repository="acme/api")
     assert "None ended, and 3 open." in cli("advise").out
-    assert "waits leave out the 2 not started by the history's end" in cli("replay", "--config", written(limits(1))).out
+    assert "times leave out the 2 not started by the history's end" in cli("replay", "--config", written(limits(1))).out
 
 
 def test_a_tiny_figure_has_no_exponent():

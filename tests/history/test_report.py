@@ -83,7 +83,6 @@ def test_a_replay_opens_with_its_estimate_and_its_table_ends_with_its_charts(ope
 
     assert words.startswith("Limiting tasks to 6 in flight and 4 in integration, and pool ci to 1 slot: expect")
     assert f"expect {rate.value:.1f} ({rate.low:.1f} to {rate.high:.1f}) to end a day" in words
-    assert "A plain replay keeps every recorded duration" in words
     assert "Budgets (task_budgets) and quota are left out" in words
     assert f"started 300 {started}" in page.texts("#tasks tr")
     assert started < result.tasks.replayed.started
@@ -133,7 +132,8 @@ def test_what_is_not_known_is_not_drawn_as_zero(opened):
     page = opened(html_of("replay", history))
 
     assert "peak in integration unknown unknown" in page.texts("#tasks tr")
-    assert "recorded: unknown" in page.texts("#tasks figcaption")[0]
+    assert "wait, median unknown" in " ".join(page.texts("#tasks tr"))
+    assert page.texts("#tasks h3")[0].startswith("From recorded start to merge")
     assert not re.search("integration|waiting", page.texts("#time figcaption")[0])
     assert "kept as last in force: pools" in page.texts("#tried")[0]
 

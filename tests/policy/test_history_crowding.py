@@ -21,7 +21,7 @@ def test_under_one_knee_a_task_keeps_the_share_of_its_time_that_was_development(
 
 def test_a_stretch_in_which_nothing_ends_tells_nothing_of_the_knee():
     recorded = [Interval(at, at + 1) for at in range(estimate.STRETCH)]
-    assert estimate._shifts(lambda *_: [Interval(0, NEVER)], recorded) == []
+    assert estimate._shifts(lambda *_: {0: TimedTask(0, 0, NEVER, NEVER, "t", None, True)}, recorded) == []
 
 
 def spans(*ends):

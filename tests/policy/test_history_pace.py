@@ -27,7 +27,7 @@ def test_below_the_knee_nothing_is_stretched():
 
 def test_work_with_no_recorded_end_needs_the_usual_time_or_what_it_has_had():
     recorded = CROWDED | {2: Interval(700, NEVER), 3: Interval(900, NEVER)}
-    assert [Pace(recorded, ONE, UNTIL).enter(key, 0) for key in (1, 2, 3, 99)] == [100, 300, 200, 200]
+    assert [Pace(recorded, ONE, UNTIL).enter(key, 0) for key in (1, 2, 3, 99)] == [100, 301, 200, 200]
     assert Pace({0: Interval(990, NEVER)}, ONE, UNTIL).enter(0, 0) == ONE.time
 
 

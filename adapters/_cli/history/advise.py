@@ -1,6 +1,7 @@
 """The command that proposes limits."""
 
 import math
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from ..._files.write import write_file
 from ..._messages import conclusions
 from ..._messages import history as words
 from .. import exits
+from ..opening import open_named_store, store_to_name
 from ..options import command
 from ..output import say, show, table
 from .source import (
@@ -53,6 +55,7 @@ def advise(page: str | None, out: str | None, force: bool, **source: Any) -> int
         target(out, files_read(source))
     history = read_history(**source)
     advice, written = rules.advise(history), []
+    store = store_to_name(open_named_store()) if advice else None
     if out == STDOUT and advice.proposal:
         click.echo(words.config_text(advice.proposal), nl=False)
     elif out is not None and advice.proposal:
@@ -61,16 +64,20 @@ def advise(page: str | None, out: str | None, force: bool, **source: Any) -> int
     if page:
         from ..._web.report import advice_report
 
-        deliver(page, advice_report(advice, history).html)
+        deliver(page, advice_report(advice, history, store).html)
         written.append(page)
     if out == STDOUT:
         show_conclusion(conclusions.of_advice(advice), err=True)
+        if advice:
+            say(f"To apply it, pipe it into: {words.configure_command(words.STDIN, store)}", err=True)
     elif page != STDOUT:
-        show(advice, lambda _: _as_text(advice, rules.last_in_force(history), written))
+        show(advice, lambda _: _as_text(advice, rules.last_in_force(history), written, out, store))
     return exits.DONE if advice else exits.NOTHING_TO_START
 
 
-def _as_text(advice: rules.Advice, current: Config | None, written: Sequence[str]) -> None:
+def _as_text(
+    advice: rules.Advice, current: Config | None, written: Sequence[str], out: str | None, store: str | None
+) -> None:
     show_conclusion(conclusions.of_advice(advice))
     say()
     say(f"{words.describe_basis(advice.basis)}.")
@@ -88,12 +95,13 @@ def _as_text(advice: rules.Advice, current: Config | None, written: Sequence[str
         say()
         table(["scope", "limit", "in force", "proposed", "likely", "why"], words.limit_rows(advice, current))
         say(words.OBSERVED)
-        say()
-        say("# Nothing was applied. For wipgate configure:", style="bold")
-        for line in words.config_text(advice.proposal).splitlines():
-            say(line)
     if written:
-        say(f"{'# ' if advice else ''}Wrote {' and '.join(written)}.")
+        say(f"Wrote {' and '.join(written)}.")
+    if advice.proposal:
+        say()
+        say(words.describe_applying(current), style="bold")
+        for line in words.applying(advice.proposal, out and os.path.abspath(out), store):
+            say(line)
 
 
 def _show_pressure(title: str, pressure: Pressure, found: Proposed | None, need: str) -> None:

@@ -76,7 +76,7 @@ def _as_text(result: rules.Replay, kept: Sequence[str]) -> None:
     for title, comparison, pool in parts:
         if comparison:
             say()
-            table([title, "recorded", "replayed"], words.comparison_rows(comparison, pool=pool))
+            table([title, "recorded", "replayed"], words.comparison_rows(comparison, result.basis, pool=pool))
             say(words.describe_shift(comparison))
     if result.tasks or result.pools:
         show_list("What replay assumes", result.assumptions)
