@@ -87,6 +87,7 @@ def morning(location, merged=12):
         begin(75, "acme/web#537", WEB, brief="Send the weekly digest\n\nCustomers ask for one mail, and not thirty.")
         with gate.job() as job:
             clock.advance(minutes=4)
+            gate.spend(job.dispatch, cost="0.35", tokens=73_500)
             job.report(verdict="blocking", text="Should the digest go out in each customer's zone, or at 08:00 UTC?")
         begin(65, "drop-legacy-api", API)
         gate.close_task("drop-legacy-api", outcome="abandoned")
@@ -117,7 +118,8 @@ def morning(location, merged=12):
         issue = NotAdmitted(issue=f"{API}#541", url="", reason=IssueReason.CHANGED_SINCE_LABELLED, detail=why, **times)
         about = {"host": "builder", "process": this_process(), "selection": Selection(), "started_at": now}
         with gate._store.write() as transaction:
-            notes.put(transaction, "night", WorkRecord(name="night", lease="x-night", jobs_max=4, **about))
+            # The jobs of a `work` are those with its name in their lease, and every lease has a hyphen.
+            notes.put(transaction, "-", WorkRecord(name="-", lease="x-night", jobs_max=4, **about))
             notes.put(transaction, f"{API} agent", PassedOver((issue,)))
         yield gate
 

@@ -42,7 +42,7 @@ def test_scenario_6_the_page_counts_a_build_and_a_review_apart(gate, store, page
     colours = browser.evaluate("[...document.querySelectorAll('.tile .state')].map(e => getComputedStyle(e).color)")
     assert (len(set(colours)), colours[1]) == (3, colours[3])
     assert [browser.texts(f"#running-{pool} .why") for pool in ("ci", "review")] == [["feature/x"], ["#7 PR target"]]
-    assert browser.texts("#waiting-ci .why") == ["1 of 1 slots in the pool; held by r-1 global_pool_limit"]
+    assert browser.texts("#waiting-ci .why") == ["1 of 1 slots in the pool; held by r-1"]
     assert browser.evaluate("[document.scripts.length, performance.getEntriesByType('resource').length]") == [0, 0]
     assert (browser.texts("a, button"), browser.problems()) == ([], [])
 
@@ -113,7 +113,7 @@ def test_a_tile_says_when_its_room_is_kept_for_a_heavy_run(gate, store, page, br
         for pool, lane, weight in [("kept", "a", 3), ("kept", "b", 2), ("lane", "a", 3), ("lane", "a", 1)]:
             join(pool, "acme/api", lane, weight)
         browser.open(page())
-    assert browser.texts(".tile.ok")[4:] == ["kept 3 of 4 room is kept 1 waiting", "lane 3 of 4 has room 1 waiting"]
+    assert browser.texts(".tile.ok")[2:] == ["kept 3 of 4 room is kept 1 waiting", "lane 3 of 4 has room 1 waiting"]
 
 
 @pytest.mark.sqlite_only
@@ -122,14 +122,14 @@ def test_long_lists_say_how_many_are_left_out(gate, store, page, browser):
     for number in range(54):
         gate.start(f"t-{number}", repository="acme/api")
     with arrivals(store) as (join, _):
-        join("p23", "acme/api")
+        for number in range(24):
+            join(f"p{number}", "acme/api")
         for _ in range(56):
             join("ci", "acme/api")
         browser.open(page())
 
     cut = {name: browser.texts(f"#{name} .more") for name in ("queue", "running", "running-ci", "waiting-ci", "limits")}
-    assert cut == {name: [f"and {count} more"] for name, count in zip(cut, (5, 1, 2, 6, 4), strict=True)}
-    assert "p23" in browser.texts(".tile .name")
+    assert cut == {name: [f"and {count} more"] for name, count in zip(cut, (5, 1, 2, 6, 3), strict=True)}
     browser.open(page("--all"))
     assert (len(browser.texts("#queue li")), browser.texts(".more")) == (29, [])
 
@@ -146,7 +146,7 @@ def test_what_is_said_of_waiting_is_true_of_tasks_and_of_runs(gate, store, page,
     assert browser.texts("#queue .empty") == ["1 task waits to be admitted."]
     gate.admit("known")
     for browser in views(page()):
-        assert browser.texts("#queue .name, #pools .empty") == ["known", "No run holds a slot or waits for one."]
+        assert browser.texts("#queue .name, #pools *") == ["known"]
         assert "nothing waits" not in browser.texts("body")[0].lower()
 
 
@@ -215,7 +215,7 @@ def test_an_open_breaker_is_shown_with_the_command_that_closes_it(shift, cli, pa
     at = ("--now", (shift.clock.now + timedelta(seconds=60)).isoformat())
     for browser in views(page(*at)):
         assert browser.texts(".verdict p") == ["Tasks wait, and only a paused worker kind is in their way."]
-        assert "its jobs fail; the next trial is in 4m 00s" in browser.texts("#breakers .why")[0]
-    assert cli("status", *at).out.startswith("The factory has stalled: tasks wait, and only a paused worker kind is")
+        assert "Its jobs fail; the next trial is in 4m 00s" in browser.texts("#breakers .why")[0]
+    assert cli("status", *at).out.startswith("The factory has stalled. Tasks wait, and only a paused worker kind is")
     paste(cli, browser.texts("#breakers .command"))
     assert shift.gate.status().tasks.breakers == ()

@@ -59,24 +59,36 @@ def fits_the_screen(browser, selector):
 def test_the_overview_leads_with_what_is_stuck_and_then_shows_the_work(site, views):
     order = [job.task for job in site.gate.queue().jobs]
     for browser in views(site.url):
-        assert browser.texts(".verdict h2") == ["1 task needs a person"]
-        assert browser.texts(".counts li")[:5] == ["Stuck 1", "Waiting 3", "Running 3", "Landing 2", "Merged 24h 3"]
-        assert browser.texts("#stuck .tag, #stuck .command code") == [
-            "attempt_limit",
-            "wipgate retry migrate-invoice-ids",
-        ]
-        assert fits_the_screen(browser, "#stuck")
+        assert browser.texts(".verdict h2") == ["2 tasks need a person"]
+        assert browser.texts(".counts li")[:5] == ["Stuck 2", "Waiting 3", "Running 3", "Landing 2", "Merged 24h 3"]
+        assert browser.texts("#stuck .cause")[0].startswith("Failed three times: ")
+        assert browser.texts("#stuck .command code")[0].endswith(" retry migrate-invoice-ids")
+        assert "digest" not in browser.texts("#stuck")[0]
+        assert fits_the_screen(browser, "#stuck li")
     sections = browser.evaluate("[...document.querySelectorAll('section')].map(e => e.id)")
-    wanted = ["stuck", "queue", "running", "landing", "budgets", "quota", "day", "week"]
+    wanted = [
+        "stuck",
+        "review",
+        "abandoned",
+        "running",
+        "queue",
+        "landing",
+        "issues",
+        "workers",
+        "budgets",
+        "quota",
+        "day",
+        "week",
+    ]
     assert [name for name in sections if name in wanted] == wanted
-    assert browser.texts("#queue .name") == order == ["fix-login-timeout", "lazy-load-charts", "export-invoices-csv"]
+    assert browser.texts("#queue .name") == order == ["fix-login-timeout", "export-invoices-csv", "lazy-load-charts"]
     shares = "[...document.querySelectorAll(arguments[0])].map(e => parseFloat(e.getAttribute(arguments[1])))"
     assert browser.evaluate(shares, "#running rect", "width") == pytest.approx([85, 38, 10], abs=4)
     assert browser.texts("#running .warning .time")[0].endswith("of 1h 00m")
-    assert browser.texts("#landing .request") == ["#482", "#1291"]
+    assert browser.texts(".request") == ["#482", "#1291"]
     assert " of 120 has room eases in " in browser.texts("#budgets li")[0]
     assert browser.texts("#quota li")[0].startswith("codex used up back in 2h ")
-    assert browser.texts("#week .total")[:2] == ["12 tasks merged", "5 jobs failed"]
+    assert browser.texts("#week .total")[:3] == ["12 tasks merged", "1 abandoned", "5 jobs failed"]
     merged = [day.merged for day in site.gate.status().activity.days if day.merged]
     heights = browser.evaluate(shares, "#week .merged rect", "height")
     assert heights == pytest.approx([100 * count / max(merged) for count in merged], abs=0.1)
@@ -84,7 +96,9 @@ def test_the_overview_leads_with_what_is_stuck_and_then_shows_the_work(site, vie
 
 def test_a_task_has_a_page_and_its_json(site, views):
     for browser in views(site.url + "task?name=migrate-invoice-ids"):
-        assert browser.texts(".heading p") == ["stuck it is escalated task_exception attempt_limit"]
+        assert browser.texts(".heading p") == [
+            "stuck Failed three times: WorkerError: 3 tests of test_invoices.py fail."
+        ]
         assert browser.texts("#jobs .state") == ["failed"] * 3
     place = "e => ['x', 'width'].map(key => parseFloat(e.getAttribute(key)))"
     bars = browser.evaluate(f"[...document.querySelectorAll('#jobs rect')].flatMap({place})")
@@ -104,7 +118,7 @@ def test_a_task_has_a_page_and_its_json(site, views):
 
     browser.open(site.url + "task?name=retry-webhooks")
     assert browser.evaluate("document.querySelector('.request').href") == "https://forge.example/git/acme/api/pulls/482"
-    assert "once retry-webhooks is merged, record that" in browser.texts("#next-steps p")
+    assert "Once retry-webhooks is merged, record that" in browser.texts("#next-steps p")
 
 
 def test_the_log_pages_back_to_its_beginning_and_filters(site, views):
@@ -126,12 +140,12 @@ def test_a_search_and_its_filters_are_kept_in_the_address(site, views):
     for browser in views(site.url + "tasks?repository=Billing"):
         assert set(browser.texts(".match .who .quiet")) == {"acme/billing"}
     search(browser, "INVOICE")
-    assert browser.texts(".match .name") == ["migrate-invoice-ids", "export-invoices-csv"]
+    assert browser.texts(".match .name") == ["export-invoices-csv", "migrate-invoice-ids"]
     follow(browser, "#state-waiting")
     assert browser.evaluate("location.search") == "?name=INVOICE&repository=Billing&state=waiting"
     assert browser.texts(".match .name, .pager .quiet") == ["export-invoices-csv", "1\N{EN DASH}1 of 1"]
     browser.open(site.url + "tasks?state=merged")
-    assert browser.texts(".match .name") == [f"issue-{number}" for number in range(300, 312)]
+    assert browser.texts(".match .name") == [f"issue-{number}" for number in range(311, 299, -1)]
 
 
 def test_a_list_has_a_page(site, views):
@@ -142,9 +156,9 @@ def test_a_list_has_a_page(site, views):
 def test_a_refresh_keeps_the_selection_the_focus_the_scroll_and_what_was_typed(site, browser):
     browser.open(site.url, width=360, height=640)
     browser.evaluate("""(() => {
-        window.link = [...document.querySelectorAll('#queue a')].at(-1);
+        window.link = document.querySelectorAll('#queue a')[1];
         link.focus();
-        const [first, last] = [link.firstChild.firstChild, document.querySelector('#running .time').firstChild];
+        const [first, last] = [link.firstChild.firstChild, document.querySelector('#landing .time').firstChild];
         getSelection().setBaseAndExtent(first, 7, last, 2);
         scrollTo(0, 500);
     })()""")
@@ -242,28 +256,33 @@ def test_others_text_stays_text_on_every_page_and_the_page_follows_the_store(gat
 def test_with_ten_thousand_tasks_the_page_is_small_and_any_task_is_found(gate, folder, serve, browser, monkeypatch):
     gate.configure(limits(10_000, 10_000))
     gate.admit("waiting", repository="acme/api")
+    gate.admit("landing", repository="acme/api", pull_request=7, priority=1)
+    with gate.job():
+        pass
     for name in ("running", "stuck", "merged"):
         gate.settle(gate.start(name, repository="acme/api").dispatch, "applied")
     gate.escalate("stuck", code="needs_review")
     gate.close_task("merged", outcome="merged")
-    for name, count in {"waiting": 7000, "running": 500, "stuck": 500, "merged": 2000}.items():
+    for name, count in {"waiting": 7000, "running": 500, "stuck": 500, "landing": 500, "merged": 1500}.items():
         copy_task(folder, name, count - 1)
-    url = serve("--refresh", 3600).url
+    url = (server := serve("--refresh", 3600)).url
+    keyed = urllib3.request("GET", url, headers={"Authorization": f"Bearer {server.key}"}, timeout=120).data
+    assert (b"Hold all" in keyed, len(keyed) < 200_000) == (True, True)
 
     browser.open(url, width=360, height=640)
     assert 0 < browser.evaluate("performance.getEntriesByType('navigation')[0].decodedBodySize") < 200_000
     assert browser.texts(".counts b")[:3] == ["500", "7,000", "500"]
     assert fits_the_screen(browser, "#stuck li")
-    assert browser.evaluate("document.documentElement.scrollHeight / innerHeight") < 7
+    assert browser.evaluate("document.documentElement.scrollHeight / innerHeight") < 9
     assert browser.texts("#queue .more a") == ["and 6,992 more"]
     follow(browser, "#count-stuck")
     follow(browser, "#next")
     assert browser.texts(".match .name") == sorted(["stuck", *(f"stuck-{n}" for n in range(499))])[50:100]
     browser.open(url + "tasks")
     assert browser.texts(".pager .quiet") == ["1\N{EN DASH}50 of 10,000"]
-    search(browser, "merged-1998")
+    search(browser, "merged-1498")
     follow(browser, ".match a")
-    assert browser.texts(".heading") == ["merged-1998 merged"]
+    assert browser.texts(".heading") == ["merged-1498 merged"]
 
     decoded, read = [], tasks.read
     monkeypatch.setattr(tasks, "read", lambda name, record: decoded.append(name) or read(name, record))

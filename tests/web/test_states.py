@@ -26,12 +26,12 @@ def test_the_page_shows_what_is_stuck_dead_and_held(cli):
     text = " ".join(re.sub("<[^>]+>", "", cli("status", "--html", "-").out).split())
     for words in [
         "The factory has stalled Tasks wait, and only what is stuck is in their way.",
-        "&lt;left&gt; acme/api its executor died with a job unsettled executor_lost if d-",
-        "never went out, record that wipgate settle d-",
+        "&lt;left&gt; acme/api Its executor died with a job unsettled",
+        "never went out, record that wipgate ",
         "Executors that are not alive 1 default stopped",
         "acme/held Deploying deploy ends in 59m",
-        "held acme/held a hold is in force",
-        "crowded acme/crowded 1 of 1 in flight overall",
+        "held acme/held The tasks of acme/held are on hold: Deploying.",
+        "crowded acme/crowded It waits for room: 1 of 1 in flight overall",
     ]:
         assert words in text
     assert "capacity_available" not in text

@@ -28,7 +28,7 @@ function showAge() {
 
 // What the reader has typed, opened or just copied is theirs.
 const callbacks = {
-  beforeNodeMorphed: (node) => !(node.id === "search" || node.matches?.(".copy, .act")),
+  beforeNodeMorphed: (node) => !node.matches?.("#search, #age, .copy, .act"),
   beforeAttributeUpdated: (name) => name !== "open",
 };
 
@@ -47,17 +47,20 @@ function localize(page) {
   }
 }
 
-// What is on the screen stays there when something comes or goes above it. A single row may move, so most decide.
+// The top of the screen stays there when something comes or goes above it.
 function keepingPlace(change) {
-  const places = [...document.querySelectorAll("main [id]")].map((each) => [each, each.getBoundingClientRect()]);
-  const seen = scrollY > 0 ? places.filter(([, box]) => box.height && box.bottom > 0 && box.top < innerHeight) : [];
+  const place = (node) => {
+    const { top, bottom, height } = node.getBoundingClientRect();
+    return { node, top, bottom, height, before: node.previousElementSibling, after: node.nextElementSibling };
+  };
+  const places = scrollY > 0 ? [...document.querySelectorAll("main [id]")].map(place) : [];
   change();
-  const kept = seen.filter(([each]) => each.isConnected);
-  // The top of a panel that begins above the screen says little about the rows that are on it.
-  const whole = kept.filter(([, box]) => box.top >= 0);
-  const shifts = (whole.length ? whole : kept.slice(-1)).map(([each, box]) => each.getBoundingClientRect().top - box.top);
-  const votes = (shift) => shifts.filter((other) => Math.abs(other - shift) < 1).length;
-  if (shifts.length) scrollBy(0, shifts.reduce((best, shift) => (votes(shift) > votes(best) ? shift : best)));
+  // A row that has lost both its neighbours has moved, and is not followed.
+  const kept = places.filter(({ node, top, bottom, height, before, after }) =>
+    height && bottom > 0 && top < innerHeight && node.isConnected
+    && (node.previousElementSibling === before || node.nextElementSibling === after));
+  const anchor = kept.find(({ top }) => top > -1) ?? kept.at(-1);
+  if (anchor) scrollBy(0, anchor.node.getBoundingClientRect().top - anchor.top);
 }
 
 // A text that changes, or a row that moves, would lose its selection and its focus.
