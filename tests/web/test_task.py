@@ -43,7 +43,7 @@ def test_each_attempt_has_its_output_and_that_and_a_question_stay_text(served, s
 @pytest.mark.parametrize("project", ["gitea"], indirect=True)
 def test_its_request_has_checks_reviews_and_rounds_which_stay_text(project, serve, screen):
     forge, repository = project.server, project.repository
-    project.admit("t", {"notes.txt": "One\n"}, {"notes.txt": "Two\n"})
+    project.admit("t", {"notes.txt": "One\n"}, {"injected": {"notes.txt": "Two\n"}})
     project.work()
     project.sync()
     number, reviewer = project.number("t"), forge.member(repository)
