@@ -1,7 +1,7 @@
 """Who may act, and read an agent's output: whoever sends the key, and not from another origin's page.
 
-The key is a bearer token, and no cookie. A browser sends a cookie to every port of its host, so also to a server that
-an agent has started there; and it sends one unasked, which is what a forged request needs.
+The key goes in a header of its own. A browser sends a cookie to every port of its host, so also to a server that an
+agent has started there, and sends it unasked, which is what a forged request needs. `Authorization` is a proxy's.
 """
 
 from secrets import compare_digest, token_urlsafe
@@ -19,8 +19,7 @@ def link_with(url: str, key: str) -> str:
 
 
 def has_key(request: Request, key: str) -> bool:
-    given = request.authorization
-    return given is not None and given.type == "bearer" and compare_digest((given.token or "").encode(), key.encode())
+    return compare_digest(request.headers.get("Wipgate-Key", "").encode(), key.encode())
 
 
 def is_foreign(request: Request) -> bool:

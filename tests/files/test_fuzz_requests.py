@@ -137,7 +137,7 @@ def get(shift):
     client = application(shift.gate._store, board, ["localhost"], "key").test_client()
 
     def get(path, query):
-        got = client.get(path, query_string=query, headers={"Authorization": "Bearer key"})
+        got = client.get(path, query_string=query, headers={"Wipgate-Key": "key"})
         return got.status_code, got.text
 
     return get

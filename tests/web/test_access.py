@@ -31,14 +31,14 @@ def test_without_the_key_or_from_another_origin_nothing_changes_and_no_output_is
     fails(served.gate, "t", PRINTED)
     served.gate.hold("t", reason="So that resume has work to do.")
     served.gate.alert()
-    logged, key = served.gate.events().next_after, f"Bearer {served.key}"
+    logged, key = served.gate.events().next_after, served.key
     refused = [
         ("key_needed", {}),
-        ("key_needed", {"Authorization": key[:-1]}),
-        ("key_needed", {"Authorization": "Bearer é", "Cookie": f"key={served.key}"}),
-        ("foreign_origin", {"Authorization": key, "Origin": "http://127.0.0.1:1"}),
-        ("foreign_origin", {"Authorization": key, "Origin": "null"}),
-        ("foreign_origin", {"Authorization": key, "Sec_Fetch_Site": "same-site"}),
+        ("key_needed", {"Wipgate-Key": key[:-1]}),
+        ("key_needed", {"Wipgate-Key": "é", "Cookie": f"key={served.key}"}),
+        ("foreign_origin", {"Wipgate-Key": key, "Origin": "http://127.0.0.1:1"}),
+        ("foreign_origin", {"Wipgate-Key": key, "Origin": "null"}),
+        ("foreign_origin", {"Wipgate-Key": key, "Sec_Fetch_Site": "same-site"}),
     ]
     for code, headers in refused:
         for action in ACTIONS:
@@ -47,12 +47,12 @@ def test_without_the_key_or_from_another_origin_nothing_changes_and_no_output_is
         for address in READINGS:
             got = ask(served.url + address, **headers)
             assert (got.status, PRINTED in got.data.decode(), b"data-action=" in got.data) == (200, False, False)
-    assert {ask(f"{served.url}{action}?task=t", Authorization=key).status for action in ACTIONS} == {405}
+    assert {ask(f"{served.url}{action}?task=t", Wipgate_Key=key).status for action in ACTIONS} == {405}
     assert served.gate.events().next_after == logged
 
-    shown = {address: ask(served.url + address, Authorization=key).data.decode() for address in READINGS}
+    shown = {address: ask(served.url + address, Wipgate_Key=key).data.decode() for address in READINGS}
     assert {"", "task?name=t", "task.json?name=t"} <= {address for address in READINGS if PRINTED in shown[address]}
-    assert ask(served.url + "retry", FORM, Authorization=key, Origin=served.url[:-1]).status == 200
+    assert ask(served.url + "retry", FORM, Wipgate_Key=key, Origin=served.url[:-1]).status == 200
     served.send_signal(signal.SIGINT)
     assert served.key not in str([shown, served.gate.events(), served.communicate()])
 
@@ -72,7 +72,7 @@ def test_a_bad_form_is_refused_with_its_cause(gate, action, form, words):
     fails(gate, "t", PRINTED)
     logged = gate.events().next_after
     client = application(gate._store, Dashboard(gate.show), ["localhost"], "key").test_client()
-    got = client.post(action, data={"task": "t"} | form, headers={"Authorization": "Bearer key"})
+    got = client.post(action, data={"task": "t"} | form, headers={"Wipgate-Key": "key"})
     assert (got.status_code, words in got.json["error"]["message"], gate.events().next_after) == (400, True, logged)
 
 
@@ -96,7 +96,7 @@ def test_the_key_leaves_the_address_and_a_page_on_another_port_gets_nothing(serv
             const post = { method: "POST", body: new URLSearchParams({ task: "t" }) };
             Promise.all([
                 get("task.json?name=t"), get("abandon", { ...post, mode: "no-cors" }),
-                get("abandon", { ...post, headers: { Authorization: "Bearer guess" } }), localStorage.length,
+                get("abandon", { ...post, headers: { "Wipgate-Key": "guess" } }), localStorage.length,
             ]).then(done);
             """,
             served.url,
@@ -114,20 +114,26 @@ def test_the_key_leaves_the_address_and_a_page_on_another_port_gets_nothing(serv
 
 
 @pytest.mark.sqlite_only
-def test_behind_a_proxy_s_prefix_it_acts_and_the_key_is_in_no_address(served, browser):
+def test_behind_a_proxy_s_login_and_prefix_it_acts_and_the_key_is_in_no_address(served, browser):
     def forward(handler):
         asked = handler.asked
+        if asked.headers["Authorization"] != "Basic bWU6cHc=":
+            return answer(status=401, WWW_Authenticate="Basic")(handler)
         address = served.url + asked.path.removeprefix("/factory/")
         headers = dict(asked.headers) | {"Connection": "close"}
         got = urllib3.request(asked.method, address, body=asked.body or None, headers=headers, retries=False)
-        answer(got.data, status=got.status, Content_Type=got.headers["Content-Type"])(handler)
+        return answer(got.data, status=got.status, Content_Type=got.headers["Content-Type"])(handler)
 
     fails(served.gate, "t", PRINTED)
     with Server([forward]) as proxy:
+        browser.open(proxy.url.replace("//", "//me:pw@") + "/factory/status.json")
         browser.open(f"{proxy.url}/factory/#key={served.key}")
         browser.until(lambda: browser.texts(".act"))
         browser.open(browser.evaluate("document.querySelector('#stuck a').href"))
         browser.until(lambda: browser.texts(".tail") == [PRINTED])
         assert press(browser, "#next-steps", "retry") == "t goes on."
     paths = [each.path for each in proxy.requests]
-    assert ([path for path in paths if not path.startswith("/factory/")], served.key in str(paths)) == ([], False)
+    assert ([path for path in paths if not path.startswith(("/factory/", "/favicon"))], served.key in str(paths)) == (
+        [],
+        False,
+    )

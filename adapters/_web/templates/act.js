@@ -10,7 +10,7 @@ function shelf(name) {
   }
 }
 const [keys, drafts] = [shelf("localStorage"), shelf("sessionStorage")];
-const credentials = () => (keys[KEY] ? { Authorization: `Bearer ${keys[KEY]}` } : {});
+const credentials = () => (keys[KEY] ? { "Wipgate-Key": keys[KEY] } : {});
 
 // The server is asked first, so that an old link, or one that another site makes up, displaces no key that works.
 async function takeKey() {
@@ -19,7 +19,7 @@ async function takeKey() {
   history.replaceState(null, "", location.pathname + location.search);
   document.documentElement.classList.add("opening");
   try {
-    await post("key", null, { Authorization: `Bearer ${key}` });
+    await post("key", null, { "Wipgate-Key": key });
     keys[KEY] = key;
   } catch (error) {
     announce(error.message, "warning");
