@@ -266,7 +266,7 @@ def test_with_ten_thousand_tasks_the_page_is_small_and_any_task_is_found(gate, f
     for name, count in {"waiting": 7000, "running": 500, "stuck": 500, "landing": 500, "merged": 1500}.items():
         copy_task(folder, name, count - 1)
     url = (server := serve("--refresh", 3600)).url
-    keyed = urllib3.request("GET", url, headers={"Authorization": f"Bearer {server.key}"}, timeout=120).data
+    keyed = urllib3.request("GET", url, headers={"Wipgate-Key": server.key}, timeout=120).data
     assert (b"Hold all" in keyed, len(keyed) < 200_000) == (True, True)
 
     browser.open(url, width=360, height=640)
