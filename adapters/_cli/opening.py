@@ -1,12 +1,14 @@
 """The store that a call names. What is opened here is closed when the command ends."""
 
+import os
 from contextlib import closing
 from typing import TYPE_CHECKING
 
 import click
 
 from .._gate.gate import Gate
-from .._store.location import open_store
+from .._messages.commands import addressed
+from .._store.location import STORE_VARIABLE, open_store
 from .._store.protocol import Store
 
 if TYPE_CHECKING:
@@ -31,8 +33,12 @@ def store_location() -> str | None:
 
 
 def store_to_name(store: Store) -> str | None:
-    """For the commands that we print, if the caller named it."""
-    return None if store_location() is None else store.location
+    """For the commands that we print. Another terminal may not have the variable, so only the default goes unnamed."""
+    return None if store_location() is None and STORE_VARIABLE not in os.environ else store.location
+
+
+def for_pasting(line: str) -> str:
+    return addressed(line, store_to_name(open_named_store()))
 
 
 def open_named_store() -> Store:

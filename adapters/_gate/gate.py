@@ -850,6 +850,8 @@ class Gate(StoreClient):
         since: datetime | timedelta | None = None,
         after: int | None = None,
         limit: int | None = None,
+        until: datetime | timedelta | None = None,
+        problems: bool = False,
     ) -> "_log.Events":
         """A page of the log, oldest first: the last events, or with `after` the first past it.
 
@@ -861,6 +863,8 @@ class Gate(StoreClient):
             since: Only those from this time on, or within this span before now.
             after: The `seq` of the last event that you have; 0 for the beginning.
             limit: How many at most, up to 100,000. By default 100 or, with `since`, all.
+            until: Only those before this time, or before this span ago.
+            problems: Only failures, escalations, pauses and the like.
 
         Example:
             >>> from wipgate.adapters import Gate
@@ -871,7 +875,8 @@ class Gate(StoreClient):
             ...         print(event.seq, event.kind, event.actor)
             2 admitted night shift
         """
-        return story.read_events(self._store, task, repository, since, after, limit)
+        wanted = story.wanted_by_name(task, repository, since=since, until=until, problems=problems)
+        return story.read_events(self._store, wanted, after, limit)
 
     def follow(
         self,
@@ -882,19 +887,20 @@ class Gate(StoreClient):
         after: int | None = None,
         limit: int | None = None,
         timeout: float | None = None,
+        problems: bool = False,
     ) -> "Iterator[_log.Event]":
         """The page that `events` gives, and then each further event as it happens.
 
         Args:
-            task: As for `events`, and so are `repository`, `since`, `after` and `limit`.
+            task: As for `events`, and so are `repository`, `since`, `after`, `limit` and `problems`.
             timeout: Stop after this many seconds; by default never.
 
         Raises:
             StoreError: `store_replaced`, if the store is restored or made anew meanwhile.
         """
         check_timeout(timeout)
-        read = partial(story.read_events, self._store, task, repository, limit=limit)
-        return story.follow(self._store, read, since, after, timeout)
+        wanted = story.wanted_by_name(task, repository, since=since, problems=problems)
+        return story.follow(self._store, wanted, after, limit, timeout)
 
     def check(self) -> Audit:
         """Check the store for damage, by recomputing every index from the records. It writes nothing.

@@ -3,24 +3,28 @@
 from collections.abc import Sequence
 from functools import partial
 
+from wipgate.policy._log import Events, LogQuery, parse_log_query
 from wipgate.policy._readiness import situation, why_of
 from wipgate.policy._status import (
     COUNTED_KINDS,
     OPEN_STATES,
+    PAGE_ROWS,
     Match,
     Matches,
     Search,
     find_tasks,
     has_words,
+    is_part,
     tasks_behind,
 )
 from wipgate.policy._tasks import in_cycles
 
-from .._errors import not_configured
+from .._errors import accepted, not_configured
 from .._messages.text import printable
-from .._store import browsing, revisions, runs
+from .._store import browsing, events, revisions, runs
 from .._store.protocol import Store, Transaction
 from .facts import Stored
+from .story import read_events
 
 
 def search_tasks(store: Store, search: Search) -> Matches:
@@ -38,6 +42,19 @@ def search_tasks(store: Store, search: Search) -> Matches:
             counted = tasks_behind(search.figure, latest, now)
             listed = [each._replace(last_event=counted[each.name]) for each in listed if each.name in counted]
     return find_tasks(search, listed, partial(_judged, store), now)
+
+
+def search_log(store: Store, query: LogQuery, before: int | None) -> Events:
+    """A page of it. A whole name means that one alone, so that a link to a task's events leads to no other's."""
+    wanted = accepted(parse_log_query(query))
+    with store.read() as transaction:
+        if text := query.task:
+            named = matching_tasks(transaction, text)
+            wanted = wanted._replace(tasks={text} & named or named)
+        if text := query.repository:
+            named = {each for each in events.repositories(transaction) if is_part(text, each)}
+            wanted = wanted._replace(repositories={text.lower()} & named or named)
+    return read_events(store, wanted, None, PAGE_ROWS, before)
 
 
 def matching_tasks(transaction: Transaction, text: str) -> set[str]:

@@ -3,12 +3,15 @@
 import os
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
+from functools import partial
+
+from attrs import evolve
 
 from wipgate.policy import Config, Snapshot
 from wipgate.policy._budgets import budgets_of
 from wipgate.policy._log import EventKind
 from wipgate.policy._pools import pool_limits
-from wipgate.policy._queue import Candidate, QueueOrder, Selection, WorkerState, front
+from wipgate.policy._queue import Candidate, QueueOrder, Selection, WorkerState, front, selected_roles
 from wipgate.policy._readiness import Facts, State, books_of, situations
 from wipgate.policy._status import (
     COUNTED_KINDS,
@@ -37,6 +40,7 @@ from .facts import Stored
 
 ROWS_MAX = 50
 RECENT_SHOWN = 12
+_ANY = Selection(executor=None, workspace=True)
 
 
 def read_status(
@@ -94,16 +98,20 @@ def _of_store(
     now = stored.shared.now
     pools = pool_statuses(pool_limits(config), living, now)
     found = situations(cases := [stored.case(task) for task in open_tasks])
-    order = front(
+    front_of = partial(
+        front,
         open_tasks,
         stored.shared.snapshot,
         starts,
-        Selection(executor=None, workspace=True),
+        _ANY,
         lambda task, _: Candidate(task, stored.facts(task), probed=False),
         rows_max,
-        left_out={name for name, each in found.items() if each.state is State.STUCK},
     )
+    stuck = {each.name for each in open_tasks if found[each.name].state is State.STUCK and selected_roles(each, _ANY)}
+    order = front_of()
     of_tasks = task_status(cases, stored.shared, order, rows_max, holders_max, works, found, last_job_at)
+    if stuck:
+        of_tasks = evolve(of_tasks, unstuck=front_of(stuck))
     freshness, budgets = _freshness(config, now), tuple(books_of(stored.shared).all(charged))
     return Status(
         now,

@@ -1,13 +1,14 @@
 """What has happened: the log, and one task's whole story."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from datetime import datetime, timedelta
 from functools import partial
 from itertools import chain
+from typing import Any
 
-from wipgate.policy._log import Event, Events, page_size
+from wipgate.policy._log import Event, Events, Wanted, page_size
 from wipgate.policy._names import repository_name, task_name
 from wipgate.policy._readiness import Why, case_of, next_steps, situation
 from wipgate.policy._status import TaskDetails, task_details
@@ -29,51 +30,46 @@ EVENTS_SHOWN = 1000
 REPORTS_SHOWN = 5
 
 
+def wanted_by_name(task: str | None, repository: str | None, **more: Any) -> Wanted:
+    tasks = None if task is None else [accepted(task_name(task))]
+    return Wanted(tasks, None if repository is None else [accepted(repository_name(repository))], **more)
+
+
 def read_events(
     store: Store,
-    task: str | None,
-    repository: str | None,
-    since: datetime | timedelta | None,
+    wanted: Wanted,
     after: int | None,
     limit: int | None,
     before: int | None = None,
     bookmark: Bookmark | None = None,
 ) -> Events:
-    size = accepted(page_size(after, limit, has_since=since is not None))
-    task = None if task is None else accepted(task_name(task))
-    repository = None if repository is None else accepted(repository_name(repository))
+    size = accepted(page_size(after, limit, has_since=wanted.since is not None))
     with store.read() as transaction:
         if bookmark:
             bookmark.advance(transaction)
         if not revisions.in_force(transaction) and runs.next_number(transaction) == 1:
             raise not_configured(store.location)
-        found = events.page(
-            transaction, size + 1, after=after, before=before, task=task, repository=repository, since=since
-        )
+        found = events.page(transaction, size + 1, wanted, after=after, before=before)
         page = found[-size:] if after is None else found[:size]
         next_after = page[-1].seq if page else max(after or 0, events.last_number(transaction))
         return Events(tuple(page), next_after, cut=len(found) > size)
 
 
 def follow(
-    store: Store,
-    read: Callable[..., Events],
-    since: datetime | timedelta | None,
-    after: int | None,
-    timeout: float | None,
+    store: Store, wanted: Wanted, after: int | None, limit: int | None, timeout: float | None
 ) -> Iterator[Event]:
     page: Events
-    read = partial(read, bookmark=Bookmark())
+    read = partial(read_events, store, limit=limit, bookmark=Bookmark())
 
     def look() -> Seen[Events]:
         nonlocal page
-        page = read(since, page.next_after)
+        page = read(wanted, page.next_after)
         return Seen(page, 0 if page else math.inf)
 
     wait = Wait(look, timeout, at_first=WHILE_WAITING)
-    yield from (page := read(since, after))
+    yield from (page := read(wanted, after))
     # A span that moved on with the clock would hide events from a slow reader.
-    since = None if isinstance(since, timedelta) else since
+    wanted = wanted._replace(since=None) if isinstance(wanted.since, timedelta) else wanted
     with closing(answers(wait, for_tasks(store, wait))) as pages:
         yield from chain.from_iterable(pages)
 
@@ -93,7 +89,7 @@ def read_details(store: Store, name: str, now: datetime | None, *, output: bool 
         task = known_task(transaction, name)
         stored = Stored(transaction, revision, now).load_for_remedies(task)
         dependants = indexes.dependants(transaction, name, open_only=False)
-        told = events.page(transaction, EVENTS_SHOWN, task=name)
+        told = events.page(transaction, EVENTS_SHOWN, Wanted([name]))
         files = [job.report.file for job in task.dispatches if job.report and not job.report.file.path]
         digests = [task.brief, *(file.sha256 for file in files[-REPORTS_SHOWN:])]
         digests += [key for _, key in open_feedback(task, task.round)]

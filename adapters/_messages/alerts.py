@@ -12,31 +12,23 @@ from wipgate.policy._status import TaskDetails
 from wipgate.policy._tasks import MERGE_REFUSED, WORKER_BLOCKED, JobOutcome, LandingStatus, Verdict
 
 from .commands import addressed, command
+from .events import TROUBLES
 from .landing import NAMES_SHOWN
-from .reasons import meaning_of
+from .reasons import describe_escalation, meaning_of
 from .remedies import offers
+from .rows import describe_cause
 from .text import first_few, printable
 
 QUOTED_LETTERS_MAX = 600
 OFFERS_SHOWN = 5
 CHANGED = "That has changed since."
 
-ESCALATIONS = {
-    "attempt_limit": "its job has failed too many times in a row",
-    "deferral_limit": "its job has been put off for a whole day",
-    "trial_limit": "for a whole day its job has failed, or found no quota",
-    "worker_blocked": "its agent cannot go on without an answer",
-    "cancelled": "someone has cancelled its job",
-    "agent_did_not_exit": "its agent gave a result, but never ended",
-    "correction_limit": "it has used up its rounds of reviews and repairs",
-}
 AWAITED = {LandingStatus.AWAITING_REVIEW: "awaits your review", LandingStatus.READY_TO_MERGE: "is ready for your merge"}
-_TROUBLES = {
-    Cause.BREAKER: ("The worker kind {} is paused, since its jobs fail", None),
-    Cause.FORGE: ("The forge does not let wipgate read {}", "See to the forge and its token; work goes on by itself"),
-    Cause.DISK: ("No job starts, since {} takes no writes", "Make room there; work goes on by itself"),
-    Cause.BUDGET: ("Work has waited over an hour for a budget", "Raise it, or see when it has room again"),
-    Cause.QUOTA: ("Work has waited over an hour for quota", "See when it is back"),
+_ADVICE = {
+    Cause.FORGE: "See to the forge and its token; work goes on by itself",
+    Cause.DISK: "Make room there; work goes on by itself",
+    Cause.BUDGET: "Raise it, or see when it has room again",
+    Cause.QUOTA: "See when it is back",
 }
 # What chat services take for the start of a mention: @everyone, <@U123>, <!here>.
 _MENTION = re.compile(r"[@!](?=[\w&])")
@@ -46,7 +38,7 @@ def describe_alert(event: Event, task: TaskDetails | None, store: str | None) ->
     """A headline, and the lines below it. `task` is as it stands now, and `store` is for the commands."""
     told, lines = event.detail, list[str | None]()
     if event.kind is EventKind.TROUBLE:
-        what, advice = _TROUBLES[told["cause"]]
+        what, advice = TROUBLES[told["cause"]].capitalize(), _ADVICE.get(told["cause"])
         steps = [Offer(Action.SHOW, None, advice, command("status"), True)] if advice else []
         steps = steps or [*offers([Remedy(Action.RESUME_KIND, told["subject"])])]
         headline, lines = what.format(told["subject"]), [_cut(told.get("problem") or "")]
@@ -57,8 +49,8 @@ def describe_alert(event: Event, task: TaskDetails | None, store: str | None) ->
         is_past = task is not None and task.state is not State.LANDING
         lines = [CHANGED if is_past else None, told["url"] or (branch and f"Its branch is {branch}.")]
     else:
-        headline = f"{event.task} needs you: {_why(told['reason'], told.get('code'))}"
         is_so = task is not None and (task.state, task.reason) == (State.STUCK, told["reason"])
+        headline = f"{event.task} needs you: {_why(event, task if is_so else None)}"
         lines = [*_circumstances(task)] if task and is_so else [CHANGED if task else None]
         steps = _steps(task) if task and is_so else [*offers([Remedy(Action.SHOW, event.task)])]
     said = [_as_text(line) for each in lines if each for line in each.splitlines()]
@@ -77,8 +69,11 @@ def joined(alerts: Iterable[tuple[str, str]], letters_max: int) -> tuple[str, st
     return f"wipgate: {title}", body, len(headlines)
 
 
-def _why(reason: str, code: str | None) -> str:
-    return ESCALATIONS.get(code, f"it was escalated ({code.replace('_', ' ')})") if code else meaning_of(reason)
+def _why(event: Event, task: TaskDetails | None) -> str:
+    """`task` is given if it is still stuck so. Others' longer words get lines of their own."""
+    if task:
+        return describe_cause(task._why)
+    return describe_escalation(code) if (code := event.detail.get("code")) else meaning_of(event.detail["reason"])
 
 
 def _circumstances(task: TaskDetails) -> Iterator[str | None]:
@@ -103,11 +98,10 @@ def _circumstances(task: TaskDetails) -> Iterator[str | None]:
 def _steps(task: TaskDetails) -> list[Offer]:
     """Where the way on lies outside wipgate, there is still the way out."""
     found = list(task.offers[:OFFERS_SHOWN])
-    if task.exception == WORKER_BLOCKED:
-        # A bare retry would pay for the same question again.
+    if task.exception == WORKER_BLOCKED and found and found[0].action is Action.GIVE_FEEDBACK:
         is_posted = task.issue_url or (task.landing and task.landing.url)
         words = "answer there, in a comment that begins with /agent, or type" if is_posted else "answer it"
-        return [evolve(each, text=words) for each in offers([Remedy(Action.GIVE_FEEDBACK, task.task)])]
+        return [evolve(found[0], text=words)]
     if not any(each.command for each in found):
         found += offers([Remedy(Action.ABANDON, task.task, instead=bool(found))])
     return found

@@ -3,18 +3,18 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from wipgate.policy import CapacityReason, to_wire
+from wipgate.policy import to_wire
 from wipgate.policy._explain import Place, RunExplanation, TaskExplanation, WayOut
 from wipgate.policy._pools import PoolReason
-from wipgate.policy._readiness import Action, Obstacle, Reason, Remedy
+from wipgate.policy._readiness import FOR_OTHER_TASKS, Action, Obstacle, Reason, Remedy
 
-from .budgets import describe_shortage
 from .commands import addressed
-from .decision import describe_condition, describe_decision
+from .decision import describe_decision
 from .landing import describe_landing
-from .reasons import REASONS, meaning_of, next_step
+from .reasons import meaning_of, next_step
 from .remedies import commands_of, edits_of, for_store, in_a_line, offers, words_of
-from .text import first_few, moment, plural
+from .rows import describe_obstacle
+from .text import as_sentence, first_few, moment, plural
 
 NAMES_SHOWN = 8
 
@@ -46,12 +46,12 @@ def describe_task(found: TaskExplanation, store: str | None) -> Iterator[str]:
     yield from _section("Obstacles", [] if is_told else lines(found.obstacles))
     notes = lines(each for each in found.notes if each.reason not in found._unused)
     if found.capacity is not None and found.capacity.exception:
-        notes.append(f"capacity: {describe_decision(found.capacity)}")
+        notes.append(f"Capacity: {describe_decision(found.capacity)}.")
     yield from _section("Notes, which stop no start", notes)
     yield from _ways(found.ways_out, store)
     if found.unresolved and not is_told:
-        reasons = ", ".join(dict.fromkeys(each.reason for each in found.unresolved))
-        yield from ("", f"No way out is offered: no step can be proved to clear {reasons}.")
+        reasons = "; ".join(dict.fromkeys(meaning_of(each.reason) for each in found.unresolved))
+        yield from ("", f"No way out is offered, since no step can be proved to clear this: {reasons}.")
         hidden = [each for each in found.unresolved if each not in found.obstacles]
         yield from _section("Behind the obstacles above", lines(hidden))
 
@@ -63,7 +63,7 @@ def _is_only_done(obstacles: Iterable[Obstacle]) -> bool:
 def describe_run(found: RunExplanation, store: str | None) -> Iterator[str]:
     why = f": {_PLACES[found.place]}" if found.place in _PLACES else ""
     yield f"{found.run} ({found.repository}, pool {found.pool}): {found.answer.replace('_', ' ')}{why}"
-    yield from _section("Obstacles", [f"{each.reason}: {_wait(each)}" for each in found.obstacles])
+    yield from _section("Obstacles", [as_sentence(_wait(each)) for each in found.obstacles])
     yield from _ways(found.ways_out, store)
 
 
@@ -96,18 +96,10 @@ def _wait(each: Obstacle) -> str:
 
 
 def _obstacle(each: Obstacle, found: TaskExplanation, store: str | None) -> Iterator[str]:
-    more = [describe_shortage(each.budget)] if each.budget else []
-    more += [f"until {moment(each.retry_at)}"] if each.retry_at else []
-    meaning, details = meaning_of(each.reason), "; ".join(filter(None, [_names(each.subjects), each.detail, *more]))
-    if each.reason == Reason.OPERATOR_HOLD:
-        whose = f"the tasks of {each.hold.repository}" if each.hold and each.hold.repository else "all tasks"
-        until = f", until {moment(each.hold.until)}" if each.hold and each.hold.until else ""
-        meaning, details = "it is held" if each.subjects else f"{whose} are held", f"{each.detail}{until}"
-    elif each.reason not in REASONS and found.capacity is not None:
-        meaning = describe_condition(CapacityReason(each.reason), found.capacity)
-    yield f"{each.reason}: {meaning}{f' ({details})' if details else ''}"
+    until = each.retry_at or (each.hold and each.hold.until)
+    yield as_sentence(describe_obstacle(each, found.capacity)) + (f" That ends at {moment(until)}." if until else "")
     steps = list(map(in_a_line, for_store(offers(each._remedies), store)))
-    yield from (f"  next: {step}" for step in steps or [next_step(each.reason, found.task)])
+    yield from (f"  next: {step}" for step in steps or [addressed(next_step(each.reason, found.task), store)])
 
 
 def _ways(ways: Sequence[WayOut], store: str | None) -> Iterator[str]:
@@ -123,6 +115,8 @@ def _ways(ways: Sequence[WayOut], store: str | None) -> Iterator[str]:
 def _step(step: Remedy, store: str | None) -> Iterator[str]:
     yield words_of(step)
     yield from (f"  {each}" for each in edits_of(step))
+    if step.action in FOR_OTHER_TASKS:
+        yield "  only once that has happened, and if no sync follows its request, record it:"
     yield from (f"  $ {each}" for each in _commands(step, store))
     if step.exception:
         yield f"or, with no edit of a file: {_commands(Remedy(Action.ALLOW, step.exception['task']), store)[0]}"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from attrs import evolve
 
 from wipgate.policy._readiness import FOR_OTHER_TASKS, Action, Offer, Remedy, Setting
-from wipgate.policy._tasks import Cause, Claim
+from wipgate.policy._tasks import Cause, Claim, LandingStatus, Seen
 
 from .commands import DELIVERIES, OUTCOMES, addressed, command, resume_command
 from .text import duration, moment
@@ -99,12 +99,14 @@ SAYINGS: Mapping[Action, Saying] = {
     A.READ_BACK: Saying("once you have seen that the {subject} of {task} is done, record that", _read_back),
     A.PUBLISH: Saying("work --workspace on {subject} publishes {task}, once the forge answers"),
     A.OPEN_REQUEST: Saying("open a pull request for {subject}"),
+    A.PUSH_AGAIN: Saying("push the branch of {subject} again"),
     A.RESOLVE_CONFLICT: Saying("merge the base into the branch of {subject}, and push that"),
     A.ANSWER_REVIEW: Saying("have the reviewer of {subject} approve it, or withdraw the review or /agent comment"),
     A.MEND_CHECKS: Saying("push a fix to the branch of {subject}, or run its checks again"),
     A.MEND_BASE: Saying("mend the base of {subject}, then see that its branch takes that in"),
     A.FINISH_CHECKS: Saying("run the checks of {subject} again, or correct their names in task_landing.checks"),
     A.MEND_READING: Saying("see that the forge answers, and the token may read the checks and reviews of {subject}"),
+    A.MERGE_REQUEST: Saying("review and merge {request}"),
     A.MERGE_BY_HAND: Saying("merge {subject} yourself"),
     A.WAIT_LONGER: Saying("give {subject} two more hours", _on("retry")),
     A.CLOSE_MERGED: Saying("once {subject} is merged, record that", _on("close", outcome="merged")),
@@ -117,7 +119,9 @@ SAYINGS: Mapping[Action, Saying] = {
     ),
     A.WAIT: Saying("wait until {until}"),
     A.RECORD_QUOTA: Saying("once {subject} has quota again, record it", _on("quota", remaining="N"), pasted=False),
-    A.RAISE_BUDGET: Saying("put this in place of task_budgets[{subject}]", _configure, pasted=False),
+    A.RAISE_BUDGET: Saying(
+        "raise the budget, by putting this in place of task_budgets[{subject}]", _configure, pasted=False
+    ),
     A.RAISE_LIMITS: Saying("set these in the configuration", _configure, pasted=False),
     A.ADD_EXCEPTION: Saying(
         "put this in backpressure.exceptions, in place of any other for the task", _configure, pasted=False
@@ -134,6 +138,10 @@ def _saying(step: Remedy) -> Saying:
     saying = SAYINGS[step.action]
     if step.hold:
         return saying._replace(words="lift the hold ({hold.reason})")
+    if isinstance(seen := step._request, Seen) and seen.status is not LandingStatus.AWAITING_REVIEW:
+        if seen.status is not LandingStatus.READY_TO_MERGE:
+            return saying._replace(words=f"once it is ready, {saying.words}")
+        return saying if seen.detail else saying._replace(words="wipgate work merges {request}")
     if step.action is A.FINISH_JOB and step.claims:
         return saying._replace(words="let the job {subject} finish, or end it", command=_on("cancel"))
     return saying._replace(pasted=False) if step.action is A.BIND_EVIDENCE and step.file is None else saying
@@ -143,7 +151,14 @@ def words_of(step: Remedy) -> str:
     doing = _AGES.get(step.action, "in flight")
     age = "" if step.age_seconds is None else f" ({doing} for {duration(step.age_seconds)})"
     until = step.until and moment(step.until)
-    return _saying(step).words.format(subject=step.subject, task=step.task, hold=step.hold, age=age, until=until)
+    parts = {"subject": step.subject, "task": step.task, "hold": step.hold, "request": _request(step)}
+    return _saying(step).words.format(**parts, age=age, until=until)
+
+
+def _request(step: Remedy) -> str:
+    number = step._request and step._request.pull_request
+    url = f" ({step._request.url})" if isinstance(step._request, Seen) and step._request.url else ""
+    return f"{f'pull request #{number}' if number else 'the branch'} of {step.subject}{url}"
 
 
 def edits_of(step: Remedy) -> list[str]:
@@ -197,7 +212,8 @@ def _offers(step: Remedy, *, pasted: bool) -> Iterator[Offer]:
     typed = _saying(step).command
     yield Offer(step.action, step.subject, text, typed(step) if typed else None, pasted and typed is not None)
     if step.action in FOR_OTHER_TASKS:
-        yield from [each for each in offers(step._through) if each.pasteable] or offers([Remedy(A.SHOW, step.subject)])
+        theirs = [each for each in offers(step._through) if each.pasteable or each.action is A.MERGE_REQUEST]
+        yield from theirs or offers([Remedy(A.SHOW, step.subject)])
 
 
 def _setting(setting: Setting) -> str:

@@ -1,21 +1,22 @@
 """A task's row in any view: why it is stuck or waits, and what its age counts."""
 
-from collections.abc import Sequence
 from datetime import datetime
 
 from wipgate.policy import CapacityReason, Decision
-from wipgate.policy._queue import QueuedJob
+from wipgate.policy._queue import FAILURES, QueuedJob
 from wipgate.policy._readiness import Obstacle, Reason, Why
 from wipgate.policy._status import HoldStatus, StuckTask, TaskDetails, TaskHolder, UnstartedTask
-from wipgate.policy._tasks import WORKER_BLOCKED, JobOutcome
+from wipgate.policy._tasks import WORKER_BLOCKED, Dispatch, JobEnd, JobOutcome
 from wipgate.policy._time import age_seconds
 
 from .budgets import describe_shortage
 from .decision import describe_condition, describe_decision
-from .reasons import REASONS, describe_escalation, meaning_of
-from .text import as_sentence, duration, one_line, times
+from .reasons import NAMES_SHOWN, REASONS, describe_escalation, meaning_of
+from .text import as_sentence, duration, first_few, times, with_cause
 
 Row = StuckTask | QueuedJob | UnstartedTask | TaskHolder | TaskDetails
+
+OBSTACLES_SHOWN = 3
 
 # The escalations that the last job's own words explain.
 _OF_A_JOB = frozenset({"attempt_limit", "deferral_limit", "trial_limit", WORKER_BLOCKED})
@@ -53,48 +54,54 @@ def quoted(question: str | None, output: str | None) -> str | None:
 
 
 def describe_why(why: Why, said: str | None = None) -> str:
-    if why.reason is None:
-        return "nothing is in its way"
     if why.capacity is not None:
         return f"it waits for room: {describe_decision(why.capacity)}"
+    if why.job and (why.reason == Reason.RETRY_DELAY or _code(why) in _OF_A_JOB):
+        return with_cause(describe_cause(why), _how_it_ended(why.job, said))
+    return "; ".join(dict.fromkeys(map(describe_obstacle, why.obstacles[:OBSTACLES_SHOWN]))) or describe_cause(why)
+
+
+def describe_cause(why: Why) -> str:
+    """With names, but with none of others' longer words, as for a headline."""
+    if why.reason is None:
+        return "nothing is in its way"
     if why.reason == Reason.RETRY_DELAY and why.job:
-        has_failed = why.failures and not (why.job.end and why.job.end.outcome is JobOutcome.DEFERRED)
-        what = f"after failing {times(why.failures)}" if has_failed else "after it was put off"
-        return _with(f"it is tried again soon, {what}", _how_it_ended(why, said))
-    if why.reason == Reason.TASK_EXCEPTION and (code := next(iter(_subjects(why.obstacles)), None)) in _OF_A_JOB:
-        is_counted = code == "attempt_limit" and why.failures
-        return _with(
-            f"failed {times(why.failures)}" if is_counted else describe_escalation(code), _how_it_ended(why, said)
-        )
-    return "; ".join(dict.fromkeys(map(describe_obstacle, why.obstacles[:3]))) or meaning_of(why.reason)
+        has_failed = why.failures and not (why.job.end and why.job.end.outcome not in FAILURES)
+        return f"it will be tried again, after {f'failing {times(why.failures)}' if has_failed else 'it was put off'}"
+    if why.reason == Reason.TASK_EXCEPTION:
+        is_counted = _code(why) == "attempt_limit" and why.failures
+        return f"failed {times(why.failures)}" if is_counted else describe_escalation(_code(why))
+    return meaning_of(why.reason, _subjects(why))
 
 
 def describe_obstacle(each: Obstacle, capacity: Decision | None = None) -> str:
     if each.reason == Reason.OPERATOR_HOLD:
         whose = f"the tasks of {each.hold.repository}" if each.hold and each.hold.repository else "all tasks"
-        return _with("it is on hold" if each.subjects else f"{whose} are on hold", each.detail)
+        return with_cause("it is on hold" if each.subjects else f"{whose} are on hold", each.detail)
     if each.reason == Reason.TASK_EXCEPTION:
         return describe_escalation(next(iter(each.subjects), None))
     if each.reason not in REASONS and capacity is not None:
-        return _with(describe_condition(CapacityReason(each.reason), capacity), ", ".join(each.subjects))
-    detail = each.detail.replace("_", " ") if each.detail and each.reason == Reason.EXECUTOR_HEALTH_UNVERIFIED else None
-    more = describe_shortage(each.budget) if each.budget else detail or each.detail
-    return _with(meaning_of(each.reason, each.subjects), more)
+        words = f"it waits for room: {describe_condition(CapacityReason(each.reason), capacity)}"
+        return f"{words} ({first_few(each.subjects, NAMES_SHOWN)})" if each.subjects else words
+    more = describe_shortage(each.budget) if each.budget else each.detail
+    if each.reason == Reason.EXECUTOR_HEALTH_UNVERIFIED and more:
+        more = more.replace("_", " ")
+    return with_cause(meaning_of(each.reason, each.subjects), more)
 
 
-def _subjects(obstacles: Sequence[Obstacle]) -> list[str]:
-    return [subject for each in obstacles for subject in each.subjects]
+def _subjects(why: Why) -> list[str]:
+    return [subject for each in why.obstacles for subject in each.subjects]
 
 
-def _how_it_ended(why: Why, said: str | None) -> str | None:
-    """What wipgate has found wrong goes before what the agent happened to print last."""
-    if why.job is None or why.job.report:
-        return said or (why.job.end.problem if why.job and why.job.end else None)
-    if (end := why.job.end) is None:
-        return _ENDS[JobOutcome.LOST]
-    status = f"exit status {end.exit_status}" if end.exit_status else None
-    return end.problem or _ENDS.get(end.outcome) or said or status
+def _code(why: Why) -> str | None:
+    return next(iter(_subjects(why)), None) if why.reason == Reason.TASK_EXCEPTION else None
 
 
-def _with(words: str, more: str | None) -> str:
-    return f"{words}: {one_line(more)}" if more else words
+def _how_it_ended(job: Dispatch, said: str | None) -> str | None:
+    """What wipgate has found wrong goes before what the agent happened to print last, but not before its question."""
+    end = job.end or JobEnd(JobOutcome.LOST, job.at)
+    if job.report:
+        return said or end.problem
+    return (
+        end.problem or _ENDS.get(end.outcome) or said or (f"exit status {end.exit_status}" if end.exit_status else None)
+    )

@@ -5,14 +5,17 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from wipgate.policy import to_wire
-from wipgate.policy._log import Event, EventKind
+from wipgate.policy._log import Event, is_told
 from wipgate.policy._status import JobDetails, TaskDetails
-from wipgate.policy._tasks import Delivery, Inputs, Link, RoundCause
+from wipgate.policy._tasks import Delivery, Inputs, Link
 
 from .budgets import figure
+from .commands import addressed
+from .events import ROUND_CAUSES, tell
 from .landing import describe_landing
-from .reasons import meaning_of, next_step
+from .reasons import next_step
 from .remedies import describe_offers
+from .rows import last_words, sentence
 from .tasks import describe_claim, describe_hold, hold_scope
 from .text import duration, first_few, moment, plural
 
@@ -20,37 +23,20 @@ EVENTS_SHOWN = 20
 NAMES_SHOWN = 10
 VALUE_LETTERS_MAX = 200
 
-_CAUSES = {
-    RoundCause.BLOCKING_REPORT: "a blocking report",
-    RoundCause.RETRY: "a retry",
-    RoundCause.CONFLICT: "a conflict",
-    RoundCause.CHANGES_REQUESTED: "a request for changes",
-    RoundCause.CHECKS_FAILED: "a failed check",
-}
-
 
 def describe_event(event: Event, *, named: bool = True) -> str:
-    subject = (event.task or event.repository) if named else None
-    detail = describe_detail(event)
-    what = " ".join(filter(None, [subject and f"{subject}:", event.kind, event.dispatch, detail and f"({detail})"]))
-    return f"{event.seq:>5}  {moment(event.at)}  {what}{f'  by {event.actor}' if event.actor else ''}"
+    subject = f"{event.task}: " if named and event.task else ""
+    return f"{event.seq:>5}  {moment(event.at)}  {subject}{tell(event)}{f'  by {event.actor}' if event.actor else ''}"
 
 
-def describe_detail(event: Event) -> str:
-    given = [f"{key} {_value(value)}" for key, value in event.detail.items() if value not in (None, [], {})]
-    dropped = [f"no {key}" for key, value in event.detail.items() if value in (None, [], {})]
-    return ", ".join(given + dropped if event.kind is EventKind.UPDATED else given)
-
-
-def describe_task(found: TaskDetails) -> Iterator[str]:
+def describe_task(found: TaskDetails, store: str | None = None) -> Iterator[str]:
     place = f" ({found.repository})" if found.repository else ""
-    why = f": {found.reason}, {meaning_of(found.reason)}" if found.reason else ""
-    yield f"{found.task}{place} is {found.state}{why}{f' ({found.exception})' if found.exception else ''}"
+    yield f"{found.task}{place} is {found.state}. {sentence(found, last_words(found))}".rstrip()
     if found.retry_at:
         yield f"That ends at {moment(found.retry_at)}."
     if found.workspace and found.workspace.problem:
         yield from _lines(found.workspace.problem)
-    yield from _section("Next", [*describe_offers(found.offers), *advice(found)])
+    yield from _section("Next", [*describe_offers(found.offers), *advice(found, store)])
     yield from _section("Landing", list(describe_landing(found.landing)))
     yield from _section("Task", list(_facts(found)))
     yield from _section("Workspace", list(_workspace(found)))
@@ -64,15 +50,14 @@ def describe_task(found: TaskDetails) -> Iterator[str]:
             for each in found.reports
         ],
     )
-    events = [describe_event(each, named=False) for each in found.events[-EVENTS_SHOWN:]]
-    yield from _section(
-        "Events" if len(events) == len(found.events) else "The last events; wipgate log has all", events
-    )
+    told = list(filter(is_told, found.events))
+    events = [describe_event(each, named=False) for each in told[-EVENTS_SHOWN:]]
+    yield from _section("Events" if len(events) == len(told) else "The last events; wipgate log has all", events)
 
 
-def advice(found: TaskDetails) -> list[str]:
+def advice(found: TaskDetails, store: str | None = None) -> list[str]:
     """Where its reason has no remedy."""
-    return [next_step(found.reason, found.task)] if found.reason and not found.offers else []
+    return [addressed(next_step(found.reason, found.task), store)] if found.reason and not found.offers else []
 
 
 def describe_inputs(inputs: Inputs, link: Link | None = None) -> Iterator[tuple[str, str]]:
@@ -82,13 +67,17 @@ def describe_inputs(inputs: Inputs, link: Link | None = None) -> Iterator[tuple[
 
 
 def describe_round(found: TaskDetails) -> str:
-    cause = f" (after {_CAUSES[found.round_cause]})" if found.round_cause else ""
+    cause = f" (after {ROUND_CAUSES[found.round_cause]})" if found.round_cause else ""
     return f"round {found.correction}{cause}"
 
 
 def _facts(found: TaskDetails) -> Iterator[str]:
     yield f"phase {found.phase}, {describe_round(found)}, generation {found.generation or 'none'}"
     yield f"priority {found.priority}{f', lane {found.lane}' if found.lane else ''}"
+    if found.cost is not None:
+        yield f"cost: {'at least ' * found.partial}{figure(found.cost)}"
+    if found.issue_url:
+        yield f"issue: {found.issue_url}"
     if found.brief:
         yield f"brief: {_value(found.brief)}"
     yield from (f"feedback: {_value(text)}" for text in found.feedback)
@@ -115,7 +104,7 @@ def _workspace(found: TaskDetails) -> Iterator[str]:
 def describe_ending(job: JobDetails) -> str:
     how = [job.outcome or job.state, job.verdict, job.exit_status and f"exit {job.exit_status}"]
     how += [job.status] if job.status is not Delivery.APPLIED else []
-    return ", ".join(map(str, filter(None, how)))
+    return ", ".join(map(str, filter(None, how))).replace("_", " ")
 
 
 def describe_spending(job: JobDetails) -> Iterator[str]:
@@ -162,6 +151,6 @@ def _value(value: Any) -> str:
     if isinstance(value, list):
         return first_few([_value(each) for each in value], NAMES_SHOWN)
     if isinstance(value, dict) and "path" in value:
-        return f"{value['path']} = {_value(value['after'])}" if "after" in value else str(value["path"])
+        return str(value["path"])
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     return text if len(text) <= VALUE_LETTERS_MAX else f"{text[:VALUE_LETTERS_MAX]}..."

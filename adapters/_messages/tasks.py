@@ -5,13 +5,14 @@ from wipgate.policy._readiness import ExecutorState
 from wipgate.policy._sync import Followed, Found
 from wipgate.policy._tasks import BASE_MOVING, CORRECTION_LIMIT, MERGE_REFUSED, Cause, Claim, Step
 
+from .commands import addressed
 from .decision import describe_decision
 from .landing import describe_status
 from .reasons import REASONS, meaning_of, next_step
 from .text import moment, with_more
 
 if TYPE_CHECKING:
-    from wipgate.policy._status import ExecutorStatus, HoldStatus, TaskStatus, UnstartedTask
+    from wipgate.policy._status import ExecutorStatus, HoldStatus, TaskStatus
 
 
 _FOUND = {
@@ -71,13 +72,13 @@ def describe_followed(each: Followed, *, dry_run: bool) -> str:
     return "; ".join(parts)
 
 
-def describe_step(step: Step) -> str:
+def describe_step(step: Step, store: str | None = None) -> str:
     """For a terminal: with what to do next."""
     if step:
         return f"{step.task}: reserved the {step.role} job as {step.dispatch}"
     if not step.task or (step.capacity is not None and not step.capacity):
         return describe_refusal(step)
-    return f"{describe_refusal(step)}; {next_step(_main_reason(step), step.task)}"
+    return f"{describe_refusal(step)}; {addressed(next_step(_main_reason(step), step.task), store)}"
 
 
 def describe_refusal(step: Step) -> str:
@@ -104,13 +105,11 @@ def describe_claim(claim: Claim) -> str:
         return "started, not closed"
     if claim.cause is Cause.RUNNING_JOB:
         return f"job {claim.id} has not ended"
-    return f"dispatch {claim.id} is {claim.status}" if claim.status else f"enrollment {claim.id} is active"
-
-
-def describe_obstacle(task: "UnstartedTask") -> str:
-    if task.reason is None:
-        return "nothing is in its way"
-    return describe_decision(task.capacity) if task.reason == task.capacity.reason else meaning_of(task.reason)
+    return (
+        f"dispatch {claim.id} is {claim.status.replace('_', ' ')}"
+        if claim.status
+        else f"enrollment {claim.id} is active"
+    )
 
 
 def dead_executors(tasks: "TaskStatus") -> "list[ExecutorStatus]":

@@ -52,9 +52,11 @@ def as_sentence(words: str) -> str:
     return words[:1].upper() + words[1:] + ("" if words.endswith((".", "?", "!")) else ".")
 
 
-def one_line(text: str) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= QUOTED_LETTERS_MAX else f"{line[:QUOTED_LETTERS_MAX]}..."
+def with_cause(words: str, cause: str | None) -> str:
+    """The cause is others' text, and is cut to one short line."""
+    if not (line := " ".join((cause or "").split())):
+        return words
+    return f"{words}: {line[:QUOTED_LETTERS_MAX]}{'...' * (len(line) > QUOTED_LETTERS_MAX)}"
 
 
 def duration(seconds: float) -> str:

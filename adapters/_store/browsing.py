@@ -19,7 +19,7 @@ BRIEFS_AT_ONCE = 100
 
 def listed(transaction: Transaction, outcome: str | None) -> list[Listed]:
     """With an `outcome`, only the tasks whose record has that word, and their last event is their closure."""
-    of_kind, patterns = _of_kinds([EventKind.CLOSED]) if outcome else ("1 = 1", [])
+    of_kind, patterns = events.of_kinds([EventKind.CLOSED]) if outcome else ("1 = 1", [])
     last = f"SELECT max(number) FROM events WHERE task = name AND {of_kind}"
     sql = f"SELECT name, repository, standing > 0, open > 0, coalesce(({last}), 0) FROM tasks"
     if outcome:
@@ -56,7 +56,7 @@ def latest_events(
     transaction: Transaction, kinds: Collection[EventKind], span: timedelta, now: datetime
 ) -> tuple[Iterator[Event], datetime | None]:
     """Those of the span, and a few more, newest first. If the limit came first, also the time that was reached."""
-    of_kinds, patterns = _of_kinds(kinds)
+    of_kinds, patterns = events.of_kinds(kinds)
     sql = f"SELECT number, record FROM events WHERE number BETWEEN ? AND ? AND ({of_kinds}) ORDER BY number DESC"
     batches, reached, end = [], None, events.last_number(transaction)
     for last in range(end, max(0, end - EVENTS_READ_MAX), -events.BATCH):
@@ -69,24 +69,19 @@ def latest_events(
 
 
 def first_events(transaction: Transaction, kinds: Collection[EventKind], after: int, limit: int) -> list[Event]:
-    of_kinds, patterns = _of_kinds(kinds)
+    of_kinds, patterns = events.of_kinds(kinds)
     sql = f"SELECT number, record FROM events WHERE number > ? AND ({of_kinds}) ORDER BY number LIMIT ?"
     return [events.read(*row) for row in transaction.query(sql, (after, *patterns, limit))]
 
 
 def last_numbers(transaction: Transaction, kinds: Collection[EventKind], names: Sequence[str]) -> dict[str, int]:
     """For each of these tasks that has such an event, the number of the last."""
-    (of_kinds, patterns), found = _of_kinds(kinds), dict[str, int]()
+    (of_kinds, patterns), found = events.of_kinds(kinds), dict[str, int]()
     for start in range(0, len(names), tasks.BATCH):
         marks = ", ".join("?" * len(batch := names[start : start + tasks.BATCH]))
         sql = f"SELECT task, max(number) FROM events WHERE task IN ({marks}) AND ({of_kinds}) GROUP BY task"
         found.update(transaction.query(sql, (*batch, *patterns)))
     return found
-
-
-def _of_kinds(kinds: Collection[EventKind]) -> tuple[str, list[str]]:
-    """The kind has no column. A name cannot pass for this text, since its quotes are escaped."""
-    return " OR ".join(["record LIKE ?"] * len(kinds)), [f'%"kind":"{kind}","task":%' for kind in kinds]
 
 
 def _time_of(transaction: Transaction, number: int) -> datetime:

@@ -1,11 +1,12 @@
 """The log. An event's number is given in the turn of its commit, so a reader never sees one before a lower one."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from datetime import UTC, datetime, timedelta
+from itertools import islice
 
 from attrs import evolve
 
-from wipgate.policy._log import Event, News, news_of
+from wipgate.policy._log import PROBLEM_KINDS, SEQ_MAX, Event, EventKind, News, Wanted, news_of
 from wipgate.policy._tasks import OTHER, Topics, topics_of
 from wipgate.policy._time import require_zone, since_epoch
 from wipgate.policy._update import Update
@@ -15,6 +16,8 @@ from .protocol import Transaction
 from .records import decode, encode
 
 BATCH = 2000
+NAMES_MAX = 500
+ALL = Wanted()
 _FIRST, _LAST = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 
 _APPEND = """INSERT INTO events (number, at, task, repository, record)
@@ -51,23 +54,49 @@ def row_of(news: News | Event, at: datetime, actor: str | None) -> tuple[str, st
 
 
 def page(
-    transaction: Transaction,
-    limit: int,
-    *,
-    after: int | None = None,
-    before: int | None = None,
-    task: str | None = None,
-    repository: str | None = None,
-    since: datetime | timedelta | None = None,
+    transaction: Transaction, limit: int, wanted: Wanted = ALL, *, after: int | None = None, before: int | None = None
 ) -> list[Event]:
     """The first past `after` or, without it, the last. Oldest first."""
-    start = None if since is None else _sortable(start_of(since, transaction.now()))
-    wanted = {"number >": after or 0, "number <": before, "task =": task, "repository =": repository, "at >=": start}
-    given = {test: value for test, value in wanted.items() if value is not None}
-    where, order = " AND ".join(f"{test} ?" for test in given), "DESC" if after is None else "ASC"
+    tests, values = _narrowed(wanted, transaction)
+    where, order = " AND ".join(["number > ?", "number < ?", *tests]), "DESC" if after is None else "ASC"
     sql = f"SELECT number, record FROM events WHERE {where} ORDER BY number {order} LIMIT ?"
-    rows = sorted(transaction.query(sql, (*given.values(), limit)))
-    return [read(*row) for row in rows]
+    found, size, low, high = list[Event](), limit, after or 0, SEQ_MAX if before is None else before
+    while len(found) < limit:
+        rows = transaction.query(sql, (low, high, *values, size))
+        found += islice(filter(wanted.keeps, (read(*row) for row in rows)), limit - len(found))
+        if len(rows) < size:
+            break
+        low, high = (low, rows[-1][0]) if after is None else (rows[-1][0], high)
+        size = BATCH
+    return sorted(found, key=lambda event: event.seq)
+
+
+def _narrowed(wanted: Wanted, transaction: Transaction) -> tuple[list[str], list[str]]:
+    """Tests and their values, which spare reading most events that are not wanted."""
+    tests, values = [], []
+    for test, time in (("at >= ?", wanted.since), ("at < ?", wanted.until)):
+        if time is not None:
+            tests.append(test)
+            values.append(_sortable(start_of(time, transaction.now())))
+    for column, names in (("task", wanted.tasks), ("repository", wanted.repositories)):
+        if names is not None and len(names) <= NAMES_MAX:
+            general = " OR repository IS NULL" if column == "repository" and wanted.for_person else ""
+            tests.append(f"({column} IN ({', '.join('?' * len(names)) or 'NULL'}){general})")
+            values += names
+    if wanted.problems:
+        test, patterns = of_kinds(PROBLEM_KINDS)
+        tests.append(f"({test})")
+        values += patterns
+    return tests, values
+
+
+def of_kinds(kinds: Collection[EventKind]) -> tuple[str, list[str]]:
+    """The kind has no column. A name cannot pass for this text, since its quotes are escaped."""
+    return " OR ".join(["record LIKE ?"] * len(kinds)), [f'%"kind":"{kind}","task":%' for kind in kinds]
+
+
+def repositories(transaction: Transaction) -> list[str]:
+    return [name for (name,) in transaction.query("SELECT DISTINCT repository FROM events") if name]
 
 
 def read(number: int, record: str) -> Event:

@@ -6,7 +6,7 @@ from hashlib import sha256
 from itertools import takewhile
 from typing import NamedTuple
 
-from wipgate.policy._log import Event, EventKind, Events
+from wipgate.policy._log import Event, EventKind, Events, LogQuery, is_problem, is_told
 from wipgate.policy._names import NOTE_BYTES_MAX
 from wipgate.policy._queue import FAILURES
 from wipgate.policy._readiness import FOR_OTHER_TASKS, Offer, Why
@@ -28,6 +28,7 @@ from .._errors import InputError, WipgateError
 from .._extras import require_extra
 from .._messages import budgets, freshness, landing, pools, rows, status, story, tasks, workers
 from .._messages.commands import addressed, command
+from .._messages.events import tell
 from .._messages.remedies import for_store, offers
 from . import bars
 from .links import Links, paging
@@ -46,11 +47,7 @@ _HEALTH_TONES = {
     Health.REVIEW: "is-landing",
     Health.WORKING: "ok",
 }
-_EVENT_TONES = {
-    **dict.fromkeys([EventKind.ESCALATED, EventKind.BREAKER_OPENED], "critical"),
-    **dict.fromkeys([EventKind.HELD, EventKind.OBSTRUCTED], "warning"),
-    EventKind.RESERVED: "is-running",
-}
+_EVENT_TONES = {EventKind.HELD: "warning", EventKind.RESERVED: "is-running"}
 _OUTCOME_TONES: dict[object, str] = {
     **dict.fromkeys(FAILURES, "critical"),
     JobOutcome.SUCCEEDED: "ok",
@@ -101,15 +98,13 @@ class Dashboard(NamedTuple):
         return self._page("tasks", "Tasks", found.observed_at, search=search, matches=found.matches, paging=pages)
 
     def task(self, found: TaskDetails, now: datetime) -> WebPage:
-        timeline, advice = bars.job_timeline(found.jobs, now), story.advice(found)
+        timeline, advice = bars.job_timeline(found.jobs, now), story.advice(found, self.store)
         return self._page("task", "Tasks", now, task=found, timeline=timeline, advice=advice, most_rows=PAGE_ROWS)
 
-    def log(self, found: Events, now: datetime, *, is_newest: bool, task: str, repository: str) -> WebPage:
-        """`found` has one event more than a page if there are older ones."""
-        shown, wanted = found.events[-PAGE_ROWS:], {"task": task, "repository": repository}
-        older = self.links.to("log", **wanted, before=shown[0].seq) if len(found) > PAGE_ROWS else None
-        newest = None if is_newest else self.links.to("log", **wanted)
-        return self._page("log", "Log", now, events=shown, older=older, newest=newest, **wanted)
+    def log(self, query: LogQuery, found: Events, now: datetime, *, is_newest: bool) -> WebPage:
+        older = self.links.to("log", **query._asdict(), before=found.events[0].seq) if found.cut else None
+        newest = None if is_newest else self.links.to("log", **query._asdict())
+        return self._page("log", "Log", now, query=query, events=found.events, older=older, newest=newest)
 
     def error(self, error: WipgateError, *, is_outage: bool) -> WebPage:
         """It refreshes too, so an open page can turn into it and back."""
@@ -117,7 +112,7 @@ class Dashboard(NamedTuple):
         return self._page("error", None, None, headline=headline, error=str(error), is_outage=is_outage)
 
     def _of_status(self, name: str, found: Status, **values: object) -> WebPage:
-        advised = {each.task for rows in (found.tasks.attention, found.tasks.queue) for each in rows[:ADVISED]}
+        advised = {each.task for rows in (found.tasks.attention, found.tasks._unstuck.jobs) for each in rows[:ADVISED]}
         return self._page(
             name,
             "Overview",
@@ -153,6 +148,8 @@ def _job_tone(job: JobDetails) -> str:
 
 
 def _event_tone(event: Event) -> str:
+    if is_problem(event):
+        return "critical"
     return _EVENT_TONES.get(event.kind) or _OUTCOME_TONES.get(event.detail.get("outcome"), "neutral")
 
 
@@ -162,6 +159,8 @@ _HELPERS: dict[str, object] = {
     "own_offers": _own_offers,
     "job_tone": _job_tone,
     "event_tone": _event_tone,
+    "is_told": is_told,
+    "tell": tell,
     "level": level,
     "age_of": age_of,
     "ages_of": bars.ages,

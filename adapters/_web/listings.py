@@ -49,7 +49,7 @@ def listings(status: Status) -> dict[str, Listing]:
     found = {name: Listing(title, row, items, len(items)) for name, (title, row, items) in whole.items()}
     abandoned = (status.activity.abandoned, status.activity.day.abandoned) if status.activity else ((), 0)
     return found | {
-        "queue": Listing("Queue", "queued", tasks.queue, tasks.queue_total),
+        "queue": Listing("Queue", "queued", tasks._unstuck.jobs, tasks._unstuck.total),
         "abandoned": Listing("Abandoned in the last 24 hours", "abandoned", *abandoned, "tasks?figure=abandoned-day"),
     }
 

@@ -8,13 +8,13 @@ from http import HTTPStatus
 from flask import Blueprint, Response, g, request
 
 from wipgate.policy import to_wire
-from wipgate.policy._log import SEQ_MAX
+from wipgate.policy._log import SEQ_MAX, LogQuery
 from wipgate.policy._status import PAGE_ROWS, parse_page, parse_search
 
 from .._errors import InputError, WipgateError, accepted
-from .._gate.search import search_tasks
+from .._gate.search import search_log, search_tasks
 from .._gate.status import ROWS_MAX, read_status
-from .._gate.story import read_events, read_last_words
+from .._gate.story import read_last_words
 from .._store.protocol import Store
 from .dashboard import Dashboard
 from .metrics import METRICS_TYPE, metrics
@@ -56,9 +56,9 @@ def pages(store: Store, dashboard: Dashboard) -> Blueprint:
 
     @routes.get("/log")
     def log() -> Response:
-        task, repository, before = (_asked(key).strip() for key in ("task", "repository", "before"))
-        found = read_events(store, task or None, repository or None, None, None, PAGE_ROWS + 1, _number(before))
-        return _html(board().log(found, _now(store), is_newest=not before, task=task, repository=repository))
+        query = LogQuery(*(_asked(key).strip() for key in LogQuery._fields))
+        before = _number(_asked("before").strip())
+        return _html(board().log(query, search_log(store, query, before), _now(store), is_newest=before is None))
 
     @routes.errorhandler(WipgateError)
     def refuse(error: WipgateError) -> Response:

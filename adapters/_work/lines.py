@@ -65,7 +65,9 @@ def describe_news(news: object) -> str:
 def describe_end(step: Step, ran: Ran, after: str = "") -> str:
     status = f" (exit {ran.exit_status})" if ran.outcome is JobOutcome.FAILED and ran.exit_status else ""
     task = ran.task
-    fate = f"; closed as {task.outcome}" if task.outcome else "; escalated" if task.phase is Phase.EXCEPTION else ""
+    fate = f"; closed as {task.outcome}" if task.outcome else ""
+    if task.phase is Phase.EXCEPTION and not task.outcome:
+        fate = "; it needs a person"
     problem = f". {ran.problem}" if ran.problem else ""
     denied = f" (denied tools: {', '.join(ran.denied)})" if ran.denied else ""
     did = "gave a blocking verdict" if ran.blocks else ran.outcome.replace("_", " ")
@@ -88,7 +90,7 @@ def describe_published(news: Published) -> str:
 
 def describe_summary(done: Summary) -> str:
     outcomes = done.outcomes - Counter({JobOutcome.SUCCEEDED: done.blocking})
-    counts = [f"{count:,} {outcome}" for outcome, count in sorted(outcomes.items())]
+    counts = [f"{count:,} {outcome.replace('_', ' ')}" for outcome, count in sorted(outcomes.items())]
     counts += [f"{done.blocking:,} with a blocking verdict"] if done.blocking else []
     why = {Idleness.TROUBLED: " Something needs a person: see wipgate status.", Idleness.WAITING: " Tasks still wait."}
     return f"Done: {', '.join(counts) or 'no job'}.{why.get(done.idleness, '') if done.idleness else ''}"

@@ -12,6 +12,8 @@ from .executor import ExecutorState
 from .facts import Case, Facts, case_of
 from .moving import ROWS, remedies_for
 from .rows import Remedy
+from .state import Situation, State
+from .why import Why, why_of
 
 _OF_DEPENDENCIES = (Reason.DEPENDENCY_UNFINISHED, Reason.DEPENDENCY_UNVERIFIED)
 
@@ -48,6 +50,7 @@ class Item:
     dependencies: BlockingTasks | None = field(default=None, metadata=OPTIONAL)
     retry_at: datetime | None = field(default=None, metadata=OPTIONAL)
     _remedies: tuple[Remedy, ...] = field(default=(), eq=False, repr=False, metadata=UNWRITTEN)
+    _why: Why = field(factory=Why, eq=False, repr=False, metadata=UNWRITTEN)
 
     def __bool__(self) -> bool:
         return goes_ahead(self.ready, self.dispatchable) and not self.wrong_caller
@@ -70,7 +73,8 @@ def assess(task: Task, facts: Facts) -> Item:
     item = judge(case := case_of(task, facts))
     # The decision says more of capacity than its row could without the records of all tasks in flight.
     obstacles = row.obstacles(case) if (row := ROWS[item.reason]).reason else ()
-    return evolve(item, remedies=tuple(step for each in obstacles for step in remedies_for(case, each)))
+    remedies = tuple(step for each in obstacles for step in remedies_for(case, each))
+    return evolve(item, remedies=remedies, why=why_of(case, Situation(State.WAITING, item.reason)))
 
 
 def judge(case: Case) -> Item:

@@ -5,11 +5,12 @@ from itertools import count
 
 from attrs import evolve
 
+from .._budgets import budgets_of
 from .._capacity import CapacityReason
-from .._tasks import Task
+from .._tasks import WORKER_BLOCKED, Task, retry
 from . import remedies
-from .checks import CHECKS, OTHER_CALLER, lane_holders
-from .facts import Case
+from .checks import CHECKS, ESCALATED, OTHER_CALLER, Reason, lane_holders
+from .facts import Case, case_of
 from .limits import CAPACITY, LIMITS
 from .rows import FOR_OTHER_TASKS, Action, Obstacle, Remedy, Row
 from .state import Situation, State, situation
@@ -18,6 +19,10 @@ from .stuck import STUCK, TURN, jobs_at_work, turn_awaited
 # Of the tasks that one waits for, so many are followed in all, and so many named at each step.
 FOLLOWED_MAX = 20
 BRANCHES_MAX = 5
+
+_RETRIES = frozenset({Action.RETRY, Action.NEW_ROUND, Action.GIVE_FEEDBACK})
+# These say what has become of a task. Whoever looks at another task cannot know that, and is sent to this one.
+_FATES = frozenset({Action.CLOSE_MERGED, Action.READ_BACK, Action.ABANDON})
 
 ROWS: Mapping[str, Row] = {
     **{str(row.reason): row for row in (*CHECKS, *STUCK, TURN, OTHER_CALLER) if row.reason},
@@ -38,10 +43,30 @@ def remedies_for(case: Case, obstacle: Obstacle) -> tuple[Remedy, ...]:
     row = ROWS[obstacle.reason]
     if row.probed and not case.probed:
         return (Remedy(Action.SHOW, case.task.name),)
-    first = list(row.remedy(case, obstacle))
+    first, second = list(row.remedy(case, obstacle)), list(row.otherwise(case, obstacle))
+    if row is ESCALATED and case.task.exception == WORKER_BLOCKED and second:
+        # A bare retry would pay for the same question again.
+        first, second = second, first
     others = [step for step in first if step.action in FOR_OTHER_TASKS][:BRANCHES_MAX]
     first = [*others, *(step for step in first if step.action not in FOR_OTHER_TASKS)]
-    return (*first, *(evolve(step, instead=True) for step in row.otherwise(case, obstacle)))
+    first, second = ([each for step in steps for each in _workable(case, step)] for steps in (first, second))
+    return (*first, *(evolve(step, instead=bool(first)) for step in second if step not in first))
+
+
+def _workable(case: Case, step: Remedy) -> list[Remedy]:
+    """No retry is offered that would be refused. If its job would find the task's budget spent, that comes first."""
+    if step.action not in _RETRIES:
+        return [step]
+    feedback = "any" if step.action is Action.GIVE_FEEDBACK else None
+    tried = retry(case.task, now=case.facts.now, new_round=step.action is Action.NEW_ROUND, feedback=feedback)
+    if (task := tried.value_or(None)) is None:
+        return []
+    if not budgets_of(case.facts.in_force or case.facts.config):
+        return [step]
+    ahead, spent = case_of(task, case.facts, probed=False, queued=True), ROWS[Reason.TASK_BUDGET_EXHAUSTED]
+    if spent.applies(ahead) and spent.needs_person(ahead):
+        return [each for obstacle in spent.obstacles(ahead) for each in spent.remedy(ahead, obstacle)]
+    return [step]
 
 
 def remedies_of(case: Case, found: Situation) -> list[Remedy]:
@@ -61,7 +86,7 @@ def _of_jobs(case: Case) -> Iterator[Remedy]:
         yield remedies.end_of(case, job)
 
 
-def next_steps(case: Case, found: Situation, case_of: Callable[[Task], Case], cycles: Collection[str]) -> list[Remedy]:
+def next_steps(case: Case, found: Situation, case_for: Callable[[Task], Case], cycles: Collection[str]) -> list[Remedy]:
     """Its remedies. A task that waits for others moves when they do, so theirs are looked up too."""
     looks = count(1)
 
@@ -71,12 +96,9 @@ def next_steps(case: Case, found: Situation, case_of: Callable[[Task], Case], cy
     def followed(step: Remedy, behind: Case) -> Remedy:
         if not (task := behind.facts.dependencies.get(str(step.subject))) or next(looks) >= FOLLOWED_MAX:
             return step
-        ahead = case_of(task)
-        there = situation(ahead, cycles)
-        # Nobody need report a job with no profile, so the task's work may be done.
-        if there.state is State.RUNNING and task.inputs.profile is None and not task.live:
-            return evolve(step, through=tuple(remedies.land(ahead)))
-        return evolve(step, through=tuple(of(ahead, there)))
+        ahead = case_for(task)
+        theirs = of(ahead, situation(ahead, cycles))
+        return evolve(step, through=tuple(each for each in theirs if each.action not in _FATES))
 
     return of(case, found)
 

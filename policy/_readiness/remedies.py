@@ -8,6 +8,7 @@ from returns.pipeline import is_successful
 
 from .._budgets import least_amount
 from .._config import Measure, write_budget
+from .._sync import last_seen
 from .._tasks import (
     TRANSITIONS,
     Cause,
@@ -81,7 +82,11 @@ def land(case: Case, _: object = None) -> list[Remedy]:
         return [Remedy(Action.RESOLVE, each.id) for each in task.active_enrollments]
     if (case.phase, PhaseEnd.READ_BACK) in TRANSITIONS:
         return [Remedy(Action.READ_BACK, str(case.phase), task=task.name)]
-    return [Remedy(Action.CLOSE_MERGED, task.name)]
+    # `sync` closes a task whose request it reads. Of any other, only a person can know that it is merged.
+    if seen := last_seen(task):
+        return [Remedy(Action.MERGE_REQUEST, task.name, request=seen)]
+    merging = [Remedy(Action.MERGE_REQUEST, task.name, request=task.link)] if task.link else []
+    return [*merging, Remedy(Action.CLOSE_MERGED, task.name)]
 
 
 def new_round(case: Case, _: object) -> list[Remedy]:

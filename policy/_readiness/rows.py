@@ -8,7 +8,7 @@ from typing import Any
 from attrs import field, frozen
 
 from .._budgets import BudgetUse
-from .._tasks import Claim, Hold
+from .._tasks import Claim, Hold, Link, Seen
 from .._wire import OPTIONAL, UNWRITTEN
 from .facts import Case
 
@@ -58,12 +58,14 @@ class Action(StrEnum):
     READ_BACK = auto()
     PUBLISH = auto()
     OPEN_REQUEST = auto()
+    PUSH_AGAIN = auto()
     RESOLVE_CONFLICT = auto()
     ANSWER_REVIEW = auto()
     MEND_CHECKS = auto()
     MEND_BASE = auto()
     FINISH_CHECKS = auto()
     MEND_READING = auto()
+    MERGE_REQUEST = auto()
     MERGE_BY_HAND = auto()
     WAIT_LONGER = auto()
     CLOSE_MERGED = auto()
@@ -114,6 +116,8 @@ class Remedy:
     budget: Mapping[str, Any] | None = field(default=None, kw_only=True, hash=False, metadata=OPTIONAL)
     # The dependencies that stay, where some are dropped.
     _kept: tuple[str, ...] = field(default=(), kw_only=True, repr=False, metadata=UNWRITTEN)
+    # The request to merge: as it was last read or, if it never was, its link.
+    _request: Seen | Link | None = field(default=None, kw_only=True, eq=False, repr=False, metadata=UNWRITTEN)
     # Whether it is a second choice, and no further step.
     _instead: bool = field(default=False, kw_only=True, repr=False, metadata=UNWRITTEN)
     # Where another task must finish: that one's own remedies, if they were looked up.

@@ -202,6 +202,8 @@ class TaskStatus:
     unserved: Unserved | None = field(default=None, kw_only=True)
     awaiting_review: tuple[AwaitedReview, ...] = field(default=(), kw_only=True)
     behind_review: int = field(default=0, kw_only=True)
+    # The queue that a person is shown. A stuck task is among those that need one, and not here too.
+    _unstuck: QueueOrder = field(default=QueueOrder((), 0), kw_only=True, eq=False, repr=False, metadata=UNWRITTEN)
 
 
 def task_status(
@@ -251,6 +253,7 @@ def task_status(
         exceptions=tuple(granted_exceptions(limits, facts)),
         queue=queue.jobs,
         queue_total=queue.total,
+        unstuck=queue,
         breakers=open_breakers(facts),
         workers=tuple(map(worker_status, works)),
         needs_worker=left is not None,

@@ -6,5 +6,5 @@ from .matching import Survey, check_bases, match, merged_into, standing_request
 from .pull_requests import (
     Finding, Followed, Found, PullRequest, Sync, Watch, follow_up, followed_until, is_unfinished, watch, with_landing,
 )
-from .seeing import LandingDetails, landing_of, still_seen
+from .seeing import LandingDetails, landing_of, last_seen, still_seen
 from .text import RequestText, harmless, plain, request_text

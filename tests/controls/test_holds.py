@@ -8,6 +8,7 @@ import pytest
 from wipgate.adapters import Gate, MustWait
 
 from support import NOW, limits
+from support.remedies import unaddressed
 
 HOUR = timedelta(hours=1)
 
@@ -27,7 +28,7 @@ def test_a_script_cannot_lift_an_operators_hold(cli, gate, scope):
 
     lifted, still = cli("resume", *scope, "--name", "deploy").out.splitlines()
     assert lifted.endswith(": lifted the hold (Deploying.; named deploy)")
-    assert still.endswith(f"(Legal.); lift it with: {' '.join(['wipgate resume', *scope]).lower()}")
+    assert unaddressed(still).endswith(f"(Legal.); lift it with: {' '.join(['wipgate resume', *scope]).lower()}")
     assert gate.start("api").reason == "operator_hold"
     assert "there is no hold named deploy" in cli("resume", *scope, "--name", "deploy").out
 
@@ -96,7 +97,7 @@ def test_explain_lifts_each_hold_by_its_scope_and_name(cli, gate):
     gate.hold(repository="acme/api", reason="Deploying.", until=HOUR)
     gate.hold(repository="acme/web", reason="Elsewhere.")
     (way,) = cli("explain", "api", "--json").json["ways_out"]
-    assert [step["commands"] for step in way["steps"]] == [
+    assert [[*map(unaddressed, step["commands"])] for step in way["steps"]] == [
         ["wipgate resume api --name ann"],
         ["wipgate resume --repo acme/api"],
     ]

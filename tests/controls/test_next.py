@@ -16,7 +16,7 @@ from wipgate.policy._readiness import ROWS, Action, goes_ahead
 from support import WIPGATE, limits, run
 from support.cycles import admit_unchecked
 from support.factory import commit, script
-from support.remedies import assert_same_remedies
+from support.remedies import assert_same_remedies, unaddressed
 
 AWKWARD = ["""it's a  "task" $HOME; `x` \\ *""", "--wipgate's -x"]
 FREE, RUNNING = ("waiting", None), ("running", None)
@@ -162,7 +162,7 @@ def specialist_silent(f, t):
     f.admit(t, specialists=["sql"])
 
 
-@moves(waiting("dependency_unfinished"), FREE)
+@moves(waiting("dependency_unfinished"), waiting("dependency_unfinished"))
 def dependencies_in_flight(f, t):
     f.send(f"{t} 1", repository="acme/api")
     f.work(f"{t} 2", repository="acme/api")
@@ -299,7 +299,7 @@ def executor_left_a_launch(f, t):
         f.gate.launch(f.gate.start(t, repository="acme/api").dispatch)
 
 
-@moves(waiting("lane_busy"), FREE)
+@moves(waiting("lane_busy"), waiting("lane_busy"))
 def lane_taken(f, t):
     f.admit(f"{t} 1", lane="docs")
     f.work(f"{t} 1")
@@ -390,7 +390,7 @@ def test_where_no_command_can_be_pasted_the_text_says_what_to_do(factory, gate, 
     scenario, before, words = TOLD[name]
     scenario(factory, "t")
     assert (situation(gate, "t"), gate.show("t").next) == (before, ())
-    assert words in cli("show", "t").out.split("\nNext\n")[1].split("\n\n")[0]
+    assert words in unaddressed(cli("show", "t").out).split("\nNext\n")[1].split("\n\n")[0]
 
 
 @pytest.mark.sqlite_only
@@ -406,12 +406,12 @@ def test_a_busy_lane_is_freed_by_its_holder_and_left_only_as_a_second_choice(fac
     found = gate.show("t")
     assert [(each.action, each.subject) for each in found.offers] == [
         ("finish_task", "t 1"),
-        ("close_merged", "t 1"),
+        ("show", "t 1"),
         ("leave_lane", "t"),
     ]
     assert (found.offers[1].text, found.next) == (
-        "once t 1 is merged, record that",
-        ("wipgate close 't 1' --outcome merged",),
+        "see what t 1 needs",
+        ("wipgate show 't 1'",),
     )
 
 
@@ -467,7 +467,7 @@ def test_no_command_mends_a_damaged_configuration_and_check_names_it(factory, ga
     factory.admit()
     factory.sql("UPDATE revisions SET document = ?", "{")
     assert (situation(gate, "t"), gate.show("t").next) == (stuck("configuration_unreadable"), ("wipgate check",))
-    assert "restore the store: wipgate check" in cli("explain", "t").out
+    assert "restore the store: wipgate check" in unaddressed(cli("explain", "t").out)
     assert "revision" in "".join(cli("check")[1:]).lower()
 
 

@@ -39,7 +39,7 @@ def test_status_and_show_agree_on_every_task(factory, gate, cli):
     assert [each["task"] for each in tasks["attention"]] == ["escalated", "a-younger-orphan"]
     assert tasks["stalled"] is False
     text = cli("status").out
-    assert text.startswith("Needs a person: 2 tasks.")
+    assert text.startswith("2 tasks need a person.")
     assert "there is room" not in text
 
 
@@ -57,7 +57,7 @@ def test_a_killed_executor_is_shown_and_stalls_the_factory(factory, gate, cli):
     assert ([(each.task, each.reason) for each in tasks.attention], tasks.stalled) == ([("t", "executor_lost")], True)
     text = cli("status").out
     assert text.startswith("The factory has stalled")
-    assert ["default", "process_lost"] in [line.split()[:2] for line in text.splitlines()]
+    assert ["default", "process", "lost"] in [line.split()[:3] for line in text.splitlines()]
 
 
 @pytest.mark.sqlite_only
@@ -75,7 +75,7 @@ def test_the_text_fits_two_screens_and_all_gives_every_row(factory, gate, cli):
     assert "and 48 more; --all lists all" in short
     assert [name for name in names if name not in whole] == []
     assert "--all" not in whole
-    in_flight = short.partition("COUNTS BECAUSE\n")[2].partition("\n\n")[0].splitlines()
+    in_flight = short.partition("WHAT HOLDS ITS SLOT\n")[2].partition("\n\n")[0].splitlines()
     assert ([row.split()[0] for row in in_flight[:-1:2]], in_flight[-1]) == (names[:10], "and 2 more; --all lists all")
     assert [each["task"] for each in cli("status", "--json").json["tasks"]["holders"]] == names[:12]
 
@@ -126,7 +126,7 @@ def test_a_closure_is_named_for_the_task_and_its_dependant(factory, gate, cli, o
     factory.admit("first")
     factory.admit(after=["first"])
     gate.close_task("first", outcome=outcome)
-    assert f"it is closed ({outcome})" in cli("explain", "first").out
+    assert f"It is closed: {outcome}." in cli("explain", "first").out
     assert f"comes after: first ({outcome})" in cli("show", "t").out
     assert "comes before: t" in cli("show", "first").out
     assert ("abandoned: first" in (text := cli("explain", "t").out)) == (outcome == "abandoned")
@@ -137,7 +137,7 @@ def test_a_closure_is_named_for_the_task_and_its_dependant(factory, gate, cli, o
 def test_a_reported_job_with_no_profile_is_not_out(factory, cli):
     factory.work(repository="acme/api")
     assert "it has ended, and is no longer out" in cli("explain", "t").out
-    assert cli("show", "t").out.startswith("t (acme/api) is landing\n")
+    assert cli("show", "t").out.startswith("t (acme/api) is landing.\n")
 
 
 @pytest.mark.sqlite_only
@@ -153,7 +153,7 @@ def test_explain_has_no_notes_on_what_is_not_used(gate, cli):
     gate.admit("t", repository="acme/api")
     assert cli("explain", "t").out == "t: may start\n"
     gate.configure(limits(worker_kinds=[{"name": "deep"}]))
-    assert "measurement_required" in cli("explain", "t").out
+    assert "No quota reading is fresh." in cli("explain", "t").out
 
 
 @pytest.mark.sqlite_only

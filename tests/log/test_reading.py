@@ -79,7 +79,7 @@ def test_each_option(told, cli):
             "detail": {"reason": "Deploy.", "name": None, "until": None},
         }
     ]
-    assert cli("log", "a").out.splitlines()[-1].endswith("a: held (reason Wait.)  by ops")
+    assert cli("log", "a").out.splitlines()[-1].endswith("a: A hold was put on it: Wait.  by ops")
 
 
 @pytest.mark.sqlite_only

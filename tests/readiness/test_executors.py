@@ -159,7 +159,7 @@ def test_a_supervised_commands_descendant_is_the_executor():
 def test_a_caller_outside_a_live_executor_is_refused_until_that_has_ended(factory, gate, cli):
     process = factory.executor()
     assert verdict(factory.item()) == ("native_foreman_unverified", True, None)
-    assert "refuses  wrong_caller" in cli("ready").out
+    assert "refuses\n\nIt belongs to another executor." in cli("ready").out
     assert refusal(gate.start, "t") == "wrong_caller"
     process.communicate()
     assert gate.start("t")

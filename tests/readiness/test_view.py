@@ -208,23 +208,23 @@ def test_the_text_says_when_a_page_is_partial(factory, cli):
 
 
 @pytest.mark.sqlite_only
-def test_on_a_narrow_terminal_each_task_is_one_row_and_shared_advice_is_given_once(factory):
+def test_on_a_narrow_terminal_each_task_is_one_row_and_shared_advice_is_given_once(factory, store):
     factory.admit("api-101")
     factory.admit("api-102")
     factory.admit("web-7")
     job = factory.send("web-7")
     shown = run(WIPGATE, "ready", env={"COLUMNS": "80", "FORCE_COLOR": "1", "TTY_COMPATIBLE": "1", "TERM": "xterm"})
     assert [line.rstrip() for line in shown.out.splitlines()] == [
-        "TASK     PHASE      READY  START       REASON",
-        "api-101  implement  yes    goes ahead  measurement_required",
-        "api-102  implement  yes    goes ahead  measurement_required",
-        "web-7    implement  no     refuses     current_jobs_require_observation",
+        "TASK     PHASE      READY  START",
+        "api-101  implement  yes    goes ahead",
+        "api-102  implement  yes    goes ahead",
+        "web-7    implement  no     refuses",
         "",
-        "measurement_required: no quota reading is fresh",
-        "  api-101, api-102: wipgate quota KIND --remaining N",
-        "current_jobs_require_observation: that job has been started already",
+        "No quota reading is fresh.",
+        f"  api-101, api-102: wipgate --store {store} quota KIND --remaining N",
+        f"That job has been started already ({job}).",
         f"  web-7: when the job {job} ends, report it, with --lost if its worker died: "
-        f"wipgate report {job} FILE --verdict 'pass|blocking'",
+        f"wipgate --store {store} report {job} FILE --verdict 'pass|blocking'",
         "",
         "2 ready (0 proved dispatchable), 1 not ready, 0 unknown.",
     ]

@@ -13,7 +13,8 @@ from wipgate.policy._config import Revision
 from ..._errors import InputError
 from ..._files.config import load_config
 from ..._files.write import write_file
-from ..opening import open_gate
+from ..._messages.commands import command as command_line
+from ..opening import for_pasting, open_gate
 from ..options import command
 from ..output import emit_json, say, show
 
@@ -88,7 +89,8 @@ def init(file: str, in_flight: int, integration: int, rationale: str, force: boo
     load_config({"schema_version": 9, "backpressure": block})
     name = os.fsencode(path.name).decode(errors="replace") if path.name.isprintable() else "FILE"
     write_file(path, starter.format(name=name, rationale=_quoted(rationale), **limits), overwrite=force)
-    show({"schema_version": 1, "file": file}, lambda _: f"Wrote {file}. Put it in force with: wipgate configure {file}")
+    typed = for_pasting(command_line("configure", file))
+    show({"schema_version": 1, "file": file}, lambda _: f"Wrote {file}. Put it in force with: {typed}")
 
 
 @command()

@@ -10,6 +10,7 @@ from ..._files.paths import replaceable
 from ..._files.write import write_file
 from ..._gate.gate import Gate
 from ..._gate.status import read_status
+from ..._gate.story import read_last_words
 from ..opening import open_named_store, store_to_name
 from ..options import command, forge_address_options, instant_or_span, now_option
 from ..output import say, show, wants_json, warn
@@ -38,7 +39,8 @@ def status(page: str | None, all_tasks: bool, since: datetime | timedelta | None
     is_brief = page is None and not all_tasks and not wants_json()
     found = read_status(store, now, all_tasks=all_tasks, holders_max=ROWS_SHOWN if is_brief else None, since=since)
     if page is None:
-        show(found, lambda _: show_status(found, store_to_name(store), every_row=all_tasks))
+        last_words = partial(read_last_words, store)
+        show(found, lambda _: show_status(found, store_to_name(store), last_words, every_row=all_tasks))
         return
     if not page:
         raise click.UsageError("--html needs a file's name, or -")

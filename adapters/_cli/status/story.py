@@ -12,12 +12,13 @@ from wipgate.policy._log import LIMIT_DEFAULT, Events
 from wipgate.policy._status import TaskDetails
 
 from ..._gate.gate import Gate
+from ..._gate.story import follow, read_events, wanted_by_name
 from ..._messages.commands import addressed
 from ..._messages.remedies import for_store
 from ..._messages.story import describe_event, describe_output, describe_task
 from ..._store.protocol import Store
 from ..._system.child import dying_of_interrupt
-from ..opening import open_gate, open_named_store, store_to_name
+from ..opening import open_named_store, store_to_name
 from ..options import command, instant_or_span, now_option, task_argument
 from ..output import say, wants_json
 from ..output import show as print_answer
@@ -29,20 +30,28 @@ _EARLIER_LEFT_OUT = "Earlier events are left out. For more, raise --limit."
 @click.argument("task", required=False)
 @click.option("--repo", "repository", metavar="OWNER/NAME", help="Only this repository's events.")
 @click.option("--since", type=instant_or_span, metavar="TIME|SPAN", help="Only those since a time, or within 12h, 7d.")
+@click.option("--until", type=instant_or_span, metavar="TIME|SPAN", help="Only those before a time, or before 2h ago.")
+@click.option(
+    "--problems", is_flag=True, help="Only failures, stuck and abandoned tasks, and pauses that nobody chose."
+)
 @click.option("--after", type=int, metavar="SEQ", help="The first events past this number, in place of the last.")
 @click.option("--limit", type=int, metavar="N", help=f"How many; by default {LIMIT_DEFAULT} or, with --since, all.")
-@click.option("--follow", is_flag=True, help="Go on printing events as they happen; with --json, one on a line.")
+@click.option(
+    "--follow", "goes_on", is_flag=True, help="Go on printing events as they happen; with --json, one on a line."
+)
 @dying_of_interrupt()
-def log(task: str | None, follow: bool, **wanted: Any) -> None:
+def log(task: str | None, goes_on: bool, after: int | None, limit: int | None, **filters: Any) -> None:
     """Show what has happened, oldest first."""
-    gate = open_gate()
-    if not follow:
-        print_answer(gate.events(task, **wanted), lambda page: _show_events(page, wanted["after"]))
+    if goes_on and filters["until"] is not None:
+        raise click.UsageError("Give either --until or --follow")
+    store, wanted = open_named_store(), wanted_by_name(task, for_person=not wants_json(), **filters)
+    if not goes_on:
+        print_answer(read_events(store, wanted, after, limit), lambda page: _show_events(page, after))
         return
     # After `--after`, the further pages leave nothing out.
-    if wanted["after"] is None and gate.events(task, **wanted).cut:
+    if after is None and read_events(store, wanted, after, limit).cut:
         say(_EARLIER_LEFT_OUT, err=True)
-    for event in gate.follow(task, **wanted):
+    for event in follow(store, wanted, after, limit, None):
         if wants_json():
             click.echo(json.dumps(to_wire(event)))
         else:
@@ -57,7 +66,8 @@ def show(task: str, output: bool, now: datetime | None) -> None:
     """Show a task's whole story, and what to type next."""
     store = open_named_store()
     found = pasteable(store, store_to_name(store), task, now=now, output=output)
-    print_answer(found, lambda _: list(map(say, (describe_output if output else describe_task)(found))))
+    lines = describe_output(found) if output else describe_task(found, store_to_name(store))
+    print_answer(found, lambda _: list(map(say, lines)))
     if output and not wants_json() and not any(job.output for job in found.jobs):
         say("No output of its jobs is kept.", err=True)
 

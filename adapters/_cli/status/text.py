@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from wipgate.policy._budgets import BudgetUse
 from wipgate.policy._pools import PoolReason
+from wipgate.policy._readiness import State, Why
 from wipgate.policy._status import (
     Activity,
     CurrentRun,
@@ -35,18 +36,20 @@ from wipgate.policy._time import age_seconds
 
 from ..._gate.status import ROWS_MAX
 from ..._messages import budgets
+from ..._messages.commands import addressed
 from ..._messages.landing import describe_status
 from ..._messages.pools import describe_fill, describe_pool, describe_progress, describe_subject, describe_wait
-from ..._messages.reasons import meaning_of
 from ..._messages.remedies import for_store, in_a_line, offers
+from ..._messages.rows import age, sentence
 from ..._messages.status import describe_findings, describe_period, describe_remaining
-from ..._messages.tasks import dead_executors, describe_claim, describe_hold, describe_obstacle, hold_scope
+from ..._messages.tasks import dead_executors, describe_claim, describe_hold, hold_scope
 from ..._messages.text import duration, moment, plural, with_more
 from ..._messages.workers import describe_selection, describe_trouble, describe_worker_state, name_worker
 from ..output import Cell, say, table
 from .recap import describe_recap
 
 T = TypeVar("T")
+LastWords = Callable[[Why], str | None]
 
 ROWS_SHOWN = 10
 ADVISED = 3
@@ -56,14 +59,14 @@ UNKNOWN = "(unknown)"
 _STYLES = {Level.WARNING: "yellow", Level.CRITICAL: "bold red"}
 
 
-def show_status(status: Status, store: str | None, *, every_row: bool) -> None:
+def show_status(status: Status, store: str | None, last_words: LastWords, *, every_row: bool) -> None:
     """`store` is for the commands, where they must name it."""
     rows = None if every_row else ROWS_SHOWN
     for finding in describe_findings(status, store):
         say(f"{finding.headline}. {finding.detail}", style="bold")
         if finding.command:
             say(f"  {finding.command}")
-    _show_attention(status.tasks, store, rows)
+    _show_attention(status.tasks, store, partial(_stuck_row, status.observed_at, last_words), rows)
     if status.revision:
         say(f"Revision {status.revision}: {status.tasks.rationale or 'no limits on tasks are declared.'}")
     else:
@@ -84,7 +87,9 @@ def show_status(status: Status, store: str | None, *, every_row: bool) -> None:
             say(line)
 
 
-def _show_attention(tasks: TaskStatus, store: str | None, rows: int | None) -> None:
+def _show_attention(
+    tasks: TaskStatus, store: str | None, stuck_row: Callable[[StuckTask], list[Cell]], rows: int | None
+) -> None:
     dead = dead_executors(tasks)
     troubles = [
         f"Work on {name_worker(each)}: {describe_trouble(one)}" for each in tasks.workers for one in each.troubles
@@ -93,10 +98,10 @@ def _show_attention(tasks: TaskStatus, store: str | None, rows: int | None) -> N
         say(line, style="bold")
     _more(len(troubles) - len(troubles[:rows]))
     if tasks.breakers:
-        say("wipgate resume --kind KIND ends a worker kind's pause.")
+        say(f"To end a worker kind's pause: {addressed('wipgate resume --kind KIND', store)}")
     if dead:
         say(f"Not alive: {plural(len(dead), 'executor')}.", style="bold")
-    _section(["stuck", "repository", "age", "why"], tasks.attention, _stuck_row, rows)
+    _section(["stuck", "repository", "age", "why"], tasks.attention, stuck_row, rows)
     # Below the table, where a command is not wrapped and can be copied.
     if advised := tasks.attention[: rows and ADVISED]:
         say()
@@ -111,15 +116,15 @@ def _show_attention(tasks: TaskStatus, store: str | None, rows: int | None) -> N
 def _show_tasks(tasks: TaskStatus, now: datetime, rows: int | None) -> None:
     if counted := [f"{count:,} {state}" for state, count in tasks.states.items() if count]:
         say(f"Open tasks: {', '.join(counted)}.")
-    if tasks.queue:
-        say(f"Next in the queue: {', '.join(job.task for job in tasks.queue[:FRONT_SHOWN])}.")
+    if front := [job.task for job in tasks._unstuck.jobs if job._is_next][:FRONT_SHOWN]:
+        say(f"Next in the queue: {', '.join(front)}.")
     for hold in tasks.holds[:rows]:
         say(f"Held for {duration(hold.age_seconds)}: {hold_scope(hold)} ({describe_hold(hold)})", style="bold")
     _more(len(tasks.holds) - len(tasks.holds[:rows]))
     scopes: list[Usage | RepositoryUsage] = [tasks.global_]
     scopes += sorted(tasks.repositories, key=lambda each: -each.counts.in_flight)
     _section(["scope", "in flight", "integration"], scopes, _scope_row, rows)
-    headers = ["in flight", "repository", "state", "age", "counts because"]
+    headers = ["in flight", "repository", "state", "for", "what holds its slot"]
     _section(headers, tasks.holders, partial(_holder_row, now), rows, tasks.global_.counts.in_flight)
     requests = [(each.task, each.landing) for each in tasks.holders if each.landing]
     headers = ["landing", "request", "for", "status"]
@@ -127,7 +132,7 @@ def _show_tasks(tasks: TaskStatus, now: datetime, rows: int | None) -> None:
     # Tasks that were never admitted are counted, and have no row.
     is_cut = rows is not None and len(tasks.unstarted) == ROWS_MAX
     total = tasks.unstarted_total if is_cut else len(tasks.unstarted)
-    _section(["not started", "repository", "state", "age", "why"], tasks.unstarted, _unstarted_row, rows, total)
+    _section(["not started", "repository", "state", "admitted", "why"], tasks.unstarted, _unstarted_row, rows, total)
     if unadmitted := tasks.unstarted_total - total:
         say(f"Not admitted: {plural(unadmitted, 'task')}; wipgate ready names each.")
     _section(["work", "takes", "jobs", "state"], tasks.workers, _worker_row, rows)
@@ -192,9 +197,8 @@ def _more(count: int, where: str = "--all") -> None:
         say(f"and {count:,} more; {where} lists all")
 
 
-def _stuck_row(task: StuckTask) -> list[Cell]:
-    why = f"{task.reason}: {meaning_of(task.reason)}"
-    return [task.task, task.repository or UNKNOWN, duration(task.age_seconds), (why, "red")]
+def _stuck_row(now: datetime, last_words: LastWords, task: StuckTask) -> list[Cell]:
+    return [task.task, task.repository or UNKNOWN, age(task, now), (sentence(task, last_words(task._why)), "red")]
 
 
 def _budget_row(use: BudgetUse) -> list[Cell]:
@@ -212,7 +216,7 @@ def _breaker_row(breaker: OpenBreaker) -> list[Cell]:
 
 
 def _executor_row(executor: ExecutorStatus) -> list[Cell]:
-    return [executor.name, executor.state, f"{duration(executor.silent_seconds)} ago"]
+    return [executor.name, executor.state.replace("_", " "), f"{duration(executor.silent_seconds)} ago"]
 
 
 def _worker_row(worker: WorkerStatus) -> list[Cell]:
@@ -227,14 +231,16 @@ def _scope_row(usage: Usage | RepositoryUsage) -> list[Cell]:
 
 
 def _holder_row(now: datetime, holder: TaskHolder) -> list[Cell]:
-    state = holder.state + (f" ({holder.reason})" if holder.reason else "") + (", integration" * holder.integration)
+    state = holder.state + (", in integration" * holder.integration)
     claims = [
         describe_claim(claim) + (f" ({duration(age_seconds(claim.since, now))})" if claim.id and claim.since else "")
         for claim in holder.claims
     ]
     more = [f"and {len(claims) - CLAIMS_SHOWN:,} more"] * (len(claims) > CLAIMS_SHOWN)
-    age = duration(holder.age_seconds)
-    return [holder.task, holder.repository or UNKNOWN, state, age, "\n".join(claims[:CLAIMS_SHOWN] + more)]
+    # A stuck one has its sentence above.
+    why = [sentence(holder)] if holder.reason and holder.state is not State.STUCK else []
+    lines = "\n".join(claims[:CLAIMS_SHOWN] + more + why)
+    return [holder.task, holder.repository or UNKNOWN, state, duration(holder.age_seconds), lines]
 
 
 def _landing_row(now: datetime, task: str, landing: LandingDetails) -> list[Cell]:
@@ -243,8 +249,13 @@ def _landing_row(now: datetime, task: str, landing: LandingDetails) -> list[Cell
 
 
 def _unstarted_row(task: UnstartedTask) -> list[Cell]:
-    why = ": ".join(filter(None, [task.reason, describe_obstacle(task)]))
-    return [task.task, task.repository, task.state, duration(task.age_seconds), why]
+    return [
+        task.task,
+        task.repository,
+        task.state,
+        f"{duration(task.age_seconds)} ago",
+        sentence(task) or "It can start.",
+    ]
 
 
 def _exception_row(each: GrantedException) -> list[Cell]:
@@ -263,7 +274,7 @@ def _current_row(run: CurrentRun) -> list[Cell]:
 
 def _queued_row(run: QueuedRun) -> list[Cell]:
     fill = f"{run.count} of {run.limit}; " if run.reason is PoolReason.LANE_BUSY else ""
-    why = f"{run.reason}: {fill}{describe_wait(run)}"
+    why = f"{fill}{describe_wait(run)}"
     return [run.id, run.repository, describe_subject(run), duration(run.waited_seconds), why]
 
 

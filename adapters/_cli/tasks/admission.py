@@ -8,7 +8,7 @@ from wipgate.policy._tasks import BRIEF_BYTES_MAX, Cause, Outcome, OutcomeName, 
 
 from ..._messages.remedies import freeing_command
 from ..._messages.tasks import describe_claim
-from ..opening import open_gate
+from ..opening import for_pasting, open_gate
 from ..options import command, fix_round_option, link_options, read_input, repository_option, task_argument
 from ..output import say, show
 
@@ -22,10 +22,11 @@ def show_task(summary: TaskSummary, news: str) -> None:
         say(f"{summary.task}: {news}; {'still ' if summary.outcome and summary.in_flight else ''}{place}")
         for claim in summary.claims if summary.outcome else ():
             is_stopping = claim.cause is Cause.RUNNING_JOB and summary.outcome is Outcome.ABANDONED
-            way = "it is being stopped" if is_stopping else f"free it with: {freeing_command(summary.task, claim)}"
+            typed = for_pasting(freeing_command(summary.task, claim))
+            way = "it is being stopped" if is_stopping else f"free it with: {typed}"
             say(f"  {describe_claim(claim)}; {way}")
         for id in set(summary.running).difference(claim.id for claim in summary.claims) if summary.outcome else ():
-            say(f"  job {id} has not ended; end it with: wipgate cancel {id}")
+            say(f"  job {id} has not ended; end it with: {for_pasting(f'wipgate cancel {id}')}")
 
     show(summary, as_text)
 

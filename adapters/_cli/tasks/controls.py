@@ -11,7 +11,7 @@ from ..._messages.commands import resume_command
 from ..._messages.tasks import describe_hold, hold_scope
 from ..._messages.text import moment
 from ..._system.child import dying_of_interrupt, forwarding_signals, require_program
-from ..opening import open_gate, open_named_store
+from ..opening import for_pasting, open_gate, open_named_store
 from ..options import command, ending, ending_options, stacked, task_argument
 from ..output import say, show
 
@@ -71,7 +71,7 @@ def resume(task: str | None, repository: str | None, name: str | None, kind: str
         news = f"lifted the hold ({describe_hold(lifted[0])})" if lifted else absent
         say(f"{task or repository or 'all tasks'}: {news}")
         for each in holds:
-            way_out = resume_command(each.task, each)
+            way_out = for_pasting(resume_command(each.task, each))
             say(f"  still held: {hold_scope(each)} ({describe_hold(each)}); lift it with: {way_out}")
 
     show({"schema_version": 1, "task": task, "held": False, "lifted": bool(lifted), "holds": holds}, as_text)

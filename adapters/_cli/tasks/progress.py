@@ -5,6 +5,7 @@ import click
 from wipgate.policy._queue import REPORT_BYTES_MAX
 from wipgate.policy._tasks import FEEDBACK_BYTES_MAX, ReadbackPhase, TaskSummary, VerdictName
 
+from ..._errors import InputError
 from ..opening import open_gate
 from ..options import command, read_input, task_argument
 from .admission import show_task
@@ -73,4 +74,10 @@ def retry(task: str, new_round: bool, feedback: str | None) -> None:
     """End an escalation, or send a task back to its developer."""
     if feedback and feedback.startswith("@"):
         feedback = read_input(feedback[1:], FEEDBACK_BYTES_MAX)
-    _show_phase(open_gate().retry(task, new_round=new_round, feedback=feedback), "retried")
+    try:
+        retried = open_gate().retry(task, new_round=new_round, feedback=feedback)
+    except InputError as error:
+        if error.code != "wrong_phase" or new_round or feedback:
+            raise
+        raise InputError(error.code, f"{error} For that, add --feedback TEXT or --new-round.") from None
+    _show_phase(retried, "retried")

@@ -21,7 +21,7 @@ from ..._gate.queueing import Taker, read_order
 from ..._gate.root import require_root
 from ..._gate.runner import Command, Runner
 from ..._gate.workspaces import Published, Workspaces
-from ..._messages.reasons import meaning_of
+from ..._messages.rows import sentence
 from ..._messages.tasks import describe_step
 from ..._store.bookmark import Bookmark
 from ..._store.location import open_store
@@ -121,12 +121,12 @@ def next_job(
         catch_up = CatchingUp(store, workspaces, selection, tell)
         taker = Taker(store, selection, max_seconds, attendant if command else None, agent=agent, catch_up=catch_up)
         if not (step := taker.take(wait=False, timeout=None)) and (wait or timeout is not None):
-            warn(describe_step(step))
+            warn(describe_step(step, store_to_name(store)))
             step = taker.take(wait=True, timeout=timeout)
         if not (step and command):
             status = hand_over(Gate(store), step)
             if step and not wants_json():
-                warn(describe_step(step))
+                warn(describe_step(step, store_to_name(store)))
             return exits.MUST_WAIT if any(each.problem for each in news) else status
         how = Command(command, max_seconds, command_stdout(), agent, max_silence, waits_for_reader=True, is_own=is_own)
         runner = Runner(store, attendant, str(step.dispatch), how, on_sent=announcing(step))
@@ -285,13 +285,15 @@ def _show_order(order: QueueOrder) -> None:
         say("No task has a job to start.")
         return
     rows = (
-        [job.task, job.repository, job.role, "in flight" if job.in_flight else str(job.priority), _why(job.reason)]
+        [
+            job.task,
+            job.repository,
+            job.role,
+            "in flight" if job.in_flight else str(job.priority),
+            sentence(job) or "It can start.",
+        ]
         for job in order.jobs
     )
-    table(["task", "repository", "role", "priority", "waits for"], rows)
+    table(["task", "repository", "role", "priority", "why"], rows)
     if order.total > len(order.jobs):
         say(f"and {order.total - len(order.jobs):,} more")
-
-
-def _why(reason: str | None) -> str:
-    return f"{reason}: {meaning_of(reason)}" if reason else "nothing"

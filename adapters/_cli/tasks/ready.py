@@ -10,11 +10,10 @@ from wipgate.policy._readiness import LIMIT_DEFAULT, LIMIT_MAX, Action, Item, Pa
 
 from ..._gate.gate import Gate
 from ..._messages.commands import addressed
-from ..._messages.decision import describe_decision
-from ..._messages.reasons import REASONS, next_step
+from ..._messages.reasons import meaning_of, next_step
 from ..._messages.remedies import for_store, in_a_line, offers
-from ..._messages.tasks import describe_dependencies
-from ..._messages.text import plural
+from ..._messages.rows import describe_why
+from ..._messages.text import as_sentence, plural
 from ..opening import open_gate, open_named_store, store_to_name
 from ..options import command, generation_option, now_option, stacked
 from ..output import Cell, emit_json, say, show, table
@@ -53,7 +52,7 @@ def workflow_readiness(**request: Any) -> None:
 def _show_page(page: Page, store: str | None) -> None:
     counts, pages = page.counts, page.pagination
     if page.items:
-        table(["task", "phase", "ready", "start", "reason"], map(_row, page.items))
+        table(["task", "phase", "ready", "start"], map(_row, page.items))
         say()
         _show_next_steps(page.items, store)
         say()
@@ -69,7 +68,7 @@ def _show_page(page: Page, store: str | None) -> None:
 
 def _row(item: Item) -> list[Cell]:
     start: Cell = ("goes ahead", "bold green" if item.dispatchable else "green") if item else "refuses"
-    return [item.task, item.phase or "", _ANSWERS[item.ready], start, _reason(item)]
+    return [item.task, item.phase or "", _ANSWERS[item.ready], start]
 
 
 def _reason(item: Item) -> str:
@@ -80,7 +79,7 @@ def _show_next_steps(items: Iterable[Item], store: str | None) -> None:
     """Below the table, where a command has a whole line and can be copied. What tasks share is said once."""
     advice: dict[str, dict[str, list[str]]] = {}
     for item in items:
-        shared = advice.setdefault(f"{_reason(item)}: {_meaning(item)}", {})
+        shared = advice.setdefault(_meaning(item), {})
         for step in _steps(item, store):
             shared.setdefault(step, []).append(item.task)
     for heading, steps in advice.items():
@@ -90,10 +89,7 @@ def _show_next_steps(items: Iterable[Item], store: str | None) -> None:
 
 
 def _meaning(item: Item) -> str:
-    if item.capacity is not None and not item.capacity:
-        return describe_decision(item.capacity)
-    executor = "" if item.executor is None or item.wrong_caller else f" ({item.executor})"
-    return REASONS[_reason(item)].meaning + executor + describe_dependencies(item.dependencies)
+    return as_sentence(meaning_of(_reason(item)) if item.wrong_caller else describe_why(item._why))
 
 
 def _steps(item: Item, store: str | None) -> list[str]:

@@ -19,7 +19,7 @@ from ..._messages.tasks import describe_step
 from ..._store.protocol import Store
 from ..._system.child import dying_of_interrupt, require_program
 from .. import exits
-from ..opening import open_gate, open_named_store
+from ..opening import open_gate, open_named_store, store_to_name
 from ..options import (
     command,
     fix_round_option,
@@ -139,7 +139,7 @@ def _reserve(
         starting.start, store, task, repository, generation, Link(branch, pull_request), max_seconds, attend, **job
     )
     if (step := attempt()).must_wait and (wait or timeout is not None):
-        warn(describe_step(step))
+        warn(describe_step(step, store_to_name(open_named_store())))
         return starting.keep_trying(store, attempt, timeout)
     return step
 
@@ -166,14 +166,24 @@ def launch(dispatch: str, worker: str | None) -> int:
         step = open_gate().launch(dispatch, worker=worker)
     except (MustWait, NothingToStart) as refusal:
         step = cast(Step, refusal.step)
-    show(step, lambda _: f"{step.task}: {dispatch} may be sent" if step else say(describe_step(step), err=True))
+    show(
+        step,
+        lambda _: (
+            f"{step.task}: {dispatch} may be sent"
+            if step
+            else say(describe_step(step, store_to_name(open_named_store())), err=True)
+        ),
+    )
     return _exit_status(step)
 
 
 def hand_over(gate: Gate, step: Step) -> int:
     """Print the answer, and give the exit status for it."""
     try:
-        show(step, lambda _: step.dispatch if step else say(describe_step(step), err=True))
+        show(
+            step,
+            lambda _: step.dispatch if step else say(describe_step(step, store_to_name(open_named_store())), err=True),
+        )
     except OSError:
         # The caller sees a failure and never learns the id, so nobody would send this job or free its slot.
         if step.dispatch:

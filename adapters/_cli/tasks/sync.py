@@ -11,7 +11,7 @@ from ..._messages.landing import by_problem
 from ..._messages.remedies import freeing_command
 from ..._messages.tasks import describe_claim, describe_followed
 from .. import exits
-from ..opening import open_gate
+from ..opening import for_pasting, open_gate
 from ..options import any_forge_options, bases_option, command, issues_options, seconds
 from ..output import say, show
 
@@ -81,4 +81,5 @@ def _as_text(result: Sync) -> None:
 def _tell(each: Followed, dry_run: bool) -> None:
     say(describe_followed(each, dry_run=dry_run))
     for claim in each.claims if each.changed and each.found in (Found.MERGED, Found.CLOSED) else ():
-        say(f"  still in flight: {describe_claim(claim)}; free it with: {freeing_command(each.task, claim)}")
+        typed = for_pasting(freeing_command(each.task, claim))
+        say(f"  still in flight: {describe_claim(claim)}; free it with: {typed}")
