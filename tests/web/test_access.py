@@ -133,7 +133,5 @@ def test_behind_a_proxy_s_login_and_prefix_it_acts_and_the_key_is_in_no_address(
         browser.until(lambda: browser.texts(".tail") == [PRINTED])
         assert press(browser, "#next-steps", "retry") == "t goes on."
     paths = [each.path for each in proxy.requests]
-    assert ([path for path in paths if not path.startswith(("/factory/", "/favicon"))], served.key in str(paths)) == (
-        [],
-        False,
-    )
+    assert [path for path in paths if not path.startswith(("/factory/", "/favicon"))] == []
+    assert served.key not in str(paths)
