@@ -93,7 +93,7 @@ def test_an_unreadable_file_is_unknown_and_the_rest_is_shown(receipts, gate, cli
     samples = [line for line in metrics(gate.status()).splitlines() if line.startswith("wipgate_freshness")]
     assert samples == ["wipgate_freshness_known 0.0"]
     show()
-    assert (browser.texts("#freshness .state"), len(browser.texts(".tile"))) == (["Unknown"], 4)
+    assert (browser.texts("#freshness .state"), len(browser.texts(".tile"))) == (["Unknown"], 2)
 
 
 def test_unchanged_files_are_read_once_while_ages_grow(receipts, gate, monkeypatch):

@@ -1,7 +1,6 @@
 const PATIENCE_MS = 10000;
 // An answer may take this long before the figures count as old.
 const GRACE_MS = 3000;
-const HALF_YEAR_MS = 182 * 86400000;
 const pause = 1000 * document.documentElement.dataset.refresh;
 const byId = (id) => document.getElementById(id);
 let readAt = Date.now();
@@ -34,16 +33,19 @@ const callbacks = {
 
 // The server cannot know the reader's zone.
 function localize(page) {
-  const day = { weekday: "short", month: "short", day: "numeric" };
-  const hour = { hour: "2-digit", minute: "2-digit", second: "2-digit" };
-  const [near, far] = [{}, { year: "numeric", timeZoneName: "short" }].map(
-    (more) => new Intl.DateTimeFormat(undefined, { ...day, ...hour, ...more }),
+  const hour = { hour: "numeric", minute: "2-digit", second: "2-digit" };
+  const day = { ...hour, month: "short", day: "numeric" };
+  const year = { ...day, year: "numeric" };
+  const [today, thisYear, any, whole] = [hour, day, year, { ...year, timeZoneName: "short" }].map(
+    (parts) => new Intl.DateTimeFormat(undefined, parts),
   );
+  const now = new Date();
   for (const each of page.querySelectorAll("time[datetime]")) {
     const time = new Date(each.dateTime);
     if (isNaN(time)) continue;
-    each.title = far.format(time);
-    if (each.matches(".clock")) each.textContent = (Math.abs(time - Date.now()) < HALF_YEAR_MS ? near : far).format(time);
+    const near = time.toDateString() === now.toDateString() ? today : thisYear;
+    each.title = whole.format(time);
+    if (each.matches(".clock")) each.textContent = (time.getFullYear() === now.getFullYear() ? near : any).format(time);
   }
 }
 
