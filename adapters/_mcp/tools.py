@@ -18,6 +18,7 @@ from wipgate.policy._time import parse_instant, parse_span
 from .._errors import InputError, accepted
 from .._gate.gate import Gate
 from .._messages.explain import wire_with_commands
+from .._messages.remedies import with_store
 from .._pools.pools import Pools
 
 WORD_LETTERS_MAX = 64
@@ -55,7 +56,9 @@ _PAGING = {
 }
 
 
-def reading_tools(gate: Gate, pools: Pools) -> dict[str, Tool]:
+def reading_tools(gate: Gate, pools: Pools, store: str | None = None) -> dict[str, Tool]:
+    """`store` is for the commands that they offer, where those must name it."""
+
     def status(since: str | None = None, **paging: Any) -> Wire:
         return _page(to_wire(gate.status(all_tasks=True, since=None if since is None else _since(since))), **paging)
 
@@ -64,13 +67,13 @@ def reading_tools(gate: Gate, pools: Pools) -> dict[str, Tool]:
 
     def explain(task: str | None = None, repository: str | None = None, run: str | None = None, **paging: Any) -> Wire:
         if task is not None and run is None:
-            return _page(wire_with_commands(gate.explain(task, repository=repository)), **paging)
+            return _page(wire_with_commands(gate.explain(task, repository=repository), store), **paging)
         if run is not None and task is None and repository is None:
-            return _page(wire_with_commands(pools.explain(run)), **paging)
+            return _page(wire_with_commands(pools.explain(run), store), **paging)
         raise InputError("bad_usage", "Give either a task, or a run alone.")
 
     def show(task: str, **paging: Any) -> Wire:
-        return _page(to_wire(gate.show(task)), latest=("/jobs", "/reports", "/events"), **paging)
+        return _page(to_wire(with_store(gate.show(task), store)), latest=("/jobs", "/reports", "/events"), **paging)
 
     def log(since: str | None = None, part: str | None = None, offset: int | None = None, **wanted: Any) -> Wire:
         wire = to_wire(gate.events(since=None if since is None else _since(since), **wanted))

@@ -13,7 +13,7 @@ from .decision import describe_decision
 from .landing import describe_landing
 from .reasons import meaning_of, next_step
 from .remedies import commands_of, edits_of, for_store, in_a_line, offers, words_of
-from .rows import describe_obstacle
+from .rows import describe_obstacle, describe_why
 from .text import as_sentence, first_few, moment, plural
 
 NAMES_SHOWN = 8
@@ -35,9 +35,9 @@ _WAITS: dict[str, str] = {
 }
 
 
-def describe_task(found: TaskExplanation, store: str | None) -> Iterator[str]:
+def describe_task(found: TaskExplanation, store: str | None, said: str | None = None) -> Iterator[str]:
     def lines(obstacles: Iterable[Obstacle]) -> list[str]:
-        return [line for each in obstacles for line in _obstacle(each, found, store)]
+        return [line for each in obstacles for line in _obstacle(each, found, store, said)]
 
     yield f"{found.task}: {found.answer.replace('_', ' ')}"
     yield from _section("Landing", list(describe_landing(found.landing)))
@@ -95,9 +95,11 @@ def _wait(each: Obstacle) -> str:
     )
 
 
-def _obstacle(each: Obstacle, found: TaskExplanation, store: str | None) -> Iterator[str]:
+def _obstacle(each: Obstacle, found: TaskExplanation, store: str | None, said: str | None) -> Iterator[str]:
     until = each.retry_at or (each.hold and each.hold.until)
-    yield as_sentence(describe_obstacle(each, found.capacity)) + (f" That ends at {moment(until)}." if until else "")
+    is_of_job = found._why.job and each.reason == found._why.reason
+    words = describe_why(found._why, said) if is_of_job else describe_obstacle(each, found.capacity)
+    yield as_sentence(words) + (f" That ends at {moment(until)}." if until else "")
     steps = list(map(in_a_line, for_store(offers(each._remedies), store)))
     yield from (f"  next: {step}" for step in steps or [addressed(next_step(each.reason, found.task), store)])
 

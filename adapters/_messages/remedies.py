@@ -8,6 +8,7 @@ from typing import NamedTuple
 from attrs import evolve
 
 from wipgate.policy._readiness import FOR_OTHER_TASKS, Action, Offer, Remedy, Setting
+from wipgate.policy._status import TaskDetails
 from wipgate.policy._tasks import Cause, Claim, LandingStatus, Seen
 
 from .commands import DELIVERIES, OUTCOMES, addressed, command, resume_command
@@ -190,6 +191,11 @@ def offers(steps: Sequence[Remedy]) -> tuple[Offer, ...]:
 
 def for_store(found: Iterable[Offer], store: str | None) -> tuple[Offer, ...]:
     return tuple(evolve(each, command=each.command and addressed(each.command, store)) for each in found)
+
+
+def with_store(found: TaskDetails, store: str | None) -> TaskDetails:
+    commands = tuple(addressed(each, store) for each in found.next)
+    return evolve(found, next=commands, offers=for_store(found.offers, store))
 
 
 def in_a_line(offer: Offer) -> str:

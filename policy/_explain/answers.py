@@ -5,7 +5,7 @@ from enum import StrEnum, auto
 from attrs import field, frozen
 
 from .._capacity import Decision
-from .._readiness import Obstacle, Remedy
+from .._readiness import Obstacle, Remedy, Why
 from .._sync import LandingDetails
 from .._tasks import Phase
 from .._wire import OPTIONAL, UNWRITTEN, Versioned
@@ -67,6 +67,7 @@ class TaskExplanation(_Explanation):
     landing: LandingDetails | None = field(default=None, metadata=OPTIONAL)
     # The reasons of the notes on what this factory does not use: quota, or executors.
     _unused: frozenset[str] = field(default=frozenset(), eq=False, repr=False, metadata=UNWRITTEN)
+    _why: Why = field(factory=Why, kw_only=True, eq=False, repr=False, metadata=UNWRITTEN)
 
 
 @frozen(kw_only=True)

@@ -5,7 +5,21 @@ from collections.abc import Iterable, Iterator
 from attrs import evolve
 
 from .._config import Config
-from .._readiness import ROWS, Action, Case, Facts, Obstacle, Reason, Remedy, assess, case_of, judge, remedies_for
+from .._readiness import (
+    ROWS,
+    Action,
+    Case,
+    Facts,
+    Obstacle,
+    Reason,
+    Remedy,
+    assess,
+    case_of,
+    judge,
+    remedies_for,
+    situation,
+    why_of,
+)
 from .._sync import landing_of
 from .._tasks import Delivery, Task, is_closed
 from .answers import Answer, TaskExplanation, WayOut
@@ -45,6 +59,7 @@ def explain_task(
         unresolved=unresolved,
         capacity=case.capacity,
         landing=landing_of(task),
+        why=why_of(queued, situation(queued)),
         unused=frozenset(_unused(facts)),
     )
 

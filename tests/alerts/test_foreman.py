@@ -44,7 +44,7 @@ def test_those_of_one_minute_are_joined_and_a_first_start_sends_no_history(shift
     assert [gate.alert(notify=[hook.address]).sent for _ in range(2)] == [1, 0]
     assert hook.bodies == [
         "\n\n".join(
-            f"{name} needs you: it was escalated (flaky test).\n"
+            f"{name} needs you: it was handed to a person (flaky test).\n"
             f"Look into what stopped {name}, then retry it:\nwipgate retry {name}"
             for name in "ab"
         )
@@ -99,7 +99,7 @@ def test_a_failure_is_told_with_its_cause(shift, gate, hook):
     shift.admit("t")
     shift.fail()
     asyncio.run(AsyncGate(gate).alert(notify=hook.address, flush=True))
-    assert titles(hook) == ["t needs you: its job has failed too many times in a row"]
+    assert titles(hook) == ["t needs you: failed once"]
     assert "Please log in." in hook.bodies[0]
 
 
@@ -148,7 +148,7 @@ def test_what_does_not_fit_a_services_message_goes_in_the_next(shift, gate, hook
     monkeypatch.setattr("apprise.plugins.custom_json.NotifyJSON.body_maxlen", 250)
     escalate(shift, *"abc")
     assert gate.alert(notify=hook.address, flush=True).sent == 2
-    assert titles(hook) == ["2 things need you", "c needs you: it was escalated (flaky test)"]
+    assert titles(hook) == ["2 things need you", "c needs you: it was handed to a person (flaky test)"]
 
 
 @sqlite_only

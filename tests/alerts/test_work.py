@@ -11,6 +11,7 @@ from support import PYTHON
 from support.foremen import saying
 from support.pools import until
 from support.receivers import SECRET
+from support.remedies import unaddressed
 from support.servers import answer, broken, hang
 
 ASKS = saying('{"verdict": "blocking", "report": "Which database?"}')
@@ -51,7 +52,7 @@ def test_the_last_job_of_a_night_is_told_to_a_hook_and_by_mail_before_work_ends(
     assert [each["title"] for each in hook.taken] == [each["Subject"] for each in mailbox.taken]
     assert [each["title"] for each in hook.taken] == ["wipgate: 2 things need you"]
     assert "The agent says: Which database?" in hook.bodies[0]
-    assert "wipgate retry t-2 --feedback 'YOUR ANSWER'" in hook.bodies[0]
+    assert "wipgate retry t-2 --feedback 'YOUR ANSWER'" in unaddressed(hook.bodies[0])
     assert "database?" in mailbox.bodies[0]
 
 

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from support import limits
+from support.remedies import unaddressed
 
 pytestmark = pytest.mark.usefixtures("one_slot")
 REPO = ("--repo", "acme/api")
@@ -74,8 +75,8 @@ def test_close_names_the_commands_that_free_a_task_that_still_counts(cli):
     dispatch = cli("start", "t-1", *REPO).out.strip()
     enrollment = cli("enroll", "t-1", "--dispatch", dispatch).out.strip()
     closed = cli("close", "t-1", "--outcome", "abandoned").out
-    assert f"wipgate settle {dispatch}" in closed
-    assert f"wipgate resolve {enrollment}" in closed
+    assert f"wipgate settle {dispatch}" in unaddressed(closed)
+    assert f"wipgate resolve {enrollment}" in unaddressed(closed)
     assert cli("settle", dispatch, "applied", "--json").json["in_flight"] is True
     assert cli("resolve", enrollment).out.endswith("holds no slot\n")
 
@@ -84,7 +85,7 @@ def test_status_shows_counts_holders_and_waiters(cli):
     dispatch = cli("start", "t-1", *REPO).out.strip()
     cli("start", "t-2", *REPO)
     shown = cli("status").out
-    for words in ("For a test.", "1 of 1 (full)", f"dispatch {dispatch} is reserved", "t-2", "global_in_flight_limit"):
+    for words in ("For a test.", "1 of 1 (full)", f"dispatch {dispatch} is reserved", "t-2", "It waits for room"):
         assert words in shown
     assert "\x1b" not in shown
     assert [holder["task"] for holder in cli("status", "--json").json["tasks"]["holders"]] == ["t-1"]
@@ -172,8 +173,8 @@ def test_a_name_stays_text_on_the_terminal_and_exact_in_json(cli, name, shown):
 def test_no_printed_choice_is_a_pipe_when_it_is_pasted(gate, cli):
     gate.configure(limits(1))
     job = gate.start("t", repository="acme/api").dispatch
-    assert f"wipgate settle {job} not_sent\n" in cli("ready").out
-    assert f"wipgate settle {job} 'applied|not_sent'" in cli("close", "t", "--outcome", "merged").out
+    assert f"wipgate settle {job} not_sent\n" in unaddressed(cli("ready").out)
+    assert f"wipgate settle {job} 'applied|not_sent'" in unaddressed(cli("close", "t", "--outcome", "merged").out)
 
 
 @pytest.mark.parametrize("group", ["store", "freshness"])

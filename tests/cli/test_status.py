@@ -61,10 +61,8 @@ def test_no_reason_a_waiter_is_shown_with_reason_count_limit_and_holders(gate, s
         ("r-5", "global_pool_limit", 3, 4, ["r-1", "r-2"]),
         ("r-6", "behind_earlier_run", 3, 4, ["r-5"]),
     ]
-    assert line(text, "r-3").endswith("lane_busy: 1 of 1; its lane is taken by r-2")
-    assert line(text, "r-5").endswith(
-        "1m 30s global_pool_limit: 3 of 4 slots in the pool, and it needs 2; held by r-1, r-2"
-    )
+    assert line(text, "r-3").endswith(" 1 of 1; its lane is taken by r-2")
+    assert line(text, "r-5").endswith("1m 30s 3 of 4 slots in the pool, and it needs 2; held by r-1, r-2")
     assert "2 of 2 slots in this repository; held" in line(text, "r-4")
     assert line(text, "gpu") == "gpu 3 of 4 (room is kept) 4"
 

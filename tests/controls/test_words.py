@@ -33,6 +33,7 @@ def test_a_failure_has_its_count_and_its_last_line_in_every_row(gate, cli):
     words, status = "Failed three times: no module named psycopg2.", cli("status").out
     assert [name for name in names if words not in row(status, name) or "stuck for " not in row(status, name)] == []
     assert cli("show", "t-1").out.startswith(f"t-1 (acme/api) is stuck. {words}\n")
+    assert (f"  {words}\n" in cli("explain", "t-1").out, f"\n{words}\n" in cli("ready").out) == (True, True)
     assert "psycopg2" not in cli("status", "--json").out
 
 

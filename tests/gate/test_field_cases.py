@@ -71,4 +71,4 @@ def test_no_reason(gate, cli):
     fill(gate, 2)
     gate.start("next", repository="acme/api")
     (line,) = [line for line in cli("status").out.splitlines() if line.startswith("next")]
-    assert "global_in_flight_limit: 2 of 2 in flight overall; held by t-0, t-1" in line
+    assert "It waits for room: 2 of 2 in flight overall; held by t-0, t-1" in line

@@ -76,7 +76,7 @@ def job(gate):
 
 @pytest.fixture
 def tools(gate, pools, job):
-    return reading_tools(gate, pools) | job_tools(gate, job)
+    return reading_tools(gate, pools, gate._store.location) | job_tools(gate, job)
 
 
 @pytest.fixture
@@ -186,7 +186,7 @@ def test_a_refusal_is_a_tool_error_with_its_code_and_changes_nothing(ask, gate):
 
 def test_a_missing_store_is_an_error_and_is_not_created(folder):
     with Gate.open(folder) as gate, Pools.open(folder) as pools:
-        assert asker(reading_tools(gate, pools))("status")["error"]["code"] == "not_configured"
+        assert asker(reading_tools(gate, pools, gate._store.location))("status")["error"]["code"] == "not_configured"
     assert not folder.exists()
 
 

@@ -181,7 +181,7 @@ def test_a_dry_run_lists_the_order_and_writes_nothing(shift, cli, tmp_path):
     before = shift.records(), shift.gate.events()
     jobs = cli("next", "--dry-run", "--json").json["jobs"]
     assert [(job["task"], job["reason"]) for job in jobs] == [("a", "contract_changed"), ("b", None)]
-    assert "contract_changed" in cli("next", "--dry-run").out
+    assert "The captured contract has changed" in cli("next", "--dry-run").out
     assert (shift.records(), shift.gate.events()) == before
 
 

@@ -4,6 +4,8 @@ import pytest
 
 from wipgate.adapters import InputError
 
+from support.remedies import unaddressed
+
 pytestmark = pytest.mark.sqlite_only
 
 
@@ -12,7 +14,7 @@ def test_it_lands_once_its_reviewer_has_passed(shift, cli):
     roles = [shift.do(verdict).role for verdict in (None, "blocking", None, "pass")]
     assert roles == ["developer", "reviewer", "developer", "reviewer"]
     assert (shift.state("t"), shift.order()) == (("landing", None), [])
-    assert "wipgate close t --outcome merged" in cli("show", "t").out
+    assert "wipgate close t --outcome merged" in unaddressed(cli("show", "t").out)
     with pytest.raises(InputError, match="no proof"):
         shift.gate.readback("t", "merge", evidence="abc")
 

@@ -10,11 +10,12 @@ from returns.result import Success
 from wipgate.adapters import InputError
 from wipgate.adapters._gate.attending import Attendant
 from wipgate.adapters._gate.writing import change_known
+from wipgate.adapters._messages.rows import sentence
 from wipgate.adapters.testing import Clock
 from wipgate.policy._sync.pull_requests import Finding, Found, follow_up, watch
 from wipgate.policy._tasks import Delivery, attend
 
-from support.remedies import assert_same_remedies
+from support.remedies import assert_same_remedies, unaddressed
 from support.shift import paste
 
 pytestmark = pytest.mark.sqlite_only
@@ -50,8 +51,7 @@ def assert_known(shift, cli, state, reason):
         (state, reason)
     ]
     assert shift.state("t") == (state, reason)
-    for arguments in (["show", "t"], ["explain", "t"], ["status"]):
-        assert reason in cli(*arguments).out, arguments
+    assert sentence(shift.gate.show("t")).partition(":")[0] in cli("status").out
     assert_same_remedies(shift.gate, cli)
 
 
@@ -74,7 +74,7 @@ def test_worker_lost(shift, cli, attendant, commands, status):
     attendant.close()
     assert shift.gate.next().reason == "queue_empty"
     assert_known(shift, cli, "stuck", "worker_lost")
-    assert [set(each.split()) for each in commands()] == [{"wipgate", "report", "--lost", dispatch}]
+    assert [set(unaddressed(each).split()) for each in commands()] == [{"wipgate", "report", "--lost", dispatch}]
     paste(cli, commands())
     assert shift.gate.next().task == "t"
 
@@ -83,7 +83,7 @@ def test_a_running_job_is_not_offered_for_giving_up(shift, cli):
     shift.admit("t")
     with shift.gate.job() as job:
         assert shift.gate.explain("t").ways_out == ()
-        assert f"wipgate cancel {job.dispatch}" in (shown := cli("show", "t").out)
+        assert f"wipgate cancel {job.dispatch}" in unaddressed(shown := cli("show", "t").out)
         assert "--lost" not in shown
 
 
@@ -156,7 +156,7 @@ def test_worker_kind_failing(shift, cli):
     shift.fail()
     assert_known(shift, cli, "waiting", "worker_kind_failing")
     (command,) = shift.gate.show("t").next
-    assert command in cli("explain", "t").out
+    assert command in unaddressed(cli("explain", "t").out)
     paste(cli, [command])
     assert shift.gate.next().task == "t"
 
@@ -178,7 +178,8 @@ def test_the_exceptions_of_the_queue(shift, cli, commands, code):
     shift.configure(max_attempts=1)
     shift.admit("t")
     shift.fail() if code == "attempt_limit" else shift.do("blocking")
-    assert all(code in cli(view, "t").out for view in ("show", "explain"))
+    words = "Failed once" if code == "attempt_limit" else "cannot go on without an answer"
+    assert all(words in cli(view, "t").out for view in ("show", "explain"))
     paste(cli, commands())
     assert shift.gate.next().task == "t"
 

@@ -51,15 +51,15 @@ def assert_same_remedies(gate, cli, task="t"):
     found = show(task)
     views = {name: cli(name, *[task] * (name in ("show", "explain"))).out for name in VIEWS}
     assert {name: codes_in(text) for name, text in views.items()} == {name: [] for name in VIEWS}
-    assert (why := sentence(found, last_words(found))) in views["show"].partition("\n")[0]
+    why = sentence(found, last_words(found))
+    assert why in views["show"].partition("\n")[0]
     offered = said(found.offers)
     assert offered
     assert in_terminal(views["show"].split("\nNext\n")[1].split("\n\n")[0]) == offered
 
     # A stuck reason that is no check is among the notes, below the obstacles.
-    starts = "|".join(
-        re.escape(as_sentence(describe_obstacle(each, found._why.capacity))) for each in found._why.obstacles
-    )
+    own_words = (as_sentence(describe_obstacle(each, found._why.capacity)) for each in found._why.obstacles)
+    starts = "|".join(re.escape(words.rstrip(".")) for words in (why, *own_words))
     blocks = re.findall(rf"(?m)^  (?:{starts}).*\n((?:    next: .*\n)+)", views["explain"])
     explained = [ageless(line.removeprefix("    next: ")) for block in blocks for line in block.splitlines()]
     if any(each.action in OF_OTHERS for each in found.offers):

@@ -9,6 +9,7 @@ from wipgate.adapters._forge.kinds import open_any_forge
 from wipgate.adapters._forge.trial import try_out
 
 from support import limits
+from support.remedies import unaddressed
 from support.repositories import Bare
 from support.servers import broken
 
@@ -109,8 +110,8 @@ def test_a_branch_that_loses_its_work_needs_a_person_until_it_is_back(api, look,
     ran = cli("sync", "--forge-base", tmp_path / "srv", "--forge", "git", "--workspace-root", tmp_path / "root")
     assert (ran.status, ran.out) == (0, "t: fix was deleted unmerged; stuck, until a person says what became of it\n")
     assert look() == look(root="another host") == ("deleted", "branch_deleted")
-    assert "wipgate close t --outcome abandoned" in cli("explain", "t").out
-    assert cli("log").out.count("branch_deleted") == 1
+    assert "wipgate close t --outcome abandoned" in unaddressed(cli("explain", "t").out)
+    assert cli("log").out.count("its branch was deleted") == 1
     api.branch("fix", "saved")
     assert look() == ("open", "landing")
 

@@ -10,6 +10,7 @@ from wipgate.policy import to_wire
 
 from support import limits
 from support.pools import gone
+from support.remedies import unaddressed
 from support.retelling import recorded, retold
 from support.servers import answer, hang, html
 
@@ -141,7 +142,9 @@ def test_a_task_with_a_profile_keeps_its_phase_and_its_reviewer(gate, serve, tmp
 
 def test_a_merged_task_that_still_counts_says_what_frees_it(cli, gate, serve):
     step = gate.start("t-1", repository="acme/api", pull_request=1)
-    assert f"wipgate settle {step.dispatch}" in cli("sync", "--forge-base", serve(answer(row(ended=LATER))).url).out
+    assert f"wipgate settle {step.dispatch}" in unaddressed(
+        cli("sync", "--forge-base", serve(answer(row(ended=LATER))).url).out
+    )
 
 
 @pytest.mark.sqlite_only

@@ -2,7 +2,7 @@ import os
 
 from ..._extras import require_extra
 from ..._system.child import dying_of_interrupt
-from ..opening import open_gate, open_pools
+from ..opening import open_gate, open_named_store, open_pools, store_to_name
 from ..options import command
 
 
@@ -21,7 +21,7 @@ def mcp() -> None:
     from ..._mcp.tools import job_tools, reading_tools
 
     gate = open_gate()
-    tools = reading_tools(gate, open_pools())
+    tools = reading_tools(gate, open_pools(), store_to_name(open_named_store()))
     if dispatch := os.environ.get("WIPGATE_DISPATCH"):
         tools |= job_tools(gate, dispatch)
     asyncio.run(serve(server_of(tools)))

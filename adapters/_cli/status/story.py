@@ -5,7 +5,6 @@ from datetime import datetime
 from typing import Any
 
 import click
-from attrs import evolve
 
 from wipgate.policy import to_wire
 from wipgate.policy._log import LIMIT_DEFAULT, Events
@@ -13,8 +12,7 @@ from wipgate.policy._status import TaskDetails
 
 from ..._gate.gate import Gate
 from ..._gate.story import follow, read_events, wanted_by_name
-from ..._messages.commands import addressed
-from ..._messages.remedies import for_store
+from ..._messages.remedies import with_store
 from ..._messages.story import describe_event, describe_output, describe_task
 from ..._store.protocol import Store
 from ..._system.child import dying_of_interrupt
@@ -76,10 +74,7 @@ def pasteable(
     store: Store, named: str | None, task: str, *, now: datetime | None = None, output: bool = False
 ) -> TaskDetails:
     """A task's story, with commands that go to the store `named`."""
-    found = Gate(store).show(task, now=now, output=output)
-    return evolve(
-        found, next=tuple(addressed(each, named) for each in found.next), offers=for_store(found.offers, named)
-    )
+    return with_store(Gate(store).show(task, now=now, output=output), named)
 
 
 def _show_events(page: Events, after: int | None) -> None:

@@ -1,6 +1,7 @@
 import re
 from collections.abc import Callable, Iterable
 from datetime import datetime
+from functools import partial
 from typing import TypeVar
 
 import click
@@ -9,6 +10,7 @@ from wipgate.policy._explain import Answer, RunExplanation, TaskExplanation
 
 from ..._errors import InputError
 from ..._gate.gate import Gate
+from ..._gate.story import read_last_words
 from ..._messages.explain import describe_run, describe_task, wire_with_commands
 from ..._store.protocol import Store
 from .. import exits
@@ -48,7 +50,7 @@ def explain(task: str | None, run: str | None, repository: str | None, now: date
         if error.code in ("unknown_task", "not_configured") and repository is None and re.fullmatch(r"r-[0-9]+", task):
             return _explain_run(store, task, now)
         raise
-    return _answer(found, describe_task, store_to_name(store))
+    return _answer(found, partial(describe_task, said=read_last_words(store, found._why)), store_to_name(store))
 
 
 def _explain_run(store: Store, run: str, now: datetime | None) -> int:

@@ -9,11 +9,13 @@ from wipgate.policy import to_wire
 from wipgate.policy._readiness import LIMIT_DEFAULT, LIMIT_MAX, Action, Item, Page, Remedy
 
 from ..._gate.gate import Gate
+from ..._gate.story import read_last_words
 from ..._messages.commands import addressed
 from ..._messages.reasons import meaning_of, next_step
 from ..._messages.remedies import for_store, in_a_line, offers
 from ..._messages.rows import describe_why
 from ..._messages.text import as_sentence, plural
+from ..._store.protocol import Store
 from ..opening import open_gate, open_named_store, store_to_name
 from ..options import command, generation_option, now_option, stacked
 from ..output import Cell, emit_json, say, show, table
@@ -39,7 +41,7 @@ def ready(**request: Any) -> None:
     It runs the checks of `start`, and claims, saves and sends nothing.
     """
     store = open_named_store()
-    show(Gate(store).ready(**request), lambda page: _show_page(page, store_to_name(store)))
+    show(Gate(store).ready(**request), lambda page: _show_page(page, store))
 
 
 @command("workflow-readiness", always_json=True)
@@ -49,7 +51,7 @@ def workflow_readiness(**request: Any) -> None:
     emit_json(to_wire(open_gate().ready(**request)))
 
 
-def _show_page(page: Page, store: str | None) -> None:
+def _show_page(page: Page, store: Store) -> None:
     counts, pages = page.counts, page.pagination
     if page.items:
         table(["task", "phase", "ready", "start"], map(_row, page.items))
@@ -75,12 +77,12 @@ def _reason(item: Item) -> str:
     return "wrong_caller" if item.wrong_caller else item.reason
 
 
-def _show_next_steps(items: Iterable[Item], store: str | None) -> None:
+def _show_next_steps(items: Iterable[Item], store: Store) -> None:
     """Below the table, where a command has a whole line and can be copied. What tasks share is said once."""
     advice: dict[str, dict[str, list[str]]] = {}
     for item in items:
-        shared = advice.setdefault(_meaning(item), {})
-        for step in _steps(item, store):
+        shared = advice.setdefault(_meaning(item, read_last_words(store, item._why)), {})
+        for step in _steps(item, store_to_name(store)):
             shared.setdefault(step, []).append(item.task)
     for heading, steps in advice.items():
         say(heading, style="bold")
@@ -88,8 +90,8 @@ def _show_next_steps(items: Iterable[Item], store: str | None) -> None:
             say(f"  {', '.join(tasks)}: {step}")
 
 
-def _meaning(item: Item) -> str:
-    return as_sentence(meaning_of(_reason(item)) if item.wrong_caller else describe_why(item._why))
+def _meaning(item: Item, said: str | None) -> str:
+    return as_sentence(meaning_of(_reason(item)) if item.wrong_caller else describe_why(item._why, said))
 
 
 def _steps(item: Item, store: str | None) -> list[str]:
