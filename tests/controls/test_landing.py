@@ -103,6 +103,8 @@ def test_every_view_tells_what_is_in_the_way(desk, gate, cli):
         "conflicts": [],
         "waits_for": None,
         "detail": None,
+        "checks": {"test": "failed"},
+        "reviews": {},
     }
     assert cli("show", "t", "--json").json["landing"] == expected
     assert cli("explain", "t", "--json").json["landing"] == expected
