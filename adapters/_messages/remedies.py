@@ -156,9 +156,13 @@ def words_of(step: Remedy) -> str:
     return _saying(step).words.format(**parts, age=age, until=until)
 
 
+def _url(step: Remedy) -> str | None:
+    return step._request.url if isinstance(step._request, Seen) else None
+
+
 def _request(step: Remedy) -> str:
     number = step._request and step._request.pull_request
-    url = f" ({step._request.url})" if isinstance(step._request, Seen) and step._request.url else ""
+    url = f" ({address})" if (address := _url(step)) else ""
     return f"{f'pull request #{number}' if number else 'the branch'} of {step.subject}{url}"
 
 
@@ -216,7 +220,8 @@ def _can_be_pasted(step: Remedy) -> bool:
 def _offers(step: Remedy, *, pasted: bool) -> Iterator[Offer]:
     text = ": ".join([f"{'or ' * step._instead}{words_of(step)}", *edits_of(step)])
     typed = _saying(step).command
-    yield Offer(step.action, step.subject, text, typed(step) if typed else None, pasted and typed is not None)
+    line = typed(step) if typed else None
+    yield Offer(step.action, step.subject, text, line, pasted and line is not None, url=_url(step))
     if step.action in FOR_OTHER_TASKS:
         theirs = [each for each in offers(step._through) if each.pasteable or each.action is A.MERGE_REQUEST]
         yield from theirs or offers([Remedy(A.SHOW, step.subject)])

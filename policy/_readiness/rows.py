@@ -166,6 +166,8 @@ class Offer:
     text: str
     command: str | None
     pasteable: bool
+    # The request's page, where the text has one.
+    _url: str | None = field(default=None, kw_only=True, eq=False, repr=False, metadata=UNWRITTEN)
 
 
 Remedies = Callable[[Case, Obstacle], Iterable[Remedy]]

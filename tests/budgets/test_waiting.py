@@ -9,6 +9,7 @@ from wipgate.adapters._web.metrics import metrics
 
 from support import NOW
 from support.budgets import KINDS, budgeted
+from support.remedies import unaddressed
 
 pytestmark = pytest.mark.sqlite_only
 HOUR = timedelta(hours=1)
@@ -85,7 +86,7 @@ def test_a_reopened_task_has_its_own_budget_anew(timed):
 
 def commands(cli):
     ((step,),) = (way["steps"] for way in cli("explain", "b", "--repo", "acme/api", "--json").json["ways_out"])
-    return step["action"], [shlex.split(each)[1:] for each in step["commands"]]
+    return step["action"], [shlex.split(unaddressed(each))[1:] for each in step["commands"]]
 
 
 def test_a_job_that_may_be_at_work_is_let_finish_and_not_given_up(gate, cli, tmp_path):

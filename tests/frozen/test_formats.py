@@ -1,6 +1,7 @@
 """What a release stored opens, whole, in every later one. What a later one stored is left alone."""
 
 import json
+import re
 import shlex
 import shutil
 import sqlite3
@@ -80,6 +81,12 @@ def test_a_kept_store_answers_as_it_did(release, kind, copy_of, migrated):
     now = {question: kept.ask(store, question) for question in then}
     assert list(kept.differences(then, now)) == []
     assert now["check"]["json"]["ok"]
+
+
+@every_format
+def test_every_event_of_a_kept_store_has_a_sentence(release, kind, copy_of, cli):
+    ran = cli("log", "--store", kept.readable(copy_of(release)), "--limit", 10_000)
+    assert (ran.status, "Closed as merged." in ran.out, re.findall(r"[{}]|None|[0-9a-f]{20}", ran.out)) == (0, True, [])
 
 
 @every_format

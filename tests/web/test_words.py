@@ -99,6 +99,7 @@ def test_a_task_behind_a_request_says_to_review_and_merge_it(screen, serve, stor
     (page,) = screen.texts("main")
     assert f"Review and merge pull request #7 of schema ({URL})" in page
     assert "--outcome" not in page
+    assert screen.evaluate("document.querySelector('.offer a').href") == URL
     screen.visit(server.url + "task?name=by-hand")
     assert re.search("Once by-hand is merged, record that.*--outcome merged", screen.texts("main")[0])
 
