@@ -69,3 +69,9 @@ def test_its_request_has_checks_reviews_and_rounds_which_stay_text(project, serv
     screen.until(lambda: screen.texts("#controls [data-action=answer]"))
     press(screen, "#controls", "answer", "Once more.")
     assert screen.texts("#rounds li")[1].startswith("Round 2 after a retry")
+
+    forge.new_label(repository, "agent")
+    forge.label(repository, issue := forge.issue(repository, reviewer), reviewer, "agent")
+    project.sync(issues="agent", repositories=[repository])
+    screen.visit(f"{server.url}task?name={repository}%23{issue}")
+    assert screen.evaluate("[...document.querySelectorAll('#facts a')][1].href").endswith(f"/issues/{issue}")
