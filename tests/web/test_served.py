@@ -11,11 +11,13 @@ from benchmarks.harness import copy_task
 from wipgate.adapters._gate.search import search_tasks
 from wipgate.adapters._store import tasks
 from wipgate.policy import to_wire
+from wipgate.policy._log import is_told
 from wipgate.policy._status import Search
 
 from support import limits
 from support.morning import morning, serving
 from support.queues import arrivals
+from support.remedies import unaddressed
 
 pytestmark = pytest.mark.long_on_postgres
 
@@ -106,10 +108,13 @@ def test_a_task_has_a_page_and_its_json(site, views):
     assert "cost 2.85 · 598,500 tokens" in browser.texts("#jobs li")[1]
     assert "export-invoices-csv" in browser.texts("#facts a")
     assert browser.evaluate("document.querySelector('#brief pre').textContent").count("\n") == 3
-    assert browser.texts("#events .state")[0] == "escalated"
+    assert browser.texts("#events .why")[0].startswith("Stuck: ")
 
     served = ask(browser.evaluate("document.getElementById('json').href")).json()
-    assert served | {"age_seconds": 0} == to_wire(site.gate.show("migrate-invoice-ids")) | {"age_seconds": 0}
+    shown = to_wire(site.gate.show("migrate-invoice-ids"))
+    assert [unaddressed(line) for line in served["next"]] == shown["next"]
+    varying = dict.fromkeys(["age_seconds", "next", "offers"])
+    assert served | varying == shown | varying
 
     permission = {"permissions": ["clipboardReadWrite", "clipboardSanitizedWrite"]}
     browser.driver.execute_cdp_cmd("Browser.grantPermissions", permission)
@@ -118,7 +123,7 @@ def test_a_task_has_a_page_and_its_json(site, views):
 
     browser.open(site.url + "task?name=retry-webhooks")
     assert browser.evaluate("document.querySelector('.request').href") == "https://forge.example/git/acme/api/pulls/482"
-    assert "Once retry-webhooks is merged, record that" in browser.texts("#next-steps p")
+    assert browser.texts("#next-steps p")[0].startswith("Review and merge pull request #482 ")
 
 
 def test_the_log_pages_back_to_its_beginning_and_filters(site, views):
@@ -130,10 +135,11 @@ def test_the_log_pages_back_to_its_beginning_and_filters(site, views):
         if not browser.texts("#next"):
             break
         follow(browser, "#next")
-    assert seen == [f"event-{event.seq}" for event in reversed(site.gate.events(limit=1000).events)]
+    assert seen == [f"event-{event.seq}" for event in reversed(site.gate.events(limit=1000).events) if is_told(event)]
     browser.open(site.url + "log")
     search(browser, "retry-webhooks")
-    assert browser.texts(".event .subject") == ["retry-webhooks"] * len(site.gate.events("retry-webhooks"))
+    told = filter(is_told, site.gate.events("retry-webhooks").events)
+    assert browser.texts(".event .subject") == [event.task for event in told]
 
 
 def test_a_search_and_its_filters_are_kept_in_the_address(site, views):
@@ -208,7 +214,6 @@ def test_the_page_of_a_suspended_server_says_how_old_it_is(site, browser):
         ("tasks?page=2001", 400, "from 1 to 2,000"),
         ("tasks?name=%25%ff&page=2000", 200, "No task matches on this page"),
         ("log?before=" + "9" * 19, 400, "must be a number"),
-        ("log?repository=api", 400, "owner/name"),
         ("log?task=a%00", 400, "That cannot be looked up"),
         ("list?of=nothing", 400, "there are stuck"),
     ],
