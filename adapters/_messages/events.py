@@ -10,7 +10,7 @@ from wipgate.policy._log import SETTINGS_TOLD, Event, EventKind
 from wipgate.policy._tasks import REVIEW_LABEL, Delivery, JobOutcome, LandingStatus, Phase, RoundCause, Verdict
 
 from .budgets import figure
-from .landing import NAMES_SHOWN, STATUSES
+from .landing import NAMES_SHOWN, status_words
 from .reasons import describe_escalation, meaning_of
 from .text import as_sentence, first_few, moment, plural, with_cause
 
@@ -178,10 +178,9 @@ def _changes(changes: list[Detail]) -> Iterator[str]:
 
 
 def _landing(event: Event) -> str:
-    told, status = event.detail, LandingStatus(event.detail["status"])
-    names = told.get("conflicts" if status is LandingStatus.CONFLICT else "failing_checks")
-    turn = f", and {told['waits_for']} has its turn first" if told.get("waits_for") else ""
-    return f"{_request(told)}: {STATUSES[status]}{f' ({first_few(names, NAMES_SHOWN)})' if names else ''}{turn}"
+    told = event.detail
+    names = told.get("conflicts", ()), told.get("failing_checks", ())
+    return f"{_request(told)}: {status_words(LandingStatus(told['status']), *names, told.get('waits_for'))}"
 
 
 def _stuck(event: Event) -> str:

@@ -1,6 +1,6 @@
 """What stands between a request and its merge, in words."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from wipgate.policy._sync import LandingDetails
 from wipgate.policy._tasks import LandingStatus
@@ -23,14 +23,18 @@ STATUSES = {
 
 
 def describe_status(landing: LandingDetails) -> str:
+    return status_words(landing.status, landing.conflicts, landing.failing_checks, landing.waits_for)
+
+
+def status_words(status: LandingStatus, conflicts: Sequence[str], failing: Sequence[str], waits_for: str | None) -> str:
     names = {
-        LandingStatus.CONFLICT: landing.conflicts,
-        LandingStatus.CHECKS_FAILED: landing.failing_checks,
-        LandingStatus.BASE_FAILING: landing.failing_checks,
-    }.get(landing.status)
+        LandingStatus.CONFLICT: conflicts,
+        LandingStatus.CHECKS_FAILED: failing,
+        LandingStatus.BASE_FAILING: failing,
+    }.get(status)
     behind = f" ({first_few(names, NAMES_SHOWN)})" if names else ""
-    turn = f", and {landing.waits_for} has its turn first" if landing.waits_for else ""
-    return STATUSES[landing.status] + behind + turn
+    turn = f", and {waits_for} has its turn first" if waits_for else ""
+    return STATUSES[status] + behind + turn
 
 
 def describe_landing(landing: LandingDetails | None) -> Iterator[str]:

@@ -67,6 +67,8 @@ EXAMPLES = [
     ("work_kept", {"host": "h"}, PROBLEM, "Work that never reached the forge was kept on h."),
     ("landing", REQUEST | {"status": "checks_failed", "failing_checks": ["lint"]}, PROBLEM,
      "Pull request #7: a check has failed (lint)."),
+    ("landing", REQUEST | {"status": "checks_pending", "failing_checks": ["optional"]}, PLAIN,
+     "Pull request #7: its checks have not ended."),
     ("base_merged", {"head": HEAD}, PLAIN, "Its base was merged into its branch."),
     ("merge_refused", {"head": HEAD, "problem": "Protected."}, PROBLEM, "The forge refused to merge it: Protected."),
     ("report_posted", {"round": 1}, PLAIN, "The report of round 1 was posted on its pull request."),
