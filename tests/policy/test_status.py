@@ -292,9 +292,14 @@ def test_the_status_of_an_empty_store():
             "workers": [],
             "needs_worker": False,
             "requests": dict.fromkeys(LandingStatus, 0),
+            "unserved": None,
+            "awaiting_review": [],
+            "behind_review": 0,
         },
         "freshness": None,
         "budgets": [],
+        "not_admitted": [],
+        "recap": None,
     }
 
 
