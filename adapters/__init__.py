@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from ._gate.async_gate import AsyncGate
     from ._gate.gate import Gate
     from ._gate.jobs import Job
-    from ._gate.workspaces import Workspaces
+    from ._gate.workspaces.options import Workspaces
     from ._pools.grants import Cancellation
     from ._pools.pools import Pools
     from ._pools.slot import Slot
@@ -40,6 +40,6 @@ else:
         "Job": "._gate.jobs",
         "Pools": "._pools.pools",
         "Slot": "._pools.slot",
-        "Workspaces": "._gate.workspaces",
+        "Workspaces": "._gate.workspaces.options",
     }
     __getattr__, __dir__ = lazy_names(__name__, _HOMES)

@@ -11,14 +11,16 @@ from wipgate.policy._queue import Selection
 from .._errors import WipgateError
 from .._lazy import lazy_modules
 from .._store.protocol import Store
-from .attending import Assignment
-from .sites import Placed, Site, in_job_folder, unplaced
-from .workspaces import Published, Workspaces
+from .forge.news import Published
+from .running.attending import Assignment
+from .running.sites import Placed, Site, in_job_folder, unplaced
+from .workspaces.options import Workspaces
 
 if TYPE_CHECKING:
-    from . import placing, publishing
+    from .forge import publishing
+    from .workspaces import placing
 else:
-    placing, publishing = lazy_modules(__package__, "placing publishing")
+    placing, publishing = lazy_modules(__package__, "workspaces.placing forge.publishing")
 
 CATCH_UP_SECONDS = 30
 

@@ -15,13 +15,13 @@ from .._store.retry import REPEATABLE, WHILE_AWAY, retrying
 from .._system.room import require_room
 from .._system.threads import finish
 from .async_waiting import Request, Threads, Waiters
-from .attending import Attendant
 from .gate import Gate
 from .jobs import Job, doing, placing, taker_for
 from .queueing import Taker
-from .sites import Placed
+from .running.attending import Attendant
+from .running.sites import Placed
 from .starting import confirm_sent, look_at, prepared
-from .workspaces import Workspaces
+from .workspaces.options import Workspaces
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -41,36 +41,33 @@ if TYPE_CHECKING:
 
     from .._system import room
     from . import (
-        alerting,
-        attending,
         audit,
         capturing,
         controls,
         deciding,
         jobs,
-        notifiers,
         queueing,
         recovery,
         starting,
         status,
         story,
         supervision,
-        sync,
         views,
-        workspaces,
         writing,
     )
+    from .alerts import notifiers, sending
+    from .forge import sync
+    from .running import attending
+    from .workspaces import options
 else:
-    (_alerts,) = lazy_modules("wipgate.policy", "_alerts")
-    alerting, notifiers = lazy_modules(__package__, "alerting notifiers")
+    _alerts, _explain, _log, _queue = lazy_modules("wipgate.policy", "_alerts _explain _log _queue")
+    _readiness, _status, _sync = lazy_modules("wipgate.policy", "_readiness _status _sync")
     (room,) = lazy_modules("wipgate.adapters._system", "room")
-    _explain, _log, _queue, _readiness, _status, _sync = lazy_modules(
-        "wipgate.policy", "_explain _log _queue _readiness _status _sync"
-    )
-    attending, jobs, queueing, recovery = lazy_modules(__package__, "attending jobs queueing recovery")
-    audit, capturing, controls, starting = lazy_modules(__package__, "audit capturing controls starting")
-    status, story, supervision, sync = lazy_modules(__package__, "status story supervision sync")
-    deciding, views, workspaces, writing = lazy_modules(__package__, "deciding views workspaces writing")
+    audit, capturing, controls, deciding = lazy_modules(__package__, "audit capturing controls deciding")
+    jobs, queueing, recovery, starting = lazy_modules(__package__, "jobs queueing recovery starting")
+    status, story, supervision, views, writing = lazy_modules(__package__, "status story supervision views writing")
+    notifiers, sending, sync = lazy_modules(__package__, "alerts.notifiers alerts.sending forge.sync")
+    attending, options = lazy_modules(__package__, "running.attending workspaces.options")
 
 SYNC_SECONDS = 60.0
 
@@ -357,7 +354,7 @@ class Gate(StoreClient):
         timeout: float | None = None,
         max_seconds: float | None = None,
         close_on: CloseOn | None = None,
-        workspaces: "workspaces.Workspaces | None" = None,
+        workspaces: "options.Workspaces | None" = None,
     ) -> "Iterator[jobs.Job]":
         """Take the next job, and attend it for as long as the `with` block lasts.
 
@@ -777,7 +774,7 @@ class Gate(StoreClient):
 
         from .._forge.kinds import open_any_forge
         from .._forge.trial import try_issues
-        from .issues import with_issues
+        from .forge.issues import with_issues
 
         check_timeout(timeout)
         trunks = accepted(_sync.check_bases(bases))
@@ -812,7 +809,7 @@ class Gate(StoreClient):
         Raises:
             InputError: `invalid_notify`.
         """
-        return alerting.alert(self._store, notifiers.notifiers_of(notify, notify_file), flush=flush)
+        return sending.alert(self._store, notifiers.notifiers_of(notify, notify_file), flush=flush)
 
     def status(
         self, *, now: datetime | None = None, all_tasks: bool = False, since: datetime | timedelta | None = None

@@ -29,13 +29,13 @@ from .._system.background import deadline_after
 from .._system.child import Child, require_program
 from .._system.marks import marking_all
 from .around_jobs import CatchingUp, place, published
-from .attending import Assignment, Attendant, is_cancelled, record_end
 from .controls import note_spending
-from .job_folder import job_folder, read_result
 from .queueing import Taker
-from .runner import Command, Runner, Stopper
-from .sites import NotPrepared, Placed, in_job_folder
-from .workspaces import Workspaces
+from .running.attending import Assignment, Attendant, is_cancelled, record_end
+from .running.job_folder import job_folder, read_result
+from .running.runner import Command, Runner, Stopper
+from .running.sites import NotPrepared, Placed, in_job_folder
+from .workspaces.options import Workspaces
 
 PROBLEM_LETTERS_MAX = 500
 

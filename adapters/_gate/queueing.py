@@ -24,9 +24,9 @@ from .._store.retry import WHILE_WAITING, retrying
 from .._store.waiting import Seen, ask, seconds_until
 from .._system.host import host_name
 from . import recovery
-from .attending import Assignment, Attendant, assignment_of
 from .facts import FACT_QUERIES, Stored
 from .lookup import in_force, known_task, new_id
+from .running.attending import Assignment, Attendant, assignment_of
 from .writing import save
 
 # A task that failed on its files or its checkout is left alone for this long, by one who keeps asking.

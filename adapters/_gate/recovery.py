@@ -18,9 +18,9 @@ from .._errors import StoreError
 from .._store import queue
 from .._store.protocol import Store, Transaction
 from .._system.folders import remove_tree
-from .attending import LEASE_PREFIX, record_end
-from .job_folder import read_result
 from .lookup import owner_of
+from .running.attending import LEASE_PREFIX, record_end
+from .running.job_folder import read_result
 from .writing import Context, change_owner
 
 
@@ -75,7 +75,7 @@ def _if_it_had_passed(task: Task, job: Dispatch) -> Ending | None:
     """A caller with no workspaces loads neither git nor the forges."""
     if task.workspace is None:
         return None
-    from .accepting import of_orphan
+    from .workspaces.accepting import of_orphan
 
     return of_orphan(task, job)
 

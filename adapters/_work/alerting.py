@@ -9,9 +9,9 @@ from multiprocessing.connection import Connection
 from wipgate.policy._queue import TroubleCause
 
 from .._errors import WipgateError
-from .._gate.alerting import enlist, problems_of, send_due
-from .._gate.notifiers import Notifier
-from .._gate.watching import log_concerns
+from .._gate.alerts.notifiers import Notifier
+from .._gate.alerts.sending import enlist, problems_of, send_due
+from .._gate.alerts.watching import log_concerns
 from .._store.protocol import Store
 from .record import Leaving, Troubles
 

@@ -7,8 +7,8 @@ from wipgate.policy._queue import Idleness, TroubleCause
 from wipgate.policy._sync import Followed, IssueNews
 from wipgate.policy._tasks import Effect, JobOutcome, Link, Phase, Step
 
-from .._gate.runner import Ran
-from .._gate.workspaces import Acted, Published
+from .._gate.forge.news import Acted, Published
+from .._gate.running.runner import Ran
 from .._messages.issues import describe_issue
 from .._messages.tasks import describe_followed
 from .._messages.text import duration, plural

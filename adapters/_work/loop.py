@@ -24,7 +24,7 @@ from attrs import define
 from wipgate.policy._queue import Idleness, TroubleCause
 
 from .._errors import WipgateError
-from .._gate.workspaces import Published
+from .._gate.forge.news import Published
 from .._store.protocol import Store
 from .._system.background import deadline_after
 from .._system.child import handling

@@ -18,13 +18,13 @@ from .._errors import StoreError, WipgateError, accepted
 from .._forge.forge import Forge
 from .._forge.kinds import open_any_forge
 from .._forge.trial import try_issues, try_out
+from .._gate.forge.issues import with_issues
+from .._gate.forge.looking import Setting, Watches
+from .._gate.forge.publishing import publish_all
+from .._gate.forge.sync import sync_repository, watched
 from .._gate.gate import SYNC_SECONDS
-from .._gate.issues import with_issues
-from .._gate.looking import Setting, Watches
 from .._gate.lookup import make_readable
-from .._gate.publishing import publish_all
-from .._gate.sync import sync_repository, watched
-from .._gate.workspaces import Workspaces
+from .._gate.workspaces.options import Workspaces
 from .._messages.landing import by_problem
 from .._store.protocol import Store
 from .companions import Synced, SyncFailed

@@ -16,12 +16,13 @@ from wipgate.policy._tasks import Attendance, CloseOn, Step
 
 from .._errors import WipgateError
 from .._gate.around_jobs import published, site_for
-from .._gate.attending import Attendant
+from .._gate.forge.news import Published
 from .._gate.lookup import make_readable
 from .._gate.queueing import Taker, read_idleness
 from .._gate.recovery import recover, recover_all, suspects, sweep_leases
-from .._gate.runner import Command, Ran, Runner, Stopper
-from .._gate.workspaces import Published, Workspaces
+from .._gate.running.attending import Attendant
+from .._gate.running.runner import Command, Ran, Runner, Stopper
+from .._gate.workspaces.options import Workspaces
 from .._store.bookmark import Bookmark
 from .._store.protocol import LOOK_AGAIN_SECONDS, Store
 from .._store.retry import WHATEVER_FAILS, WHILE_AWAY, retrying

@@ -9,7 +9,7 @@ from decimal import Decimal
 
 import pytest
 
-from wipgate.adapters._gate.attending import Assignment
+from wipgate.adapters._gate.running.attending import Assignment
 from wipgate.policy._agents import EVENT_BYTES_MAX
 
 from support import WIPGATE, limits

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from wipgate.adapters._gate.attending import record_end
+from wipgate.adapters._gate.running.attending import record_end
 from wipgate.adapters.testing import temporary_gate
 from wipgate.policy.agents import read_stream
 from wipgate.policy.queue import Ending, JobResult

@@ -10,7 +10,7 @@ from controls import test_landing as landing
 from controls.test_next import words_of
 
 from wipgate.adapters import AsyncGate, InputError
-from wipgate.adapters._gate import notifiers
+from wipgate.adapters._gate.alerts import notifiers
 from wipgate.adapters._store import events
 from wipgate.policy.landing import ReviewState
 

@@ -10,7 +10,7 @@ from attrs import evolve
 from controls import test_landing as landing
 from controls.test_next import MOVED, TOLD, situation, words_of
 
-from wipgate.adapters._gate.attending import Attendant
+from wipgate.adapters._gate.running.attending import Attendant
 from wipgate.adapters._messages.reasons import ESCALATIONS
 from wipgate.adapters.testing import Clock
 from wipgate.policy._readiness import ROWS

@@ -9,8 +9,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from wipgate.adapters import Pools
-from wipgate.adapters._gate.attending import record_end
-from wipgate.adapters._gate.job_folder import RESULT, read_result
+from wipgate.adapters._gate.running.attending import record_end
+from wipgate.adapters._gate.running.job_folder import RESULT, read_result
 from wipgate.adapters._mcp.server import answer
 from wipgate.adapters._mcp.tools import job_tools, reading_tools
 from wipgate.adapters._web.app import application

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from wipgate.adapters import Gate
-from wipgate.adapters._gate.landing import Lander
+from wipgate.adapters._gate.forge.landing import Lander
 from wipgate.adapters.testing import Clock
 
 from support import WIPGATE, run

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from wipgate.adapters import Gate, Pools, StoreError
-from wipgate.adapters._gate.attending import Attendant
 from wipgate.adapters._gate.queueing import Taker
+from wipgate.adapters._gate.running.attending import Attendant
 from wipgate.adapters._store import retry, tasks
 from wipgate.adapters._store.postgres.store import PostgresStore
 from wipgate.policy._queue import Selection

@@ -15,7 +15,7 @@ from support.workshop import BRANCH, on_host, says, wipgate_after
 # The moments: before the push, before its record, before the request, and before its record.
 KILLED_AT = """
 import itertools, os
-from wipgate.adapters._gate.publishing import Publishing
+from wipgate.adapters._gate.forge.publishing import Publishing
 moments = itertools.count()
 def fatal(step):
     def call(*arguments):
@@ -201,7 +201,7 @@ def test_a_token_that_has_expired_costs_no_attempt(shop, on_gitea, monkeypatch):
     [
         "wipgate.adapters._workspace.checkout.Checkout.put_head",
         pytest.param("wipgate.adapters._workspace.workspace.Workspace.accept", marks=pytest.mark.long),
-        pytest.param("wipgate.adapters._gate.runner.Runner._record", marks=pytest.mark.long),
+        pytest.param("wipgate.adapters._gate.running.runner.Runner._record", marks=pytest.mark.long),
     ],
 )
 def test_after_a_kill_while_its_work_is_committed_the_agent_ran_once(shop, step):

@@ -8,7 +8,7 @@ from attrs import evolve
 from returns.result import Success
 
 from wipgate.adapters import InputError
-from wipgate.adapters._gate.attending import Attendant
+from wipgate.adapters._gate.running.attending import Attendant
 from wipgate.adapters._gate.writing import change_known
 from wipgate.adapters._messages.rows import sentence
 from wipgate.adapters.testing import Clock

@@ -15,12 +15,13 @@ from wipgate.policy._tasks import CloseOn, Verdict
 
 from ..._errors import InputError
 from ..._gate.around_jobs import CatchingUp, published, site_for
-from ..._gate.attending import Attendant
+from ..._gate.forge.news import Published
 from ..._gate.gate import Gate
 from ..._gate.queueing import Taker, read_order
-from ..._gate.root import require_root
-from ..._gate.runner import Command, Runner
-from ..._gate.workspaces import Published, Workspaces
+from ..._gate.running.attending import Attendant
+from ..._gate.running.runner import Command, Runner
+from ..._gate.workspaces.options import Workspaces
+from ..._gate.workspaces.root import require_root
 from ..._messages.rows import sentence
 from ..._messages.tasks import describe_step
 from ..._store.bookmark import Bookmark
@@ -176,7 +177,7 @@ def work(
     first Ctrl-C, SIGTERM or SIGHUP lets them finish, and the second stops them. With --until-idle it exits 1 if a task
     is stuck or a worker kind is paused, 75 if a task still waits, and else 0.
     """
-    from ..._gate.notifiers import keeping_secret, notifiers_of
+    from ..._gate.alerts.notifiers import keeping_secret, notifiers_of
     from ..._system.processes import this_process
     from ..._work.alerting import keep_alerting
     from ..._work.companions import keep_counting

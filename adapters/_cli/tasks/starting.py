@@ -35,7 +35,7 @@ from ..options import (
 from ..output import command_stdout, emit_json, say, show, wants_json, warn
 
 if TYPE_CHECKING:
-    from ..._gate.runner import Ran
+    from ..._gate.running.runner import Ran
 
 _start_options = stacked(
     task_argument,
@@ -90,9 +90,9 @@ def start(
     store = open_named_store()
     if not command:
         return hand_over(Gate(store), _reserve(store, None, **request))
-    from ..._gate.attending import Attendant
-    from ..._gate.runner import Command, Runner
-    from ..._gate.sites import in_place
+    from ..._gate.running.attending import Attendant
+    from ..._gate.running.runner import Command, Runner
+    from ..._gate.running.sites import in_place
 
     require_program(command)
     with closing(Attendant(store, queued=False, close_on=close_on)) as attendant:

@@ -10,7 +10,7 @@ from harness import absolute, sized
 from wipgate.adapters import Gate
 from wipgate.adapters._forge import http
 from wipgate.adapters._forge.kinds import open_forge
-from wipgate.adapters._gate.sync import sync
+from wipgate.adapters._gate.forge.sync import sync
 from wipgate.adapters._store.location import open_store
 from wipgate.policy._issues import check_intake
 

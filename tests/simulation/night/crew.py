@@ -6,7 +6,8 @@ from datetime import timedelta
 from decimal import Decimal
 from unittest.mock import patch
 
-from wipgate.adapters._gate import attending, queueing
+from wipgate.adapters._gate import queueing
+from wipgate.adapters._gate.running import attending
 from wipgate.adapters._system import processes
 from wipgate.policy._leases import ProcessId
 from wipgate.policy._queue import Ending, JobResult

@@ -7,11 +7,11 @@ from wipgate.policy._queue import charged
 from wipgate.policy._tasks import note_output
 from wipgate.policy._update import Update
 
-from .._store import tasks, texts
-from .._store.protocol import OneTask, Store
+from ..._store import tasks, texts
+from ..._store.protocol import OneTask, Store
+from ..lookup import owner_of, owner_query
+from ..writing import save
 from .listening import Listener
-from .lookup import owner_of, owner_query
-from .writing import save
 
 RENEW_SECONDS = 2.0
 

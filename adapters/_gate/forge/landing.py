@@ -13,18 +13,18 @@ from wipgate.policy._tasks import Task, last_report
 from wipgate.policy._update import Update
 from wipgate.policy._workspace import Away, Refused, check_publishable
 
-from .._errors import StoreError, WipgateError
-from .._forge.client import ApiForge
-from .._forge.forge import ForgeRefused
-from .._forge.looks import landing_look
-from .._store import tasks, texts
-from .._store.protocol import Transaction
-from .._workspace import RemoteRefused, bases
+from ..._errors import StoreError, WipgateError
+from ..._forge.client import ApiForge
+from ..._forge.forge import ForgeRefused
+from ..._forge.looks import landing_look
+from ..._store import tasks, texts
+from ..._store.protocol import Transaction
+from ..._workspace import RemoteRefused, bases
+from ..lookup import known_task
+from ..writing import save
 from .judging import judge, secrets_of
 from .looking import Look
-from .lookup import known_task
-from .workspaces import Acted
-from .writing import save
+from .news import Acted
 
 # False if there was nothing to do after all, as when another was quicker.
 Outcome = bool | Refused | Away

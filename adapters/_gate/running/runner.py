@@ -21,19 +21,19 @@ from wipgate.policy._leases import ProcessId, Stop
 from wipgate.policy._queue import Ending, JobResult, ending_of, unprepared
 from wipgate.policy._tasks import JobOutcome, Task, TaskSummary, Verdict, summarize
 
-from .._errors import WipgateError
-from .._store.protocol import LOOK_AGAIN_SECONDS, Store
-from .._store.retry import WHATEVER_FAILS, WHILE_AWAY, retrying
-from .._system.background import deadline_after
-from .._system.child import CannotEnter, Child, Spawning, forwarding_signals, handling, own_group
-from .._system.doorbell import Doorbell
-from .._system.watch import Watched, watch_command
+from ..._errors import WipgateError
+from ..._store.protocol import LOOK_AGAIN_SECONDS, Store
+from ..._store.retry import WHATEVER_FAILS, WHILE_AWAY, retrying
+from ..._system.background import deadline_after
+from ..._system.child import CannotEnter, Child, Spawning, forwarding_signals, handling, own_group
+from ..._system.doorbell import Doorbell
+from ..._system.watch import Watched, watch_command
+from ..writing import Context, change_owner
 from .attending import Attendant, is_cancelled, record_end
 from .job_folder import PROMPT
 from .listening import Listener
 from .renewing import Renewer
 from .sites import NotPrepared, Site
-from .writing import Context, change_owner
 
 
 class Command(NamedTuple):

@@ -12,16 +12,16 @@ from wipgate.policy._readiness import Breaker, Facts, Reading
 from wipgate.policy._tasks import Attendance, BoundFile, CloseOn, Delivery, Dispatch, Step, Task, must_stop
 from wipgate.policy._usage import Usage
 
-from .._errors import InputError, StoreError, accepted
-from .._files.text import read_prose
-from .._store import notes, revisions, tasks, texts
-from .._store.protocol import CANNOT_LEASE, Store, Transaction
-from .._system.leases import Lease
-from .._system.processes import this_process
-from .._system.room import job_folders, without_room
+from ..._errors import InputError, StoreError, accepted
+from ..._files.text import read_prose
+from ..._store import notes, revisions, tasks, texts
+from ..._store.protocol import CANNOT_LEASE, Store, Transaction
+from ..._system.leases import Lease
+from ..._system.processes import this_process
+from ..._system.room import job_folders, without_room
+from ..lookup import known_task, owner_of
+from ..writing import save
 from .job_folder import RESULT
-from .lookup import known_task, owner_of
-from .writing import save
 
 LEASE_PREFIX = "j-"
 

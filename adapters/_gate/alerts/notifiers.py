@@ -9,10 +9,10 @@ from pathlib import Path
 
 from wipgate.policy._secrets import NOTIFY_VARIABLE, addresses_in
 
-from .._errors import InputError
-from .._extras import require_extra
-from .._files.paths import File
-from .._files.text import MIB, read_text
+from ..._errors import InputError
+from ..._extras import require_extra
+from ..._files.paths import File
+from ..._files.text import MIB, read_text
 
 ADDRESSES_MAX = 20
 SEND_SECONDS = 30

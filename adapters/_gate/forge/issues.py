@@ -13,16 +13,16 @@ from wipgate.policy._sync import Followed, IssueNews, PassedOver
 from wipgate.policy._tasks import Inputs, Task
 from wipgate.policy._update import Update
 
-from .._errors import InputError, StoreError, WipgateError
-from .._forge.client import ApiForge
-from .._forge.forge import Forge
-from .._forge.looks import issue_look
-from .._store import events, notes, tasks, texts
-from .._store.protocol import Transaction
-from .capturing import new_inputs
+from ..._errors import InputError, StoreError, WipgateError
+from ..._forge.client import ApiForge
+from ..._forge.forge import Forge
+from ..._forge.looks import issue_look
+from ..._store import events, notes, tasks, texts
+from ..._store.protocol import Transaction
+from ..capturing import new_inputs
+from ..lookup import in_force
+from ..writing import save
 from .looking import Look, Setting
-from .lookup import in_force
-from .writing import save
 
 
 def with_issues(forge: Forge) -> ApiForge:

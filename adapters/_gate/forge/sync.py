@@ -11,18 +11,18 @@ from wipgate.policy._sync import Finding, Followed, Found, IssueNews, Sync, Watc
 from wipgate.policy._tasks import Task, is_closed
 from wipgate.policy._update import Update
 
-from .._files.paths import File
-from .._forge.forge import Forge
-from .._store import indexes, tasks
-from .._store.protocol import Store
+from ..._files.paths import File
+from ..._forge.forge import Forge
+from ..._store import indexes, tasks
+from ..._store.protocol import Store
+from ..lookup import in_force, known_task, make_readable
+from ..writing import save
 from .issues import follow_issues
 from .judging import judge
 from .landing import Lander
 from .looking import Look, Setting, Watches
-from .lookup import in_force, known_task, make_readable
+from .news import Acted
 from .questions import follow_questions
-from .workspaces import Acted
-from .writing import save
 
 _NO_REPOSITORY = Finding(Found.UNREADABLE, problem="Its repository is not known. Admit it with one.")
 

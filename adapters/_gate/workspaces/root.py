@@ -5,9 +5,9 @@ import os
 import tempfile
 from pathlib import Path
 
-from .._errors import InputError
-from .._files.paths import File, absolute
-from .._store.protocol import Store
+from ..._errors import InputError
+from ..._files.paths import File, absolute
+from ..._store.protocol import Store
 
 
 def root_of(store: Store, given: File | None = None) -> Path:

@@ -2,11 +2,11 @@
 
 from wipgate.policy._alerts import TRY_KINDS, Watch, concerns_of, unread_requests, watched
 
-from .._probes.works import probe_works
-from .._store import browsing, events, tasks, texts
-from .._store.protocol import Store
-from .facts import Stored
-from .lookup import in_force
+from ..._probes.works import probe_works
+from ..._store import browsing, events, tasks, texts
+from ..._store.protocol import Store
+from ..facts import Stored
+from ..lookup import in_force
 
 
 def log_concerns(store: Store) -> int:

@@ -17,18 +17,17 @@ from wipgate.policy._secrets import holding_secret
 from wipgate.policy._tasks import Link, Task
 from wipgate.policy._workspace import free_branch
 
-from .._errors import InputError, StoreError, WipgateError, accepted
-from .._forge.client import ApiForge
-from .._forge.forge import ForgeAway, away_or_refused
-from .._store import indexes, tasks
-from .._store.protocol import Store, Transaction
-from .._workspace import BareCopy, LockedOut, RemoteAway, Workspace
+from ..._errors import InputError, StoreError, WipgateError, accepted
+from ..._forge.client import ApiForge
+from ..._forge.forge import ForgeAway, away_or_refused
+from ..._store import indexes, tasks
+from ..._store.protocol import Store, Transaction
+from ..._workspace import BareCopy, LockedOut, RemoteAway, Workspace
+from ..running.attending import Assignment
+from ..running.sites import NotPrepared, Placed, unplaced
 from .accepting import accept
-from .attending import Assignment
-from .bench import Bench, Owner, at_bench, kept_here
-from .publishing import WAIT_SECONDS
-from .sites import NotPrepared, Placed, unplaced
-from .workspaces import Workspaces
+from .bench import WAIT_SECONDS, Bench, Owner, at_bench, kept_here
+from .options import Workspaces
 
 _EVER = datetime.fromtimestamp(0, UTC)
 _OF_THIS_HOST = ("file_unwritable", "workspace_busy")

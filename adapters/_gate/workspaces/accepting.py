@@ -14,10 +14,10 @@ from wipgate.policy._sync import request_text
 from wipgate.policy._tasks import Dispatch, JobOutcome, Task
 from wipgate.policy._workspace import Accepted, Fault
 
-from .._errors import WipgateError, accepted
-from .._files.write import write_file
-from .._workspace import BareCopy, Remote, Workspace
-from .attending import Assignment
+from ..._errors import WipgateError, accepted
+from ..._files.write import write_file
+from ..._workspace import BareCopy, Remote, Workspace
+from ..running.attending import Assignment
 from .bench import Bench, Owner
 
 # Beside the workspace's files, where the agent has no business, and a reboot clears nothing.

@@ -9,13 +9,13 @@ from wipgate.policy._sync import watch
 from wipgate.policy._tasks import Hold, Task
 from wipgate.policy._update import Update
 
-from .._forge.client import ApiForge
-from .._forge.forge import Forge
-from .._store import notes, revisions, texts
-from .._store.protocol import Transaction
+from ..._forge.client import ApiForge
+from ..._forge.forge import Forge
+from ..._store import notes, revisions, texts
+from ..._store.protocol import Transaction
+from ..lookup import known_task
+from ..writing import save
 from .looking import Look
-from .lookup import known_task
-from .writing import save
 
 
 def judge(look: Look, names: Collection[str], *, dry_run: bool = False) -> list[tuple[Task, Plan]]:

@@ -17,14 +17,14 @@ from wipgate.policy._alerts import (
 )
 from wipgate.policy._log import Event
 
-from .._errors import StoreError
-from .._messages.alerts import describe_alert, joined
-from .._store import browsing, events, texts
-from .._store.protocol import Store, Transaction
-from .._store.retry import REPEATABLE, retrying
-from .lookup import in_force, make_readable, new_id
+from ..._errors import StoreError
+from ..._messages.alerts import describe_alert, joined
+from ..._store import browsing, events, texts
+from ..._store.protocol import Store, Transaction
+from ..._store.retry import REPEATABLE, retrying
+from ..lookup import in_force, make_readable, new_id
+from ..story import read_details
 from .notifiers import Notifier
-from .story import read_details
 from .watching import log_concerns
 
 JOINED_MAX = 100

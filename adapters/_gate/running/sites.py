@@ -15,12 +15,12 @@ from wipgate.policy._queue import Ending, JobResult
 from wipgate.policy._tasks import JobOutcome, Link, Step
 from wipgate.policy._usage import Usage
 
-from .._errors import WipgateError
-from .._store.protocol import Store
-from .._system.child import Spawning
-from . import starting
+from ..._errors import WipgateError
+from ..._store.protocol import Store
+from ..._system.child import Spawning
+from .. import starting
+from ..capturing import read_head
 from .attending import Assignment
-from .capturing import read_head
 from .job_folder import RESULT, job_folder, read_result
 
 

@@ -18,8 +18,8 @@ from wipgate.policy._secrets import masked, secrets_in
 from wipgate.policy._stops import Stops, cause_to_end, is_over, with_cause, without_secrets
 from wipgate.policy._tasks import JobOutcome
 
-from .._system.child import Spawning
-from .._system.tap import Channel, Lines, Tap
+from ..._system.child import Spawning
+from ..._system.tap import Channel, Lines, Tap
 
 _STDOUT, _STDERR = 1, 2
 # More than is kept, since colours and secrets are taken out of it.

@@ -13,10 +13,10 @@ from wipgate.policy import Refusal
 from wipgate.policy._queue import JobResult, parse_result
 from wipgate.policy._refusal import refuse
 
-from .._errors import InputError
-from .._files.json_ import parse_record
-from .._files.text import MIB, Malformed, decode_text
-from .._system.folders import remove_tree
+from ..._errors import InputError
+from ..._files.json_ import parse_record
+from ..._files.text import MIB, Malformed, decode_text
+from ..._system.folders import remove_tree
 
 PROMPT, RESULT = "prompt", "result.json"
 # Room for the longest report, however it is escaped.

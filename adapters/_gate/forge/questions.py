@@ -9,16 +9,16 @@ from wipgate.policy._sync import IssueChange, IssueNews
 from wipgate.policy._tasks import Task
 from wipgate.policy._update import Update
 
-from .._errors import StoreError, WipgateError
-from .._forge.client import ApiForge
-from .._forge.forge import ForgeRefused
-from .._forge.looks import issue_look
-from .._store import tasks, texts
-from .._store.protocol import Store, Transaction
+from ..._errors import StoreError, WipgateError
+from ..._forge.client import ApiForge
+from ..._forge.forge import ForgeRefused
+from ..._forge.looks import issue_look
+from ..._store import tasks, texts
+from ..._store.protocol import Store, Transaction
+from ..lookup import known_task
+from ..writing import save
 from .judging import secrets_of
 from .looking import Setting
-from .lookup import known_task
-from .writing import save
 
 
 def follow_questions(setting: Setting, repository: str, *, dry_run: bool, post: bool) -> Iterator[IssueNews]:

@@ -15,19 +15,17 @@ from wipgate.policy._sync import request_text
 from wipgate.policy._tasks import Effect, Task
 from wipgate.policy._workspace import Away, Conflict, Pushed, Refused, base_for
 
-from .._errors import InputError, StoreError, WipgateError, accepted
-from .._forge.forge import ForgeRefused
-from .._store import revisions, tasks, texts
-from .._store.protocol import Store, Transaction
-from .._system.locks import StayedLocked
-from .._workspace import RemoteRefused
-from .bench import Bench, Owner, at_bench, kept_here
-from .lookup import in_force, make_readable
-from .recovery import recover_passed
-from .workspaces import Published, Workspaces
-
-# After its own job, a caller waits so long for another who is publishing the same task.
-WAIT_SECONDS = 600
+from ..._errors import InputError, StoreError, WipgateError, accepted
+from ..._forge.forge import ForgeRefused
+from ..._store import revisions, tasks, texts
+from ..._store.protocol import Store, Transaction
+from ..._system.locks import StayedLocked
+from ..._workspace import RemoteRefused
+from ..lookup import in_force, make_readable
+from ..recovery import recover_passed
+from ..workspaces.bench import WAIT_SECONDS, Bench, Owner, at_bench, kept_here
+from ..workspaces.options import Workspaces
+from .news import Published
 
 
 class Publishing:

@@ -1,15 +1,12 @@
-"""What a caller says of workspaces, and what it is told of their publishing and landing."""
+"""What a caller says of workspaces."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from attrs import field, frozen
 
-from wipgate.policy._landing import Action
 from wipgate.policy._names import several
-from wipgate.policy._tasks import Effect, Task
 
-from .._files.paths import File
+from ..._files.paths import File
 
 
 def _names(names: Sequence[str]) -> tuple[str, ...]:
@@ -33,20 +30,3 @@ class Workspaces:
     token_file: File | None = field(default=None, kw_only=True)
     root: File | None = field(default=None, kw_only=True)
     bases: tuple[str, ...] = field(default=(), kw_only=True, converter=_names)
-
-
-class Published(NamedTuple):
-    """What came of an effect, and the task after it. With a `problem` it is still due, unless that was `refused`."""
-
-    task: Task
-    effect: Effect
-    problem: str | None = None
-    refused: bool = False
-
-
-class Acted(NamedTuple):
-    """What was done to land a task. With a `problem`, it was only tried."""
-
-    task: str
-    action: Action
-    problem: str | None = None

@@ -12,17 +12,20 @@ from wipgate.policy._time import instant
 from wipgate.policy._update import Update
 from wipgate.policy._workspace import Kept
 
-from .._forge.forge import Forge
-from .._forge.kinds import open_any_forge
-from .._store.protocol import Store, Transaction
-from .._store.retry import WHILE_AWAY, retrying
-from .._system.host import host_name
-from .._system.locks import locked
-from .._workspace import BareCopy, Workspace
-from .lookup import known_task
+from ..._forge.forge import Forge
+from ..._forge.kinds import open_any_forge
+from ..._store.protocol import Store, Transaction
+from ..._store.retry import WHILE_AWAY, retrying
+from ..._system.host import host_name
+from ..._system.locks import locked
+from ..._workspace import BareCopy, Workspace
+from ..lookup import known_task
+from ..writing import save
+from .options import Workspaces
 from .root import digest, root_of
-from .workspaces import Workspaces
-from .writing import save
+
+# Around its own job, a caller waits so long for another who is publishing the same task.
+WAIT_SECONDS = 600
 
 
 class Owner(NamedTuple):

@@ -23,18 +23,18 @@ from wipgate.policy._sync import Finding, Found, PullRequest, Survey, Watch, bas
 from wipgate.policy._tasks import Task
 from wipgate.policy._workspace import Heads, base_for
 
-from .._errors import WipgateError, accepted
-from .._files.paths import File
-from .._forge.branches import Branches
-from .._forge.client import ApiForge
-from .._forge.forge import Forge
-from .._forge.looks import issue_look, landing_look
-from .._forge.pulls import PullRequests
-from .._store import indexes
-from .._store.protocol import Store
-from .._workspace import BareCopy, bases
-from .lookup import known_task
-from .root import root_of
+from ..._errors import WipgateError, accepted
+from ..._files.paths import File
+from ..._forge.branches import Branches
+from ..._forge.client import ApiForge
+from ..._forge.forge import Forge
+from ..._forge.looks import issue_look, landing_look
+from ..._forge.pulls import PullRequests
+from ..._store import indexes
+from ..._store.protocol import Store
+from ..._workspace import BareCopy, bases
+from ..lookup import known_task
+from ..workspaces.root import root_of
 
 Watches = Mapping[Watch, Task]
 

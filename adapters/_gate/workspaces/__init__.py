@@ -1,0 +1,1 @@
+"""The workspaces of a store's tasks on this host, around their jobs."""
