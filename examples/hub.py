@@ -1,4 +1,4 @@
-"""A small hub by the contract in docs/hub.md. For each repository it counts a commit's files and bytes by suffix.
+"""A small hub by the contract in docs/freshness.md. For each repository it counts a commit's files and bytes by suffix.
 
     python hub.py --forge-base https://forge.example --forge-owner acme --database hub.sqlite3 api web
 

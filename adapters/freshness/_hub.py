@@ -1,4 +1,4 @@
-"""A hub over HTTP, by the contract in docs/hub.md. It never gets the forge's token."""
+"""A hub over HTTP, by the contract in docs/freshness.md. It never gets the forge's token."""
 
 import time
 from concurrent.futures import ThreadPoolExecutor

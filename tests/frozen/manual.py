@@ -6,7 +6,7 @@ from functools import cache
 from support import ROOT
 
 # These pages are about wipgate's own code, or name what is gone.
-NOT_FOR_PROGRAMS = {"architecture", "changelog", "compatibility", "contributing", "performance", "untested"}
+NOT_FOR_PROGRAMS = {"architecture", "changelog", "compatibility", "contributing", "performance"}
 
 
 @cache
