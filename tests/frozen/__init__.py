@@ -1,4 +1,4 @@
-"""What the releases have promised. docs/compatibility.md says how to pin a release or add a format."""
+"""What the releases have promised. docs/contributing.md says how to pin a release or add a format."""
 
 import tomllib
 from pathlib import Path
