@@ -17,7 +17,7 @@ pytestmark = pytest.mark.sqlite_only
 
 DONE = {"claude": claude_result(result="Mended."), "codex": codex_turn(), "gemini": gemini_result()}
 HANG = "exec sleep 600"
-PAGES = "".join((ROOT / page).read_text() for page in ("README.md", "docs/agents.md", "docs/overnight.md"))
+PAGES = "".join(page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
 RECIPES = sorted(set(re.findall(r"(?m)^wipgate (.* --workspace --agent .*)$", PAGES)))
 
 
@@ -181,7 +181,12 @@ def test_a_line_of_the_manual_takes_a_task_to_an_open_pull_request(shop, program
     (shop.folder / "token").write_text(token := github.token(owner))
     monkeypatch.setenv("WIPGATE_FORGE_TOKEN", "" if "--token-file" in arguments else token)
     monkeypatch.chdir(shop.folder)
-    shop.admit()
+    if "--issues" in arguments:
+        arguments[arguments.index("--repo") + 1] = shop.repository
+        github.new_label(shop.repository, label := arguments[arguments.index("--issues") + 1])
+        github.label(shop.repository, github.issue(shop.repository, owner), owner, label)
+    else:
+        shop.admit()
 
     ran = shop.cli(command, *arguments, *["--until-idle"] * (command == "work"))
 
