@@ -1,6 +1,7 @@
 """GNU parallel and task-spooler at running many jobs of `true`, beside `wipgate work`.
 
 A sample runs from before the first job is handed in until the last has ended. None keeps a job's output in a file.
+Each program's start is included, and they take turns for three samples.
 """
 
 import itertools

@@ -1,7 +1,8 @@
 """huey and procrastinate at passing jobs through their queue, beside wipgate on the same sort of store.
 
 A sample puts in a batch of empty jobs, one by one, and then has one worker in this process take and end them all.
-Every commit is flushed.
+Every commit is flushed. Peer, floor and wipgate use the same disk or server, and take turns for nine samples, after one
+to warm up. wipgate's side is `admit`, and then an empty `gate.job` block, under limits in all and for each repository.
 """
 
 import asyncio

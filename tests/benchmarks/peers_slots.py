@@ -1,6 +1,6 @@
 """DBOS, Dagster and Prefect at taking and releasing a free slot, beside wipgate and the floor.
 
-Each keeps its state in SQLite, in the same folder, with its telemetry off.
+Each keeps its state in SQLite, in the same folder, with its telemetry off and its own durability settings.
 """
 
 import os

@@ -65,6 +65,12 @@ def place(number):
 
 
 def bench_budgets(folder):
+    """`start` on an open `Gate`, under a budget each of starts, jobs, cost, cost for each repository, and tokens. Both
+    stores have 10,000 closed copies of a real task, spread over a day and 20 repositories. The clock moves so that an
+    old job leaves the windows at each start.
+
+    Samples: 300, after 300 to warm up.
+    """
     jobs = sized(10_000)
     with starts(folder / "free", [], jobs) as free, starts(folder / "limited", FIVE, jobs) as limited:
         floor, work = timed_in_turns(free, limited, rounds=300)

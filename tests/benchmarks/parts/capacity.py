@@ -42,6 +42,10 @@ with Gate.open(sys.argv[1]) as gate:
 
 
 def bench_decision(_):
+    """`decide_capacity` refuses a task on all four limits and names the blockers. The floor dumps the ready wire form.
+
+    Samples: 1,000 means of 20 calls.
+    """
     backpressure = parse_config(limits(8, 3, repositories={"*": (2, 1)})).unwrap().backpressure
 
     def deciding(count):
@@ -57,6 +61,11 @@ def bench_decision(_):
 
 
 def bench_snapshot(folder):
+    """A 6.6 MB state with 15,000 assignments, 15,000 dispatches and five contracts. Half of its tasks are closed. It
+    has only fields that wipgate reads. The state of 1,000 is counted ten times a sample.
+
+    Samples: 11.
+    """
     path, repositories = write_foreman_state(folder, 10_000)
     text = path.read_text()
     state = json.loads(text)
@@ -76,6 +85,12 @@ def bench_snapshot(folder):
 
 
 def bench_cycle(folder):
+    """`start`, `settle` and `close_task` on an open `Gate`. The floor is three one-row inserts in WAL mode with
+    `synchronous=FULL`, on the same disk, after 1,200 writes. The closed tasks are renamed copies of a real one. Memory
+    is the peak resident size of a new process that makes 300 cycles.
+
+    Samples: 600, after 400 to warm up.
+    """
     with (
         cycling(folder / "new") as fresh_cycle,
         cycling(folder / "old", closed=100_000) as old_cycle,
@@ -88,6 +103,11 @@ def bench_cycle(folder):
 
 
 def bench_start(folder):
+    """`start` on an open `Gate`; untimed, its job is then settled as `not_sent`. The tasks in flight are renamed copies
+    of real ones, in five repositories.
+
+    Samples: 300.
+    """
     with starting(folder / "few", 20) as few, starting(folder / "many", 10_000) as many:
         samples = timed_in_turns(*few, *many, rounds=300)
     yield relative("`start` with 10,000 in flight", samples[2], "with 20", samples[0], at_most=5)
@@ -95,6 +115,10 @@ def bench_start(folder):
 
 
 def bench_jobs(folder):
+    """`start` and `settle` of a further round of one task. The floor does both for a new task.
+
+    Samples: 5 means of 10 calls.
+    """
     with occupied_gate(folder / "store", limit=1000, started=0) as gate:
 
         def job(task, number):
@@ -109,6 +133,11 @@ def bench_jobs(folder):
 
 
 def bench_cold(folder):
+    """A new process, on a store with 20 open tasks. The floor imports attrs, cattrs, returns.result, click and sqlite3.
+    Both have their bytecode cached.
+
+    Samples: 25.
+    """
     occupied_gate(folder / "store", limit=21, started=20).close()
     run = partial(subprocess.run, env=with_bytecode(folder), stdout=subprocess.DEVNULL, check=True)
     calls = (
@@ -121,6 +150,11 @@ def bench_cold(folder):
 
 
 def bench_wait(folder):
+    """From just before `close_task` until the waiting process has printed its dispatch. Its CPU time is taken once,
+    over 5 seconds in which the store does not change; that resolves 0.2 %.
+
+    Samples: 10.
+    """
     delays = []
     with occupied_gate(folder / "store", limit=1, started=1) as gate:
         for number in range(10):

@@ -66,6 +66,7 @@ def idle_sync(folder, server, kind):
 
 
 def bench_github(folder):
+    """The second sync on one connection, as under `work`, on the fake GitHub. All issues are labelled and admitted."""
     with ExitStack() as stack:
         server = GitHub(lambda behaviour: stack.enter_context(Server([behaviour])), folder / "github")
         server.page_max = 100
@@ -75,6 +76,7 @@ def bench_github(folder):
 
 
 def bench_gitea(folder):
+    """The same on the real Gitea. The target is 4 for each request, and the pages of its lists."""
     with running_gitea(require("gitea")) as server:
         statuses = idle_sync(folder, server, "gitea")
     # The lists are of the open requests, of the issues and of the assignees.

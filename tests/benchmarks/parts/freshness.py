@@ -59,6 +59,10 @@ def job(folder, server, receipts, *, hub=False):
 
 
 def bench_noop(folder):
+    """Requests that name a repository, counted by a stand-in forge and hub, and processes, counted by an audit hook.
+
+    Samples: 1 fire of 141.
+    """
     spawned = []
     sys.addaudithook(lambda event, _: event in ("subprocess.Popen", "os.fork") and spawned.append(event))
     for target in ("hub", "mirror"):
@@ -76,6 +80,11 @@ def bench_noop(folder):
 
 
 def bench_ranking(folder):
+    """A whole dry run with a limit of 6, over receipts for 141 repositories. The floor reads the same file and parses
+    each line. Memory is the peak resident size of a new process that makes one.
+
+    Samples: 3.
+    """
     with Server([forge_and_hub]) as server:
         params = job(folder, server, RECEIPTS) | {"limit": 6}
 

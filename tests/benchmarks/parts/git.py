@@ -20,6 +20,10 @@ def _processes(repository, merges):
 
 
 def bench_git(folder):
+    """`from_git` on real repositories of merged branches. Processes are counted at `Popen`.
+
+    Samples: 5.
+    """
     few, many = (many_merges(folder / str(count), count) for count in (FEW, MANY))
     yield absolute(
         f"git processes for {MANY:,} merges (target: those for {FEW:,})",

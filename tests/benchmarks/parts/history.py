@@ -30,6 +30,11 @@ def crowded(tasks):
 
 
 def bench_history(folder):
+    """One simulated factory at 0.97 of its reviewers' capacity, over 20 repositories. A sample of the smaller history
+    is the mean of ten calls.
+
+    Samples: 5.
+    """
     small, large = crowded(10_000), crowded(100_000)
     for name, call in (("`advise`", advise), ("`replay`", lambda history: replay(history, TRIED))):
         tens, many = interleaved(ten_times(partial(call, small)), partial(call, large), rounds=5)
@@ -39,6 +44,11 @@ def bench_history(folder):
 
 
 def bench_advice(_):
+    """Three sizes, four kinds of duration and seeds 2000 to 2004; the method was chosen on seeds up to 100. Each has
+    1,500 tasks, and runs without limits and then under the advice. The figure is the second run's over the first's.
+
+    Samples: 60 factories.
+    """
     for work, settings, sees in (
         ("a shared bottleneck", {}, True),
         ("a shared bottleneck, integration unseen", {}, False),

@@ -40,6 +40,7 @@ def counted(work, count, floor, floor_count, at_most):
 
 
 def bench_runs(_):
+    """The runs are counted on a model forge. The floor is the same rule, asked about each request alone."""
     ours, naive = (landed(10, lambda name: {"shared": name}, rule).agent_runs for rule in (decide, each_alone))
     yield counted(
         "Agent runs to land 10 requests that conflict in one file", ours, "repairing all after each merge", naive, 9
@@ -67,6 +68,10 @@ def deciding(count):
 
 
 def bench_rule(_):
+    """`decide` on the requests of `deciding`. A sample of the floor is the mean of ten calls.
+
+    Samples: 15.
+    """
     many, few = interleaved(deciding(sized(1000)), ten_times(deciding(sized(100))), rounds=15)
     yield relative(
         "The landing rule with 1,000 open requests", many, "with 100", [each / 10 for each in few], at_most=12

@@ -30,6 +30,11 @@ def fill(location, count):
 
 
 def bench_log(folder):
+    """`show` of the first task, and `events`, on an open `Gate`. All later events are copies of that task's, for 200
+    other tasks.
+
+    Samples: 200, and 5 for `--repo`.
+    """
     with ExitStack() as stack:
         gates = []
         for count in (1000, 1_000_000):

@@ -49,12 +49,21 @@ sys.stdin.read()
 
 
 def bench_slot(folder):
+    """An empty `with pools.slot(...)` block on an open `Pools`. The floor is two of the inserts of `cycle`.
+
+    Samples: 1,000, after 600 to warm up.
+    """
     with taking_slots(folder / "store") as take, sqlite_floor(folder, 2) as write:
         floor, taken = interleaved(write, take, rounds=1000)
     yield relative("Take and release a pool slot", taken, "two durable transactions", floor, at_most=1.5)
 
 
 def bench_handover(folder):
+    """Two processes pass one slot back and forth: from just before the holder leaves its block until the waiter is
+    inside its own. The finished runs are written straight to the table.
+
+    Samples: 100.
+    """
     add_finished_runs(folder / "old", 100_000)
     with handing_over(folder / "new") as fresh_turn, handing_over(folder / "old") as old_turn:
         fresh, old = zip(*((fresh_turn(), old_turn()) for _ in range(100)), strict=True)
@@ -63,6 +72,12 @@ def bench_handover(folder):
 
 
 def bench_queue(folder):
+    """The same between processes at the head of a queue, with 500 more waiters behind them: 50 threads in each of ten
+    processes. The floor is taken before and after, not in turns, so that it bears none of their load. Their CPU time is
+    taken over 6 seconds.
+
+    Samples: 25, and 50 with one waiter.
+    """
     # Not in turns: the crowd's own load is part of its cost, and must not fall on the floor too.
     with handing_over(folder / "short") as turn:
         alone = [turn() for _ in range(25)]
@@ -73,10 +88,18 @@ def bench_queue(folder):
 
 
 def bench_killed(folder):
+    """From just before the signal until the waiter is inside its block.
+
+    Samples: 20.
+    """
     yield absolute("A hand-over after SIGKILL of the holder", hand_overs_by_death(folder / "store", 20), at_most=0.05)
 
 
 def bench_idle(folder):
+    """The CPU time of a `wipgate run` behind one holder, over 6 seconds; that resolves 0.2 %.
+
+    Samples: 1.
+    """
     yield share_row("The share of a core of a waiting `wipgate run`", share_of_a_waiter(folder / "store"))
 
 

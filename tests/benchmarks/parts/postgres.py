@@ -32,6 +32,10 @@ with Gate.open(sys.argv[1]) as gate:
 
 
 def bench_transactions(folder):
+    """`cycle` and `slot` on PostgreSQL, in turns with both floors.
+
+    Samples: 600 and 1,000.
+    """
     with serving(folder) as server, floors(server) as (transactions, inserts):
         with capacity.cycling(server.new_store()) as cycle:
             floor, bare, taken = interleaved(partial(transactions, 3), partial(inserts, 3), cycle, rounds=600)
@@ -44,12 +48,21 @@ def bench_transactions(folder):
 
 
 def bench_notify(folder):
+    """`handover` on PostgreSQL.
+
+    Samples: 100.
+    """
     with serving(folder) as server, pools.handing_over(server.new_store()) as turn:
         delays = [turn() for _ in range(100)]
     yield absolute("Hand a slot to one waiting process on PostgreSQL", delays, at_most=0.01)
 
 
 def bench_clients(folder):
+    """One process, and then 32, make task cycles in one store for a second. A sample is the time until the last has
+    finished, divided by their cycles.
+
+    Samples: 7.
+    """
     with serving(folder) as server, clients(server.new_store()) as crowd:
         seconds_a_cycle(crowd)
         alone, together = zip(*((seconds_a_cycle([one]), seconds_a_cycle(crowd)) for one in crowd[:7]), strict=True)

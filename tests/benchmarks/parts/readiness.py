@@ -31,6 +31,12 @@ with Gate.open(sys.argv[1]) as gate:
 
 
 def bench_page(folder):
+    """`ready` with a limit of 10 on an open `Gate`. In both stores 20 tasks are in flight, and they fill the last page;
+    the others are only admitted. All are renamed copies of real tasks. Memory is the peak resident size of a new
+    process that follows `next_offset` to the end, with a limit of 50.
+
+    Samples: 300.
+    """
     with (
         paging(folder / "few", total=100, in_flight=IN_FLIGHT) as few,
         paging(folder / "many", total=10_000, in_flight=IN_FLIGHT) as many,
@@ -42,6 +48,11 @@ def bench_page(folder):
 
 
 def bench_crowded(folder):
+    """The same first page, with every open task in flight. Memory is that of a new process that reads one page with a
+    limit of 50.
+
+    Samples: 100.
+    """
     with (
         paging(folder / "few", total=100, in_flight=100) as (few, _),
         paging(folder / "many", total=10_000, in_flight=10_000) as (many, _),

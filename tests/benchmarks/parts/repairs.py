@@ -19,6 +19,11 @@ ROUNDS = sized(15)
 
 
 def bench_failed_check(folder):
+    """The failure comes at a random moment, with one task in flight and `settle_seconds: 0`. The slowest must meet the
+    target.
+
+    Samples: 15.
+    """
     with on_gitea(folder) as project:
         project.configure(max_rounds=ROUNDS)
         samples = []
@@ -32,7 +37,7 @@ def bench_failed_check(folder):
 
 
 def bench_label_and_answer(folder):
-    """Each issue's agent asks a question, and gets its answer. Then the issue is closed."""
+    """Each issue's agent asks a question, and gets its answer. Then the issue is closed. As `failed_check`."""
     with on_gitea(folder) as project:
         gitea, repository, labels, answers = project.server, project.repository, [], []
         writer, script = gitea.member(repository), agent.script({}, {"Blue": {"colour": "blue"}}, asks="Which colour?")

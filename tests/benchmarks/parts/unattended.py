@@ -24,6 +24,11 @@ AGENT = ["sh", "-c", 'echo "$WIPGATE_TASK" > "$0/spawned"; read line < "$0/end"'
 
 
 def bench_next(folder):
+    """`next` on an open `Gate`. Untimed, its task is then closed and another admitted, so the backlog keeps its size.
+    The floor `start` names tasks of an equal backlog.
+
+    Samples: 150, after 150 to warm up.
+    """
     count = sized(100_000)
     with (
         backlog(folder / "few", 100, repositories=10) as few,
@@ -38,6 +43,10 @@ def bench_next(folder):
 
 
 def bench_full(folder):
+    """`next` while the one slot is taken, so that it must wait.
+
+    Samples: 150.
+    """
     with (
         backlog(folder / "few", 100, repositories=10, room=1) as few,
         backlog(folder / "many", 2000, repositories=200, room=1) as many,
@@ -50,6 +59,11 @@ def bench_full(folder):
 
 
 def bench_blocked(folder):
+    """100 tasks that can go, behind tasks of a higher priority in the same ten repositories. The dependent ones all
+    come after one held task.
+
+    Samples: as `next`.
+    """
     count = sized(10_000)
     with (
         backlog(folder / "clear", 100, repositories=10) as clear,
@@ -72,6 +86,11 @@ def bench_blocked(folder):
 
 
 def bench_spawn(folder):
+    """A sleeping `work --jobs 1`. From just before a job's shell is told to exit, or before the `close_task` that frees
+    the only slot, until the next job's shell has written to a FIFO.
+
+    Samples: 50.
+    """
     with working(folder / "end", room=100) as (_, spawned, end):
         after_end = [until_spawn(end, spawned) for _ in range(50)]
     with working(folder / "close", room=1) as (gate, spawned, end):
@@ -84,6 +103,11 @@ def bench_spawn(folder):
 
 
 def bench_work(folder):
+    """A whole `work --jobs 8 --close-on exit --until-idle -- true`, with Python's start. The floor is `parallel -j8
+    --joblog`, which must be installed, and then four of the inserts of `cycle` for each job.
+
+    Samples: 3.
+    """
     count, stores = sized(2000), [folder / f"store-{number}" for number in range(3)]
     for store in stores:
         backlog(store, count, repositories=10).close()

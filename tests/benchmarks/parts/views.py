@@ -21,6 +21,11 @@ STATES = ("stuck", "running", "landing", "waiting")
 
 
 def bench_explain(folder):
+    """`explain` on an open `Gate`, of a task that comes after so many admitted ones. Its way out names each. A sample
+    of the floor is the mean of ten calls.
+
+    Samples: 15.
+    """
     count = sized(1000)
     with dependent(folder / "few", count // 10) as few, dependent(folder / "many", count) as many:
         tenfold, work = interleaved(ten_times(few), many, rounds=15)
@@ -29,6 +34,11 @@ def bench_explain(folder):
 
 
 def bench_status(folder):
+    """A new process, with Python's start and cached bytecode. A quarter each of the tasks are stuck, running, landing
+    and waiting; all are renamed copies of real ones. `Gate.status` is the call on an open `Gate`.
+
+    Samples: 9, and 5 for `Gate.status`.
+    """
     count = sized(10_000)
     run = partial(subprocess.check_output, env=with_bytecode(folder))
     with in_flight(folder / "few", 100) as few, in_flight(folder / "many", count) as many:
@@ -44,6 +54,11 @@ def bench_status(folder):
 
 
 def bench_receipts(folder):
+    """The call on an open `Gate` with no tasks, without Python's start, and without the reading that a process keeps.
+    The receipts are of 141 repositories, the log has a fire for every six, and a real fire comes last.
+
+    Samples: 30, 9 and 3.
+    """
     count = sized(300_000)
     places = [folder / "few", folder / "many"]
     with ExitStack() as stack:

@@ -58,6 +58,11 @@ def cpu_seconds(processes):
 
 
 def bench_beside(folder):
+    """Each waiter is a process in `start(wait=True)`, for a full repository. The cycles are in another, and their CPU
+    time includes the waiters'. The idle share is taken over 20 seconds. Then the one slot goes to all in turn.
+
+    Samples: 15 means of 200 cycles.
+    """
     names, count = (f"task-{number}" for number in itertools.count()), sized(200)
 
     def cpu_of_a_cycle(gate, waiters):
@@ -92,6 +97,10 @@ def bench_beside(folder):
 
 
 def bench_drain(folder):
+    """Coroutines of one process queue for a pool's one slot, and each gives it back at once.
+
+    Samples: 5.
+    """
     resource.setrlimit(resource.RLIMIT_NOFILE, (4096, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
 
     async def run():

@@ -44,6 +44,12 @@ def until_spawns(folder, workspaces):
 
 
 def bench_workspace(folder):
+    """Preparing a new task's workspace; and from `Gate.job` until the command of a further round runs. The repository
+    has 20,000 commits and 20,000 files of 1 KB, and `git http-backend` serves it on the same machine. The host has its
+    bare copy, and nothing new was pushed.
+
+    Samples: 5, and 3 after 3 to warm up.
+    """
     repository, numbers = large(folder / "api.git"), itertools.count()
     with Server([repository.serve]) as server:
         bare = BareCopy(folder / "root", Remote(f"{server.url}/acme/api"))
