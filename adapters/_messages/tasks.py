@@ -53,14 +53,16 @@ def describe_followed(each: Followed, *, dry_run: bool) -> str:
     ]
     found = words.format(branch=each.link.branch, number=next(iter(each.pull_requests), None), base=each.stacked_on)
     would = "would be " if dry_run else ""
-    parts = [f"{each.task}: {found}"]
+    status = describe_status(each.landing) if each.landing and each.found is Found.OPEN else None
+    # That a branch awaits its merge adds nothing to its status.
+    parts = [] if status and not each.pull_requests else [found]
     if each.changed and not each._only_landing:
         correction = f"corrected from abandoned to {'merged' if each.found is Found.MERGED else 'landing'}"
         parts.append(would + (correction if each.corrected else _CHANGES[each.found]))
     elif each.found is Found.CLOSED:
         parts.append("not abandoned while its job runs")
-    if each.landing and each.found is Found.OPEN:
-        parts.append(describe_status(each.landing))
+    if status:
+        parts.append(status)
     if each.repair:
         parts.append(f"{would}sent back to its developer")
     elif each.stuck == CORRECTION_LIMIT:
@@ -69,7 +71,7 @@ def describe_followed(each: Followed, *, dry_run: bool) -> str:
         parts.append(
             f"stuck: {meaning_of(each.stuck)}" if each.stuck in (BASE_MOVING, MERGE_REFUSED) else "it needs a person"
         )
-    return "; ".join(parts)
+    return f"{each.task}: {'; '.join(parts)}"
 
 
 def describe_step(step: Step, store: str | None = None) -> str:

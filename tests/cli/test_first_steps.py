@@ -12,12 +12,18 @@ pytestmark = pytest.mark.sqlite_only
 LIMITS = ("--in-flight", 4, "--integration", 2)
 
 
-def test_help_leads_with_the_everyday_commands(cli):
+def test_help_leads_with_the_commands_of_a_night(cli):
     ran = cli("--help")
     assert ran.status == 0
-    parts = re.findall(r"(?m)^([\w-]+):$", ran.out)
-    assert parts == ["Options", "Everyday", "Set-up", "Capacity", "Readiness", "Pools", "Freshness", "Evidence"]
-    assert "\n  freshness coverage  " in ran.out
+    parts = {
+        title: re.findall(r"(?m)^  (\S+(?: \w+)?)  ", rows)
+        for title, rows in re.findall(r"(?m)^(\S.*):\n((?:  .*\n)+)", ran.out)
+    }
+    assert list(parts)[:2] == ["Options", "A night's run"]
+    assert parts["A night's run"][:5] == ["init", "configure", "admit", "work", "status"]
+    assert len(parts["A night's run"]) <= 13
+    assert ("run" in parts["Pools"], "freshness coverage" in parts["Freshness"]) == (True, True)
+    assert {"start", "supervise", "progression-run"} <= set(parts["Your own foreman, or Herdr's"])
     assert cli()[:2] == (2, "")
 
 
