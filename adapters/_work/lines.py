@@ -28,7 +28,9 @@ _ACTIONS: dict[type, str] = {
 def describe_news(news: object) -> str:
     match news:
         case Started(step, attempt):
-            return f"{step.task}: {step.role} started as {step.dispatch}{f', attempt {attempt}' if attempt > 1 else ''}"
+            in_round = f", round {step.correction}" if step.correction else ""
+            again = f", attempt {attempt}" if attempt > 1 else ""
+            return f"{step.task}: {step.role} started as {step.dispatch}{in_round}{again}"
         case Ended(step, ran, seconds):
             return describe_end(step, ran, f" after {duration(seconds)}")
         case Published():
@@ -82,7 +84,7 @@ def describe_published(news: Published) -> str:
     if news.effect is Effect.PUSH:
         return f"{task.name}: pushed to {link.branch}"
     if news.effect is Effect.REQUEST:
-        what = f"pull request {link.pull_request} is open" if link.pull_request else f"{link.branch} is ready to merge"
+        what = f"pull request {link.pull_request} is open" if link.pull_request else "put up for a merge"
         return f"{task.name}: {what}"
     kept = any(life.workspace and life.workspace.kept for life in task.lives)
     return f"{task.name}: workspace removed{'; wipgate show has the work that was kept' if kept else ''}"

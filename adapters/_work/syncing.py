@@ -11,6 +11,7 @@ from multiprocessing import get_context
 from multiprocessing.connection import Connection, Pipe
 
 from wipgate.policy._issues import Intake, check_intake
+from wipgate.policy._landing import Merge
 from wipgate.policy._queue import Selection, TroubleCause
 from wipgate.policy._sync import Followed, Found, IssueNews, check_bases
 
@@ -20,6 +21,7 @@ from .._forge.kinds import open_any_forge
 from .._forge.trial import try_issues, try_out
 from .._gate.forge.issues import with_issues
 from .._gate.forge.looking import Setting, Watches
+from .._gate.forge.news import Acted
 from .._gate.forge.publishing import publish_all
 from .._gate.forge.sync import sync_repository, watched
 from .._gate.gate import SYNC_SECONDS
@@ -135,14 +137,17 @@ class _Syncing:
 
     def _sync(self, setting: Setting, repository: str | None, watches: Watches) -> None:
         ours, unread = {name.lower() for name in self._selection.repositories}, dict[str, str]()
+        merged = set[str]()
         with self._telling(repository) as problems:
             for news in sync_repository(
                 setting, repository, watches, self._intake, land=not ours or repository in ours
             ):
                 if news.problem:
                     problems.add((news.task, news.problem))
-                elif not isinstance(news, Followed) or news.changed:
+                elif not isinstance(news, Followed) or (news.changed and not _is_known(news, merged)):
                     self._send(news)
+                    if isinstance(news, Acted) and isinstance(news.action, Merge):
+                        merged.add(news.task)
                 if repository:
                     unread = _unread(news, repository) | unread
             # An outage neither ends nor begins the trouble with a single issue.
@@ -180,6 +185,11 @@ class _Syncing:
     def _send(self, message: object) -> None:
         with self._sending:
             self._pipe.send(message)
+
+
+def _is_known(news: Followed, merged: set[str]) -> bool:
+    """The look after a merge of our own finds that merge."""
+    return news.found is Found.MERGED and news.task in merged
 
 
 def _unread(news: object, repository: str) -> dict[str, str]:
