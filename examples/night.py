@@ -34,7 +34,7 @@ BACKLOG = {
 WIPGATE = Path(sysconfig.get_path("scripts"), "wipgate")
 AGENT = [sys.executable, Path(__file__).resolve().with_name("agent.py")]
 WORK = "work --forge git --forge-base forge --workspace --workspace-root spaces --jobs 4 --logs logs --until-idle"
-TURNING_POINT = re.compile(r"failed|attempt|a person|conflicts|: merged$")
+TURNING_POINT = re.compile(r"failed|, attempt|, round|it needs|conflicts|: merged$")
 
 
 def git(arguments: str) -> str:
@@ -56,7 +56,7 @@ def evening() -> None:
 
 
 def night() -> None:
-    print("\nThe turning points of `wipgate work`:", flush=True)
+    print("The turning points of `wipgate work`:", flush=True)
     with Popen([WIPGATE, *WORK.split(), "--", *AGENT], stdout=PIPE, text=True) as work:
         for line in filter(TURNING_POINT.search, work.stdout):
             print(line, end="", flush=True)

@@ -1,6 +1,8 @@
+import json
 import os
 import re
 import signal
+import sys
 from itertools import accumulate
 from pathlib import Path
 from subprocess import PIPE, Popen
@@ -10,12 +12,15 @@ import pytest
 from wipgate.adapters import Gate
 
 from support import PYTHON, ROOT, WIPGATE, run
+from support.factory import script
 from support.pools import until
 from support.programs import require
+from support.streams import claude_result
 
 pytestmark = pytest.mark.sqlite_only
 
 EXAMPLES = ROOT / "examples"
+README = (ROOT / "README.md").read_text()
 UNIT = EXAMPLES / "wipgate.service"
 
 
@@ -23,29 +28,55 @@ def most_at_once(lines, begins, ends):
     return max(accumulate(bool(re.search(begins, line)) - line.endswith(ends) for line in lines))
 
 
-def test_the_factory_merges_all_but_its_hopeless_task_and_stays_within_its_limits(tmp_path):
-    ran = run(PYTHON, "-W", "error", EXAMPLES / "factory.py", cwd=tmp_path)
-    # Each task's first start, and its merge.
-    turns = list(dict.fromkeys(re.findall(r"\S+: (?:developer started|merged)", ran.out)))
-    order = turns.index
+def test_the_first_run_retries_repairs_in_turn_asks_and_merges_the_rest_on_one_screen(tmp_path, folder):
+    (example,) = re.findall(r"\.venv/bin/python (\S+)", README)
+    (tmp_path / ".gitconfig").write_text("[commit]\ngpgsign = true\n[gpg]\nprogram = false\n")
 
-    def story(task):
-        return re.findall(rf"(?m) {task}: (\w+ (?:succeeded|failed))", ran.out)
+    ran = run(PYTHON, "-W", "error", ROOT / example, cwd=tmp_path, env={"HOME": str(tmp_path)})
 
-    assert (ran.status, ran.err) == (0, "")
-    assert ran.out.count(": merged") == 8
-    assert most_at_once(turns, "started", "merged") == 4
-    for repository in ("api-", "web-", "docs-"):
-        assert most_at_once([turn for turn in turns if turn.startswith(repository)], "started", "merged") <= 2
+    assert (ran.status, ran.err, os.listdir(tmp_path)) == (0, "", [".gitconfig"])
+    lines, told = ran.out.splitlines(), re.findall(r"(?m)^[\d:]{8} (.*)$", re.sub(r" as d-\w+| after \w+", "", ran.out))
+    assert (len(lines) <= 24, max(map(len, lines)) <= 105) == (True, True), ran.out
+    first, second, third = (line.split(":")[0] for line in told if re.fullmatch("(tea|coffee|cocoa): merged", line))
+    conflict = "it conflicts with its base (menu.txt)"
+    assert [line for line in told if line.startswith((first, second, third)) and "turn" not in line] == [
+        f"{first}: merged",
+        f"{second}: {conflict}; sent back to its developer",
+        f"{second}: developer started, round 1",
+        f"{second}: merged",
+        f"{third}: {conflict}; sent back to its developer",
+        f"{third}: developer started, round 1",
+        f"{third}: merged",
+    ]
+    assert f"{third}: {conflict}, and {second} has its turn first" in told
+    assert [line for line in told if line.startswith("hours")] == [
+        "hours: developer failed (exit 1)",
+        "hours: developer started, attempt 2",
+        "hours: merged",
+    ]
+    assert re.search(r"(?m)^STUCK .*\nprices .* In euros or in dollars\?\n\n", ran.out)
+    assert sorted(lines[-2].split(": ")[1].split("; ")) == ["cocoa", "coffee", "tea", "water"]
+    assert lines[-1] == "hours.txt on main: Weekdays, 8 to 18; Weekends, 10 to 16"
 
-    assert order("api-3: developer started") < order("api-1: developer started")
-    for first, second in [("api-2", "web-2"), ("api-3", "web-3"), ("docs-1", "docs-2")]:
-        assert order(f"{first}: merged") < order(f"{second}: developer started")
 
-    assert story("api-2") == ["developer failed", "developer succeeded", "reviewer succeeded", "release succeeded"]
-    assert story("web-1").count("developer succeeded") == 2
-    assert story("docs-3") == ["developer failed"] * 3
-    assert re.search(r"(?m)^STUCK .*\ndocs-3 .*\n\n", ran.out)
+def test_four_commands_of_the_readme_take_an_issue_to_its_pull_request(folder, github, tmp_path):
+    (commands,) = re.findall(r"(?ms)^```sh\n(\. \.venv/bin/activate\n.*?)^```", README.replace("\\\n", ""))
+    repository = github.repository(owner := github.user())
+    github.new_label(repository, "agent")
+    github.label(repository, github.issue(repository, owner, "Mend the login"), owner, "agent")
+    (tmp_path / ".venv").symlink_to(sys.prefix)
+    script(tmp_path / "bin" / "gh", f"echo {github.token(owner)}")
+    script(tmp_path / "bin" / "claude", f"echo mended > login; echo '{json.dumps(claude_result())}'")
+    typed = commands.replace("https://github.com", f"{github.url} --forge github").replace("acme/api", repository)
+    variables = {"XDG_DATA_HOME": str(tmp_path), "PATH": f"{tmp_path / 'bin'}:{os.environ['PATH']}"}
+
+    ran = run("sh", "-ec", f"{typed.strip()} --until-idle", cwd=tmp_path, env=variables)
+
+    assert (len(commands.splitlines()), ran.status) == (4, 0), ran
+    (request,) = github.pull_requests(repository)
+    assert (request["title"], f"{repository}#1: pull request 2 is open" in ran.out) == ("Mend the login", True)
+    assert github.bare(repository).git("show", f"{request['head']['ref']}:login") == "mended"
+    assert re.search(r"--repo .* --agent \w+", commands)[0] in UNIT.read_text()
 
 
 def test_systemd_accepts_the_unit(tmp_path):
@@ -61,8 +92,9 @@ def test_systemd_accepts_the_unit(tmp_path):
 def test_the_restart_of_the_unit_spares_a_job_and_its_stop_waits_for_one(store, gate, github, tmp_path):
     unit = dict(re.findall(r"(?m)^(\w+)=(.*)$", UNIT.read_text().replace("\\\n", "")))
     forge = f"{github.url} --forge github"
-    command = [WIPGATE, *unit["ExecStart"].replace("https://github.com", forge).split()[1:]]
     repository = github.repository(owner := github.user())
+    github.new_label(repository, "agent")
+    _, *arguments = unit["ExecStart"].replace("https://github.com", forge).replace("acme/api", repository).split()
     (tmp_path / "token").write_text(github.token(owner))
     (agent := tmp_path / "claude").write_text(f'#!/bin/sh\ncat "{tmp_path}/$WIPGATE_TASK" > new\n')
     variables = {
@@ -76,7 +108,7 @@ def test_the_restart_of_the_unit_spares_a_job_and_its_stop_waits_for_one(store, 
     def work_on(task):
         os.mkfifo(tmp_path / task)
         gate.admit(task, repository=repository)
-        work = Popen(command, cwd=tmp_path, env=os.environ | variables, stdout=PIPE, text=True)
+        work = Popen([WIPGATE, *arguments], cwd=tmp_path, env=os.environ | variables, stdout=PIPE, text=True)
         assert f"{task}: developer started" in work.stdout.readline()
         return work
 

@@ -1,12 +1,15 @@
-"""Installed in a new environment outside the checkout, wipgate gates a command."""
+"""Installed in a new environment outside the checkout, wipgate gates a command and merges an issue's work."""
 
+import os
 import shutil
 import zipfile
+from base64 import b64decode
+from subprocess import PIPE, Popen
 
 import pytest
 from uv import find_uv_bin
 
-from support import PYTHON, ROOT, run
+from support import PYTHON, ROOT, agent, run
 
 
 def succeed(*command, **settings):
@@ -42,17 +45,47 @@ def git_url(source):
     return f"git+{source.as_uri()}"
 
 
-@pytest.mark.parametrize("package", [wheel, git_url])
-def test_a_new_installation_gates_a_command(source, tmp_path, monkeypatch, package):
+@pytest.fixture(params=[wheel, git_url])
+def wipgate(request, source, tmp_path, monkeypatch):
+    """The installed program, with a limit of one task."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("PYTHONPATH", raising=False)
     programs = tmp_path / "environment" / "bin"
     succeed(find_uv_bin(), "venv", "--python", PYTHON, programs.parent)
-    succeed(find_uv_bin(), "pip", "install", "--python", programs / "python", package(source))
+    succeed(find_uv_bin(), "pip", "install", "--python", programs / "python", request.param(source))
     shutil.rmtree(source)
 
     wipgate = programs / "wipgate"
     succeed(wipgate, "init", "--in-flight", 1, "--integration", 1, "--rationale", "One at a time.")
     succeed(wipgate, "configure", "wipgate.yaml")
+    return wipgate
+
+
+def test_a_new_installation_gates_a_command(wipgate):
     assert run(wipgate, "start", "t-1", "--repo", "acme/api", "--", "echo", "ran")[:2] == (0, "ran\n")
     assert run(wipgate, "start", "t-2", "--repo", "acme/api", "--", "echo", "ran")[:2] == (75, "")
+
+
+@pytest.mark.long
+def test_a_new_installation_takes_an_issue_to_its_merge(wipgate, gitea, tmp_path):
+    repository = gitea.repository(owner := gitea.user())
+    gitea.new_label(repository, "agent")
+    issue = gitea.issue(repository, owner, "Mend the login", agent.script({"login": "mended\n"}))
+    gitea.label(repository, issue, owner, "agent")
+    with open("wipgate.yaml", "a") as file:
+        file.write("task_landing: {merge: green, checks: []}\n")
+    succeed(wipgate, "configure", "wipgate.yaml")
+    options = ["--forge-base", gitea.url, "--repo", repository, "--issues", "agent", "--workspace", "--sync-seconds", 1]
+    command = map(str, [wipgate, "work", *options, "--", *agent.command(tmp_path / "runs")])
+    variables = os.environ | {"WIPGATE_FORGE_TOKEN": gitea.token(owner), "XDG_DATA_HOME": str(tmp_path)}
+
+    with Popen(list(command), env=variables, stdout=PIPE, text=True) as work:
+        try:
+            assert any(line.endswith(": workspace removed\n") for line in work.stdout)
+        finally:
+            work.terminate()
+
+    assert succeed(wipgate, "show", f"{repository}#{issue}", "--json").json["state"] == "merged"
+    assert [request["merged"] for request in gitea.pull_requests(repository)] == [True]
+    assert b64decode(gitea.api("GET", f"/repos/{repository}/contents/login")["content"]) == b"mended\n"
+    assert gitea.issue_state(repository, issue) == "closed"

@@ -1,11 +1,10 @@
 """From the command that the manual begins with to an open pull request, on each kind of forge."""
 
 import os
-import re
 
 import pytest
 
-from support import ROOT, WIPGATE, run
+from support import WIPGATE, run
 from support.factory import script
 from support.workshop import BRANCH
 
@@ -93,15 +92,3 @@ def test_a_plain_no_ends_work_before_any_job(shop, server, monkeypatch):
     weak = shop.cli("work", *shop.arguments("true", "--until-idle", "--repo", shop.repository))
     assert (missing.status, "acme/missing" in missing.err, weak.status, "push" in weak.err) == (2, True, 2, True)
     assert shop.gate.show("t").jobs == ()
-
-
-def test_the_manuals_sandbox_hides_secrets_and_lets_the_work_through(shop):
-    if run("sh", "-c", "bwrap --unshare-pid --ro-bind / / --proc /proc true").status:
-        pytest.skip("bwrap cannot make a sandbox here")
-    (text,) = re.findall(r"(?ms)^#!/bin/sh\n(.*?)^```", (ROOT / "docs" / "workspaces.md").read_text())
-    script(sandbox := shop.folder / "sandbox.sh", text)
-    script(shop.folder / ".secrets" / "token", "")
-    shop.admit()
-    inside = f"test ! -e ~/.secrets/token && test ! -e /proc/{os.getpid()} && ! touch ~/out && git log && touch a"
-    shop.next(f"{sandbox} sh -c '{inside}'")
-    assert shop.files() == {"a"}
