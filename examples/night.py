@@ -34,7 +34,7 @@ BACKLOG = {
 WIPGATE = Path(sysconfig.get_path("scripts"), "wipgate")
 AGENT = [sys.executable, Path(__file__).resolve().with_name("agent.py")]
 WORK = "work --forge git --forge-base forge --workspace --workspace-root spaces --jobs 4 --logs logs --until-idle"
-TURNING_POINT = re.compile(r"failed|, attempt|, round|it needs|conflicts|: merged$")
+TURNING_POINT = re.compile(r"failed \(|, attempt|, round|it needs|conflicts|: merged$")
 
 
 def git(arguments: str) -> str:
@@ -60,6 +60,8 @@ def night() -> None:
     with Popen([WIPGATE, *WORK.split(), "--", *AGENT], stdout=PIPE, text=True) as work:
         for line in filter(TURNING_POINT.search, work.stdout):
             print(line, end="", flush=True)
+    if work.returncode > 1:  # 1 only says that a task needs a person.
+        sys.exit(work.returncode)
 
 
 def morning() -> None:
