@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from enum import StrEnum
 from typing import NamedTuple
 
 from ._secrets import masked
@@ -11,6 +12,22 @@ LAST_LINES = 20
 LAST_LINES_BYTES_MAX = 4 * 1024
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+
+
+class Lead(StrEnum):
+    """What stands before an agent's own words in a job's `problem`. They run to its end."""
+
+    ERROR = "The agent reported an error"
+    NO_WORK = "The agent did no work"
+    CUT_SHORT = "The agent was cut short"
+
+
+_QUOTATION = re.compile(f"({'|'.join(Lead)}): .*", re.DOTALL)
+
+
+def unquoted(problem: str | None) -> str | None:
+    """Less what it quotes of an agent's output."""
+    return problem and _QUOTATION.sub(r"\1.", problem)
 
 
 class Kept(NamedTuple):

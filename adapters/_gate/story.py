@@ -8,9 +8,11 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
+from attrs import evolve
+
 from wipgate.policy._log import Event, Events, Wanted, page_size
 from wipgate.policy._names import repository_name, task_name
-from wipgate.policy._readiness import Why, case_of, next_steps, situation
+from wipgate.policy._readiness import Why, case_of, next_steps, sending_back, situation
 from wipgate.policy._status import TaskDetails, task_details
 from wipgate.policy._tasks import in_cycles, open_feedback
 
@@ -102,4 +104,5 @@ def read_details(store: Store, name: str, now: datetime | None, *, output: bool 
     case, cycles = case_of(task, stored.facts(task, probes), queued=True), in_cycles(stored.shared.dependencies)
     found = situation(case, cycles)
     steps = offers(next_steps(case, found, stored.case, cycles))
-    return task_details(case, found, steps, dependants, told, kept, left, whole=output)
+    details = task_details(case, found, steps, dependants, told, kept, left, whole=output)
+    return evolve(details, sending_back=offers(sending_back(case, found)))

@@ -17,6 +17,17 @@ def figure(amount: Decimal | int) -> str:
     return whole if len(whole.partition(".")[2]) <= places else f"{amount:,.{places}f}"
 
 
+def money(amount: Decimal | float) -> str:
+    """As `figure`, but never with fewer than two places."""
+    exact = Decimal(str(amount))
+    return f"{exact:,.2f}" if exact == round(exact, 2) else figure(exact)
+
+
+def _measured(amount: Decimal | int) -> str:
+    """A limit is mostly whole, and is then shown so."""
+    return figure(int(amount)) if amount == int(amount) else money(amount)
+
+
 def budget_name(use: BudgetUse) -> str:
     """Such as `cost per 24h in acme/api`."""
     place = "each repository" if use.repository == "*" else use.repository
@@ -26,8 +37,8 @@ def budget_name(use: BudgetUse) -> str:
 
 def describe_fill(use: BudgetUse) -> str:
     if use.used is None:
-        return f"at most {figure(use.amount)}"
-    return f"{figure(use.used)} of {figure(use.amount)}{describe_unknown(use.jobs_without_figure)}"
+        return f"at most {_measured(use.amount)}"
+    return f"{_measured(use.used)} of {_measured(use.amount)}{describe_unknown(use.jobs_without_figure)}"
 
 
 def describe_unknown(jobs: int) -> str:
@@ -36,5 +47,5 @@ def describe_unknown(jobs: int) -> str:
 
 
 def describe_shortage(use: BudgetUse) -> str:
-    needs = f", and a job needs {figure(use.estimate)}" if use.measure in (Measure.COST, Measure.TOKENS) else ""
+    needs = f", and a job needs {_measured(use.estimate)}" if use.measure in (Measure.COST, Measure.TOKENS) else ""
     return f"{budget_name(use)}: {describe_fill(use)}{needs}"

@@ -6,12 +6,12 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
-from wipgate.policy._log import SETTINGS_TOLD, Event, EventKind
+from wipgate.policy._log import SETTINGS_TOLD, Event, EventKind, is_chosen
 from wipgate.policy._tasks import REVIEW_LABEL, Delivery, JobOutcome, LandingStatus, Phase, RoundCause, Verdict
 
-from .budgets import figure
+from .budgets import money
 from .landing import NAMES_SHOWN, status_words
-from .reasons import describe_escalation, meaning_of
+from .reasons import ESCALATIONS, describe_escalation, meaning_of
 from .text import as_sentence, first_few, moment, plural, with_cause
 
 K = EventKind
@@ -38,7 +38,7 @@ _MENDED = {
     "budget": "work no longer waits for a budget",
     "quota": "work no longer waits for quota",
 }
-_ENDS = {
+ENDS = {
     JobOutcome.SUCCEEDED: "succeeded",
     JobOutcome.FAILED: "failed",
     JobOutcome.TIMED_OUT: "ran out of time",
@@ -55,6 +55,17 @@ _DELIVERIES = {
 
 def tell(event: Event) -> str:
     return as_sentence(SENTENCES[event.kind](event))
+
+
+def actor_of(event: Event) -> str | None:
+    """A code of wipgate's own means that nobody chose to escalate."""
+    is_handed_over = event.kind is K.ESCALATED and event.detail.get("code") not in ESCALATIONS
+    return event.actor if is_chosen(event) or is_handed_over else None
+
+
+def describe_blocking(role: str) -> str:
+    """A developer blocks both to ask and to give up."""
+    return "stopped for an answer" if role == "developer" else "did not pass the work"
 
 
 def _job(role: str, fix_round: int = 0) -> str:
@@ -90,7 +101,7 @@ def _setting(name: str, value: Any) -> str:
 
 def _spent(event: Event) -> str:
     cost, tokens = event.detail["cost"], event.detail["tokens"]
-    parts = [] if cost is None else [f"cost {figure(Decimal(cost))}"]
+    parts = [] if cost is None else [f"cost {money(Decimal(cost))}"]
     parts += [] if tokens is None else [f"used {plural(tokens, 'token')}"]
     more = ", or more" if event.detail.get("partial") else ""
     return f"its job has {' and '.join(parts)}{more}" if parts else "what its job has cost is unknown"
@@ -99,11 +110,10 @@ def _spent(event: Event) -> str:
 def _job_ended(event: Event) -> str:
     told = event.detail
     if told["outcome"] == JobOutcome.SUCCEEDED and told.get("verdict") == Verdict.BLOCKING:
-        did = "gave up, and says why in its report" if told["role"] == "developer" else "did not pass the work"
-        return with_cause(f"the {told['role']} {did}", told.get("problem"))
+        return with_cause(f"the {told['role']} {describe_blocking(told['role'])}", told.get("problem"))
     has_status = told["outcome"] == JobOutcome.FAILED and told.get("exit_status")
     status = f" with exit status {told['exit_status']}" if has_status else ""
-    return with_cause(f"{_job(told['role'])} {_ENDS[told['outcome']]}{status}", told.get("problem"))
+    return with_cause(f"{_job(told['role'])} {ENDS[told['outcome']]}{status}", told.get("problem"))
 
 
 def _recorded(event: Event) -> str:

@@ -17,7 +17,7 @@ from wipgate.policy._status import (
     findings_of,
 )
 
-from .budgets import describe_shortage, describe_unknown, figure
+from .budgets import describe_shortage, describe_unknown, figure, money
 from .commands import addressed, resume_command
 from .tasks import describe_hold, hold_scope
 from .text import first_few, moment, plural
@@ -145,7 +145,7 @@ def describe_period(period: Period) -> str:
         period.merged and f"{period.merged:,} merged",
         period.abandoned and f"{period.abandoned:,} abandoned",
         period.failed and plural(period.failed, "failed job"),
-        period.cost is not None and f"cost {figure(period.cost)}{describe_unknown(period.jobs_without_cost)}",
+        period.cost is not None and f"cost {money(period.cost)}{describe_unknown(period.jobs_without_cost)}",
         period.tokens is not None and plural(period.tokens, "token") + describe_unknown(period.jobs_without_tokens),
     ]
     return ", ".join(map(str, filter(None, parts)))

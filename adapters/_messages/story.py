@@ -7,17 +7,17 @@ from typing import Any
 from wipgate.policy import to_wire
 from wipgate.policy._log import Event, is_told
 from wipgate.policy._status import JobDetails, TaskDetails
-from wipgate.policy._tasks import Delivery, Inputs, Link
+from wipgate.policy._tasks import Cause, Delivery, Inputs, JobOutcome, Link, Phase, Verdict
 
-from .budgets import figure
+from .budgets import money
 from .commands import addressed
-from .events import ROUND_CAUSES, tell
+from .events import ENDS, ROUND_CAUSES, actor_of, describe_blocking, tell
 from .landing import describe_landing
 from .reasons import next_step
 from .remedies import describe_offers
 from .rows import last_words, sentence
 from .tasks import describe_claim, describe_hold, hold_scope
-from .text import duration, first_few, moment, plural
+from .text import duration, first_few, moment, plural, times
 
 EVENTS_SHOWN = 20
 NAMES_SHOWN = 10
@@ -26,7 +26,8 @@ VALUE_LETTERS_MAX = 200
 
 def describe_event(event: Event, *, named: bool = True) -> str:
     subject = f"{event.task}: " if named and event.task else ""
-    return f"{event.seq:>5}  {moment(event.at)}  {subject}{tell(event)}{f'  by {event.actor}' if event.actor else ''}"
+    by = f"  by {actor}" if (actor := actor_of(event)) else ""
+    return f"{event.seq:>5}  {moment(event.at)}  {subject}{tell(event)}{by}"
 
 
 def describe_task(found: TaskDetails, store: str | None = None) -> Iterator[str]:
@@ -48,6 +49,7 @@ def describe_task(found: TaskDetails, store: str | None = None) -> Iterator[str]
         [
             f"{each.dispatch or each.domain}: {each.path or _value(each.text or 'kept in the store')}"
             for each in found.reports
+            if each.text != ""
         ],
     )
     told = list(filter(is_told, found.events))
@@ -66,22 +68,32 @@ def describe_inputs(inputs: Inputs, link: Link | None = None) -> Iterator[tuple[
             yield key.replace("_", " "), _value(value)
 
 
-def describe_round(found: TaskDetails) -> str:
-    cause = f" (after {ROUND_CAUSES[found.round_cause]})" if found.round_cause else ""
-    return f"round {found.correction}{cause}"
+def describe_standing(found: TaskDetails) -> Iterator[tuple[str, str]]:
+    """Only what its state does not say, and what is not so for every task."""
+    if found.phase not in (Phase.IMPLEMENT, Phase.EXCEPTION, Phase.COMPLETE):
+        yield "phase", found.phase
+    if found.correction:
+        cause = f" (after {ROUND_CAUSES[found.round_cause]})" if found.round_cause else ""
+        yield "round", f"{found.correction}{cause}"
+    if (found.generation or 0) > 1:
+        yield "admitted", f"{times(found.generation or 0)}, so this is generation {found.generation}"
+    if found.priority:
+        yield "priority", str(found.priority)
+    if found.lane:
+        yield "lane", found.lane
+    for claim in found.claims:
+        yield "holds a slot", "until it is closed" if claim.cause is Cause.NOT_CLOSED else describe_claim(claim)
 
 
 def _facts(found: TaskDetails) -> Iterator[str]:
-    yield f"phase {found.phase}, {describe_round(found)}, generation {found.generation or 'none'}"
-    yield f"priority {found.priority}{f', lane {found.lane}' if found.lane else ''}"
+    yield from (f"{title}: {value}" for title, value in describe_standing(found))
     if found.cost is not None:
-        yield f"cost: {'at least ' * found.partial}{figure(found.cost)}"
+        yield f"cost: {'at least ' * found.partial}{money(found.cost)}"
     if found.issue_url:
         yield f"issue: {found.issue_url}"
     if found.brief:
         yield f"brief: {_value(found.brief)}"
     yield from (f"feedback: {_value(text)}" for text in found.feedback)
-    yield from (f"in flight: {describe_claim(claim)}" for claim in found.claims)
     yield from (f"{key}: {value}" for key, value in describe_inputs(found.inputs, found.link))
     after = [f"{each.task} ({each.outcome or ('open' if each.known else 'unknown')})" for each in found.dependencies]
     for title, names in (("comes after", after), ("comes before", found.dependants)):
@@ -102,7 +114,10 @@ def _workspace(found: TaskDetails) -> Iterator[str]:
 
 
 def describe_ending(job: JobDetails) -> str:
-    how = [job.outcome or job.state, job.verdict, job.exit_status and f"exit {job.exit_status}"]
+    ended = ENDS[job.outcome] if job.outcome else job.state
+    if job.verdict is Verdict.BLOCKING and job.outcome is JobOutcome.SUCCEEDED:
+        ended = describe_blocking(job.role)
+    how = [ended, job.exit_status and f"exit {job.exit_status}"]
     how += [job.status] if job.status is not Delivery.APPLIED else []
     return ", ".join(map(str, filter(None, how))).replace("_", " ")
 
@@ -110,16 +125,16 @@ def describe_ending(job: JobDetails) -> str:
 def describe_spending(job: JobDetails) -> Iterator[str]:
     least = "at least " if job.partial else ""
     if job.cost is not None:
-        yield f"cost {least}{figure(job.cost)}"
+        yield f"cost {least}{money(job.cost)}"
     if job.tokens is not None:
         yield least + plural(job.tokens, "token")
 
 
 def _job(job: JobDetails) -> Iterator[str]:
     who = f"{job.role}{f', round {job.fix_round}' if job.fix_round else ''}, on {job.worker_kind}"
-    times = f"from {moment(job.reserved_at)}" + (f" to {moment(job.ended_at)}" if job.ended_at else "")
+    span = f"from {moment(job.reserved_at)}" + (f" to {moment(job.ended_at)}" if job.ended_at else "")
     due = f", due {moment(job.deadline)}" if job.deadline and not job.outcome else ""
-    yield f"{job.dispatch}: {who}; {', '.join([describe_ending(job), *describe_spending(job)])}; {times}{due}"
+    yield f"{job.dispatch}: {who}; {', '.join([describe_ending(job), *describe_spending(job)])}; {span}{due}"
     yield from (f"  {line}" for line in (job.problem, job.log and f"output: {job.log} on {job.host}") if line)
     if job.denied_tools:
         yield f"  denied tools: {', '.join(job.denied_tools)}"

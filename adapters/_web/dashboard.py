@@ -19,17 +19,20 @@ from wipgate.policy._status import (
     Status,
     TaskDetails,
     age_of,
+    event_without_output,
     level,
+    why_without_output,
     without_output,
 )
 from wipgate.policy._tasks import FEEDBACK_BYTES_MAX, JobOutcome, Outcome, Verdict
 
 from .._errors import InputError, WipgateError
 from .._extras import require_extra
-from .._messages import budgets, freshness, landing, pools, rows, status, story, tasks, workers
+from .._messages import budgets, freshness, landing, pools, rows, status, story, workers
 from .._messages.commands import addressed, command
-from .._messages.events import tell
+from .._messages.events import actor_of, tell
 from .._messages.remedies import for_store, offers
+from .._messages.text import as_sentence
 from . import bars
 from .links import Links, paging
 from .listings import listings
@@ -125,9 +128,18 @@ class Dashboard(NamedTuple):
             **values,
         )
 
+    def _tell(self, event: Event) -> str:
+        return tell(event if self.keyed else event_without_output(event))
+
+    def _because(self, why: Why, said: str | None = None) -> str:
+        if why.reason is None:
+            return ""
+        return as_sentence(rows.describe_why(why, said) if self.keyed else rows.describe_why(why_without_output(why)))
+
     def _page(self, name: str, tab: str | None, now: datetime | None, **values: object) -> WebPage:
         require_extra("web")
         shared = {"links": self.links, "tab": tab, "now": now, "keyed": self.keyed, **_HELPERS}
+        shared |= {"tell": self._tell, "because": self._because}
         return render(name, sheet="dashboard", refresh_seconds=self.refresh_seconds, **shared, **values)
 
 
@@ -160,7 +172,7 @@ _HELPERS: dict[str, object] = {
     "job_tone": _job_tone,
     "event_tone": _event_tone,
     "is_told": is_told,
-    "tell": tell,
+    "actor_of": actor_of,
     "level": level,
     "age_of": age_of,
     "ages_of": bars.ages,
@@ -175,5 +187,4 @@ _HELPERS: dict[str, object] = {
     "status_words": status,
     "worker_words": workers,
     "story_words": story,
-    "task_words": tasks,
 }

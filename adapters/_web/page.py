@@ -9,6 +9,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from .._messages.budgets import money
 from .._messages.text import as_sentence, duration, plural, printable
 
 if TYPE_CHECKING:
@@ -63,7 +64,7 @@ def _environment() -> "Environment":
         finalize=_visible,
     )
     environment.filters.update(duration=duration, sentence=as_sentence, plural=plural, thousands="{:,}".format)
-    environment.filters.update(money="{:,.2f}".format, local=_local, timed=_timed, relative=_relative)
+    environment.filters.update(money=money, local=_local, timed=_timed, relative=_relative)
     return environment
 
 

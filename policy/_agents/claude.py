@@ -5,6 +5,7 @@ from datetime import datetime
 from attrs import evolve
 
 from .._amounts import parse_money
+from .._output import Lead
 from .._time import time_of
 from .._usage import Usage
 from .fields import TOO_MANY_REQUESTS, count, items, part, text
@@ -62,12 +63,12 @@ def _judged(heard: Heard, result: dict[object, object]) -> Heard:
         heard = evolve(heard, quota_spent=heard.quota_spent or is_refused)
         return heard.with_error(next(iter(items(result.get("errors"))), said or result.get("subtype")))
     if result.get("num_turns") == 0:
-        return heard.with_error(said) if said.startswith(_BLOCKED) else heard.with_error(said, "The agent did no work")
+        return heard.with_error(said) if said.startswith(_BLOCKED) else heard.with_error(said, Lead.NO_WORK)
     if (reason := result.get("terminal_reason")) not in _FINISHED:
-        return heard.with_error(reason, "The agent was cut short")
+        return heard.with_error(reason, Lead.CUT_SHORT)
     # It hands in structured output by calling a tool.
     if (reason := result.get("stop_reason")) in _CUT_SHORT and result.get("structured_output") is None:
-        return heard.with_error(reason, "The agent was cut short")
+        return heard.with_error(reason, Lead.CUT_SHORT)
     return evolve(heard, error=None)
 
 

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from attrs import evolve, field, frozen
 
+from .._output import Lead
 from .._queue import JobResult
 from .._usage import Metering, Session, Tally, Usage
 from .fields import one_line, text
@@ -104,7 +105,7 @@ class Heard:
         names = filter(None, (one_line(each, _TOOL_CHARACTERS_MAX) for each in tools))
         return evolve(self, denied=tuple(dict.fromkeys([*self.denied, *names]))[:DENIED_MAX])
 
-    def with_error(self, message: object, lead: str = "The agent reported an error") -> "Heard":
+    def with_error(self, message: object, lead: Lead = Lead.ERROR) -> "Heard":
         """One short line, since the store keeps it and the next attempt is told of it."""
         words = one_line(message, ERROR_CHARACTERS_MAX)
         return evolve(self, error=f"{lead}: {words}" if words else f"{lead}.")

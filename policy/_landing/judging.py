@@ -130,7 +130,7 @@ def _awaited_review(
     if objection := next((each for each in reviews.objections if each.writer or not is_approved), None):
         return f"The changes that {objection.author} asked for were answered, but that review still stands."
     if settings.merge is not MergeWhen.GREEN and not reviews.approvals:
-        return "No writer has approved it."
+        return "No writer has approved it." if request.number else "Plain git has no approvals: merge it yourself."
     if not merges(task, request, settings):
         return None
     if task.inputs.profile is Profile.REVIEWED and accepted_head(task) not in work:

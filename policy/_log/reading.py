@@ -17,6 +17,10 @@ _ALWAYS_PROBLEMS = frozenset(
     {K.ESCALATED, K.STUCK, K.OBSTRUCTED, K.BREAKER_OPENED, K.TROUBLE, K.MERGE_REFUSED, K.WORK_KEPT}
 )
 PROBLEM_KINDS = _ALWAYS_PROBLEMS | {K.JOB_ENDED, K.SETTLED, K.CLOSED, K.QUOTA, K.LANDING}
+_CHOSEN = frozenset(
+    {K.REGISTERED, K.ADMITTED, K.CLOSED, K.HELD, K.RESUMED, K.ALLOWED, K.REVOKED, K.CONFIGURED, K.CANCELLED}
+    | {K.EVIDENCE, K.READBACK, K.ENROLLED, K.RESOLVED, K.RETRIED, K.QUOTA, K.BREAKER_CLOSED}
+)
 _BAD_LANDINGS = frozenset({L.CONFLICT, L.CHANGES_REQUESTED, L.CHECKS_FAILED, L.BASE_FAILING, L.UNKNOWN})
 
 
@@ -56,6 +60,13 @@ def is_told(event: Event) -> bool:
         case K.STUCK:
             return bool(told["reason"] != Reason.TASK_EXCEPTION)
     return True
+
+
+def is_chosen(event: Event) -> bool:
+    """Whether someone may have decided it, so that its actor is worth naming. The rest is the course of the work."""
+    if event.kind is K.UPDATED:
+        return any(name in event.detail for name in SETTINGS_TOLD if name != "link")
+    return event.kind in _CHOSEN
 
 
 def is_problem(event: Event) -> bool:

@@ -12,7 +12,7 @@ from .facts import (
 )
 from .item import Item, assess, judge
 from .limits import LIMITS, count_and_limit, unplaced
-from .moving import ROWS, next_steps, obstacles_in, remedies_for, remedies_of, tasks_in_the_way
+from .moving import ROWS, next_steps, obstacles_in, remedies_for, remedies_of, sending_back, tasks_in_the_way
 from .page import (
     LIMIT_DEFAULT, LIMIT_MAX, OFFSET_MAX, PAGE_BYTES_MAX, Page, PageCounts, Pagination, build_page, check_window,
 )

@@ -46,7 +46,7 @@ def remedies_for(case: Case, obstacle: Obstacle) -> tuple[Remedy, ...]:
     first, second = list(row.remedy(case, obstacle)), list(row.otherwise(case, obstacle))
     if row is ESCALATED and case.task.exception == WORKER_BLOCKED and second:
         # A bare retry would pay for the same question again.
-        first, second = second, first
+        first, second = second, []
     others = [step for step in first if step.action in FOR_OTHER_TASKS][:BRANCHES_MAX]
     first = [*others, *(step for step in first if step.action not in FOR_OTHER_TASKS)]
     first, second = ([each for step in steps for each in _workable(case, step)] for steps in (first, second))
@@ -67,6 +67,11 @@ def _workable(case: Case, step: Remedy) -> list[Remedy]:
     if spent.applies(ahead) and spent.needs_person(ahead):
         return [each for obstacle in spent.obstacles(ahead) for each in spent.remedy(ahead, obstacle)]
     return [step]
+
+
+def sending_back(case: Case, found: Situation) -> list[Remedy]:
+    """Nothing asks for it, but a person may want more of a task that is landing."""
+    return _workable(case, Remedy(Action.GIVE_FEEDBACK, case.task.name)) if found.state is State.LANDING else []
 
 
 def remedies_of(case: Case, found: Situation) -> list[Remedy]:

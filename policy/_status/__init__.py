@@ -1,7 +1,8 @@
 """What the factory is doing, as one value for every view."""
 
 from .activity import COUNTED_KINDS, WEEK, AbandonedTask, Activity, Figure, Period, activity_of, tasks_behind
-from .details import Dependency, ReportDetails, Round, TaskDetails, task_details, without_output
+from .details import Dependency, ReportDetails, Round, TaskDetails, task_details
+from .discreet import event_without_output, why_without_output, without_output
 from .freshness import AgeBand, CoverageStatus, FreshnessStatus, Laggard
 from .health import Health, findings_of
 from .jobs import JobDetails

@@ -144,6 +144,8 @@ class TaskDetails(Versioned):
     cost: Decimal | None = None
     partial: bool = False
     _why: Why = field(factory=Why, eq=False, repr=False, metadata=UNWRITTEN)
+    # While it is landing: the offer to send it back, or what must come before that.
+    _sending_back: tuple[Offer, ...] = field(default=(), eq=False, repr=False, metadata=UNWRITTEN)
 
 
 def task_details(
@@ -222,11 +224,6 @@ def task_details(
         cost=sum(costs, Decimal(0)) if costs else None,
         partial=any(job.partial or job.cost is None for job in jobs if job.status is not Delivery.NOT_SENT),
     )
-
-
-def without_output(found: TaskDetails) -> TaskDetails:
-    """For a reader who may not see what its jobs have printed."""
-    return evolve(found, jobs=tuple(evolve(job, last_lines=None, output=None) for job in found.jobs))
 
 
 def _jobs(case: Case) -> Iterator[JobDetails]:

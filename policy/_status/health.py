@@ -35,7 +35,7 @@ def findings_of(status: Status) -> list[Health]:
         Health.PAUSED: tasks.breakers,
         Health.HELD: any(hold.task is None for hold in tasks.holds),
         Health.REVIEW: tasks.behind_review,
-        Health.RATIONED: any(job.reason in _FOR_MEANS for job in tasks.queue),
+        Health.RATIONED: any(job.reason in _FOR_MEANS for job in tasks._unstuck.jobs),
     }
     if found := [word for word, is_true in hindrances.items() if is_true]:
         return found

@@ -126,13 +126,13 @@ def test_each_sum_says_how_many_jobs_have_no_figure(gate, cli):
     said = cli("status").out
 
     assert "12 of 1,000,000 (2 jobs with no figure)" in said
-    assert "cost 2 (2 jobs with no figure)" in said
+    assert "cost 2.00 (2 jobs with no figure)" in said
 
 
 @sqlite_only
 def test_a_part_is_shown_as_one_until_the_whole_is_given(gate, cli):
     job = run(budgeted(gate), printing(result("s", 100), message("a", 7)), "claude", task="t")
-    assert "cost at least 0.1, at least 107 tokens" in cli("show", "t").out
+    assert "cost at least 0.10, at least 107 tokens" in cli("show", "t").out
     assert gate.status().activity.day.jobs_without_cost == 1
 
     gate.spend(job.dispatch, cost=1, tokens=200)

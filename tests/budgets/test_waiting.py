@@ -168,10 +168,10 @@ def test_every_view_tells_of_budgets_and_spending(gate, cli):
     assert [(each["amount"], each["used"]) for each in status["budgets"]] == [("3", "1.1"), (9000, None)]
     assert f"cost per 1h in acme/api 1.1 of 3 no {until}" in " ".join(cli("status").out.split())
     assert [(each["cost"], each["tokens"]) for each in cli("show", "a", "--json").json["jobs"]] == [("1.1", 1200)]
-    assert "cost 1.1, 1,200 tokens" in cli("show", "a").out
+    assert "cost 1.10, 1,200 tokens" in cli("show", "a").out
     assert "A budget has no room for its estimate: cost per 1h in acme/api" in cli("ready").out
     assert f"until {until}" in "".join(cli("start", "b")[1:])
-    assert cli("log").out.count("a: Its job has cost 1.1 and used 1,200 tokens.") == 1
+    assert cli("log").out.count("a: Its job has cost 1.10 and used 1,200 tokens.") == 1
     lines = [line.split() for line in metrics(gate.status()).splitlines() if line[0] != "#"]
     gauges = {name.partition("{")[0].removeprefix("wipgate_"): float(value) for name, value in lines}
     assert [gauges[name] for name in ("budget_used", "spent_cost", "spent_tokens")] == [1.1, 1.1, 1200]

@@ -75,8 +75,8 @@ def test_the_text_fits_two_screens_and_all_gives_every_row(factory, gate, cli):
     assert "and 48 more; --all lists all" in short
     assert [name for name in names if name not in whole] == []
     assert "--all" not in whole
-    in_flight = short.partition("WHAT HOLDS ITS SLOT\n")[2].partition("\n\n")[0].splitlines()
-    assert ([row.split()[0] for row in in_flight[:-1:2]], in_flight[-1]) == (names[:10], "and 2 more; --all lists all")
+    in_flight = short.partition("DETAILS\n")[2].partition("\n\n")[0].splitlines()
+    assert ([row.split()[0] for row in in_flight[:-1]], in_flight[-1]) == (names[:10], "and 2 more; --all lists all")
     assert [each["task"] for each in cli("status", "--json").json["tasks"]["holders"]] == names[:12]
 
 

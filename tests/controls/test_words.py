@@ -47,7 +47,7 @@ def test_a_question_is_the_cause_and_its_answer_the_first_offer(factory, gate, c
     factory.admit()
     run_next(cli, ASK)
     assert f"Its agent cannot go on without an answer: {QUESTION}" in row(cli("status").out, "t")
-    assert [each.action for each in gate.show("t").offers] == ["give_feedback", "retry"]
+    assert [each.action for each in gate.show("t").offers] == ["give_feedback"]
 
 
 def test_a_task_that_waits_for_another_names_it_and_is_not_next(factory, cli):

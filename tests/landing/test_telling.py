@@ -43,7 +43,7 @@ def test_sync_tells_each_step_in_words_and_an_idle_one_logs_nothing(project, cli
     project.test()
     assert says("--dry-run") == "a check has failed (ci); would be sent back to its developer"
     assert says() == "a check has failed (ci); sent back to its developer"
-    assert "round 1 (after a failed check)" in cli("show", "t").out
+    assert "round: 1 (after a failed check)" in cli("show", "t").out
 
 
 @on("git")

@@ -32,10 +32,10 @@ EXAMPLES = [
     ("settled", {"status": "applied"}, UNTOLD, "Its job reached its worker."),
     ("settled", {"status": "not_sent"}, PROBLEM, "Its job never went out."),
     ("reported", {"verdict": "pass"}, PLAIN, "Its job handed in a passing report."),
-    ("spent", {"cost": "1.5", "tokens": None}, PLAIN, "Its job has cost 1.5."),
+    ("spent", {"cost": "1.5", "tokens": None}, PLAIN, "Its job has cost 1.50."),
     ("job_ended", JOB | {"outcome": "succeeded", "verdict": "pass"}, PLAIN, "The developer job succeeded."),
     ("job_ended", JOB | {"outcome": "succeeded", "verdict": "blocking"}, PROBLEM,
-     "The developer gave up, and says why in its report."),
+     "The developer stopped for an answer."),
     ("job_ended", JOB | {"outcome": "failed", "exit_status": 2}, PROBLEM,
      "The developer job failed with exit status 2."),
     ("recorded", JOB, PLAIN, "The developer job was recorded as done elsewhere."),
@@ -112,7 +112,7 @@ def test_each_code_in_a_detail_has_words_of_its_own(kind, key, values):
 
 def lines(ran):
     assert ran.status == 0, ran.err
-    return [re.fullmatch(r" *\d+  \S+  (.*)  by .*", line)[1] for line in ran.out.splitlines()]
+    return [re.fullmatch(r" *\d+  \S+  (.*?)(  by .*)?", line)[1] for line in ran.out.splitlines()]
 
 
 def test_a_start_is_one_line_and_json_has_every_event(gate, cli):

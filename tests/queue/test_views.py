@@ -180,6 +180,10 @@ def test_the_exceptions_of_the_queue(shift, cli, commands, code):
     shift.fail() if code == "attempt_limit" else shift.do("blocking")
     words = "Failed once" if code == "attempt_limit" else "cannot go on without an answer"
     assert all(words in cli(view, "t").out for view in ("show", "explain"))
+    if code == "worker_blocked":
+        # A bare retry would pay for the same question again.
+        assert [each for each in commands() if each.endswith("retry t")] == []
+        return
     paste(cli, commands())
     assert shift.gate.next().task == "t"
 

@@ -56,7 +56,7 @@ def test_each_job_and_each_task_counts_once_by_its_last_word(shift, cli):
     assert (found.hours[-2].until, found.known_since) == (clock.now - timedelta(hours=1), None)
     assert figures(gate.status(now=clock.now - timedelta(hours=1)).activity.day) == (1, 0, 1, "0.35", 7)
     at = ("--now", clock.now.isoformat())
-    spent = "cost 0.7 (2 jobs with no figure), 14 tokens (2 jobs with no figure)"
+    spent = "cost 0.70 (2 jobs with no figure), 14 tokens (2 jobs with no figure)"
     assert f"Last 7 days: 2 merged, 1 abandoned, 2 failed jobs, {spent}." in cli("status", *at).out
     assert cli("status", "--json", *at).json["activity"]["day"]["cost"] == "0.35"
 

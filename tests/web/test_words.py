@@ -66,7 +66,7 @@ def test_the_log_has_sentences_and_shows_problems_or_a_period(screen, serve, sto
     gate.hold(reason="Freeze.")
     problems = [
         "Stuck: its agent cannot go on without an answer.",
-        "The developer gave up, and says why in its report.",
+        "The developer stopped for an answer.",
     ]
     recent = ["A hold was put on all tasks: Freeze.", *problems, "The developer job started on quick."]
     server = serve()

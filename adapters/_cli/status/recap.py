@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from wipgate.policy._status import Pause, Recap, RecapTask
 from wipgate.policy._time import age_seconds
 
-from ..._messages.budgets import describe_unknown, figure
+from ..._messages.budgets import describe_unknown, money
 from ..._messages.landing import STATUSES
 from ..._messages.text import duration, moment
 
@@ -35,7 +35,7 @@ def describe_recap(recap: Recap) -> Iterator[str]:
 
 def _task(task: RecapTask) -> str:
     unknown = describe_unknown(task.jobs_without_cost)
-    cost = "cost unknown" if task.cost is None else f"cost {figure(task.cost)}{unknown}"
+    cost = "cost unknown" if task.cost is None else f"cost {money(task.cost)}{unknown}"
     link = task.url or (task.pull_request and f"pull request {task.pull_request}")
     parts = [task.status and STATUSES[task.status], cost, link]
     return f"{task.task} ({task.repository or 'no repository'}): {', '.join(map(str, filter(None, parts)))}"

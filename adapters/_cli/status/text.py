@@ -108,6 +108,8 @@ def _show_attention(
     for stuck in advised:
         for offer in for_store(offers(stuck._remedies), store):
             say(f"{stuck.task}: {in_a_line(offer)}")
+    if len(advised) < len(tasks.attention):
+        say(f"For the others: {addressed('wipgate show TASK', store)}")
     _section(["paused worker kind", "failed trials", "next trial"], tasks.breakers, _breaker_row, rows)
     _section(["executor", "state", "last seen"], dead, _executor_row, rows)
     say()
@@ -124,7 +126,7 @@ def _show_tasks(tasks: TaskStatus, now: datetime, rows: int | None) -> None:
     scopes: list[Usage | RepositoryUsage] = [tasks.global_]
     scopes += sorted(tasks.repositories, key=lambda each: -each.counts.in_flight)
     _section(["scope", "in flight", "integration"], scopes, _scope_row, rows)
-    headers = ["in flight", "repository", "state", "for", "what holds its slot"]
+    headers = ["in flight", "repository", "state", "for", "details"]
     _section(headers, tasks.holders, partial(_holder_row, now), rows, tasks.global_.counts.in_flight)
     requests = [(each.task, each.landing) for each in tasks.holders if each.landing]
     headers = ["landing", "request", "for", "status"]
@@ -149,10 +151,12 @@ def _show_pools(pools: Sequence[PoolStatus], rows: int | None) -> None:
 
 def _show_activity(activity: Activity) -> None:
     if week := describe_period(activity.week):
+        day = describe_period(activity.day)
         span = f"Since {moment(activity.known_since)}" if activity.known_since else "Last 7 days"
         say()
-        say(f"Last 24 hours: {describe_period(activity.day) or 'nothing merged, failed or spent'}.")
-        say(f"{span}: {week}.")
+        say(f"Last 24 hours: {day or 'nothing merged, failed or spent'}.")
+        if week != day or activity.known_since:
+            say(f"{span}: {week}.")
     if activity.abandoned:
         names = [each.task for each in activity.abandoned[:ROWS_SHOWN]]
         say(f"Abandoned in the last 24 hours: {with_more(names, activity.day.abandoned - len(names))}.")
@@ -233,8 +237,9 @@ def _scope_row(usage: Usage | RepositoryUsage) -> list[Cell]:
 def _holder_row(now: datetime, holder: TaskHolder) -> list[Cell]:
     state = holder.state + (", in integration" * holder.integration)
     claims = [
-        describe_claim(claim) + (f" ({duration(age_seconds(claim.since, now))})" if claim.id and claim.since else "")
+        describe_claim(claim) + (f" ({duration(age_seconds(claim.since, now))})" if claim.since else "")
         for claim in holder.claims
+        if claim.id
     ]
     more = [f"and {len(claims) - CLAIMS_SHOWN:,} more"] * (len(claims) > CLAIMS_SHOWN)
     # A stuck one has its sentence above.
@@ -244,7 +249,7 @@ def _holder_row(now: datetime, holder: TaskHolder) -> list[Cell]:
 
 
 def _landing_row(now: datetime, task: str, landing: LandingDetails) -> list[Cell]:
-    number = f"#{landing.pull_request}" if landing.pull_request else ""
+    number = f"#{landing.pull_request}" if landing.pull_request else "its branch"
     return [task, number, duration(age_seconds(landing.since, now)), describe_status(landing)]
 
 
