@@ -54,11 +54,17 @@ class Branches:
         seconds, at = self._git("rev-list", "-1", "--timestamp", commit).split()[0], None
         with suppress(ValueError, OverflowError, OSError):
             at = datetime.fromtimestamp(int(seconds), UTC)
-        return BranchHead(commit, at, any(self._has_landed(commit, base, seconds) for base in bases))
+        forks = {base: self._git.fork(commit, base) for base in bases}
+        if holders := [base for base, fork in forks.items() if fork == commit]:
+            return BranchHead(commit, at, landed=True, contained=True, merges=self._merges(commit, holders))
+        return BranchHead(commit, at, any(self._is_absorbed(commit, *each, seconds) for each in forks.items()))
 
-    def _has_landed(self, head: str, base: str, seconds: str) -> bool:
-        if (fork := self._git.fork(head, base)) == head:
-            return True
+    def _merges(self, head: str, bases: Collection[str]) -> tuple[str, ...]:
+        listed = self._git("rev-list", "--merges", "--no-commit-header", "--format=%P%x00%s", *bases, f"^{head}", "--")
+        merges = (line.partition("\0") for line in listed.split("\n"))
+        return tuple(subject for parents, _, subject in merges if head in parents.split()[1:])
+
+    def _is_absorbed(self, head: str, base: str, fork: str | None, seconds: str) -> bool:
         # A branch that changes nothing has nothing that could have landed.
         if fork is None or not (paths := self._git.changed(fork, head)):
             return False

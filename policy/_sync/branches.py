@@ -12,11 +12,16 @@ from .pull_requests import Finding, Found, is_unfinished, since
 
 @frozen
 class BranchHead:
-    """It has `landed` if a base contains it, or has all its changes, as after a squash."""
+    """It has `landed` if a base contains it, or has all its changes, as after a squash.
+
+    `merges` are the subjects of the commits that have merged this very one into a base in which it is `contained`.
+    """
 
     commit: str
     committed_at: datetime | None
     landed: bool
+    contained: bool = False
+    merges: tuple[str, ...] = ()
 
 
 def bases_of(task: Task, trunks: Collection[str]) -> set[str]:
@@ -55,5 +60,14 @@ def _is_its_work(task: Task, tip: BranchHead, now: datetime) -> bool:
     """A base also contains a branch that has no commit of its own yet, or that is left from earlier work."""
     if tip.commit in own_heads(task):
         return True
+    # After a fast-forward, git cannot tell it from a branch that was only made from the base.
+    if tip.contained and not any(_names(subject, str(task.link and task.link.branch)) for subject in tip.merges):
+        return False
     start, at = since(task), tip.committed_at
     return bool(start and at and since_epoch(at) >= since_epoch(start)) and not is_unfinished(task, now)
+
+
+def _names(subject: str, branch: str) -> bool:
+    """A `git pull` merges the base's own commits, as in "Merge branch 'main' of host:acme/api into fix"."""
+    words = subject.partition(" of ")[0].partition(" into ")[0].split()
+    return any(f"/{word}".endswith(f"/{branch}") for word in (each.strip("',") for each in words))

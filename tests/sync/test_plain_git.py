@@ -95,9 +95,44 @@ def test_a_branch_with_no_work_is_not_merged(api, look):
     assert look() == ("open", "landing")
 
 
-def test_work_that_was_merged_before_any_sync_is_found(api, look):
+def merge_as(api, subject):
+    who = ["-c", "user.name=kim", "-c", "user.email=kim@example.invalid"]
+    api.git(
+        "update-ref",
+        "refs/heads/main",
+        api.git(*who, "commit-tree", "fix^{tree}", "-p", "main", "-p", "fix", "-m", subject),
+    )
+
+
+def test_a_branch_that_was_made_from_a_base_that_had_moved_is_not_merged(api, look):
+    api.commit(**dated(1))
+    api.branch("fix")
+    assert look() == ("none", "landing")
+    api.commit(**dated(2))
+    assert look() == ("none", "landing")
+    api.commit(branch="fix")
+    assert look() == ("open", "landing")
+
+
+@pytest.mark.parametrize(
+    ("subject", "found"),
+    [
+        ("Merge branch 'fix'", "merged"),
+        ("Merge remote-tracking branch 'origin/fix' into main", "merged"),
+        ("Merge pull request #7 from acme/fix", "merged"),
+        ("Merge branch 'main' of host:acme/fix", "none"),
+        ("Merge branch 'hotfix'", "none"),
+    ],
+)
+def test_a_merge_before_any_sync_counts_if_it_names_the_branch(api, look, subject, found):
     api.commit(new_branch="fix", **dated(1))
-    fast_forward(api)
+    merge_as(api, subject)
+    assert look()[0] == found
+
+
+def test_a_squash_before_any_sync_is_found(api, look):
+    api.commit({"a": "1\n", "b": "2\n"}, new_branch="fix", **dated(1))
+    squash(api)
     assert look() == ("merged", "merged")
 
 
