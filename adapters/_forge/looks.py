@@ -8,15 +8,11 @@ from .github_issues import GitHubIssues
 from .github_landing import GitHubLanding
 from .issues import IssueLook
 from .landing import LandingLook
-from .pulls import PullRequests
 
 
-def landing_look(
-    forge: ApiForge, repository: str, deadline: float, requests: PullRequests | None = None
-) -> LandingLook:
-    """What `requests` has read is not read again."""
+def landing_look(forge: ApiForge, repository: str, deadline: float) -> LandingLook:
     kind = GitHubLanding if isinstance(forge, GitHub) else GiteaLanding
-    return kind(forge, repository, requests or forge.pull_requests(repository, deadline), deadline)
+    return kind(forge, repository, forge.pull_requests(repository, deadline), deadline)
 
 
 def issue_look(forge: ApiForge, repository: str, deadline: float) -> IssueLook:

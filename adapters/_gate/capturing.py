@@ -6,7 +6,6 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
-from attrs import evolve
 from returns.result import Result
 
 from wipgate.policy import Refusal
@@ -22,11 +21,11 @@ from .._files.paths import File
 from .._files.text import read_prose
 from .._probes.executors import probe_executors
 from .._probes.inputs import Probes, bind_file
-from .._store import events, indexes, notes, revisions, texts
+from .._store import indexes, notes, revisions, texts
 from .._store.protocol import Store, Transaction
 from .._system.host import host_name
 from .lookup import make_readable, owner_of, stored_task, unknown_task
-from .writing import Context, change_known, change_or_add, change_owner
+from .writing import Context, change_known, change_or_add, change_owner, with_arrival
 
 _BINDERS: Mapping[str, Any] = {
     "policies": lambda files: tuple(map(bind_file, dict.fromkeys(map(os.fspath, several(files))))),
@@ -66,8 +65,7 @@ def admit(
             again=again,
             max_rounds=at.max_rounds(task),
         )
-        if (placed := accepted(admitted)).admissions[:1] != task.admissions[:1]:
-            placed = evolve(placed, arrival=events.last_number(at.transaction) + 1)
+        placed = with_arrival(at.transaction, task, accepted(admitted))
         if given.get("base"):
             owners = indexes.branch_owners(at.transaction, str(placed.repository), given["base"], at.now)
             accepted(rules.check_base(given["base"], owners + [name] * (branch == given["base"])))

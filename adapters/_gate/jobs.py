@@ -200,7 +200,7 @@ class Job:
         folder, self._folder = self._folder, None
         if folder is not None:
             with self._clearing:
-                left = ending_of(self._ending.outcome, 0, read_result(folder), None)
+                left = ending_of(self._ending.outcome, 0, read_result(folder))
             self._ending = evolve(left, exit_status=None, result=overlaid(left.result, self._ending.result))
 
     def _end(self, error: BaseException | None) -> None:

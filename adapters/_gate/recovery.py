@@ -63,7 +63,7 @@ def recover(store: Store, dispatch: str, *, only_if_passed: bool = False) -> Non
         return
     outcome, said = rules.outcome_of_orphan(task, job, now, lease_is_free=is_free), JobResult()
     if attended.folder:
-        said = ending_of(outcome, 0, read_result(Path(attended.folder)), None).result
+        said = ending_of(outcome, 0, read_result(Path(attended.folder))).result
         remove_tree(attended.folder)
     spent = JobResult(cost=said.cost, tokens=said.tokens)
     record_end(store, dispatch, ending or Ending(outcome, problem="The process that watched it died.", result=spent))

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import NamedTuple
 
+from attrs import evolve
 from returns.result import Result
 
 from wipgate.policy import Config, Refusal
@@ -63,6 +64,22 @@ def _tell_wrappers(transaction: Transaction, before: Task | None, after: Task) -
     for was in before.live if before else ():
         if (attended := was.attended) and attended.lease and must_stop(after, after.dispatch(was.id) or was):
             transaction.announce(attended.lease)
+
+
+def rewrite(
+    store: Store, name: str, change: Callable[[Task, Transaction], Task], *, quietly: bool = False
+) -> tuple[Task, Task]:
+    """The task before and after a change that cannot be refused. That may read other tasks, so all are locked."""
+    with store.write() as transaction:
+        after = change(before := known_task(transaction, name), transaction)
+        save(store, transaction, Update(name, before, after), quietly=quietly)
+    return before, after
+
+
+def with_arrival(transaction: Transaction, before: Task, after: Task) -> Task:
+    """A task that has begun a life joins the end of the queue."""
+    is_new = after.admissions[:1] != before.admissions[:1]
+    return evolve(after, arrival=events.last_number(transaction) + 1) if is_new else after
 
 
 def change_known(store: Store, name: str, rule: Rule, *, winding_down: bool = False) -> TaskSummary:

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 
 from attrs import field, frozen
 
+from wipgate.policy._secrets import secrets_in
+
 from .._errors import WipgateError
 
 _SIGNING_IN = ("GIT_SSH", "GIT_ASKPASS", "GIT_SSL_", "GIT_PROXY_", "GIT_HTTP_")
@@ -41,6 +43,10 @@ class Remote:
     @property
     def hidden(self) -> tuple[str, ...]:
         return tuple(filter(None, [*self.secrets, *_USER_INFO.findall(self.url)]))
+
+    def all_secrets(self) -> frozenset[str]:
+        """What no text that goes there may show."""
+        return secrets_in(os.environ).union(self.hidden)
 
     def all_settings(self) -> dict[str, str]:
         count = os.environ.get("GIT_CONFIG_COUNT", "")

@@ -7,12 +7,12 @@ from .choice import Terms, Unread, choose, take, take_next
 from .endings import (
     FAILURES,
     Ending,
+    after_commit,
     check_close_on,
     end_job,
     ending_of,
     passes,
     rejected,
-    unchanged,
     unless_quota_is_spent,
     unprepared,
     with_default_report,
@@ -24,7 +24,7 @@ from .order import NEW, Demand, Entry, entry_of, held_until, last_starts
 from .prompt import prompt_for
 from .recording import record_end
 from .result import REPORT_BYTES_MAX, JobResult, overlaid, parse_result, text_problem
-from .selection import selected_roles, Selection, check_selection, jobs_of
+from .selection import selected_roles, Selection, check_selection, is_wanted, jobs_of
 from .works import (
     SeenWork,
     Trouble,

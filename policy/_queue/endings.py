@@ -14,6 +14,7 @@ from .._names import role_of
 from .._readiness import INDEPENDENT_ROLES, Breaker
 from .._refusal import Refusal
 from .._tasks import Attendance, CloseOn, Dispatch, JobEnd, JobEvent, JobOutcome, Outcome, Task, Verdict, is_closed
+from .._workspace import Accepted, Fault, Rejected
 from .attempts import (
     DEFERRAL_LIMIT,
     TRIAL_LIMIT,
@@ -71,10 +72,10 @@ def check_close_on(close_on: CloseOn | None) -> CloseOn | None:
     return close_on
 
 
-def ending_of(outcome: JobOutcome, exit_status: int, result: Result[JobResult, Refusal], head: str | None) -> Ending:
+def ending_of(outcome: JobOutcome, exit_status: int, result: Result[JobResult, Refusal]) -> Ending:
     """A result that cannot be read may have held a blocking verdict, so it never passes."""
     if is_successful(result):
-        return Ending(outcome, exit_status=exit_status, result=result.unwrap(), head=head)
+        return Ending(outcome, exit_status=exit_status, result=result.unwrap())
     refusal = result.failure()
     return Ending(
         JobOutcome.FAILED if outcome is JobOutcome.SUCCEEDED else outcome,
@@ -178,8 +179,13 @@ def rejected(ending: Ending, problem: str) -> Ending:
     return evolve(ending, outcome=JobOutcome.FAILED, problem=problem, rejected=True)
 
 
-def unchanged(job: Dispatch, ending: Ending) -> Ending:
-    """In a later round the developer may disagree with what it was asked for, which a person must settle."""
+def after_commit(job: Dispatch, ending: Ending, found: Accepted | Rejected) -> Ending:
+    """Of a developer who has passed, once git has looked at its files."""
+    if isinstance(found, Accepted):
+        return evolve(ending, head=found.head)
+    if found.fault is not Fault.NOTHING:
+        return rejected(ending, found.feedback)
+    # In a later round the developer may disagree with what it was asked for, which a person must settle.
     if job.fix_round:
         return evolve(ending, problem="It changed nothing.", result=evolve(ending.result, verdict=Verdict.BLOCKING))
     return rejected(ending, "It passed, but changed nothing.")

@@ -45,7 +45,7 @@ class Selection:
 
 
 def is_wanted(repository: str | None, selection: Selection) -> bool:
-    return not selection.repositories or repository in selection.repositories
+    return not selection.repositories or repository in [each.lower() for each in selection.repositories]
 
 
 def is_selected(task: Task, selection: Selection) -> bool:

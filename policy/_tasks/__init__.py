@@ -123,6 +123,7 @@ from .publishing import (
     in_life,
     is_at,
     last_report,
+    may_be_done,
     note_conflict,
     note_kept,
     note_problem,

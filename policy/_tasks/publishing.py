@@ -67,6 +67,11 @@ def is_at(task: Task, place: Place) -> bool:
     return task.workspace is not None and (task.workspace.host, task.workspace.path) == place
 
 
+def may_be_done(task: Task, job: Dispatch) -> bool:
+    """A task that was abandoned goes on from its branch, where all may have been done."""
+    return bool(task.issue and task.issue.goes_on_from) and not job.fix_round
+
+
 def holder_of(task: Task) -> str | None:
     """The host that has work which no other can see."""
     return task.workspace.host if task.workspace and task.workspace.unpublished else None

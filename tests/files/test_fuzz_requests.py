@@ -68,7 +68,7 @@ def test_a_result_file(shift, tmp_path, content):
     (tmp_path / RESULT).write_bytes(content)
     with shift.gate.job() as job:
         result = read_result(tmp_path)
-        record_end(shift.gate._store, job.dispatch, ending_of(JobOutcome.SUCCEEDED, 0, result, None))
+        record_end(shift.gate._store, job.dispatch, ending_of(JobOutcome.SUCCEEDED, 0, result))
     details = shift.gate.show(task)
     shift.gate.close_task(task, outcome="abandoned")
     shift.gate.resume(kind="quick")

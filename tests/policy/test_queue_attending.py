@@ -59,8 +59,8 @@ def test_idleness(task, facts, only, expected):
 
 @pytest.mark.parametrize(("outcome", "expected"), [("succeeded", "failed"), ("deferred", "deferred")])
 def test_a_result_that_cannot_be_read_never_passes(outcome, expected):
-    assert queue.ending_of(JobOutcome(outcome), 0, queue.parse_result({}), "head").outcome == outcome
-    ending = queue.ending_of(JobOutcome(outcome), 0, queue.parse_result([]), "head")
+    assert queue.ending_of(JobOutcome(outcome), 0, queue.parse_result({})).outcome == outcome
+    ending = queue.ending_of(JobOutcome(outcome), 0, queue.parse_result([]))
     assert (ending.outcome, "must be one object" in ending.problem) == (expected, True)
 
 

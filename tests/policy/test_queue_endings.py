@@ -53,8 +53,8 @@ def setback(failures, delays, role="developer", at=NOW, **fields):
 
 
 def test_an_ending_has_the_result_or_what_was_wrong_with_it():
-    assert ending_of(JobOutcome.SUCCEEDED, 0, Success(JobResult(tokens=9)), "head") == success("head", tokens=9)
-    assert ending_of(JobOutcome.FAILED, 3, refused("invalid_result", "It broke."), "head") == FAILURE
+    assert ending_of(JobOutcome.SUCCEEDED, 0, Success(JobResult(tokens=9))) == success(tokens=9)
+    assert ending_of(JobOutcome.FAILED, 3, refused("invalid_result", "It broke.")) == FAILURE
 
 
 @pytest.mark.parametrize(("problem", "more"), [(None, ""), ("It broke.", " It broke.")])

@@ -109,6 +109,16 @@ def test_a_reviewed_task_gets_its_request_after_the_review_and_is_cleared_after_
 
 
 @pytest.mark.sqlite_only
+def test_a_token_from_a_file_is_masked_in_a_commits_message(shop, on_gitea, monkeypatch):
+    (file := shop.folder / "token").write_text(token := os.environ["WIPGATE_FORGE_TOKEN"])
+    monkeypatch.delenv("WIPGATE_FORGE_TOKEN")
+    shop.forge += ["--token-file", str(file)]
+    shop.admit(brief=f"Stop using {token}")
+    shop.next("touch a")
+    assert run("git", "-C", shop.gate.show("t").workspace.path, "log", "-1", "--format=%s").out == "Stop using ***\n"
+
+
+@pytest.mark.sqlite_only
 def test_the_token_reaches_nothing_that_the_agent_plants_or_reads(shop, gitea, on_gitea, serve, monkeypatch):
     token, loot = os.environ["WIPGATE_FORGE_TOKEN"], shop.folder / "loot"
     for name in ("GH_TOKEN", "GITEA_TOKEN", "MY_OWN"):

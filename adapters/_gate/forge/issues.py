@@ -2,9 +2,8 @@
 
 import time
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
-
-from attrs import evolve
 
 from wipgate.policy import _issues as rules
 from wipgate.policy._issues import Intake, IssuePlan, IssueReading, Lookup, issue_name, judge_issue
@@ -12,16 +11,18 @@ from wipgate.policy._landing import Unreadable
 from wipgate.policy._sync import Followed, IssueNews, PassedOver
 from wipgate.policy._tasks import Inputs, Task
 from wipgate.policy._update import Update
+from wipgate.policy._workspace import Away, Refused
 
-from ..._errors import InputError, StoreError, WipgateError
+from ..._errors import InputError, WipgateError
 from ..._forge.client import ApiForge
 from ..._forge.forge import Forge
 from ..._forge.looks import issue_look
-from ..._store import events, notes, tasks, texts
+from ..._store import notes, tasks, texts
 from ..._store.protocol import Transaction
 from ..capturing import new_inputs
 from ..lookup import in_force
-from ..writing import save
+from ..writing import save, with_arrival
+from .failures import attempt
 from .looking import Look, Setting
 
 
@@ -79,12 +80,8 @@ def follow_issues(
     plans = {}
     for number, name in names.items():
         while (plan := plan_for(number, known[name], Inputs())).lookup:
-            try:
-                answers[plan.lookup] = answer(plan.lookup, plan.task)
-            except StoreError:
-                raise
-            except WipgateError as error:
-                answers[plan.lookup] = Unreadable(str(error))
+            found = attempt(partial(answer, plan.lookup, plan.task))
+            answers[plan.lookup] = Unreadable(found.words) if isinstance(found, Refused | Away) else found
         plans[number] = plan
     changed = [number for number, plan in plans.items() if plan.task != (known[names[number]] or Task(plan.task.name))]
     if not dry_run and (changed or _summed_up(plans) != had):
@@ -94,11 +91,9 @@ def follow_issues(
             for number in changed:
                 before = tasks.find(transaction, names[number])
                 plans[number] = plan = plan_for(number, before, inputs)
-                if (after := plan.task) != (before or Task(after.name)):
-                    if before is None or len(after.earlier) > len(before.earlier):
-                        after = evolve(after, arrival=events.last_number(transaction) + 1)
+                if plan.task != (was := before or Task(names[number])):
                     texts.put(transaction, plan.brief)
-                    save(store, transaction, Update(after.name, before, after))
+                    save(store, transaction, Update(was.name, before, with_arrival(transaction, was, plan.task)))
             save(store, transaction, Update(key, _passed_over(transaction, key), _summed_up(plans)), quietly=True)
     yield from (plan.news for plan in plans.values() if plan.news)
 

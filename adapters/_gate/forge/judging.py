@@ -1,10 +1,8 @@
 """Putting what was read to the landing rule, and saving what it decides."""
 
-import os
 from collections.abc import Collection
 
 from wipgate.policy._landing import Answer, Plan, Question, Reading, Repair, decide, is_only_reread
-from wipgate.policy._secrets import secrets_in
 from wipgate.policy._sync import watch
 from wipgate.policy._tasks import Hold, Task
 from wipgate.policy._update import Update
@@ -22,11 +20,8 @@ def judge(look: Look, names: Collection[str], *, dry_run: bool = False) -> list[
     """Each task that the look has a request of, as it was, and its plan. `names` are all of its repository's tasks."""
     if not look.requests:
         return []
-    store, secrets, answers = (
-        look.setting.store,
-        secrets_of(look.setting.forge, look.repository),
-        dict[Question, Answer](),
-    )
+    store, answers = look.setting.store, dict[Question, Answer]()
+    secrets = secrets_of(look.setting.forge, look.repository)
 
     def plans(transaction: Transaction) -> list[tuple[Task, Plan]]:
         tasks = {name: known_task(transaction, name) for name in names}
@@ -57,4 +52,4 @@ def judge(look: Look, names: Collection[str], *, dry_run: bool = False) -> list[
 def secrets_of(forge: Forge, repository: str) -> frozenset[str]:
     # Asking the API for today's name would cost a request at every sync.
     remote = forge.remote_named if isinstance(forge, ApiForge) else forge.remote
-    return secrets_in(os.environ) | set(remote(repository).hidden)
+    return remote(repository).all_secrets()

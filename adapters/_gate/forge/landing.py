@@ -10,18 +10,15 @@ from wipgate.policy import _landing as rules
 from wipgate.policy._landing import Action, Merge, PostReport, UpdateBranch
 from wipgate.policy._sync import harmless, request_text
 from wipgate.policy._tasks import Task, last_report
-from wipgate.policy._update import Update
 from wipgate.policy._workspace import Away, Refused, check_publishable
 
-from ..._errors import StoreError, WipgateError
 from ..._forge.client import ApiForge
-from ..._forge.forge import ForgeRefused
 from ..._forge.looks import landing_look
 from ..._store import tasks, texts
-from ..._store.protocol import Transaction
-from ..._workspace import RemoteRefused, bases
-from ..lookup import known_task
-from ..writing import save
+from ..._store.protocol import Store, Transaction
+from ..._workspace import bases
+from ..writing import rewrite
+from .failures import attempt
 from .judging import judge, secrets_of
 from .looking import Look
 from .news import Acted
@@ -40,18 +37,18 @@ class Lander:
     def do(self, action: Action) -> Acted | None:
         match action:
             case UpdateBranch():
-                outcome = _attempt(partial(self._update, action))
+                outcome = attempt(partial(self._update, action))
             case Merge():
-                outcome = self._claiming(partial(self._merge, action), outlasts_outage=True)
+                outcome = under_claim(self._store, self._name, partial(self._merge, action), outlasts_outage=True)
             case PostReport():
-                outcome = self._claiming(partial(self._post, action), outlasts_outage=False)
+                outcome = under_claim(self._store, self._name, partial(self._post, action), outlasts_outage=False)
             case _:
                 return None
         if isinstance(outcome, bool):
             return Acted(self._name, action) if outcome else None
         if not isinstance(action, PostReport):
             head, words = action.head, outcome.words
-            self._change(lambda task, at: rules.note_refused(task, head, words, now=at.now()))
+            rewrite(self._store, self._name, lambda task, at: rules.note_refused(task, head, words, now=at.now()))
         return Acted(self._name, action, outcome.words)
 
     def _update(self, update: UpdateBranch) -> Outcome:
@@ -63,7 +60,7 @@ class Lander:
             if isinstance(allowed := check_publishable(heads, branch, each), Failure):
                 return Refused(allowed.failure().message)
         head = bases.updated(look.bare, update, base)
-        self._change(lambda task, at: rules.note_update(task, update, head, now=at.now()))
+        rewrite(self._store, self._name, lambda task, at: rules.note_update(task, update, head, now=at.now()))
         return bases.advance(look.bare, branch, update.head, head)
 
     def _merge(self, merge: Merge, task: Task, deadline: float) -> Outcome:
@@ -83,37 +80,32 @@ class Lander:
             return False
         text = harmless(self._text(last_report(task).sha256), secrets_of(forge, self._look.repository))
         landing_look(forge, self._look.repository, deadline).comment_once(number, post.marker, text)
-        self._change(lambda task, _: rules.note_reported(task, post))
+        rewrite(self._store, self._name, lambda task, _: rules.note_reported(task, post))
         return True
-
-    def _claiming(self, step: Callable[[Task, float], Outcome], *, outlasts_outage: bool) -> Outcome:
-        """A merge that got no answer may yet arrive, so its claim is left to run out."""
-        deadline = time.monotonic() + rules.ACT_SECONDS
-        before, task = self._change(lambda task, at: rules.claim(task, tasks.in_flight(at), at.now()), quietly=True)
-        if task == before:
-            return False
-        outcome = _attempt(partial(step, task, deadline))
-        if not (outlasts_outage and isinstance(outcome, Away)):
-            self._change(lambda known, _: rules.release(known, task.landing.claimed_at), quietly=True)
-        return outcome
-
-    def _change(self, rule: Callable[[Task, Transaction], Task], *, quietly: bool = False) -> tuple[Task, Task]:
-        with self._store.write() as transaction:
-            after = rule(before := known_task(transaction, self._name), transaction)
-            save(self._store, transaction, Update(self._name, before, after), quietly=quietly)
-        return before, after
 
     def _text(self, digest: str | None) -> str:
         with self._store.read() as transaction:
             return texts.read(transaction, digest)
 
 
-def _attempt(step: Callable[[], Outcome]) -> Outcome:
-    try:
-        return step()
-    except StoreError:
-        raise
-    except (ForgeRefused, RemoteRefused) as error:
-        return Refused(str(error))
-    except (WipgateError, OSError) as error:
-        return Away(str(error))
+def under_claim(
+    store: Store,
+    name: str,
+    step: Callable[[Task, float], Outcome],
+    *,
+    outlasts_outage: bool,
+    is_due: Callable[[Task], bool] = lambda _: True,
+) -> Outcome:
+    """`step` gets its deadline. A call with no answer may yet arrive, so its claim can be left to run out."""
+
+    def claim(task: Task, at: Transaction) -> Task:
+        return rules.claim(task, tasks.in_flight(at), at.now()) if is_due(task) else task
+
+    deadline = time.monotonic() + rules.ACT_SECONDS
+    before, task = rewrite(store, name, claim, quietly=True)
+    if task == before:
+        return False
+    outcome = attempt(partial(step, task, deadline))
+    if not (outlasts_outage and isinstance(outcome, Away)):
+        rewrite(store, name, lambda known, _: rules.release(known, task.landing.claimed_at), quietly=True)
+    return outcome

@@ -1,6 +1,5 @@
 """The one step that does what a task's record says is due. No store is locked meanwhile, and it is safe to repeat."""
 
-import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -9,22 +8,20 @@ from pathlib import Path
 
 from wipgate.policy import _tasks as rules
 from wipgate.policy._config import max_rounds_of
-from wipgate.policy._queue import Selection
-from wipgate.policy._secrets import secrets_in
+from wipgate.policy._queue import Selection, is_wanted
 from wipgate.policy._sync import request_text
 from wipgate.policy._tasks import Effect, Task
 from wipgate.policy._workspace import Away, Conflict, Pushed, Refused, base_for
 
-from ..._errors import InputError, StoreError, WipgateError, accepted
-from ..._forge.forge import ForgeRefused
+from ..._errors import StoreError, accepted
 from ..._store import revisions, tasks, texts
 from ..._store.protocol import Store, Transaction
 from ..._system.locks import StayedLocked
-from ..._workspace import RemoteRefused
 from ..lookup import in_force, make_readable
 from ..recovery import recover_passed
 from ..workspaces.bench import WAIT_SECONDS, Bench, Owner, at_bench, kept_here
 from ..workspaces.options import Workspaces
+from .failures import attempt
 from .news import Published
 
 
@@ -47,20 +44,13 @@ class Publishing:
                 task = self._bench.read(self._owner.task)
                 if (effect := rules.due(task, self._owner.life, self._place)) is None or effect not in steps:
                     return
-                if (done := self._attempt(effect, partial(steps.pop(effect), task))) is None:
+                if (done := attempt(partial(steps.pop(effect), task))) is None:
                     return
+                if not isinstance(done, Published):
+                    done = self._failed(effect, done)
                 yield done
                 if done.problem:
                     return
-
-    def _attempt(self, effect: Effect, step: Callable[[], Published | None]) -> Published | None:
-        try:
-            return step()
-        except StoreError:
-            raise
-        except (WipgateError, OSError) as error:
-            refused = isinstance(error, ForgeRefused | RemoteRefused | InputError)
-            return self._failed(effect, str(error), refused=refused)
 
     def _push(self, task: Task) -> Published:
         assert task.workspace is not None
@@ -70,8 +60,8 @@ class Publishing:
             case Conflict() as conflict:
                 after = self._bench.change(task.name, partial(_note_conflict, head))
                 return Published(after, Effect.PUSH, conflict.feedback)
-            case Refused(words) | Away(words) as failure:
-                return self._failed(Effect.PUSH, words, refused=isinstance(failure, Refused))
+            case failure:
+                return self._failed(Effect.PUSH, failure)
 
     def _request(self, task: Task) -> Published | None:
         bench, host = self._bench, self._place.host
@@ -81,7 +71,7 @@ class Publishing:
         deadline, report = time.monotonic() + rules.REQUEST_SECONDS, rules.last_report(task)
         with bench.store.read() as transaction:
             brief, body = texts.read(transaction, task.brief), texts.read(transaction, report.sha256)
-        secrets = secrets_in(os.environ) | set(self._bare.remote.hidden)
+        secrets = self._bare.remote.all_secrets()
         text = request_text(task.name, brief, body, secrets, closes=task.issue.number if task.issue else None)
         # The default branch may have been renamed since the work began.
         base = accepted(base_for(self._bare.heads(), task.inputs.base))
@@ -95,7 +85,8 @@ class Publishing:
         tag.unlink()
         return Published(after, Effect.REMOVE)
 
-    def _failed(self, effect: Effect, words: str, *, refused: bool) -> Published:
+    def _failed(self, effect: Effect, failure: Refused | Away) -> Published:
+        words, refused = failure.words, isinstance(failure, Refused)
         after = self._note(partial(rules.note_problem, effect=effect, words=words, refused=refused))
         return Published(after, effect, words, refused and effect is not Effect.REMOVE)
 
@@ -130,8 +121,7 @@ def publish_all(store: Store, options: Workspaces, selection: Selection) -> Iter
                         found[owner] = task
             # The host that has pushed may be gone.
             unrequested = (task for task in tasks.in_flight(transaction) if rules.unpublished(task) is Effect.REQUEST)
-            ours = {name.lower() for name in selection.repositories}
-            found |= {Owner.of(task): task for task in unrequested if not ours or task.repository in ours}
+            found |= {Owner.of(task): task for task in unrequested if is_wanted(task.repository, selection)}
         for owner, task in found.items():
             if rules.due(task, owner.life, None):
                 yield from Publishing(bench, owner, task).run(0)

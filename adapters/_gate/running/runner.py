@@ -208,8 +208,8 @@ class Runner:
         told = queued and child.told_to_end
         outcome = rules.outcome_of_command(watched.stop, watched.status, queued=queued, told_to_end=told)
         if self.listener.is_over(outcome):
-            return evolve(ending_of(JobOutcome.SUCCEEDED, 0, site.read_result(), None), exit_status=None)
-        return ending_of(outcome, watched.status, site.read_result(), None)
+            return evolve(ending_of(JobOutcome.SUCCEEDED, 0, site.read_result()), exit_status=None)
+        return ending_of(outcome, watched.status, site.read_result())
 
     def _record(self, ending: Ending) -> Task:
         record = partial(record_end, self.store, self.dispatch, self.attendant.excuse(ending), self.listener.output())

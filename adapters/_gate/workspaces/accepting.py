@@ -5,14 +5,11 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from attrs import evolve
-
 from wipgate.policy import _queue as queue
 from wipgate.policy._queue import Ending
-from wipgate.policy._secrets import holding_secret, secrets_in
+from wipgate.policy._secrets import holding_secret
 from wipgate.policy._sync import request_text
-from wipgate.policy._tasks import Dispatch, JobOutcome, Task
-from wipgate.policy._workspace import Accepted, Fault
+from wipgate.policy._tasks import Dispatch, JobOutcome, Task, may_be_done
 
 from ..._errors import WipgateError, accepted
 from ..._files.write import write_file
@@ -32,7 +29,7 @@ def accept(bench: Bench, bare: BareCopy, assignment: Assignment, ending: Ending)
     if job is None or not queue.passes(job, ending):
         return ending
     files, _ = bench.workspace(bare, Owner.of(assignment.task))
-    title = request_text(assignment.task.name, assignment.brief, "", secrets_in(os.environ)).title
+    title = request_text(assignment.task.name, assignment.brief, "", bare.remote.all_secrets()).title
     said = queue.with_default_report(ending, job).result
     result = {"report": said.report, "cost": None if said.cost is None else f"{said.cost:f}", "tokens": said.tokens}
     note = {"job": job.id, "root": str(bare.home.parent), "at": bare.remote.address, "title": title, "result": result}
@@ -59,12 +56,7 @@ def of_orphan(task: Task, job: Dispatch) -> Ending | None:
 
 
 def _committed(files: Workspace, task: Task, job: Dispatch, title: str, ending: Ending) -> Ending:
-    # A task that was abandoned goes on from its branch, where all may have been done.
-    goes_on = bool(task.issue and task.issue.goes_on_from) and not job.fix_round
     try:
-        found = files.accept(title, may_be_done=goes_on)
+        return queue.after_commit(job, ending, files.accept(title, may_be_done=may_be_done(task, job)))
     except (WipgateError, OSError) as error:
         return queue.rejected(ending, f"It passed, but its work cannot be committed. {error}")
-    if isinstance(found, Accepted):
-        return evolve(ending, head=found.head)
-    return queue.unchanged(job, ending) if found.fault is Fault.NOTHING else queue.rejected(ending, found.feedback)

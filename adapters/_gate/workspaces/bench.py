@@ -4,12 +4,12 @@ import json
 import shlex
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from wipgate.policy._tasks import KeptWork, Place, Task
 from wipgate.policy._time import instant
-from wipgate.policy._update import Update
 from wipgate.policy._workspace import Kept
 
 from ..._forge.forge import Forge
@@ -20,7 +20,7 @@ from ..._system.host import host_name
 from ..._system.locks import locked
 from ..._workspace import BareCopy, Workspace
 from ..lookup import known_task
-from ..writing import save
+from ..writing import rewrite
 from .options import Workspaces
 from .root import digest, root_of
 
@@ -82,13 +82,7 @@ class Bench:
         return retrying(read, WHILE_AWAY)
 
     def change(self, name: str, rule: Callable[[Task, Transaction], Task], *, quietly: bool = False) -> Task:
-        def write() -> Task:
-            with self.store.write() as transaction:
-                after = rule(before := known_task(transaction, name), transaction)
-                save(self.store, transaction, Update(name, before, after), quietly=quietly)
-            return after
-
-        return retrying(write, WHILE_AWAY)
+        return retrying(partial(rewrite, self.store, name, rule, quietly=quietly), WHILE_AWAY)[1]
 
 
 @contextmanager
