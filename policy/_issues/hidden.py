@@ -6,8 +6,10 @@ from collections.abc import Iterator
 
 from .._sync import plain
 
-# In one paragraph. Each that is never closed costs a search to its end, so more are taken for HTML.
-COMMENTS_MAX = 100
+# In one paragraph. Each that is never closed costs a search to its end, so with more, it hides all up to there.
+OPENERS_MAX = 100
+_OPENER = re.compile(r"<[!?]|!\[")
+_TOO_DEEP = "[Text that is nested too deeply was cut.]\n"
 
 # Scripts and emoji need these, and they spell nothing.
 _JOINERS = "\u200c\u200d"
@@ -17,10 +19,15 @@ _COMMENT = r"<!--(?:-?>|.*?(?:-->{0}))|<(?:\?|![a-z\[])[^>]*+(?:>{0})"
 _TAG = r"""<(?P<tag>/?[a-z][a-z0-9-]*+)(?P<attributes>[\s/](?:"[^"]*+"|'[^']*+'|[^<>])*+)>"""
 # In a block of HTML, what is never closed hides all the rest, and a backtick is no code.
 _IN_HTML = re.compile(rf"(?P<gone>{_COMMENT.format('|$')})|{_TAG}", re.DOTALL | re.IGNORECASE)
-_IN_PROSE = re.compile(
-    rf"""(?P<code>\\.|(?P<ticks>`++)(?:.*?(?<!`)(?P=ticks)(?!`))?)|(?P<gone>{_COMMENT.format("")})|{_TAG}"""
-    r"""|(?P<image>!\[)[^\]]*+(?=\][(\[])|(?P<link>\]\(\s*+[^\s)]*+)\s++(?:"[^"]*+"|'[^']*+'|\([^)]*+\))\s*+(?=\))""",
-    re.DOTALL | re.IGNORECASE,
+_CODE = r"(?P<code>\\.|(?P<ticks>`++)(?:.*?(?<!`)(?P=ticks)(?!`))?)"
+# Its address and its title each end where another link begins, so no text is searched twice.
+_LINK = r"""(?P<link>\]\(\s*+(?:(?!\]\()[^\s)])*+)\s++(?:"[^"]*+"|'[^']*+'|\((?:\\.|[^()])*+\))\s*+(?=\))"""
+_IN_PROSE, _IN_CROWDED_PROSE = (
+    re.compile(
+        rf"{_CODE}|(?P<gone>{_COMMENT.format(or_end)})|{_TAG}|(?P<image>!\[)[^\]]*+{address}|{_LINK}",
+        re.DOTALL | re.IGNORECASE,
+    )
+    for or_end, address in [("", r"(?=\][(\[])"), ("|$", "")]
 )
 _ADDRESS = re.compile(r"""\s(?:href|src)=(?:"[^"\s]*"|'[^'\s]*')""", re.IGNORECASE)
 _LANGUAGE = re.compile(r"((?:`{3,}|~{3,})\s*?\S*).*")
@@ -44,13 +51,14 @@ def _blocks(markdown: str) -> Iterator[str]:
     parser = MarkdownIt("commonmark", {"inline_definitions": True}).disable("inline")
     leaves = [each for each in parser.parse(markdown) if each.map and not each.nesting]
     prose = "\n".join(each.content for each in leaves if each.type == "inline").casefold()
+    labels = set(re.findall(r"\[([^\[\]]*+)\]", prose))
     for leaf in leaves:
         start, end = leaf.map or (0, 0)
-        yield from lines[done:start]
+        yield _between(lines[done:start])
         text, done = "".join(lines[start:end]), end
         if leaf.type == "definition":
             label = leaf.meta["label"]
-            yield f"[{label}]: {leaf.meta['url']}\n" if f"[{label.casefold()}]" in prose else ""
+            yield f"[{label}]: {leaf.meta['url']}\n" if label.casefold() in labels else ""
         elif leaf.type == "fence":
             yield _LANGUAGE.sub(r"\1", text, count=1)
         elif leaf.type == "code_block":
@@ -61,7 +69,14 @@ def _blocks(markdown: str) -> Iterator[str]:
             if "<!--" in text and "-->" not in text[text.rfind("<!--") + 2 :]:
                 return
         else:
-            yield (_IN_PROSE if text.count("<!--") <= COMMENTS_MAX else _IN_HTML).sub(_shown, text)
+            yield (_IN_PROSE if len(_OPENER.findall(text)) <= OPENERS_MAX else _IN_CROWDED_PROSE).sub(_shown, text)
+    if (rest := _between(lines[done:])) is _TOO_DEEP:
+        yield rest
+
+
+def _between(lines: list[str]) -> str:
+    """Blank lines and the marks of quotes and lists. Any more lies past the 20 levels that the parser reads."""
+    return text if re.fullmatch(r"[\s>*+.)0-9-]*+", text := "".join(lines)) else _TOO_DEEP
 
 
 def _shown(found: re.Match[str]) -> str:

@@ -22,6 +22,10 @@ HIDDEN = {
     '[a][B]\n\n[b]: https://c "x"': "[a][B]\n\n[b]: https://c",
     "```py x x\na b\n```": "```py\na b\n```",
     "a\u200b\u2060\U000e0078\U000e0100\u202e\x1b\x00\u3164b": "ab",
+    "a" + "<!---->" * 101 + "![x](b)": "a![](b)",
+    "[a](b](c 'x') [d](e (x \\( x))": "[a](b](c) [d](e)",
+    ">" * 25 + " a <!-- x -->\n\nb": "[Text that is nested too deeply was cut.]\nb",
+    "a\n\n" + "- " * 12 + "b <!-- x -->": "a\n[Text that is nested too deeply was cut.]",
     "`\u200b``\n\n<!-- x -->": "```",
 }
 SHOWN = [
@@ -45,8 +49,9 @@ def test_what_is_shown_stays(typed):
     assert visible(typed) == typed
 
 
-def test_a_paragraph_with_over_a_hundred_open_comments_is_taken_for_html():
-    assert (visible("a<!--" * 100), visible("a<!--" * 101)) == ("a<!--" * 100, "a")
+@pytest.mark.parametrize(("opener", "left"), [("<!--", "a"), ("<?", "a"), ("<!b", "a"), ("![", "a![")])
+def test_past_a_hundred_in_a_paragraph_what_is_never_closed_hides_the_rest(opener, left):
+    assert (visible(f"a{opener}" * 100), visible(f"a{opener}" * 101)) == (f"a{opener}" * 100, left)
 
 
 def test_a_title_is_one_line_and_no_markdown():

@@ -4,6 +4,8 @@ from datetime import timedelta
 
 import pytest
 from attrs import evolve
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from wipgate.policy._issues import OpenQuestion, hear_answer, note_asked, open_question, question_text
 from wipgate.policy._tasks import FEEDBACK_BYTES_MAX, Asked, FromIssue, Landing, stored_text
@@ -12,6 +14,8 @@ from wipgate.policy.landing import Comment
 from wipgate.policy.tasks import Inputs, Link, Profile, close, retry
 
 from support import NOW, records
+from support.fuzzing import fuzz
+from support.odd_text import odd_texts
 
 ISSUE = FromIssue(number=12, url="", label="agent", labelling="1", text="", noted_at=NOW)
 QUESTION = stored_text("Which port?")
@@ -102,3 +106,12 @@ def test_an_answer_is_masked_and_cut_to_the_length_of_feedback():
     assert hear(MARKER, "/agent " + "x" * FEEDBACK_BYTES_MAX)[1] == "x" * FEEDBACK_BYTES_MAX
     cut = hear(MARKER, "/agent " + "é" * FEEDBACK_BYTES_MAX)[1]
     assert (len(cut.encode()), cut[-22:]) == (FEEDBACK_BYTES_MAX - 1, "é\n\n[The rest was cut.]")
+
+
+@fuzz(20)
+@given(odd_texts(32_000), st.integers(1, 3))
+@example("語" * 32_000, 1)
+def test_any_comments_give_an_answer_that_fits(text, count):
+    after, answer = hear(*[f"/agent Yes the-secret-token {text}"] * count)
+    assert (open_question(after), answer[:7], {*answer} & {*"\0\x1b\r\u200b"}) == (None, "Yes ***", set())
+    assert len(answer.encode()) <= FEEDBACK_BYTES_MAX

@@ -5,16 +5,22 @@ from urllib.parse import urlencode
 
 import pytest
 import urllib3
+from hypothesis import given
+from hypothesis import strategies as st
 
 from wipgate.adapters._web.app import application
 from wipgate.adapters._web.dashboard import Dashboard
+from wipgate.adapters._web.server import BODY_BYTES_MAX
 
+from support.fuzzing import WORDS, fuzz
+from support.odd_text import odd_texts
 from support.pages import fails, press
 from support.servers import Server, answer
 
 PRINTED = "the-agent-printed-this"
 READINGS = ["", "list?of=stuck", "tasks", "tasks?state=stuck", "task?name=t", "task.json?name=t", "log", "status.json"]
 ACTIONS = ["retry", "answer", "hold", "resume", "cancel", "abandon"]
+URLENCODED = "application/x-www-form-urlencoded"
 FORM = {"task": "t", "feedback": "Go on.", "job": "d-1"}
 
 
@@ -22,7 +28,7 @@ def ask(url, form=None, **headers):
     headers = {name.replace("_", "-"): value for name, value in headers.items()} | {"Connection": "close"}
     if form is None:
         return urllib3.request("GET", url, headers=headers, retries=False, timeout=60)
-    headers["Content-Type"] = "application/x-www-form-urlencoded"
+    headers["Content-Type"] = URLENCODED
     return urllib3.request("POST", url, body=urlencode(form), headers=headers, retries=False, timeout=60)
 
 
@@ -74,6 +80,33 @@ def test_a_bad_form_is_refused_with_its_cause(gate, action, form, words):
     client = application(gate._store, Dashboard(gate.show), ["localhost"], "key").test_client()
     got = client.post(action, data={"task": "t"} | form, headers={"Wipgate-Key": "key"})
     assert (got.status_code, words in got.json["error"]["message"], gate.events().next_after) == (400, True, logged)
+
+
+@pytest.mark.sqlite_only
+def test_any_form_is_taken_or_refused_in_words_and_a_refusal_changes_nothing(gate):
+    fails(gate, "t", PRINTED)
+    client = application(gate._store, Dashboard(gate.show), ["localhost"], "key").test_client()
+    fields = st.sampled_from(["task", "feedback", "reason", "job", "repository", "name", "kind", "new_round"])
+    values = st.sampled_from(["t", *WORDS]) | odd_texts(BODY_BYTES_MAX // 16)
+
+    @fuzz(60)
+    @given(st.sampled_from(ACTIONS), st.dictionaries(fields, values, max_size=3))
+    def check(action, form):
+        logged, body = gate.events().next_after, urlencode({"task": "t"} | form, errors="surrogatepass")
+        got = client.post(action, data=body, content_type=URLENCODED, headers={"Wipgate-Key": "key"})
+        if got.status_code != 200:
+            assert (got.status_code, gate.events().next_after) == (400, logged)
+            assert 0 < len(got.json["error"]["message"]) < 2000
+
+    check()
+    assert gate.check()
+
+
+@pytest.mark.sqlite_only
+def test_the_longest_feedback_fits_a_form_and_a_larger_form_is_refused_unread(served):
+    fails(served.gate, "t", PRINTED)
+    assert ask(served.url + "answer", {"task": "t", "feedback": "é" * 32_768}, Wipgate_Key=served.key).status == 200
+    assert ask(served.url + "answer", {}, Wipgate_Key=served.key, Content_Length=BODY_BYTES_MAX + 1).status == 413
 
 
 @pytest.mark.sqlite_only
