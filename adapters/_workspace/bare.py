@@ -14,12 +14,17 @@ from .._errors import WipgateError
 from .._system.capture import Captured
 from .._system.folders import remove_tree
 from .._system.locks import StayedLocked, locked
-from .git import SECONDS_MAX, Git, check_git
+from .git import SECONDS_MAX, Git, GitFailed, check_git
 from .remote import LockedOut, Remote, RemoteAway, RemoteRefused
 
 _LOOK_SECONDS = 120
 _LITTER_SECONDS = 24 * 3600
 _FETCH = ("fetch", "--quiet", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune")
+
+LOOSE_OBJECTS_MAX = 1000
+# For loose objects, `gc --auto` packs only those that a ref leads to. A trial merge leaves others.
+_PACK = ("maintenance", "run", "--auto", "--quiet", "--task=loose-objects", "--task=gc")
+_PACKING = {"maintenance.loose-objects.auto": str(LOOSE_OBJECTS_MAX), "gc.auto": "6700", "gc.autoDetach": "false"}
 
 # A workspace may need any object that was ever here. This also binds a `git gc` that a person runs.
 _CONFIG = "[gc]\n\tauto = 0\n\tpruneExpire = never\n\tcruftPacks = true\n"
@@ -34,6 +39,11 @@ done
 
 def folder_name(readable: str, unique: str) -> str:
     return f"{safe_name(readable)}-{hashlib.sha256(os.fsencode(unique)).hexdigest()[:12]}"
+
+
+def _tip(branch: str) -> str:
+    """Named by a digest, since `a` and `a/b`, or `a` and `A`, may follow each other on the forge."""
+    return f"refs/tips/{folder_name(branch, branch)}"
 
 
 @contextmanager
@@ -79,11 +89,8 @@ class BareCopy:
     def fetch(self, heads: Heads, *names: str) -> Heads:
         """Get those of the branches that exist. Gives the heads that were fetched, which may be newer."""
         while True:
-            # A ref is named by a digest, since `a` and `a/b`, or `a` and `A`, may follow each other on the forge.
-            wanted = {
-                f"refs/tips/{folder_name(name, name)}": heads.branches[name] for name in names if name in heads.branches
-            }
-            if not wanted or (done := self._fetch(wanted)) is None:
+            wanted = {_tip(name): heads.branches[name] for name in names if name in heads.branches}
+            if not wanted or (done := self._fetch(wanted, heads.default)) is None:
                 return heads
             before, heads = heads, self.heads()
             if all(before.branches.get(name) == heads.branches.get(name) for name in names):
@@ -147,7 +154,7 @@ class BareCopy:
         return tuple(shlex.join(["git", "fetch", str(self.path), f"{ref}:kept-{ref[-12:]}"]) for ref in refs)
 
     def tips(self) -> dict[str, str]:
-        """The commits that the forge had at the last fetch of each branch, by their refs here."""
+        """The commits that the forge had at the last fetch of the branches in use, by their refs here."""
         return self.refs("refs/tips")
 
     def refs(self, folder: str) -> dict[str, str]:
@@ -156,9 +163,9 @@ class BareCopy:
         listed = self.git("for-each-ref", "--format=%(refname) %(objectname)", folder).split()
         return dict(zip(listed[::2], listed[1::2], strict=True))
 
-    def _fetch(self, wanted: Mapping[str, str]) -> Captured | None:
+    def _fetch(self, wanted: Mapping[str, str], default: str | None) -> Captured | None:
         """Gives the fetch that failed."""
-        if wanted.items() <= self.tips().items():
+        if wanted.items() <= (known := self.tips()).items():
             return None
         with holding(self.home / "bare.lock"):
             if not self.path.exists():
@@ -166,9 +173,13 @@ class BareCopy:
             self._sweep()
             refspecs = [f"+{commit}:{ref}" for ref, commit in wanted.items()]
             done = self._ask([*_FETCH, "--", self.remote.url, *refspecs], guarded=True)
+            # Else each task leaves a ref for ever. One that is still in use comes back, and its objects have stayed.
+            if done.status == 0 and any(known.get(ref, commit) != commit for ref, commit in wanted.items()):
+                with suppress(GitFailed):
+                    for ref in known.keys() - wanted.keys() - {default and _tip(default)}:
+                        self.drop(ref)
             # A failure to pack costs only speed.
-            packing = {"gc.auto": "6700", "gc.autoDetach": "false"}
-            self.git.attempt(["gc", "--auto", "--quiet"], settings=packing, guarded=True)
+            self.git.attempt(_PACK, settings=_PACKING, guarded=True)
         return None if done.status == 0 else done
 
     def _create(self, *, like: str) -> None:
@@ -186,8 +197,8 @@ class BareCopy:
 
     def _sweep(self) -> None:
         """What a killed git has left. A young draft of a pack may be that of `take`."""
-        for pattern in ("*.lock", "refs/tips/*.lock", "refs/tags/**/*.lock", "objects/info/**/*.lock"):
-            for path in self.path.glob(pattern):
+        for folder in (".", "refs/tips", "refs/tags/**", "objects", "objects/info/**"):
+            for path in self.path.glob(f"{folder}/*.lock"):
                 path.unlink(missing_ok=True)
         for path in self.path.glob("objects/pack/tmp_*"):
             with suppress(FileNotFoundError):

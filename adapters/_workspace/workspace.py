@@ -50,6 +50,7 @@ class Workspace:
         self._keeper = Keeper(bare, self._checkout, self._name)
         self._state_file = bare.home / "tasks" / f"{self._name}.json"
         self._scratch = bare.home / "scratch" / self._name
+        self._lock_file = bare.home / "locks" / self._name
         self._receipts = f"refs/pushed/{self._name}"
 
     def prepare(
@@ -145,10 +146,11 @@ class Workspace:
         """When the task is closed. If the forge is away, what was published is kept too."""
         with self._lock():
             self._remove(self._state())
+            self._lock_file.unlink(missing_ok=True)
             return self._keeper.kept()
 
     def _lock(self) -> AbstractContextManager[None]:
-        return holding(self._bare.home / "locks" / self._name)
+        return holding(self._lock_file)
 
     def _state(self) -> State | None:
         """With a push that arrived after a kill. Else what others have since taken out would go out again."""

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from wipgate.adapters._workspace import Workspace
+from wipgate.adapters._workspace.bare import LOOSE_OBJECTS_MAX
 from wipgate.policy._workspace import Fault, Kept
 
 from support.origins import BRANCH, commit, git, write
@@ -26,6 +28,31 @@ def test_work_that_the_forge_has_is_not_kept(origin, deed):
     deed(origin)
     assert origin.workspace.remove() == Kept()
     assert not origin.work.exists()
+
+
+def test_closed_tasks_leave_no_file_and_their_refs_do_not_pile_up(origin):
+    origin.workspace.remove()
+    for name in "abc":
+        (workspace := Workspace(origin.bare, name)).prepare(name, None)
+        write(workspace.path, {name: "1\n"})
+        workspace.push(workspace.accept("Work").head)
+        origin.person_pushes({name: "1\n"}, "main")
+        assert workspace.remove() == Kept()
+        git(origin.bare.path, "pack-refs", "--all")
+    assert sorted(origin.bare.refs("refs").values()) == sorted(map(origin.head, ["main", "c"]))
+    assert [path.name for path in origin.bare.home.glob("*/*") if path.parent != origin.bare.path] == []
+
+
+def test_loose_objects_are_packed_and_none_is_dropped(origin):
+    """No ref leads to these, as with those of a trial merge. One fetch packs them, and the next clears up."""
+    write(folder := origin.root / "loose", files := {str(each): str(each) for each in range(LOOSE_OBJECTS_MAX)})
+    blobs = git(origin.bare.path, "hash-object", "-w", *(folder / name for name in files)).split()
+    (origin.bare.path / "objects" / "maintenance.lock").touch()
+    for name in "ab":
+        origin.person_pushes({name: "1\n"}, "main")
+        origin.prepare()
+    assert int(git(origin.bare.path, "count-objects").split()[0]) < 10
+    assert git(origin.bare.path, "show", *blobs) == "".join(files)
 
 
 def test_published_work_that_the_forge_has_lost_is_kept(origin):
