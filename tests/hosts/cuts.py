@@ -4,6 +4,7 @@ import fcntl
 import itertools
 import json
 import random
+import shlex
 import time
 from contextlib import closing, suppress
 from datetime import UTC, datetime
@@ -15,7 +16,10 @@ from wipgate.adapters._store.protocol import LOCK_WAIT_SECONDS_MAX
 from wipgate.policy._leases import GRACE_SECONDS
 
 from hosts.network import CUTS, NETWORK, Host, must, require_own_network
+from support import agent
+from support.ci import colour
 from support.foremen import HOLD
+from support.landings import Folder, Project
 from support.pools import Wrappers, states
 from support.postgres import running_postgres, schema_of
 from support.shift import audit
@@ -259,6 +263,42 @@ def test_a_job_that_is_given_up_wrongly_runs_twice_until_its_host_is_back(site, 
     assert desk.outcomes("t") == ["lost", "succeeded"]
     with pytest.raises(AssertionError, match="twice at once"):
         site.judge_workers()
+    site.judge_store()
+
+
+def test_a_task_that_is_begun_on_one_host_is_repaired_on_the_other(site, desk, tmp_path):
+    """They share only the store and the forge, which is plain git. The first comes back to clear its workspace away."""
+    project = Project("git", Folder(tmp_path / "forge"), tmp_path, site.gate)
+
+    def work(host):
+        forge = ["--forge-base", project.server.url, "--forge", "git", "--sync-seconds", 1]
+        where = ["--workspace", "--workspace-root", tmp_path / host.name]
+        script = f'uname -n >> "$DESK/hosts"; exec {shlex.join(agent.command(tmp_path / "runs"))}'
+        return site.spawn(host, "work", *forge, *where, script=script)
+
+    def workspaces(host):
+        return list((tmp_path / host.name).glob("*/tasks/*/files"))
+
+    project.admit("t", colour("red"))
+    first = work(site.east)
+    until(lambda: (seen := site.gate.show("t").landing) and seen.status == "awaiting_review")
+    begun, (left,) = project.head("wipgate/t"), workspaces(site.east)
+    (left / "notes").write_text("Only east has these.")
+
+    with site.east.cut_off():
+        project.push(colour("blue"))
+        project.configure(merge="green")
+        work(site.west)
+        until(lambda: site.are(MERGED, "t") and not workspaces(site.west), 180)
+
+    until(lambda: not workspaces(site.east) and site.gate.show("t").kept, 120)
+    assert (desk.lines("hosts"), desk.outcomes("t"), first.poll()) == (["east", "west"], ["succeeded"] * 2, None)
+    assert "colours.py" in project.runs()[1]
+    assert sorted(project.text("colours.py").splitlines()) == ["ALL = []", "ALL.append('blue')", "ALL.append('red')"]
+    assert project.mirror.git("merge-base", begun, "main") == begun
+    (kept,) = site.gate.show("t").kept
+    project.mirror.git(*shlex.split(kept.command)[1:])
+    assert (kept.host, project.mirror.git("show", "FETCH_HEAD:notes")) == ("east", "Only east has these.")
     site.judge_store()
 
 
