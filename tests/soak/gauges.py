@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import psutil
 
+from support.commits import git
+
 # By how much the late window's median may pass the early one's. A leak with each job gives hundreds. The memory
 # allows for SQLite's page cache, which fills up to 2 MiB for each connection as the store grows.
 TOLERANCE = {
@@ -19,6 +21,13 @@ TOLERANCE = {
     "job folders": 0,
     "zombies": 0,
     "processes": 1,
+    "workspaces": 0,
+    "tags": 0,
+    "scratch": 0,
+    "locks": 0,
+    "set aside": 0,
+    # Those of the last wave may await the base's next move.
+    "refs": 8,
 }
 
 
@@ -64,6 +73,20 @@ def of_server(server):
         (SELECT count(*) FROM pg_locks WHERE locktype = 'advisory')"""
     )
     return {("store", "connections"): connections, ("store", "leases"): locks}
+
+
+def of_root(root):
+    """Of workspaces. Kept work grows with the tasks that are abandoned, and is judged apart."""
+    places = {"workspaces": "tasks", "scratch": "scratch", "locks": "locks", "set aside": "set-aside"}
+    counts = {name: len(list(root.glob(f"*/{place}/*"))) for name, place in places.items()}
+    refs = [ref for bare in root.glob("*/bare.git") for ref in git(bare, "for-each-ref").splitlines()]
+    counts |= {"tags": len(list(root.glob("tags/*/*"))), "refs": sum("refs/kept/" not in ref for ref in refs)}
+    return {("disk", name): count for name, count in counts.items()}
+
+
+def loose_objects(root):
+    """In the bare copy that has most. They rise until they are packed, so they have a ceiling."""
+    return max(int(git(bare, "count-objects").split()[0]) for bare in root.glob("*/bare.git"))
 
 
 def compare(samples):

@@ -1,14 +1,10 @@
-"""Tasks arrive in waves at two `work` processes. One is never harmed, so that it grows old. The other is killed."""
+"""Tasks arrive in waves, and their workers pass, fail, hang and leave processes behind."""
 
 import random
 import time
-from collections import Counter
-from contextlib import suppress
 
-import psutil
-
-from support.pools import until
-from support.witnesses import SIGN_IN
+from .works import Works
+from support.witnesses import SIGN_IN, judge_records, read_records
 
 IN_FLIGHT, IN_REPOSITORY, JOBS, REPOSITORIES, WAVE = 3, 2, 2, 4, 12
 WORKER = rf"""{SIGN_IN}
@@ -26,20 +22,20 @@ echo "{{\"verdict\": \"$verdict\", \"report\": \"On $WIPGATE_DISPATCH.\", \"cost
 """
 FATES = {"passes": 80, "fails": 8, "litters": 5, "hangs": 3, "hopeless": 2, "blocks": 2}
 ENDS = {"hopeless": ("abandoned", None), "blocks": ("stuck", "worker_blocked")}
-BLOWS = ["worker", "wrapper", "worker", "work", "wrapper", "work and wrappers"]
 
 
 class Night:
     """`server` is None for a folder. `variables` go to each `work`."""
 
     def __init__(self, desk, server, seed, variables):
-        self.desk, self.gate, self._server, self._variables = desk, desk.gate, server, variables
-        self._chance, self._waves = random.Random(seed), 0
-        self.fates, self.kills, self.outages, self.given_up = {}, Counter(), [], set()
+        self.desk, self.gate, self._chance = desk, desk.gate, random.Random(seed)
+        self.fates, self.given_up = {}, set()
         (desk.folder / "present").mkdir()
         limits = {"*": (IN_REPOSITORY, IN_REPOSITORY)}
         desk.configure(IN_FLIGHT, limits, max_attempts=4, retry_seconds=0.1, breaker_tasks=1000)
-        self.steady, self.battered = self._work("steady"), self._work("battered")
+        options = ("--jobs", JOBS, "--max-seconds", 4, "--close-on", "exit")
+        self.works = Works(desk, server, options, ["sh", "-c", WORKER], variables)
+        self.admit()
 
     def admit(self):
         name, fate = f"t{len(self.fates)}", self._chance.choices(list(FATES), list(FATES.values()))[0]
@@ -47,7 +43,6 @@ class Night:
         profile = "full" if fate == "passes" and self._chance.random() < 0.1 else None
         self.gate.admit(name, repository=repository, brief=f"{fate} {seconds:.2f}\n", profile=profile)
         self.fates[name] = fate
-        return name
 
     def wave(self, restart=None):
         """It returns once no job is left to do. With `restart`, the server is stopped in that mode under the jobs."""
@@ -57,32 +52,32 @@ class Night:
             self.admit()
             time.sleep(self._chance.uniform(0, 0.6))
             if number == blow_at:
-                self._strike(BLOWS[self._waves % len(BLOWS)])
+                self.works.strike()
             if restart and number == WAVE // 2:
-                self._restart(restart)
-        self._waves += 1
+                self.works.restart(restart)
         deadline = time.monotonic() + 120
         while not self._has_settled():
             assert time.monotonic() < deadline, f"the queue does not drain: {self.gate.status().tasks}"
-            assert (self.steady.poll(), self.battered.poll()) == (None, None), "a `work` has ended by itself"
+            self.works.check_alive()
             time.sleep(1)
 
-    def end(self):
-        for each in (self.steady, self.battered):
-            each.terminate()
-            assert each.wait(30) == 0, each.output()[-2000:]
+    def measure(self):
+        return {}
 
-    def wrong_ends(self):
-        """Tasks that did not end as their workers' conduct demands."""
+    def summary(self):
+        return f"{len(read_records(self.desk)):,} jobs"
+
+    def faults(self):
+        records = read_records(self.desk)
+        most = judge_records(records, in_flight=IN_FLIGHT, in_repository=IN_REPOSITORY, jobs=JOBS)
         ends = {name: ENDS.get(fate, ("merged", None)) for name, fate in self.fates.items()}
         ends |= dict.fromkeys(self.given_up, ("abandoned", None))
-        return {name: found for name, end in ends.items() if (found := self.desk.state(name)) != end}
-
-    def _work(self, name):
-        options = ("--jobs", JOBS, "--max-seconds", 4, "--close-on", "exit")
-        work = self.desk.spawn("work", *options, script=WORKER, FOREMAN=name, **self._variables)
-        until(psutil.Process(work.pid).children)
-        return work
+        wrong = {name: found for name, end in ends.items() if (found := self.desk.state(name)) != end}
+        return {
+            "the limit was never reached, so it was not tried": most < IN_FLIGHT and most,
+            "tasks that no worker saw": self.fates.keys() - {together[0].task for together in records},
+            "tasks that ended wrongly": wrong,
+        }
 
     def _has_settled(self):
         status = self.gate.status().tasks
@@ -100,30 +95,3 @@ class Night:
             if fate == "blocks" and self.desk.state(name) == ENDS[fate]:
                 self.gate.close_task(name, outcome="abandoned")
                 self.given_up.add(name)
-
-    def _strike(self, blow):
-        with suppress(psutil.NoSuchProcess):
-            wrappers = psutil.Process(self.battered.pid).children()
-            if blow == "worker":
-                everyone = wrappers + psutil.Process(self.steady.pid).children()
-                workers = [each for one in everyone for each in one.children() if WORKER in each.cmdline()]
-                self._kill("workers", workers[:1])
-            if blow in ("work", "work and wrappers"):
-                self._kill("`work` processes", [self.battered])
-                self.battered.wait()
-                self.battered = self._work(f"battered-{self._waves}")
-            if "wrapper" in blow:
-                self._kill("wrappers", wrappers)
-
-    def _kill(self, kind, processes):
-        for each in processes:
-            with suppress(psutil.NoSuchProcess):
-                each.kill()
-                self.kills[kind] += 1
-
-    def _restart(self, mode):
-        began = time.monotonic()
-        self._server.stop(mode)
-        time.sleep(3)
-        self._server.start()
-        self.outages.append((began, time.monotonic()))

@@ -9,7 +9,8 @@ from support.witnesses import Worker, judge_records
 
 @pytest.mark.long
 def test_a_planted_leak_fails_the_run():
-    ran = run(PYTHON, "-m", "soak", "--minutes", 0.1, "--only", "postgres", "--leak", cwd=ROOT / "tests")
+    options = ["--minutes", 0.1, "--night", "queue", "--only", "postgres", "--leak"]
+    ran = run(PYTHON, "-m", "soak", *options, cwd=ROOT / "tests")
 
     grown = {line[14:28].strip() for line in ran.out.splitlines() if line.endswith("GROWN")}
     assert ran.status == 1

@@ -4,6 +4,7 @@ import itertools
 import threading
 import time
 from typing import NamedTuple
+from urllib.parse import quote
 
 import urllib3
 
@@ -45,7 +46,7 @@ class Visitor(threading.Thread):
 
     def run(self):
         for page in itertools.cycle(PAGES):
-            url, began = self.url + page.format(task=self.task), time.monotonic()
+            url, began = self.url + page.format(task=quote(self.task)), time.monotonic()
             try:
                 status = urllib3.request("GET", url, headers={"Connection": "close"}, retries=False, timeout=60).status
             except urllib3.exceptions.HTTPError as error:
