@@ -88,8 +88,7 @@ class LandingNight:
         ]
         self._hook.fault = broken if self._chance.random() < 1 / 3 else None
         blow_at = time.monotonic() + self._chance.uniform(1, 12)
-        self._until(lambda _: time.monotonic() > blow_at, tasks)
-        self.works.strike()
+        self._until(lambda _: (time.monotonic() > blow_at and self.works.strike()) or self._are_closed(tasks), tasks)
         if restart:
             self.works.restart(restart)
         self._until(self._are_closed, tasks)

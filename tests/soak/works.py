@@ -30,7 +30,8 @@ class Works:
             assert each.wait(30) == 0, each.output()[-2000:]
 
     def strike(self):
-        blow, self._blows = BLOWS[self._blows % len(BLOWS)], self._blows + 1
+        """Whether it has hit. A blow that finds no worker is kept for the next time."""
+        blow, before = BLOWS[self._blows % len(BLOWS)], self.kills.total()
         with suppress(psutil.NoSuchProcess):
             wrappers = psutil.Process(self.battered.pid).children()
             if blow == "worker":
@@ -43,6 +44,8 @@ class Works:
                 self.battered = self._work(f"battered-{self._blows}")
             if "wrapper" in blow:
                 self._kill("wrappers", wrappers)
+        self._blows += (has_hit := self.kills.total() > before)
+        return has_hit
 
     def _kill(self, kind, processes):
         for each in processes:
