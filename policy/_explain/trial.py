@@ -117,6 +117,8 @@ def _apply(trial: Trial, step: Remedy) -> Result[Trial, Any]:
             return admitted.map(become)
         case Action.RETRY | Action.NEW_ROUND:
             return tasks.retry(task, now=now, new_round=step.action is Action.NEW_ROUND).map(become)
+        case Action.GIVE_FEEDBACK:
+            return tasks.retry(task, now=now, feedback="any").map(become)
         case Action.BIND_EVIDENCE:
             read = evolve(facts, digests={**facts.digests, _REPORT.path: _REPORT.sha256})
             return tasks.bind_evidence(task, subject, _REPORT).map(lambda bound: evolve(trial, task=bound, facts=read))

@@ -284,7 +284,7 @@ _RESTORE = for_each(A.RESTORE)
 # fmt: off
 ESCALATED = Row(
     R.TASK_EXCEPTION, *REFUSES, when=lambda c: c.phase is Phase.EXCEPTION, subjects=lambda c: [c.task.exception],
-    remedy=for_task(A.RETRY), otherwise=remedies.answer, needs_person=always,
+    remedy=remedies.go_on, otherwise=remedies.answer, needs_person=always,
     hides={R.CURRENT_JOBS_REQUIRE_OBSERVATION},
 )
 

@@ -7,9 +7,9 @@ from attrs import evolve
 
 from .._budgets import budgets_of
 from .._capacity import CapacityReason
-from .._tasks import WORKER_BLOCKED, Task, retry
+from .._tasks import Task, retry
 from . import remedies
-from .checks import CHECKS, ESCALATED, OTHER_CALLER, Reason, lane_holders
+from .checks import CHECKS, OTHER_CALLER, Reason, lane_holders
 from .facts import Case, case_of
 from .limits import CAPACITY, LIMITS
 from .rows import FOR_OTHER_TASKS, Action, Obstacle, Remedy, Row
@@ -44,9 +44,6 @@ def remedies_for(case: Case, obstacle: Obstacle) -> tuple[Remedy, ...]:
     if row.probed and not case.probed:
         return (Remedy(Action.SHOW, case.task.name),)
     first, second = list(row.remedy(case, obstacle)), list(row.otherwise(case, obstacle))
-    if row is ESCALATED and case.task.exception == WORKER_BLOCKED and second:
-        # A bare retry would pay for the same question again.
-        first, second = second, []
     others = [step for step in first if step.action in FOR_OTHER_TASKS][:BRANCHES_MAX]
     first = [*others, *(step for step in first if step.action not in FOR_OTHER_TASKS)]
     first, second = ([each for step in steps for each in _workable(case, step)] for steps in (first, second))

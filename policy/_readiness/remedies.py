@@ -11,6 +11,7 @@ from .._config import Measure, write_budget
 from .._sync import last_seen
 from .._tasks import (
     TRANSITIONS,
+    WORKER_BLOCKED,
     Cause,
     Claim,
     Delivery,
@@ -109,6 +110,12 @@ def answer(case: Case, _: object) -> list[Remedy]:
     is_asked = any(job.report and job.report.verdict is Verdict.BLOCKING for job in task.dispatches[-1:])
     can = is_asked and is_successful(retry(task, now=case.facts.now, feedback="any"))
     return [Remedy(Action.GIVE_FEEDBACK, task.name)] if can else []
+
+
+def go_on(case: Case, obstacle: object) -> list[Remedy]:
+    """A bare retry would pay for the same question again."""
+    answers = answer(case, obstacle) if case.task.exception == WORKER_BLOCKED else []
+    return answers or [Remedy(Action.RETRY, case.task.name)]
 
 
 def prepare_again(case: Case, obstacle: Obstacle) -> list[Remedy]:
