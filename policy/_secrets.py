@@ -40,6 +40,14 @@ def holding_secret(variables: Mapping[str, str], secret: str | None) -> list[str
     return [name for name, value in variables.items() if secret == value.strip() or (is_long and secret in value)]
 
 
+def holding_password(variables: Mapping[str, str], store: str) -> list[str]:
+    """The names of those that have a store's password as a secret. One such as `postgres` is in `PATH` by chance."""
+    if not store.lower().startswith(("postgres://", "postgresql://")):
+        return []
+    passwords = (set(_values("", store)) or {variables.get("PGPASSWORD", "")}) - {""}
+    return [name for name, value in variables.items() if passwords.intersection(_values(name, value))]
+
+
 def addresses_in(text: str) -> list[str]:
     """Of alerts. Space parts them, and so does a comma or semicolon before the next. A `#` after space is a comment."""
     bare = re.sub(r"(?<!\S)#.*", "", text.lstrip("\ufeff"))

@@ -1,6 +1,6 @@
 import pytest
 
-from wipgate.policy._secrets import masked, secrets_in
+from wipgate.policy._secrets import holding_password, masked, secrets_in
 
 VARIABLES = {
     "GH_TOKEN": "ghp_0123456789abcdef",
@@ -31,3 +31,22 @@ VARIABLES = {
 )
 def test_masking(text, expected):
     assert masked(text, secrets_in(VARIABLES)) == (expected or text)
+
+
+@pytest.mark.parametrize(
+    ("store", "names"),
+    [
+        ("postgresql://me@db/x", ["PGPASSWORD", "DATABASE_URL"]),
+        ("postgresql://me:%6Fther@db/x", ["TEST_PASSWORD"]),
+        ("/srv/store", []),
+    ],
+)
+def test_only_a_secret_that_is_the_stores_password_is_withheld(store, names):
+    variables = {
+        "PGPASSWORD": "postgres",
+        "DATABASE_URL": "postgresql://me:postgres@db/y",
+        "TEST_PASSWORD": "other",
+        "USER": "postgres",
+        "PATH": "/usr/lib/postgresql/bin",
+    }
+    assert holding_password(variables, store) == names

@@ -39,7 +39,7 @@ class Site(NamedTuple):
 
 
 class Placed(NamedTuple):
-    """A job from the queue with its folder. `finish` looks at that. The `hidden` variables hold wipgate's token."""
+    """A job from the queue with its folder. `finish` looks at that. The `hidden` variables hold our secrets."""
 
     assignment: Assignment
     finish: Callable[[Ending], Ending]
@@ -91,7 +91,7 @@ def in_job_folder(store: Store, placed: Placed) -> Iterator[Site]:
         }
         spawning = Spawning(cwd=cwd, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         yield Site(
-            variables | dict.fromkeys(placed.hidden),
+            dict.fromkeys(placed.hidden) | variables,
             spawning,
             partial(read_result, folder),
             placed.finish,

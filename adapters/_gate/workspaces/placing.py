@@ -13,7 +13,7 @@ from attrs import evolve
 from wipgate.policy import _queue as queue
 from wipgate.policy import _tasks as rules
 from wipgate.policy._landing import needs_base, same_work
-from wipgate.policy._secrets import holding_secret
+from wipgate.policy._secrets import holding_password, holding_secret
 from wipgate.policy._tasks import Link, Task
 from wipgate.policy._workspace import free_branch
 
@@ -40,7 +40,7 @@ def in_workspace(store: Store, options: Workspaces, assignment: Assignment) -> I
         bench = None
         try:
             bench = stack.enter_context(at_bench(store, options))
-            hidden = holding_secret(os.environ, bench.forge.token)
+            hidden = holding_secret(os.environ, bench.forge.token) + holding_password(os.environ, store.full_location)
             if assignment.task.inputs.checkout:
                 placed = unplaced(store, assignment)
             else:
