@@ -109,6 +109,23 @@ def test_a_reviewed_task_gets_its_request_after_the_review_and_is_cleared_after_
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.parametrize(("before", "after"), [("exit 1", "test -f half"), ("mv {forge} {forge}.away", "exit 9")])
+def test_a_copied_store_goes_on_from_the_files_under_the_default_root(shop, before, after):
+    def next_job(script, *store):
+        return shop.cli("next", *store, *shop.forge, "--workspace", "--", "sh", "-ec", script)
+
+    shop.admit()
+    next_job(f"touch half; {before.format(forge=shop.remote.folder)}")
+    for away in shop.remote.folder.parent.glob("*.away"):
+        away.rename(shop.remote.folder)
+        shop.gate.retry("t")
+    assert shop.gate.show("t").workspace.published is None
+    shop.cli("store", "copy", shop.gate._store.location, copy := shop.folder / "copy")
+    ran = next_job(after, "--store", copy)
+    assert shop.files() == {"half"}, ran.err
+
+
+@pytest.mark.sqlite_only
 def test_a_token_from_a_file_is_masked_in_a_commits_message(shop, on_gitea, monkeypatch):
     (file := shop.folder / "token").write_text(token := os.environ["WIPGATE_FORGE_TOKEN"])
     monkeypatch.delenv("WIPGATE_FORGE_TOKEN")

@@ -114,13 +114,14 @@ def publish_all(store: Store, options: Workspaces, selection: Selection) -> Iter
         recover_passed(store)
         with store.read() as transaction:
             in_force(store, transaction)
+            bench.adopt(in_flight := tasks.in_flight(transaction))
             for owner in bench.owners():
                 # One damaged record must not keep all others from the forge.
                 with suppress(StoreError):
                     if (task := tasks.find(transaction, owner.task)) and owner.is_of(task):
                         found[owner] = task
             # The host that has pushed may be gone.
-            unrequested = (task for task in tasks.in_flight(transaction) if rules.unpublished(task) is Effect.REQUEST)
+            unrequested = (task for task in in_flight if rules.unpublished(task) is Effect.REQUEST)
             found |= {Owner.of(task): task for task in unrequested if is_wanted(task.repository, selection)}
         for owner, task in found.items():
             if rules.due(task, owner.life, None):

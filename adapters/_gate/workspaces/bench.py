@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -17,12 +17,12 @@ from ..._forge.kinds import open_any_forge
 from ..._store.protocol import Store, Transaction
 from ..._store.retry import WHILE_AWAY, retrying
 from ..._system.host import host_name
-from ..._system.locks import locked
+from ..._system.locks import StayedLocked, locked
 from ..._workspace import BareCopy, Workspace
 from ..lookup import known_task
 from ..writing import rewrite
 from .options import Workspaces
-from .root import digest, root_of
+from .root import digest, earlier_root, root_of
 
 # Around its own job, a caller waits so long for another who is publishing the same task.
 WAIT_SECONDS = 600
@@ -48,10 +48,19 @@ class Bench:
 
     def __init__(self, store: Store, forge: Forge, options: Workspaces) -> None:
         self.store, self.forge, self.bases, self._root = store, forge, options.bases, root_of(store, options.root)
-        self._tags = self._root / "tags" / digest(forge.base)
+        self._tags, self._is_default = self._root / "tags" / digest(forge.base), options.root is None
 
     def bare(self, task: Task) -> BareCopy:
-        return BareCopy(self._root, self.forge.remote(str(task.repository)))
+        return BareCopy(self._earlier_root(task) or self._root, self.forge.remote(str(task.repository)))
+
+    def adopt(self, tasks: Iterable[Task]) -> None:
+        """Those whose files a copied store has left under its own root get a tag here."""
+        for task in filter(self._earlier_root, tasks):
+            with suppress(StayedLocked), self.holding(Owner.of(task), 0):
+                pass
+
+    def _earlier_root(self, task: Task) -> Path | None:
+        return earlier_root(self.store, task) if self._is_default else None
 
     @staticmethod
     def workspace(bare: BareCopy, owner: Owner) -> tuple[Workspace, Place]:
