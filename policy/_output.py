@@ -1,4 +1,4 @@
-"""What is kept of a job's output."""
+"""What is kept of a job's output, and of others' long texts."""
 
 import re
 from collections.abc import Collection
@@ -10,6 +10,7 @@ from ._secrets import masked
 OUTPUT_BYTES_MAX = 16 * 1024
 LAST_LINES = 20
 LAST_LINES_BYTES_MAX = 4 * 1024
+CUT_MARK = "\n\n[The rest was cut.]"
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
@@ -43,8 +44,19 @@ class Kept(NamedTuple):
 
 def to_keep(output: bytes, secrets: Collection[str]) -> str:
     """Its end, as plain text."""
-    text = _COLOUR.sub("", output.decode(errors="replace")).replace("\r\n", "\n").replace("\r", "\n")
-    return _last(masked(text, secrets), OUTPUT_BYTES_MAX)
+    return _last(masked(uncoloured(output.decode(errors="replace")), secrets), OUTPUT_BYTES_MAX)
+
+
+def uncoloured(text: str) -> str:
+    """With one kind of line end."""
+    return _COLOUR.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def shortened(text: str, bytes_max: int, mark: str = CUT_MARK) -> str:
+    """Its beginning. The mark counts towards the limit."""
+    if len(encoded := text.encode()) <= bytes_max:
+        return text
+    return encoded[: bytes_max - len(mark.encode())].decode(errors="ignore") + mark
 
 
 def fenced(lines: str) -> str:

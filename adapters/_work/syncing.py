@@ -12,7 +12,7 @@ from multiprocessing.connection import Connection, Pipe
 
 from wipgate.policy._issues import Intake, check_intake
 from wipgate.policy._landing import Merge
-from wipgate.policy._queue import Selection, TroubleCause
+from wipgate.policy._queue import Selection, TroubleCause, is_wanted
 from wipgate.policy._sync import Followed, Found, IssueNews, check_bases
 
 from .._errors import StoreError, WipgateError, accepted
@@ -136,12 +136,10 @@ class _Syncing:
             self._begin(repository, partial(self._sync, setting, repository, watches))
 
     def _sync(self, setting: Setting, repository: str | None, watches: Watches) -> None:
-        ours, unread = {name.lower() for name in self._selection.repositories}, dict[str, str]()
+        land, unread = is_wanted(repository, self._selection), dict[str, str]()
         merged = set[str]()
         with self._telling(repository) as problems:
-            for news in sync_repository(
-                setting, repository, watches, self._intake, land=not ours or repository in ours
-            ):
+            for news in sync_repository(setting, repository, watches, self._intake, land=land):
                 if news.problem:
                     problems.add((news.task, news.problem))
                 elif not isinstance(news, Followed) or (news.changed and not _is_known(news, merged)):

@@ -6,11 +6,10 @@ from datetime import datetime
 from attrs import evolve, frozen
 
 from .._landing import Comment, command_of, marker
+from .._output import shortened
 from .._sync import harmless, plain
 from .._tasks import FEEDBACK_BYTES_MAX, Asked, Task, asking_job, retry, stored_text
 from .hidden import visible
-
-_CUT = "\n\n[The rest was cut.]"
 
 
 @frozen
@@ -65,9 +64,7 @@ def hear_answer(
     answers = {f"comment {each.id}": words for each in later if (words := command_of(each)) is not None}
     if not answers:
         return task, ""
-    text = plain("\n\n".join(map(visible, answers.values())), secrets).strip()
-    if len(text.encode()) > FEEDBACK_BYTES_MAX:
-        text = text.encode()[: FEEDBACK_BYTES_MAX - len(_CUT)].decode(errors="ignore") + _CUT
+    text = shortened(plain("\n\n".join(map(visible, answers.values())), secrets).strip(), FEEDBACK_BYTES_MAX)
     # Else landing would take the same comments for a request for changes.
     heard = evolve(task, landing=evolve(task.landing, answered=(*task.landing.answered, *answers)))
     return retry(heard, now=now, feedback=stored_text(text).sha256 if text else None).value_or(task), text

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from .._output import fenced
+from .._output import fenced, shortened
 from .._sync import plain
 from .._tasks import FEEDBACK_BYTES_MAX
 from .reading import CheckRun, Comment
@@ -76,7 +76,7 @@ def _of_remark(remark: Remark) -> _Part:
 
 
 def _written(part: _Part, bytes_max: int) -> str:
-    title = " ".join(part.title.split()).encode()[:TITLE_BYTES_MAX].decode(errors="ignore")
+    title = shortened(" ".join(part.title.split()), TITLE_BYTES_MAX, "")
     whole = part.text.strip().encode()
     size = len(whole)
     while True:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
+from .._output import CUT_MARK, shortened, uncoloured
 from .._secrets import masked
 
 # Gitea takes 255 bytes of a title. GitHub takes 256 characters, and 65,536 of a body.
@@ -46,17 +47,11 @@ def request_text(
     return RequestText(harmless(title, secrets, TITLE_BYTES_MAX, "…"), body)
 
 
-def harmless(
-    text: str, secrets: Collection[str], bytes_max: int = BODY_BYTES_MAX, cut_mark: str = "\n\n[The rest was cut.]"
-) -> str:
+def harmless(text: str, secrets: Collection[str], bytes_max: int = BODY_BYTES_MAX, cut_mark: str = CUT_MARK) -> str:
     """It mentions nobody, closes no issue, commands no bot, has no HTML comment and shows no secret."""
-    encoded = _TRIGGERS.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", plain(text, secrets).strip()).encode()
-    if len(encoded) <= bytes_max:
-        return encoded.decode()
-    return encoded[: bytes_max - len(cut_mark.encode())].decode(errors="ignore") + cut_mark
+    return shortened(_TRIGGERS.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", plain(text, secrets).strip()), bytes_max, cut_mark)
 
 
 def plain(text: str, secrets: Collection[str]) -> str:
     """Controls go first, since taking one out may join the pieces of a secret or a mention."""
-    text = re.sub(r"\r\n?", "\n", text.encode(errors="replace").decode())
-    return masked(_CONTROLS.sub("", re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", text)), secrets)
+    return masked(_CONTROLS.sub("", uncoloured(text.encode(errors="replace").decode())), secrets)
