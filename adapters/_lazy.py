@@ -1,8 +1,11 @@
-"""Names that are imported at their first use, so that a program pays only for the parts that it uses."""
+"""Names and values that are got at their first use, so that a program pays only for the parts that it uses."""
 
 import importlib
 from collections.abc import Callable, Mapping
 from types import ModuleType
+from typing import Any, Generic, TypeVar
+
+T = TypeVar("T")
 
 
 def lazy_names(package: str, homes: Mapping[str, str]) -> tuple[Callable[[str], object], Callable[[], list[str]]]:
@@ -29,3 +32,17 @@ class LazyModule:
 def lazy_modules(package: str, names: str) -> list[LazyModule]:
     """Unlike an import within a function, these also serve annotations, where `typing.get_type_hints` needs them."""
     return [LazyModule(f"{package}.{name}") for name in names.split()]
+
+
+class lazy_property(Generic[T]):
+    """For one that may wait. In Python 3.11, `cached_property` has one lock for all instances, in all threads."""
+
+    def __init__(self, find: Callable[[Any], T]) -> None:
+        self._find = find
+
+    def __get__(self, instance: object, _: object = None) -> T:
+        if instance is None:
+            # As `abc` and `inspect` look at the class.
+            return self  # type: ignore[return-value]
+        found = vars(instance)[self._find.__name__] = self._find(instance)
+        return found

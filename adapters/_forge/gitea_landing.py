@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from functools import cached_property
 from typing import Any
 from urllib.parse import quote
 
@@ -12,6 +11,7 @@ from attrs import frozen
 from wipgate.policy._config import MergeMethod
 from wipgate.policy._landing import CheckRun, CheckState, Comment, Review, ReviewState
 
+from .._lazy import lazy_property
 from .http import HttpError
 from .landing import (
     CHECKS_MAX,
@@ -181,11 +181,11 @@ class GiteaLanding(LandingLook):
             return {structured(row, Account).login for row in rows}
         return None
 
-    @cached_property
+    @lazy_property
     def _assignees(self) -> set[str]:
         return {structured(row, Account).login for row in self.pages("/assignees")}
 
-    @cached_property
+    @lazy_property
     def _teams(self) -> list[_Team]:
         try:
             return [structured(row, _Team) for row in self.pages("/teams")]

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
-from functools import cached_property
 from itertools import takewhile
 from threading import Lock
 from typing import Any, NamedTuple
@@ -17,6 +16,7 @@ from attrs import frozen
 from wipgate.policy._issues import Issue, Wording
 from wipgate.policy._sync import PullRequest
 
+from .._lazy import lazy_property
 from .client import ApiForge, Repository
 from .http import Http, HttpError, Page
 from .pulls import Known, PullRequests, PullRow
@@ -173,7 +173,7 @@ class _Pulls(PullRequests):
         super().__init__(http, path, deadline)
         self._memory = memory
 
-    @cached_property
+    @lazy_property
     def _known(self) -> Known:
         """A request that changes comes first among the last changed. While their ETag holds, so does all else."""
         kept, path = self._memory.recall(self._path), f"{self._path}/pulls?state=all&{_LAST_CHANGED}"

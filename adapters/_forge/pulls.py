@@ -3,13 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
-from functools import cached_property
 from typing import Any
 
 from attrs import define, field, frozen
 
 from wipgate.policy._sync import PullRequest
 
+from .._lazy import lazy_property
 from .http import Http
 from .replies import structured, unusable
 
@@ -57,7 +57,7 @@ class PullRequests(ABC):
         self._http, self._path, self._deadline = http, path, deadline
         self._whole: dict[int, Any] = {}
 
-    @cached_property
+    @lazy_property
     def _known(self) -> Known:
         return Known()
 

@@ -2,6 +2,8 @@
 
 import subprocess
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -153,6 +155,25 @@ def test_until_idle_goes_on_while_a_repair_or_a_merge_is_due(project):
         project.admit(name, colour(name))
     ran = run(WIPGATE, "work", *project.arguments("--until-idle", "--jobs", 2, "--sync-seconds", 3600))
     assert [project.situation(name)[0] for name in "ab"] == ["merged", "merged"], ran
+
+
+@on("github")
+@pytest.mark.parametrize("part", ["/pulls?", "/reviews"])
+def test_a_read_that_hangs_holds_up_no_other_thread(project, monkeypatch, part):
+    project.admit("t", {"notes": "one\n"})
+    project.work()
+    reply, both = project.server._reply, threading.Barrier(2, timeout=5)
+
+    def wait_for_the_other(asked, *more):
+        if part in asked.path:
+            with suppress(threading.BrokenBarrierError):
+                both.wait()
+        return reply(asked, *more)
+
+    monkeypatch.setattr(project.server, "_reply", wait_for_the_other)
+    with ThreadPoolExecutor(2) as threads:
+        assert all(threads.map(lambda _: project.sync(dry_run=True), range(2)))
+    assert not both.broken
 
 
 @on(long=["github"])

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property
 from typing import NamedTuple
 
 from wipgate.policy._issues import present_brief
@@ -30,6 +29,7 @@ from ..._forge.client import ApiForge
 from ..._forge.forge import Forge
 from ..._forge.looks import issue_look, landing_look
 from ..._forge.pulls import PullRequests
+from ..._lazy import lazy_property
 from ..._store import indexes
 from ..._store.protocol import Store
 from ..._workspace import BareCopy, bases
@@ -64,11 +64,11 @@ class Look:
             self.at = transaction.now()
         self.findings = self._of_requests(self.api.requests) if self.api else self._of_branches()
 
-    @cached_property
+    @lazy_property
     def bare(self) -> BareCopy:
         return BareCopy(root_of(self.setting.store, self.setting.root), self.setting.forge.remote(self.repository))
 
-    @cached_property
+    @lazy_property
     def requests(self) -> dict[str, Request]:
         """The open ones, by their tasks' names."""
         found = {each.task: self._request(task, self.findings[each]) for each, task in self.watches.items()}
