@@ -1,4 +1,4 @@
-"""Kill concurrent writers with SIGKILL, and hold each store against what they were told."""
+"""Kill concurrent writers with SIGKILL, and hold each store against what they were told. Odd rounds land issues."""
 
 import argparse
 import gc
@@ -9,11 +9,13 @@ from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 
+from . import landing
 from .fuse import CALLS, CREATING, STAGES, WRITING
 from .kills import play, warm_up
-from .record import ACKNOWLEDGEMENTS
+from .record import ACKNOWLEDGEMENTS as OF_FOREMEN
 
 KILLS_A_STORE = 25
+ACKNOWLEDGEMENTS = (*OF_FOREMEN, *landing.ACKNOWLEDGEMENTS)
 
 
 def main():
@@ -37,10 +39,13 @@ def main():
 def _run(kind, stem, folder, first_seed, kills):
     told, deaths, began = Counter(), Counter(), time.monotonic()
     spans = warm_up(f"{stem}_warm", folder)
+    landing.warm_up(f"{stem}_warmer", folder, spans)
     gc.freeze()
     for seed, done in enumerate(range(0, kills, KILLS_A_STORE), first_seed):
         try:
-            events, died = play(f"{stem}_{seed}", folder, seed, min(KILLS_A_STORE, kills - done), spans)
+            events, died = (play, landing.play)[seed % 2](
+                f"{stem}_{seed}", folder, seed, min(KILLS_A_STORE, kills - done), spans
+            )
         except Exception:
             print(f"The round with --seed {seed} failed on {kind}. Its timing does not replay.", file=sys.stderr)
             raise

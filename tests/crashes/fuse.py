@@ -13,6 +13,7 @@ from wipgate.adapters._store.sqlite.creation import create_database
 from wipgate.adapters._store.sqlite.store import SqliteStore
 
 CALLS = ("configure", "start", "launch", "settle", "close", "slot", "admit", "take", "end")
+CALLS += ("sync", "develop", "publish", "alert")
 OUTSIDE, ENTERING, WRITING, CREATING = STAGES = (
     "outside a write",
     "connecting, or waiting for the owner lock",
@@ -42,9 +43,9 @@ class Fuse:
     `whereabouts` always has the writer's call and stage; `spans` has the usual time of each call and of a creation.
     """
 
-    def __init__(self, chance, whereabouts, spans):
+    def __init__(self, chance, whereabouts, spans, writes_max=12):
         self._chance, self._whereabouts, self._spans = chance, whereabouts, spans
-        self._writes_left = chance.randint(1, 12)
+        self._writes_left = chance.randint(1, writes_max)
         whereabouts[0] = whereabouts[1] = 0
 
     def enter(self, call):

@@ -43,7 +43,13 @@ def warm_up(location, folder):
 
 def play(location, folder, seed, kills, spans):
     """Gives the record, and the call and stage in which each writer died."""
-    events, deaths = _kill(location, folder, seed, kills, spans)
+    desks = shared_numbers(DESKS)
+
+    def live(chance, whereabouts, pipe, told):
+        writer = Writer(location, chance, Fuse(chance, whereabouts, spans), pipe, desks, folder)
+        writer.work(configured=any(event[0] == "configured" for event in told))
+
+    events, deaths = kill(seed, kills, live)
     judge_order(events)
     judge_store(location, events)
     judge_queue(location)
@@ -51,8 +57,9 @@ def play(location, folder, seed, kills, spans):
     return events, deaths
 
 
-def _kill(location, folder, seed, kills, spans):
-    desks, events, deaths, living, unread = shared_numbers(DESKS), [], [], {}, b""
+def kill(seed, kills, live):
+    """`live` is a writer's life. It gets its chance, its whereabouts, the pipe to tell, and what was told before."""
+    events, deaths, living, unread = [], [], {}, b""
     listening, telling = os.pipe()
 
     def fork(number):
@@ -61,9 +68,7 @@ def _kill(location, folder, seed, kills, spans):
         handle, alive = os.pipe()
         if (pid := os.fork()) == 0:
             try:
-                chance = random.Random(f"{seed} {number}")
-                writer = Writer(location, chance, Fuse(chance, whereabouts, spans), telling, desks, folder)
-                writer.work(configured=any(event[0] == "configured" for event in events))
+                live(random.Random(f"{seed} {number}"), whereabouts, telling, events)
             except BaseException:
                 traceback.print_exc()
             finally:

@@ -2,13 +2,12 @@
 
 import time
 from collections import Counter, defaultdict
-from contextlib import closing, suppress
+from contextlib import suppress
 from operator import attrgetter
 
 from wipgate.adapters import Gate, MustWait, NothingToStart, Pools
 from wipgate.adapters._store import events as log
 from wipgate.adapters._store import revisions, tasks
-from wipgate.adapters._store.location import open_store
 
 from .writer import BUDGET, IN_FLIGHT, POOLS, QUEUE, QUEUE_IN_FLIGHT, REPOSITORY, configuration
 from support import NOW
@@ -42,12 +41,7 @@ def judge_order(events):
 def judge_store(location, events):
     with Gate.open(location) as gate:
         gate.configure(configuration("After the kills."))
-        audit = gate.check()
-        assert audit, audit.problems
-    with closing(open_store(location, None)) as store, store.read() as transaction:
-        known = {row[0]: tasks.read(row[0], row[-1]) for row in tasks.all_rows(transaction)}
-        tokens = {n: revisions.load(transaction, n).backpressure.rationale for n in revisions.numbers(transaction)}
-        judge_log(list(log.history(transaction)), known, list(tokens))
+        known, tokens, _ = audited(gate)
     jobs = {(name, job.id): job for name, task in known.items() for job in task.dispatches}
     statuses = {key: job.status for key, job in jobs.items() if not job.attendance}
     runs = history(location)
@@ -83,6 +77,17 @@ def judge_store(location, events):
     held = [name for (name, _), status in statuses.items() if status != "not_sent"]
     assert len(held) == len(set(held)), f"a job is reserved twice: {held}"
     assert sum(not known[name].closures for name in held) <= IN_FLIGHT, "the limit is passed"
+
+
+def audited(gate):
+    """The tasks, each revision's rationale, and the log. They agree, and `check` passes."""
+    audit = gate.check()
+    assert audit, audit.problems
+    with gate._store.read() as transaction:
+        known = {row[0]: tasks.read(row[0], row[-1]) for row in tasks.all_rows(transaction)}
+        tokens = {n: revisions.load(transaction, n).backpressure.rationale for n in revisions.numbers(transaction)}
+        judge_log(told := list(log.history(transaction)), known, list(tokens))
+    return known, tokens, told
 
 
 def judge_log(told, known, revision_numbers):

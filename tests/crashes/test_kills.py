@@ -1,12 +1,14 @@
 """A short run of `nox -s crashes`, and proof that its judges can fail."""
 
 import re
+import subprocess
 
 import pytest
 
 from wipgate.adapters import Gate
 from wipgate.adapters._gate import writing
 
+from crashes import landing
 from crashes.record import judge_order, judge_queue, judge_store
 from crashes.writer import BUDGET, QUEUE
 from support import PYTHON, ROOT, limits, run
@@ -16,6 +18,33 @@ def test_killed_writers_lose_nothing_and_pass_no_limit(store):
     ran = run(PYTHON, "-m", "crashes", "--kills", 25, "--store", store, cwd=ROOT / "tests")
     assert ran.status == 0, ran.err
     assert re.search(r"^25 kills, [1-9]\d* inside a write, [1-9]", ran.out, re.MULTILINE), ran.out
+
+
+@pytest.mark.long_on_postgres
+def test_nor_do_those_that_land_issues_lose_or_repeat_anything(store):
+    ran = run(PYTHON, "-m", "crashes", "--kills", 10, "--seed", 1, "--store", store, cwd=ROOT / "tests")
+    assert ran.status == 0, ran.err
+    assert re.search(r" [1-9]\d* issued, [1-9]\d* developed", ran.out), ran.out
+
+
+@pytest.mark.parametrize("told", [["issued", "t"], ["developed", "d-1"], ["published", "t", 7], ["landed", "t"]])
+def test_a_lost_step_of_landing_is_noticed(folder, told):
+    with Gate.open(folder) as gate:
+        gate.configure(limits())
+        with pytest.raises(AssertionError, match="acknowledged and lost"):
+            landing.judge_told(gate, [told])
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [("_gate.recovery._if_it_had_passed", "an agent runs again"), ("_forge.client.standing_request", "second request")],
+)
+def test_a_fault_that_only_a_kill_shows_is_caught(tmp_path, name, words):
+    planted = f"import pytest; pytest.MonkeyPatch().setattr('wipgate.adapters.{name}', lambda *_: None)"
+    program = f"{planted}; from crashes.__main__ import main; main()"
+    command = [PYTHON, "-c", program, "--kills", "500", "--seed", "1", "--store", tmp_path / "store"]
+    assert words in subprocess.run(command, cwd=ROOT / "tests", capture_output=True, text=True).stderr
 
 
 @pytest.mark.parametrize(

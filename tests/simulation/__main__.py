@@ -1,4 +1,4 @@
-"""Play one episode after another, each from the next seed, until the steps are done. Odd seeds are nights."""
+"""Play episodes, each from the next seed, until the steps are done. Days, nights and landings take turns."""
 
 import argparse
 import itertools
@@ -12,9 +12,11 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from . import episode
+from .landing import episode as landing
 from .night import episode as night
 from .world import World
 
+EPISODES = (episode.play, night.play, landing.play, night.play)
 PROGRESS_SECONDS = 30
 IN_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
 
@@ -35,7 +37,7 @@ def main(arguments=None):
             server = stack.enter_context(running_postgres())
         for seed in itertools.count(options.seed):
             with tempfile.TemporaryDirectory(prefix="wipgate-simulation-", dir=IN_MEMORY) as folder:
-                world, play = World(seed, Path(folder), tally), (episode.play, night.play)[seed % 2]
+                world, play = World(seed, Path(folder), tally), EPISODES[seed % len(EPISODES)]
                 try:
                     play(world, server.new_store(grace_seconds=1) if server else Path(folder, "store"))
                 except Exception:

@@ -10,12 +10,12 @@ from support.retelling import recorded, retold
 
 class Chronicle:
     def __init__(self, clock):
-        self._clock, self._last = clock, 0
+        self._clock, self._last, self.news = clock, 0, []
         self._stories, self._records = defaultdict(list), {}
 
     def compare(self, transaction):
-        """Gives whether anything has changed."""
-        news = events.page(transaction, 10_000, after=self._last)
+        """Gives whether anything has changed. `news` then has the events since the last call."""
+        news = self.news = events.page(transaction, 10_000, after=self._last)
         expect([event.seq - self._last for event in news], list(range(1, len(news) + 1)), "the numbers of new events")
         self._last += len(news)
         for event in news:

@@ -4,11 +4,15 @@ from datetime import timedelta
 
 import pytest
 
+from wipgate.policy._alerts import Outlet, Watch, watched
 from wipgate.policy._capacity import counted
+from wipgate.policy._landing import Merge
+from wipgate.policy._landing.reviews import judge_reviews
 from wipgate.policy._queue.attempts import escalated
 
 from simulation.__main__ import main
 from simulation.episode import play as day
+from simulation.landing.episode import play as landing
 from simulation.night.episode import play as night
 from simulation.world import Broken, World
 
@@ -27,7 +31,7 @@ def played(play, seed, folder, location=None, **options):
 
 
 def test_a_factory_with_faults_breaks_no_invariant_and_drains(capsys):
-    status = main(["--steps", "2600"])
+    status = main(["--steps", "3200"])
     printed = capsys.readouterr().out
 
     assert status == 0, printed
@@ -48,16 +52,21 @@ def test_a_factory_with_faults_breaks_no_invariant_and_drains(capsys):
         "outage",
         "budget_exhausted",
         "merged by sync",
+        "crash between an effect and its record",
+        "base_merged",
+        "merged by wipgate",
     }
 
 
-@pytest.mark.parametrize(("play", "steps"), [(day, {"start", "arrive"}), (night, {"take", "finish"})])
+@pytest.mark.parametrize(
+    ("play", "steps"), [(day, {"start", "arrive"}), (night, {"take", "finish"}), (landing, {"requested"})]
+)
 def test_so_does_one_on_postgresql(postgres, tmp_path, play, steps):
     world = played(play, 1, tmp_path / "world", postgres.new_store(grace_seconds=1), steps=100)
     assert steps <= {kind for _, kind in world.tally}
 
 
-@pytest.mark.parametrize("play", [day, night])
+@pytest.mark.parametrize("play", [day, night, landing])
 def test_a_seed_replays(tmp_path, play):
     tallies = [played(play, seed, tmp_path / str(number), steps=40).tally for number, seed in enumerate([3, 3, 4])]
     assert tallies[0] == tallies[1] != tallies[2]
@@ -101,6 +110,44 @@ def test_a_wrong_rule_that_the_books_share_is_caught(monkeypatch, tmp_path, faul
         monkeypatch.setattr(f"wipgate.{name}" if name.startswith("policy") else f"simulation.night.books.{name}", fault)
     with pytest.raises(Broken, match=words):
         [played(night, seed, tmp_path / str(seed)) for seed in range(1, 20, 2)]
+
+
+def merge_at_once(case, settings):
+    return Merge(case.head, case.asking.comparison().base_head, settings.merge_method)
+
+
+def forgetful(before, *rest, **options):
+    return watched(Watch(version=before.version), *rest, **options)
+
+
+@pytest.mark.long
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize(
+    ("name", "fault", "words"),
+    [
+        ("adapters._forge.client.standing_request", lambda *_: None, "a second request"),
+        ("adapters._gate.recovery._if_it_had_passed", lambda *_: None, "an agent runs again"),
+        ("policy._landing.judging.judge_reviews", lambda it, *_: judge_reviews(it, (), ()), "answered twice"),
+        (
+            "policy._landing.judging.judge_reviews",
+            lambda it, _, had: judge_reviews(it, ["outsider"], had),
+            "words reach",
+        ),
+        ("policy._landing.rule.has_round_left", lambda *_: True, "passes max_rounds"),
+        ("policy._landing.rule._merge", merge_at_once, "untested is merged"),
+        ("policy._landing.judging._awaited_review", lambda *_: None, "(unapproved|opposed) is merged"),
+        ("policy._landing.claims.CLAIM_SECONDS", 0, "posted twice|another merge came between"),
+        ("policy._issues.rule._is_anew", lambda *_: True, "one label has admitted"),
+        ("policy._issues.rule._Case._landed", lambda _: None, "abandoned, and nobody asked"),
+        ("adapters._gate.alerts.watching.watched", forgetful, "logged twice"),
+        ("adapters._gate.alerts.sending.after_failure", lambda *_: Outlet(10**6), "alerts are lost"),
+        ("policy._readiness.state.STUCK", (), "nobody is asked"),
+    ],
+)
+def test_a_fault_of_landing_is_caught(monkeypatch, tmp_path, name, fault, words):
+    monkeypatch.setattr(f"wipgate.{name}", fault)
+    with pytest.raises(Broken, match=words):
+        [played(landing, seed, tmp_path / str(seed)) for seed in range(1, 40)]
 
 
 def test_a_fault_is_caught_and_its_seed_replays_it(monkeypatch, capsys):

@@ -46,6 +46,8 @@ def passes(files):
 class ModelForge:
     """One repository. `base` has the commits of its one base, oldest first. Each text of a person has its own word."""
 
+    commit_name = "c{}"
+
     def __init__(self, checks=("tests",)):
         self.check_names, self.numbers = checks, count(1)
         self.commits, self.checks, self.pulls = {}, {}, {}
@@ -57,7 +59,7 @@ class ModelForge:
         self.end_ci()
 
     def commit(self, files, *parents):
-        name = f"c{next(self.numbers)}"
+        name = self.commit_name.format(next(self.numbers))
         self.commits[name] = Commit(files, frozenset({name}).union(*(self.commits[each].ancestors for each in parents)))
         return name
 
