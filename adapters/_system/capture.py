@@ -54,6 +54,8 @@ def capture(
     status, mark = None, f"c-{os.urandom(10).hex()}"
     with ExitStack() as stack:
         try:
+            tell_guard = stack.enter_context(_guard(mark)) if guarded else None
+            # No `preexec_fn`: it would run Python's hooks for a fork, which other threads can break.
             process = subprocess.Popen(
                 command,
                 env={**env, marks.VARIABLE: " ".join([*marks.marks_in(env), mark])},
@@ -62,12 +64,13 @@ def capture(
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 start_new_session=True,
-                preexec_fn=stack.enter_context(_guard(mark)) if guarded else None,
             )
         except (OSError, ValueError, subprocess.SubprocessError) as error:
             return Captured(None, b"", str(error).encode(errors="replace"))
         with process:
             try:
+                if tell_guard:
+                    tell_guard(process.pid)
                 _drain(process, out, err, deadline, out_bytes_max)
                 with suppress(subprocess.TimeoutExpired):
                     status = process.wait(max(0.0, deadline - time.monotonic()))
@@ -81,12 +84,12 @@ def capture(
 
 
 @contextmanager
-def _guard(mark: str) -> Iterator[Callable[[], object]]:
+def _guard(mark: str) -> Iterator[Callable[[int], object]]:
     """A shell waits for the end of a pipe that only this process holds, and then ends the program's session.
 
-    The program names itself to the guard before it begins, so it never runs unguarded.
+    Until it is told the session's leader, it knows the program by its mark alone.
     """
-    script = 'read -r leader || exit; read -r _; kill -s KILL -- "-$leader"; exec "$0" -I -S "$1" "$leader" "$2"'
+    script = 'read -r leader && { read -r _; kill -s KILL -- "-$leader"; }; exec "$0" -I -S "$1" "$2" $leader'
     quiet = subprocess.DEVNULL
     with subprocess.Popen(
         ["/bin/sh", "-c", script, sys.executable, sweep.__file__, mark],
@@ -98,7 +101,7 @@ def _guard(mark: str) -> Iterator[Callable[[], object]]:
     ) as guard:
         assert guard.stdin is not None
         pipe = guard.stdin.fileno()
-        yield lambda: os.write(pipe, b"%d\n" % os.getpid())
+        yield lambda leader: os.write(pipe, b"%d\n" % leader)
         # After an interruption, which may have come in the middle of the start, the guard does its work.
         guard.kill()
 

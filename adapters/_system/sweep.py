@@ -6,13 +6,14 @@ import sys
 from contextlib import suppress
 
 
-def kill_session(leader: int, mark: str = "") -> None:
+def kill_session(leader: int | None, mark: str = "") -> None:
     """Also those in a group of their own, as under `timeout`, and daemons with `mark` in their environment.
 
     Without /proc, only the leader's group is found.
     """
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(leader, signal.SIGKILL)
+    if leader:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(leader, signal.SIGKILL)
     killed: set[int] = set()
     while members := _members(leader, mark) - killed:
         for pid in members:
@@ -21,7 +22,7 @@ def kill_session(leader: int, mark: str = "") -> None:
         killed |= members
 
 
-def _members(leader: int, mark: str) -> set[int]:
+def _members(leader: int | None, mark: str) -> set[int]:
     found = set()
     with suppress(OSError):
         for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
@@ -37,4 +38,4 @@ def _has(pid: int, mark: str) -> bool:
 
 
 if __name__ == "__main__":
-    kill_session(int(sys.argv[1]), sys.argv[2])
+    kill_session(int(sys.argv[2]) if sys.argv[2:] else None, sys.argv[1])
