@@ -8,7 +8,7 @@ from decimal import Decimal
 from attrs import Factory, evolve, field, fields, frozen
 from returns.result import Result, Success
 
-from .._amounts import money_problem, parse_money, tokens_problem
+from .._amounts import Money, money_problem, parse_money, tokens_problem
 from .._config import Node
 from .._names import branch_problem
 from .._refusal import Refusal, failure, refuse, shown
@@ -25,6 +25,18 @@ _KEYS = ("verdict", "report", "branch", "pull_request", *_FIGURES)
 
 def _verdict(name: Verdict | str | None) -> Verdict | None:
     return None if name is None else Verdict(name)
+
+
+def _cost(cost: Money | None) -> Decimal | None:
+    if cost is not None and (problem := money_problem(cost)):
+        raise ValueError(f"The cost {problem}.")
+    return parse_money(cost)
+
+
+def _tokens(tokens: int | None) -> int | None:
+    if tokens is not None and (problem := tokens_problem(tokens)):
+        raise ValueError(f"The tokens {problem}.")
+    return tokens
 
 
 def _time(time: datetime | None) -> datetime | None:
@@ -50,8 +62,8 @@ class JobResult:
     report: str | None = None
     branch: str | None = None
     pull_request: int | None = None
-    cost: Decimal | None = None
-    tokens: int | None = None
+    cost: Decimal | None = field(default=None, converter=_cost)
+    tokens: int | None = field(default=None, converter=_tokens)
     quota_until: datetime | None = field(default=None, converter=_time)
     quota_spent: bool = Factory(lambda self: self.quota_until is not None, takes_self=True)
     # What `read_stream` has found beside the figures, for `record_end`.

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from datetime import timedelta
+from decimal import Decimal
 from itertools import count
 
 import pytest
@@ -258,6 +259,17 @@ class Night(RuleBasedStateMachine):
                 return
             self.let_time_pass(3600)
         assert self.merged == self.tasks.keys()
+
+
+@pytest.mark.parametrize("cost", [2, 2.0, "2.00", Decimal(2)])
+def test_a_foreman_may_give_a_cost_as_any_number(cost):
+    assert repr(JobResult(cost=cost).cost) == "Decimal('2')"
+
+
+@pytest.mark.parametrize("figures", [{"cost": -1}, {"cost": "$2"}, {"cost": float("nan")}, {"tokens": 1.5}])
+def test_a_figure_that_is_none_is_refused_where_it_is_given(figures):
+    with pytest.raises(ValueError, match="must be a"):
+        JobResult(**figures)
 
 
 @pytest.mark.long
