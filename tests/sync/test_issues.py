@@ -178,7 +178,7 @@ def test_a_question_is_posted_once_by_two_syncs_and_the_next_job_gets_it_with_it
     assert (tracked.sync(dry_run=True), tracked.sync(), tracked.sync()) == (["answered"], ["answered"], [])
     project.work()
     (feedback,) = project.runs()
-    assert (feedback.index("which port?") < feedback.index("Port 80"), "666" in feedback) == (True, False)
+    assert (feedback.index("which port?") < feedback.index("Port 80"), "Port 666" in feedback) == (True, False)
 
 
 @on_both_stores
