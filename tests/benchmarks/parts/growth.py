@@ -1,4 +1,7 @@
-"""With ten times the text, requests, comments or files, time and memory grow no faster than the job."""
+"""With ten times the text, requests, comments or files, time and memory grow no faster than the job.
+
+The time is CPU time, of three samples in turns. The memory is the peak of Python's own, in one more.
+"""
 
 import itertools
 import os
@@ -69,6 +72,7 @@ def in_turns(many, few):
 
 
 def bench_text(_):
+    """Each odd piece is repeated up to the input's limit, and read once. The slowest is measured."""
     for name, (read, most) in READERS.items():
         read("To warm up")
         texts = (repeated(each, sized(most) * len(each) // len(each.encode())) for each in PIECES)
@@ -89,7 +93,6 @@ def peak_bytes(call):
 
 
 def growth(work, floor, many, few):
-    """Each is a call. The memory is Python's own, at its peak."""
     many(), few()
     slow, quick = in_turns(many, few)
     yield relative(work, slow, floor, quick, at_most=GROWTH_MAX)
@@ -140,19 +143,21 @@ def syncing(stack, folder, requests, comments):
 
 
 def bench_requests(folder):
+    """A whole `Gate.sync` on the fake GitHub, with nothing cached. Each request has a check, a review and comments."""
     with ExitStack() as stack:
         many, few = (syncing(stack, folder / str(count), count, 2) for count in (50, 5))
         yield from growth("A `sync` of 50 requests", "5", many, few)
 
 
 def bench_comments(folder):
+    """As `requests`, with one request whose comments all ask for changes."""
     with ExitStack() as stack:
         many, few = (syncing(stack, folder / str(count), 1, count) for count in (1000, 100))
         yield from growth("A `sync` of a request with 1,000 comments and 1,000 on files", "100 each", many, few)
 
 
 def working(stack, folder, count):
-    """Each task rewrites every file, and is published, merged and cleared away."""
+    """Each task rewrites every file, and is published and merged."""
     remote, numbers = Bare(folder / "forge" / "acme" / "api.git"), itertools.count()
     remote.commit()
     gate = stack.enter_context(Gate.open(folder / "store"))
@@ -171,6 +176,7 @@ def working(stack, folder, count):
 
 
 def bench_files(folder):
+    """On plain git, from `admit` through a job in a new workspace to the `sync` that merges it."""
     with ExitStack() as stack:
         many, few = (working(stack, folder / str(count), count) for count in (2000, 200))
         yield from growth("A task that changes 2,000 files, from its workspace to its merge", "200", many, few)
