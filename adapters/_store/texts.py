@@ -28,13 +28,11 @@ def put(transaction: Transaction, text: str) -> str:
 
 
 def read(transaction: Transaction, digest: str | None) -> str:
-    if digest in (None, stored_text("").sha256):
+    if digest is None or digest == stored_text("").sha256:
         return ""
-    try:
-        ((record,),) = transaction.query("SELECT record FROM texts WHERE digest = ?", (digest,))
-        return str(unseal(record)["text"])
-    except (KeyError, ValueError) as error:
-        raise damaged("a brief or a report") from error
+    if (text := read_all(transaction, [digest]).get(digest)) is None:
+        raise damaged("a brief or a report")
+    return text
 
 
 def read_all(transaction: Transaction, digests: Collection[str]) -> dict[str, str]:

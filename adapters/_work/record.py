@@ -47,7 +47,7 @@ class Leaving(Enum):
     STOPPED = auto()
 
 
-class Own:
+class OwnRecord:
     """This `work`, as any of its processes finds it in the store."""
 
     def __init__(self, store: Store, identity: Identity) -> None:
@@ -79,11 +79,11 @@ class Own:
         return has_room(self.record(transaction), count_jobs(transaction, self._identity.name), works)
 
 
-class Keeper:
+class _RecordKeeper:
     """It writes only when there is news, so an idle `work` leaves the disk alone."""
 
     def __init__(self, store: Store, identity: Identity) -> None:
-        self._store, self._own = store, Own(store, identity)
+        self._store, self._own = store, OwnRecord(store, identity)
         self._troubles: dict[TroubleCause, Mapping[str, str]] = {}
         self._leaving: Leaving | None = None
         self._lease: Lease | None = None
@@ -141,4 +141,4 @@ class Keeper:
 
 
 def keep_record(identity: Identity, store: Store, pipe: Connection) -> None:
-    Keeper(store, identity).run(pipe)
+    _RecordKeeper(store, identity).run(pipe)

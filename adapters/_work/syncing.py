@@ -23,7 +23,7 @@ from .._gate.forge.issues import with_issues
 from .._gate.forge.looking import Setting, Watches
 from .._gate.forge.news import Acted
 from .._gate.forge.publishing import publish_all
-from .._gate.forge.sync import sync_repository, watched
+from .._gate.forge.sync import sync_repository, to_follow
 from .._gate.gate import SYNC_SECONDS
 from .._gate.lookup import make_readable
 from .._gate.workspaces.options import Workspaces
@@ -127,7 +127,7 @@ class _Syncing:
     def _start(self, opening: Callable[[], Forge]) -> None:
         self._forge = _kept_or_new(self._forge, opening())
         make_readable(self._store)
-        by_repository, _ = watched(self._store, self._intake)
+        by_repository, _ = to_follow(self._store, self._intake)
         for lane in self._unread.keys() - by_repository.keys():
             del self._unread[lane]
         for repository, watches in by_repository.items():

@@ -30,7 +30,7 @@ from .._store.waiting import Seen, Wait, for_tasks, last_answer
 from .._system.background import deadline_after, in_background
 from .._system.processes import end_all
 from .._system.room import without_room
-from .record import Identity, Own, Troubles
+from .record import Identity, OwnRecord, Troubles
 
 # A wrapper ends after so many jobs, so that nothing can pile up in it.
 JOBS_MAX = 1000
@@ -115,7 +115,7 @@ class Wrapper:
     def __init__(self, store: Store, plan: Plan, pipe: Connection, *, store_is_known: bool) -> None:
         self._store, self._plan, self._pipe, self._store_is_known = store, plan, pipe, store_is_known
         self._attendant = Attendant(store, queued=True, close_on=plan.close_on, logs=plan.logs, work=plan.identity.name)
-        self._selection, self._own = plan.identity.selection, Own(store, plan.identity)
+        self._selection, self._own = plan.identity.selection, OwnRecord(store, plan.identity)
         self._taker = Taker(
             store,
             self._selection,

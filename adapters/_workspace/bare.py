@@ -4,11 +4,11 @@ import hashlib
 import os
 import shlex
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from wipgate.policy._workspace import Away, Heads, Merged, Refused, failure_of, free_branch, is_locked_out, safe_name
+from wipgate.policy._workspace import Away, Heads, Merged, Refused, failure_of, is_locked_out, safe_name
 
 from .._errors import WipgateError
 from .._system.capture import Captured
@@ -113,9 +113,6 @@ class BareCopy:
         )
         verdicts = [line.rpartition(b"\t")[2] for line in done.out.splitlines() if line.startswith(b"!")]
         return None if done.status == 0 else failure_of(self.git.words(done, b" ".join(verdicts)))
-
-    def free_branch(self, task: str, taken: Iterable[str] = ()) -> str:
-        return free_branch(task, [*taken, *self.heads().branches])
 
     def has(self, commit: str) -> bool:
         return self.path.exists() and self.git.attempt(["cat-file", "-e", commit]).status == 0

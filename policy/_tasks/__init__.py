@@ -121,7 +121,7 @@ from .publishing import (
     has_branch,
     holder_of,
     in_life,
-    is_at,
+    is_elsewhere,
     last_report,
     may_be_done,
     note_conflict,

@@ -59,12 +59,12 @@ def due(task: Task, life: int, here: Place | None) -> Effect | None:
     if task.workspace is None or task.workspace.refused:
         return None
     effect = unpublished(task)
-    return None if effect is Effect.PUSH and here and not is_at(task, here) else effect
+    return None if effect is Effect.PUSH and here and is_elsewhere(task, here) else effect
 
 
-def is_at(task: Task, place: Place) -> bool:
-    """If not, whatever unpublished work lies there is superseded."""
-    return task.workspace is not None and (task.workspace.host, task.workspace.path) == place
+def is_elsewhere(task: Task, place: Place) -> bool:
+    """Then whatever unpublished work lies at `place` is superseded."""
+    return task.workspace is not None and (task.workspace.host, task.workspace.path) != place
 
 
 def may_be_done(task: Task, job: Dispatch) -> bool:
@@ -150,7 +150,7 @@ def note_kept(task: Task, kept: Iterable[KeptWork]) -> Task:
 
 def note_removed(task: Task, place: Place) -> Task:
     """Should `sync` revive it, it goes on from its branch."""
-    if (known := task.workspace) is None or not is_at(task, place):
+    if (known := task.workspace) is None or is_elsewhere(task, place):
         return task
     accepted = None if known.unpublished else known.accepted
     return _with(task, path=None, unpublished=False, accepted=accepted, problem=None, refused=False)

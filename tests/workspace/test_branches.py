@@ -41,7 +41,7 @@ def test_tasks_with_odd_names_each_publish_their_own_work(tmp_path):
     origin = Origin(tmp_path)
     for number, name in enumerate(list(ODD)[:5]):
         workspace = Workspace(origin.bare, name)
-        workspace.prepare(origin.bare.free_branch(name), None)
+        workspace.prepare(free_branch(name, origin.bare.heads().branches), None)
         assert workspace.path.resolve().is_relative_to(origin.root.resolve())
         write(workspace.path, {str(number): ""})
         assert workspace.push(workspace.accept(name).head) == Pushed(origin.head(ODD[name]))

@@ -24,6 +24,8 @@ from .looking import Look, Setting, Watches
 from .news import Acted
 from .questions import follow_questions
 
+ByRepository = dict[str | None, dict[Watch, Task]]
+
 _NO_REPOSITORY = Finding(Found.UNREADABLE, problem="Its repository is not known. Admit it with one.")
 
 
@@ -40,7 +42,7 @@ def sync(
 ) -> Sync:
     if not dry_run:
         make_readable(store)
-    setting, (by_repository, unlinked) = Setting(store, forge, bases, root, timeout), watched(store, intake)
+    setting, (by_repository, unlinked) = Setting(store, forge, bases, root, timeout), to_follow(store, intake)
     followed: dict[str, Followed] = {}
     problems: dict[str, str] = {}
     issues: list[IssueNews] = []
@@ -57,14 +59,14 @@ def sync(
     return Sync(dry_run, tuple(results), unlinked, issues=tuple(issues))
 
 
-def watched(store: Store, intake: Intake | None = None) -> tuple[dict[str | None, dict[Watch, Task]], tuple[str, ...]]:
+def to_follow(store: Store, intake: Intake | None = None) -> tuple[ByRepository, tuple[str, ...]]:
     """The tasks to follow, by their repositories, and the names of those in flight that have no link."""
     with store.read() as transaction:
         in_force(store, transaction)
         now = transaction.now()
         in_flight = sorted(tasks.in_flight(transaction), key=lambda task: task.name)
         closed = [known_task(transaction, name) for name in indexes.closed_but_followed(transaction, now)]
-    by_repository: dict[str | None, dict[Watch, Task]] = {name: {} for name in intake.repositories} if intake else {}
+    by_repository: ByRepository = {name: {} for name in intake.repositories} if intake else {}
     for task in in_flight + closed:
         if found := watch(task, now):
             by_repository.setdefault(found.repository, {})[found] = task
@@ -86,7 +88,7 @@ def sync_repository(
         return
     if intake and repository in intake.repositories:
         yield from follow_issues(setting, repository, intake, dry_run=dry_run)
-        watches = watched(setting.store)[0].get(repository, {})
+        watches = to_follow(setting.store)[0].get(repository, {})
     yield from _follow_requests(setting, repository, watches, dry_run=dry_run, land=land)
     yield from follow_questions(setting, repository, dry_run=dry_run, post=land)
 
@@ -109,7 +111,7 @@ def _follow_requests(
             for acted in filter(None, map(Lander(look, names, before.name).do, plan.actions)):
                 has_moved |= not (acted.problem or isinstance(acted.action, PostReport))
                 yield acted
-        watches = watched(setting.store)[0].get(repository, {}) if has_moved and time.monotonic() < deadline else {}
+        watches = to_follow(setting.store)[0].get(repository, {}) if has_moved and time.monotonic() < deadline else {}
 
 
 def _apply(store: Store, findings: dict[Watch, Finding], dry_run: bool) -> list[Followed]:

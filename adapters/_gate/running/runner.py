@@ -5,7 +5,6 @@ import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
-from decimal import Decimal
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -18,7 +17,7 @@ from wipgate.policy import Refusal
 from wipgate.policy import _tasks as rules
 from wipgate.policy._agents import AGENTS, why_not_trusted
 from wipgate.policy._leases import ProcessId, Stop
-from wipgate.policy._queue import Ending, JobResult, ending_of, unprepared
+from wipgate.policy._queue import Ending, ending_of, unprepared
 from wipgate.policy._tasks import JobOutcome, Task, TaskSummary, Verdict, summarize
 
 from ..._errors import WipgateError
@@ -136,8 +135,7 @@ class Runner:
             return error.ending
         except CannotEnter as error:
             # The fault is this task's alone, so it must not end the work on the others.
-            free = JobResult(cost=Decimal(0), tokens=0)
-            return Ending(JobOutcome.FAILED, problem=str(error), result=free, rejected=True)
+            return unprepared(str(error), may_pass=False)
         except (WipgateError, OSError) as error:
             # A launch that is refused, or cannot reach the store, has left nothing to give back.
             if not child.spawned and (site or isinstance(error, OSError)):

@@ -58,9 +58,8 @@ def in_workspace(store: Store, options: Workspaces, assignment: Assignment) -> I
 def _for_developer(bench: Bench, assignment: Assignment) -> Placed:
     task = bench.read(assignment.task.name)
     files, place = bench.workspace(bare := bench.bare(task), Owner.of(task))
-    branch, known = _branch_of(bench, bare, task), task.workspace
-    superseded = known is not None and not rules.is_at(task, place)
-    published = known.published if known else None
+    branch, superseded = _branch_of(bench, bare, task), rules.is_elsewhere(task, place)
+    published = task.workspace.published if task.workspace else None
     prepared = files.prepare(branch, task.inputs.base, published, superseded=superseded, merge_base=needs_base(task))
     # wipgate's own merges of the base are no work of others.
     prepared = evolve(prepared, taken_in=prepared.taken_in and published not in same_work(task, prepared.head))
