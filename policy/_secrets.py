@@ -10,6 +10,8 @@ NOTIFY_VARIABLE = "WIPGATE_NOTIFY"
 SECRET_LETTERS_MIN = 6
 # Of a secret that was cut, so much is told from an ordinary word.
 PIECE_LETTERS_MIN = 8
+# So many letters are no chance, even if they are plain words.
+_PHRASE_LETTERS_MIN = 16
 
 _SECRET_NAME = re.compile(
     r"(TOKEN|SECRETS?|PASSWORDS?|PASSWD|PASSPHRASE|CREDENTIALS?|(API|ACCESS|PRIVATE|SECRET)KEY|AUTHORIZATION"
@@ -30,6 +32,19 @@ def secrets_in(variables: Mapping[str, str]) -> frozenset[str]:
         if len(value) >= SECRET_LETTERS_MIN
         for spelling in (value, json.dumps(value)[1:-1], _in_address(value))
     )
+
+
+def unmistakable(secrets: Collection[str]) -> frozenset[str]:
+    """Those that honest work would not have by chance, as it may `postgres`, an address or a key file's first line."""
+    return frozenset(each for each in secrets if len(each) >= PIECE_LETTERS_MIN and _is_unusual(each))
+
+
+def _is_unusual(value: str) -> bool:
+    if re.search("[a-z][A-Z]|[A-Za-z][0-9]|[0-9][A-Za-z]", value):
+        return True
+    if re.search('[/"]|^-----', value):
+        return False
+    return len(value) >= _PHRASE_LETTERS_MIN or bool(re.search("[0-9]", value) and re.search("[A-Za-z]", value))
 
 
 def holding_secret(variables: Mapping[str, str], secret: str | None) -> list[str]:

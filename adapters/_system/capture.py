@@ -41,6 +41,7 @@ def capture(
     env: Mapping[str, str],
     cwd: Path | str | None = None,
     guarded: bool = False,
+    stdin: int = subprocess.DEVNULL,
     out_bytes_max: int = OUTPUT_BYTES_MAX,
 ) -> Captured:
     """Nothing that the program started outlives the call, but for a daemon of one that exits by itself.
@@ -60,7 +61,7 @@ def capture(
                 command,
                 env={**env, marks.VARIABLE: " ".join([*marks.marks_in(env), mark])},
                 cwd=cwd,
-                stdin=subprocess.DEVNULL,
+                stdin=stdin,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 start_new_session=True,

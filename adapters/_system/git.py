@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from subprocess import DEVNULL
 
 from .capture import OUTPUT_BYTES_MAX, Captured, capture
 from .child import environment
@@ -24,12 +25,15 @@ def git(
     settings: Mapping[str, str] | None = None,
     variables: Mapping[str, str] | None = None,
     guarded: bool = False,
+    stdin: int = DEVNULL,
     out_bytes_max: int = OUTPUT_BYTES_MAX,
 ) -> Captured:
     """Run git in the repository at `folder` itself, never in one above it."""
     env = git_environment(folder, settings) | dict(variables or {})
     command = ["git", _NEW_ENOUGH, *arguments]
-    done = capture(command, seconds=seconds, env=env, cwd=folder, guarded=guarded, out_bytes_max=out_bytes_max)
+    done = capture(
+        command, seconds=seconds, env=env, cwd=folder, guarded=guarded, stdin=stdin, out_bytes_max=out_bytes_max
+    )
     if done.status and _NEW_ENOUGH.encode() in done.err:
         return done._replace(err=b"this git is too old. Install 2.31 or later.")
     return done

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
+from subprocess import DEVNULL
 
 from wipgate.policy._workspace import Merged
 
@@ -56,9 +57,15 @@ class Git:
         return os.fsdecode(self.run(*arguments, ok=ok, index=index).out).removesuffix("\n")
 
     def run(
-        self, *arguments: str, ok: Collection[int] = (0,), index: Path | None = None, guarded: bool = False
+        self,
+        *arguments: str,
+        ok: Collection[int] = (0,),
+        index: Path | None = None,
+        guarded: bool = False,
+        stdin: int = DEVNULL,
     ) -> Captured:
-        done = self.attempt(arguments, variables={"GIT_INDEX_FILE": str(index)} if index else {}, guarded=guarded)
+        variables = {"GIT_INDEX_FILE": str(index)} if index else {}
+        done = self.attempt(arguments, variables=variables, guarded=guarded, stdin=stdin)
         if done.status not in ok:
             # Only a git that ran to its end says anything of the repository.
             kind = GitFailed if (done.status or 0) > 0 else WipgateError
@@ -73,6 +80,7 @@ class Git:
         variables: Mapping[str, str] | None = None,
         seconds: float = SECONDS_MAX,
         guarded: bool = False,
+        stdin: int = DEVNULL,
     ) -> Captured:
         own = {name: os.environ[name] for name in (*_USERS_OWN, *_IDENTITY) if name in os.environ}
         own |= {name: "" for name, value in os.environ.items() if any(each in value for each in self.secrets)}
@@ -86,6 +94,7 @@ class Git:
             settings=_SETTINGS | dict(settings or {}),
             variables=own | dict(variables or {}),
             guarded=guarded,
+            stdin=stdin,
             out_bytes_max=_OUT_BYTES_MAX,
         )
 

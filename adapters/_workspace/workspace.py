@@ -7,6 +7,7 @@ from pathlib import Path
 
 from attrs import evolve
 
+from wipgate.policy._secrets import unmistakable
 from wipgate.policy._workspace import (
     Accepted,
     Away,
@@ -21,6 +22,7 @@ from wipgate.policy._workspace import (
     Rejected,
     base_for,
     check_publishable,
+    exposure,
     is_superseded,
     parents_for,
     rejection,
@@ -34,6 +36,7 @@ from .bare import BareCopy, folder_name, holding
 from .checkout import Checkout
 from .git import GitFailed
 from .keeping import Keeper
+from .leaks import leaks
 from .pushing import intake_for, merge_message, publish
 from .state import Move, State, read_state, write_state
 
@@ -86,7 +89,7 @@ class Workspace:
             return evolve(prepared, kept=self._keeper.kept())
 
     def accept(self, message: str, *, may_be_done: bool = False) -> Accepted | Rejected:
-        """After a developer has passed. It needs no forge. What is rejected stays as it is.
+        """After a developer has passed. It needs no forge. The files that are rejected stay as they are.
 
         If the work `may_be_done`, it is enough that the branch has some already.
         """
@@ -327,9 +330,25 @@ class Workspace:
             self._keeper.keep(work)
         if (parents := parents_for(heads, state.line, rewritten=rewritten, fit_history=fit)) != tuple(heads):
             work = git.commit(tree, parents, state.message)
+        if rejected := self._hold_back_secrets(state, work, heads, [*known, state.base_head, state.line]):
+            return rejected
         self._bare.take(git, work)
         self._go(evolve(state, line=work, conflicts=()), Move(work, tree))
         return Accepted(work)
+
+    def _hold_back_secrets(self, state: State, work: str, heads: list[str], known: list[str]) -> Rejected | None:
+        """Commits that have one are kept and undone, so that mending the files is enough."""
+        git, secrets = self._git, self._bare.remote.all_secrets()
+        sought, known = unmistakable(secrets), list(dict.fromkeys(known))
+        if not (places := leaks(git, [work], known, sought)):
+            return None
+        if uncommitted := bool(leaks(git, heads, known, sought)):
+            self._keeper.keep(work)
+            # What was merged of the base stays merged.
+            fork = git.fork(work, state.base_head)
+            heads = [state.line, *([fork] if fork and not git.contains(state.line, fork) else [])]
+        self._go(state, Move(heads[0], git.tree(work), *heads[1:2]))
+        return exposure(places, secrets, uncommitted=uncommitted)
 
     def _remove(self, state: State | None) -> None:
         whole = False

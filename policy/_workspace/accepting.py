@@ -5,6 +5,8 @@ from enum import StrEnum
 
 from attrs import field, frozen
 
+from .._secrets import masked
+
 FILE_BYTES_MAX = 50 * 1024 * 1024
 NEW_FILES_MAX = 5000
 NAMED_FILES_MAX = 20
@@ -19,6 +21,7 @@ class Fault(StrEnum):
     DROPPED = "dropped_changes"
     TOO_BIG = "file_too_big"
     TOO_MANY = "too_many_files"
+    SECRET = "holds_secret"
     NOTHING = "changed_nothing"
 
 
@@ -31,6 +34,7 @@ _FEEDBACK = {
     Fault.DROPPED: "The history was rewritten, and drops changes that the task's branch has. Bring them back in:",
     Fault.TOO_BIG: f"A new file may have {FILE_BYTES_MAX >> 20} MiB at most. Remove these, or name them in .gitignore:",
     Fault.TOO_MANY: f"There are over {NEW_FILES_MAX:,} new files. Remove what is generated, or name it in .gitignore:",
+    Fault.SECRET: "The value of a secret variable must not be published. It is in:",
     Fault.NOTHING: "The attempt changed nothing.",
 }
 
@@ -42,7 +46,7 @@ class Accepted:
 
 @frozen
 class Rejected:
-    """`words` are git's own."""
+    """`words` say more, or are git's own."""
 
     fault: Fault
     files: tuple[str, ...] = ()
@@ -88,6 +92,14 @@ def rejection(changes: Changes) -> Rejected | None:
         if files:
             return Rejected(fault, files)
     return None if changes.changed else Rejected(Fault.NOTHING)
+
+
+def exposure(places: Sequence[str], secrets: Collection[str], *, uncommitted: bool) -> Rejected:
+    """`places` are files and commits. An agent that may only edit files could not mend its commits."""
+    words = "- take it out of the files, or name them in .gitignore."
+    if uncommitted:
+        words += " The new commits are put aside, and their changes are in the files. Pass again once those are clean."
+    return Rejected(Fault.SECRET, tuple(masked(place, secrets) for place in places), words)
 
 
 def dropped(changed_by_merging: Iterable[str], conflicts: Collection[str]) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
 import pytest
 
-from wipgate.policy._secrets import holding_password, masked, secrets_in
+from wipgate.policy._secrets import holding_password, masked, secrets_in, unmistakable
 
 VARIABLES = {
     "GH_TOKEN": "ghp_0123456789abcdef",
@@ -50,3 +50,9 @@ def test_only_a_secret_that_is_the_stores_password_is_withheld(store, names):
         "PATH": "/usr/lib/postgresql/bin",
     }
     assert holding_password(variables, store) == names
+
+
+def test_a_value_that_honest_work_may_have_is_told_from_a_key():
+    keys = {"ghp_0123456789abcdef", "hunter2!", "wJalrXUtn/K7MDENG", "correct horse battery", "secret-12345"}
+    plain = {"postgres", "test-secret", "a1b2c3", "10000000", "http://localhost:8080", "-----BEGIN PRIVATE KEY-----"}
+    assert unmistakable(keys | plain) == keys

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from wipgate.policy import _queue as queue
 from wipgate.policy._queue import Ending
-from wipgate.policy._secrets import holding_secret
+from wipgate.policy._secrets import holding_secret, secrets_in, unmistakable
 from wipgate.policy._sync import request_text
 from wipgate.policy._tasks import Dispatch, JobOutcome, Task, may_be_done
 
@@ -16,6 +16,7 @@ from ..._files.write import write_file
 from ..._workspace import BareCopy, Remote, Workspace
 from ..running.attending import Assignment
 from .bench import Bench, Owner
+from .root import digest
 
 # Beside the workspace's files, where the agent has no business, and a reboot clears nothing.
 _PASSED = "passed.json"
@@ -33,7 +34,8 @@ def accept(bench: Bench, bare: BareCopy, assignment: Assignment, ending: Ending)
     said = queue.with_default_report(ending, job).result
     result = {"report": said.report, "cost": None if said.cost is None else f"{said.cost:f}", "tokens": said.tokens}
     note = {"job": job.id, "root": str(bare.home.parent), "at": bare.remote.address, "title": title, "result": result}
-    note["hidden"] = list(holding_secret(os.environ, bench.forge.token))
+    note["hidden"] = hidden = holding_secret(os.environ, bench.forge.token)
+    note["secrets"] = _secret_digests(hidden)
     with suppress(WipgateError):
         write_file(files.path.with_name(_PASSED), json.dumps(note), overwrite=True)
     return _committed(files, assignment.task, job, title, ending)
@@ -47,12 +49,18 @@ def of_orphan(task: Task, job: Dispatch) -> Ending | None:
         note = json.loads(Path(task.workspace.path).with_name(_PASSED).read_bytes())
         tokens = tuple(filter(None, map(os.environ.get, note["hidden"])))
         bare, title = BareCopy(Path(note["root"]), Remote(note["at"], secrets=tokens)), note["title"]
-        if note["job"] != job.id:
+        # Only who knows the agent's secrets can keep them out of its work. Else the next attempt goes on from it.
+        if note["job"] != job.id or not set(note["secrets"]) <= set(_secret_digests(note["hidden"])):
             return None
         ending = Ending(JobOutcome.SUCCEEDED, result=accepted(queue.parse_result(note["result"])))
     except (OSError, ValueError, LookupError, TypeError, WipgateError):
         return None
     return _committed(Bench.workspace(bare, Owner.of(task))[0], task, job, title, ending)
+
+
+def _secret_digests(hidden: list[str]) -> list[str]:
+    given = {name: value for name, value in os.environ.items() if name not in hidden}
+    return [digest(each) for each in unmistakable(secrets_in(given))]
 
 
 def _committed(files: Workspace, task: Task, job: Dispatch, title: str, ending: Ending) -> Ending:
