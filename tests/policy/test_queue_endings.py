@@ -11,6 +11,7 @@ from wipgate.policy._config import QueueSettings
 from wipgate.policy._queue import (
     Ending,
     JobResult,
+    after_commit,
     attempt_of,
     begin_trial,
     end_job,
@@ -21,6 +22,7 @@ from wipgate.policy._queue import (
 )
 from wipgate.policy._readiness import Breaker, FailedAttempt
 from wipgate.policy._tasks import JobEnd, JobOutcome, Link, Setback, Verdict, outcome, stored_text
+from wipgate.policy._workspace import Accepted, Fault, Rejected
 from wipgate.policy.tasks import Checkout, Inputs, Profile
 
 from support import NOW
@@ -55,6 +57,16 @@ def setback(failures, delays, role="developer", at=NOW, **fields):
 def test_an_ending_has_the_result_or_what_was_wrong_with_it():
     assert ending_of(JobOutcome.SUCCEEDED, 0, Success(JobResult(tokens=9))) == success(tokens=9)
     assert ending_of(JobOutcome.FAILED, 3, refused("invalid_result", "It broke.")) == FAILURE
+
+
+def test_what_git_finds_in_a_developers_files_has_the_last_word():
+    first, later, unchanged = job("developer"), evolve(job("developer"), fix_round=1), Rejected(Fault.NOTHING)
+    failure, marked = evolve(success(), outcome=JobOutcome.FAILED, rejected=True), Rejected(Fault.MARKERS, ("a",))
+    assert after_commit(first, success(), Accepted("head")) == success("head")
+    assert after_commit(later, success(), marked) == evolve(failure, problem=marked.feedback)
+    assert after_commit(first, success(), unchanged) == evolve(failure, problem="It passed, but changed nothing.")
+    blocked = after_commit(later, success(), unchanged)
+    assert blocked == evolve(success(verdict=Verdict.BLOCKING), problem="It changed nothing.")
 
 
 @pytest.mark.parametrize(("problem", "more"), [(None, ""), ("It broke.", " It broke.")])
