@@ -166,7 +166,7 @@ def test_every_view_tells_of_budgets_and_spending(gate, cli):
 
     status = cli("status", "--json").json
     assert [(each["amount"], each["used"]) for each in status["budgets"]] == [("3", "1.1"), (9000, None)]
-    assert f"cost per 1h in acme/api 1.1 of 3 no {until}" in " ".join(cli("status").out.split())
+    assert f"cost per 1h in acme/api 1.10 of 3 no {until}" in " ".join(cli("status").out.split())
     assert [(each["cost"], each["tokens"]) for each in cli("show", "a", "--json").json["jobs"]] == [("1.1", 1200)]
     assert "cost 1.10, 1,200 tokens" in cli("show", "a").out
     assert "A budget has no room for its estimate: cost per 1h in acme/api" in cli("ready").out

@@ -128,6 +128,7 @@ def test_plain_git_has_no_checks_to_wait_for():
     branch = Request(number=None, head="head", conflict=False, checks=(), reviews=(), comments=())
     (plan,) = decide([published()], Reading(NOW, {"t": branch}, {}), None, now=NOW)
     assert plan.task.landing.seen.status == "awaiting_review"
+    assert plan.task.landing.seen.detail == "Plain git has no approvals: merge it yourself."
 
 
 @pytest.mark.parametrize(

@@ -245,7 +245,7 @@ def test_others_text_stays_text_on_every_page_and_the_page_follows_the_store(gat
             [],
         )
     assert browser.evaluate("document.querySelector('.request').href") == "https://github.com/acme/api/pull/7"
-    assert browser.texts(".command code")[0].startswith(f"wipgate --store {folder} ")
+    assert browser.texts("#next-steps code")[0].startswith(f"wipgate --store {folder} ")
 
     browser.open(server.url)
     moved = folder.rename(folder.with_name("moved"))
