@@ -130,7 +130,8 @@ class Night(RuleBasedStateMachine):
             self.met[step.reason] += 1
             return False
         job, kind, inputs = (step.task, step.role), step.worker_kind, self.tasks[step.task].inputs
-        assert job in (able if self.is_open(kind) else able[:1])
+        is_in_doubt = self.is_open(kind) or (kind in self.breakers and self.breakers[kind].suspects)
+        assert job in (able if is_in_doubt else able[:1])
         assert job not in [(each.task, each.role) for each in self.running.values()]
         assert set(inputs.after) <= self.merged
         assert kind in (selection.kinds or [kind])
@@ -181,13 +182,20 @@ class Night(RuleBasedStateMachine):
         if name in (names := [step.task for step in self.running.values()]):
             self.fail_one(names.index(name), "failed")
 
-    def fail_one(self, number, outcome):
+    def is_to_blame(self, number):
+        """Whether another job has succeeded on a kind on which this one had failed."""
+        step = self.running[pick(self.running, number)]
+        return any(each.to_blame and each.role == step.role for each in self.tasks[step.task].setbacks)
+
+    def fail_one(self, number, outcome, **result):
         step = self.running[pick(self.running, number)]
         job, kind, was = (step.task, step.role), step.worker_kind, summarize(self.tasks[step.task])
         was_open, blamed = self.is_open(kind), self.breakers[kind].failures if kind in self.breakers else ()
-        _, used, refunded = self.end(number, outcome)
+        is_to_blame = self.is_to_blame(number)
+        _, used, refunded = self.end(number, outcome, **result)
         is_same_round = was.correction == summarize(self.tasks[step.task]).correction
-        if not self.is_open(kind):
+        if is_to_blame or not self.is_open(kind):
+            assert self.is_open(kind) == was_open
             if is_same_round and not was.outcome:
                 assert (used, refunded) == ({job: 1}, {})
                 self.delayed[job] = self.now + RETRY
@@ -205,6 +213,9 @@ class Night(RuleBasedStateMachine):
     @precondition(lambda self: self.running)
     @rule(number=numbers, how=st.sampled_from(["deferred", "cancelled", "quota", "quota until"]))
     def end_through_no_fault(self, number, how):
+        if how == "quota" and self.is_to_blame(number):
+            self.fail_one(number, "failed", quota_spent=True)
+            return
         until = self.now + 5 * PAUSE if how == "quota until" else None
         quota = {"quota_spent": True, "quota_until": until} if "quota" in how else {}
         step, used, _ = self.end(number, "failed" if quota else how, **quota)
@@ -272,7 +283,6 @@ def test_a_figure_that_is_none_is_refused_where_it_is_given(figures):
         JobResult(**figures)
 
 
-@pytest.mark.long
 def test_a_whole_night_needs_no_store():
     met = Counter()
     run_state_machine_as_test(lambda: Night(met), settings=settings(max_examples=30, stateful_step_count=50))
