@@ -121,6 +121,7 @@ def _soak(options, night, restarts, of_store):
         "left at the end": {
             name: count for (_, name), count in left.items() if name in LEFT_MAX and count > LEFT_MAX[name]
         },
+        "no blow has hit": not works.kills,
         **night.faults(),
         "pages that failed": visitor.failures(works.outages),
         "check": desk.gate.check().problems,

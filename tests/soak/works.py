@@ -36,7 +36,8 @@ class Works:
             wrappers = psutil.Process(self.battered.pid).children()
             if blow == "worker":
                 everyone = wrappers + psutil.Process(self.steady.pid).children()
-                workers = [each for one in everyone for each in one.children() if each.cmdline() == self._command]
+                children = [each for one in everyone for each in one.children()]
+                workers = [each for each in children if each.cmdline()[1:] == self._command[1:]]
                 self._kill("workers", workers[:1])
             if blow in ("work", "work and wrappers"):
                 self._kill("`work` processes", [self.battered])
