@@ -9,6 +9,7 @@ import os
 import re
 import shutil
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,7 +53,7 @@ class Checkout:
         for folder in (own / "refs", own / "info", agents / "info", agents / "hooks"):
             folder.mkdir(parents=True)
         self._agents.init(like=head)
-        (agents / "objects" / "info" / "alternates").write_bytes(bytes(self.bare.path / "objects") + b"\n")
+        self._share_objects()
         self._agents.run("fetch", "--quiet", str(self.bare.path), "refs/tags/*:refs/tags/*", guarded=True)
         (own / "HEAD").write_text(f"{head}\n")
         shutil.copy(agents / "config", own)
@@ -65,6 +66,17 @@ class Checkout:
             config.write(f'[remote "origin"]\n\tpushurl = {_NO_PUSH}\n')
         self.put_files(head)
         self._point(branch, head)
+
+    def copy(self, source: "Checkout") -> None:
+        """With ignored files, and all the objects that it had from its own bare copy, unless it is damaged."""
+        shutil.copytree(source.folder, self.folder, symlinks=True, copy_function=_copy_file)
+        with suppress(GitFailed):
+            self._agents.run("repack", "--quiet", "-a", "-d", "--keep-unreachable", guarded=True)
+            self._share_objects()
+
+    def _share_objects(self) -> None:
+        alternates = self._agents.folder / "objects" / "info" / "alternates"
+        alternates.write_bytes(bytes(self.bare.path / "objects") + b"\n")
 
     def unlock(self) -> None:
         """No agent runs here now, so any lock is that of a killed git."""
@@ -198,3 +210,9 @@ class Checkout:
     def _point(self, branch: str, head: str) -> None:
         self._agents("update-ref", "--no-deref", f"refs/heads/{branch}", head)
         self._agents("symbolic-ref", "HEAD", f"refs/heads/{branch}")
+
+
+def _copy_file(source: str, target: str) -> None:
+    """A socket or a pipe holds no work."""
+    if os.path.isfile(source):
+        shutil.copy2(source, target)

@@ -152,6 +152,20 @@ class Workspace:
             self._lock_file.unlink(missing_ok=True)
             return self._keeper.kept()
 
+    def copy_from(self, old: "Workspace") -> Kept:
+        """Takes on its work, and leaves it as it is. Gives what was kept there."""
+        first, second = sorted((self, old), key=lambda each: each.path)
+        with first._lock(), second._lock():
+            if (state := old._state()) and old.path.exists():
+                heads = self._bare.heads()
+                self._bare.fetch(heads, state.base, heads.default or state.base)
+                commits = filter(None, {state.line, state.base_head, state.seen, *state.published})
+                self._bare.take(old._bare.git, *filter(old._bare.has, commits))
+                self._remove(self._state())
+                (draft := Checkout(self._bare, self._scratch / "draft")).copy(old._checkout)
+                self._install(draft, state)
+            return old._keeper.kept()
+
     def _lock(self) -> AbstractContextManager[None]:
         return holding(self._lock_file)
 
@@ -196,6 +210,9 @@ class Workspace:
         self._sweep()
         draft = Checkout(self._bare, self._scratch / "draft")
         draft.create(state.branch, state.line)
+        return self._install(draft, state)
+
+    def _install(self, draft: Checkout, state: State) -> str | None:
         set_aside = self._keeper.set_aside()
         self._state_file.parent.mkdir(exist_ok=True)
         write_state(self._state_file, state)

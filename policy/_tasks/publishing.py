@@ -51,7 +51,7 @@ def unpublished(task: Task) -> Effect | None:
 
 
 def due(task: Task, life: int, here: Place | None) -> Effect | None:
-    """For that life's workspace `here` or, with None, anywhere. Any host can open the request."""
+    """For that life's workspace on the host of `here` or, with None, anywhere. Any host can open the request."""
     if life < len(task.earlier):
         return Effect.REMOVE
     if is_closed(task):
@@ -59,7 +59,12 @@ def due(task: Task, life: int, here: Place | None) -> Effect | None:
     if task.workspace is None or task.workspace.refused:
         return None
     effect = unpublished(task)
-    return None if effect is Effect.PUSH and here and is_elsewhere(task, here) else effect
+    return None if effect is Effect.PUSH and here and holder_of(task) != here.host else effect
+
+
+def is_due_on(task: Task, host: str) -> bool:
+    """Whether that host could publish what its finished work lacks."""
+    return (effect := unpublished(task)) is Effect.REQUEST or (effect is Effect.PUSH and holder_of(task) == host)
 
 
 def is_elsewhere(task: Task, place: Place) -> bool:
@@ -70,6 +75,17 @@ def is_elsewhere(task: Task, place: Place) -> bool:
 def may_be_done(task: Task, job: Dispatch) -> bool:
     """A task that was abandoned goes on from its branch, where all may have been done."""
     return bool(task.issue and task.issue.goes_on_from) and not job.fix_round
+
+
+def left_on(task: Task, host: str) -> str | None:
+    """The folder of its unpublished work on that host. After a store's copy, that is under another root."""
+    return task.workspace.path if task.workspace and holder_of(task) == host else None
+
+
+def note_copied(task: Task, before: Task, place: Place) -> Task:
+    """Unless its work has been pushed, or another developer has begun, since `before`."""
+    is_same = left_on(task, place.host) == left_on(before, place.host) and unpublished(task) is unpublished(before)
+    return _with(task, path=place.path) if is_same else task
 
 
 def holder_of(task: Task) -> str | None:

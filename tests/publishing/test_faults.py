@@ -1,16 +1,18 @@
 """Kills, outages, a hostile agent and a second host."""
 
 import os
+import shutil
 import signal
 import subprocess
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from support import WIPGATE, run
 from support.proxy import Proxy
 from support.remedies import assert_same_remedies
-from support.workshop import BRANCH, on_host, says, wipgate_after
+from support.workshop import BRANCH, COMMIT, on_host, says, wipgate_after
 
 # The moments: before the push, before its record, before the request, and before its record.
 KILLED_AT = """
@@ -239,3 +241,36 @@ def test_after_a_kill_while_its_work_is_committed_the_agent_ran_once(shop, step)
     assert run(WIPGATE, "work", "--until-idle", *arguments).status == 0
     assert (shop.runs(), shop.files(), shop.situation()) == (["developer"], {"a"}, ("landing", None))
     assert [(job.outcome, job.cost) for job in shop.gate.show("t").jobs] == [("succeeded", 1.5)]
+
+
+@pytest.fixture
+def copied(shop):
+    """The task has unpublished work when its store is copied. Gives both stores, and how a job is run from one."""
+
+    def next_job(store, script):
+        return shop.cli("next", "--store", store, *shop.forge, "--workspace", "--", "sh", "-ec", script)
+
+    shop.admit()
+    next_job(first := shop.gate._store.location, f"touch done; {COMMIT}; touch half cache; exit 1")
+    shop.cli("store", "copy", first, copy := shop.folder / "copy")
+    return first, copy, next_job
+
+
+@pytest.mark.sqlite_only
+def test_a_store_and_its_copy_keep_out_of_each_others_files(shop, copied):
+    first, copy, next_job = copied
+    next_job(copy, "touch unfinished; exit 1")
+    next_job(first, "true")
+    assert shop.files() == {"done", "half"}
+    shutil.rmtree(Path(shop.gate.show("t").workspace.path).parents[3])
+    ran = next_job(copy, "test -f cache; git fsck")
+    assert shop.files() == {"done", "half", "unfinished"}, ran.err
+
+
+@pytest.mark.sqlite_only
+def test_a_copy_names_the_work_that_its_original_has_kept_since(shop, copied):
+    first, copy, next_job = copied
+    shop.cli("close", "t", "--outcome", "abandoned")
+    next_job(first, "exit 9")
+    next_job(copy, "exit 1")
+    assert shop.gate.show("t").workspace.kept[0].command in shop.cli("show", "t", "--store", copy).out

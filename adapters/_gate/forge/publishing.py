@@ -16,6 +16,7 @@ from wipgate.policy._workspace import Away, Conflict, Pushed, Refused, base_for
 from ..._errors import StoreError, accepted
 from ..._store import revisions, tasks, texts
 from ..._store.protocol import Store, Transaction
+from ..._system.host import host_name
 from ..._system.locks import StayedLocked
 from ..lookup import in_force, make_readable
 from ..recovery import recover_passed
@@ -52,8 +53,10 @@ class Publishing:
                 if done.problem:
                     return
 
-    def _push(self, task: Task) -> Published:
+    def _push(self, task: Task) -> Published | None:
         assert task.workspace is not None
+        if rules.is_elsewhere(self._bench.bring(task), self._place):
+            return None
         match self._files.push(head := str(task.workspace.accepted)):
             case Pushed(theirs):
                 return Published(self._note(partial(rules.note_pushed, accepted=head, head=theirs)), Effect.PUSH)
@@ -114,15 +117,14 @@ def publish_all(store: Store, options: Workspaces, selection: Selection) -> Iter
         recover_passed(store)
         with store.read() as transaction:
             in_force(store, transaction)
-            bench.adopt(in_flight := tasks.in_flight(transaction))
             for owner in bench.owners():
                 # One damaged record must not keep all others from the forge.
                 with suppress(StoreError):
                     if (task := tasks.find(transaction, owner.task)) and owner.is_of(task):
                         found[owner] = task
-            # The host that has pushed may be gone.
-            unrequested = (task for task in in_flight if rules.unpublished(task) is Effect.REQUEST)
-            found |= {Owner.of(task): task for task in unrequested if is_wanted(task.repository, selection)}
+            # The host that has pushed may be gone, and work that is not pushed may lie under another root.
+            untagged = (task for task in tasks.in_flight(transaction) if rules.is_due_on(task, host_name()))
+            found |= {Owner.of(task): task for task in untagged if is_wanted(task.repository, selection)}
         for owner, task in found.items():
             if rules.due(task, owner.life, None):
                 yield from Publishing(bench, owner, task).run(0)

@@ -1,14 +1,15 @@
 """This host's workspaces, as the tasks of one store have them."""
 
 import json
+import os
 import shlex
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from wipgate.policy._tasks import KeptWork, Place, Task
+from wipgate.policy._tasks import KeptWork, Place, Task, left_on, note_copied, note_kept
 from wipgate.policy._time import instant
 from wipgate.policy._workspace import Kept
 
@@ -17,12 +18,12 @@ from ..._forge.kinds import open_any_forge
 from ..._store.protocol import Store, Transaction
 from ..._store.retry import WHILE_AWAY, retrying
 from ..._system.host import host_name
-from ..._system.locks import StayedLocked, locked
+from ..._system.locks import locked
 from ..._workspace import BareCopy, Workspace
 from ..lookup import known_task
 from ..writing import rewrite
 from .options import Workspaces
-from .root import digest, earlier_root, root_of
+from .root import digest, root_of
 
 # Around its own job, a caller waits so long for another who is publishing the same task.
 WAIT_SECONDS = 600
@@ -48,24 +49,29 @@ class Bench:
 
     def __init__(self, store: Store, forge: Forge, options: Workspaces) -> None:
         self.store, self.forge, self.bases, self._root = store, forge, options.bases, root_of(store, options.root)
-        self._tags, self._is_default = self._root / "tags" / digest(forge.base), options.root is None
+        self._tags = self._root / "tags" / digest(forge.base)
 
     def bare(self, task: Task) -> BareCopy:
-        return BareCopy(self._earlier_root(task) or self._root, self.forge.remote(str(task.repository)))
-
-    def adopt(self, tasks: Iterable[Task]) -> None:
-        """Those whose files a copied store has left under its own root get a tag here."""
-        for task in filter(self._earlier_root, tasks):
-            with suppress(StayedLocked), self.holding(Owner.of(task), 0):
-                pass
-
-    def _earlier_root(self, task: Task) -> Path | None:
-        return earlier_root(self.store, task) if self._is_default else None
+        return BareCopy(self._root, self.forge.remote(str(task.repository)))
 
     @staticmethod
     def workspace(bare: BareCopy, owner: Owner) -> tuple[Workspace, Place]:
         files = Workspace(bare, f"{owner.task} {digest(repr(tuple(owner)))[:4]}")
         return files, Place(host_name(), str(files.path))
+
+    def bring(self, task: Task) -> Task:
+        """Copies its work from another root of this host, where another store may go on. The caller holds its tag."""
+        files, place = self.workspace(bare := self.bare(task), owner := Owner.of(task))
+        depth = len(files.path.relative_to(bare.home.parent).parts)
+        if (source := left_on(task, place.host)) is None or source == place.path:
+            return task
+        old_bare = BareCopy(Path(*Path(source).parts[:-depth]), bare.remote)
+        if not os.path.isdir(old_bare.path):
+            return task
+        # One root may have two names.
+        is_same = os.path.realpath(source) == os.path.realpath(place.path)
+        kept = [] if is_same else kept_here(files.copy_from(self.workspace(old_bare, owner)[0]))
+        return self.change(task.name, lambda known, _: note_kept(note_copied(known, task, place), kept))
 
     def owners(self) -> Iterator[Owner]:
         for tag in self._tags.glob("*"):

@@ -56,7 +56,7 @@ def in_workspace(store: Store, options: Workspaces, assignment: Assignment) -> I
 
 
 def _for_developer(bench: Bench, assignment: Assignment) -> Placed:
-    task = bench.read(assignment.task.name)
+    task = bench.bring(bench.read(assignment.task.name))
     files, place = bench.workspace(bare := bench.bare(task), Owner.of(task))
     branch, superseded = _branch_of(bench, bare, task), rules.is_elsewhere(task, place)
     published = task.workspace.published if task.workspace else None

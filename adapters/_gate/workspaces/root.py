@@ -5,12 +5,9 @@ import os
 import tempfile
 from pathlib import Path
 
-from wipgate.policy._tasks import Task
-
 from ..._errors import InputError
 from ..._files.paths import File, absolute
 from ..._store.protocol import Store
-from ..._system.host import host_name
 
 
 def root_of(store: Store, given: File | None = None) -> Path:
@@ -19,15 +16,6 @@ def root_of(store: Store, given: File | None = None) -> Path:
     if given is not None:
         return Path(absolute(given))
     return platformdirs.user_data_path("wipgate", appauthor=False) / "workspaces" / digest(store.location)
-
-
-def earlier_root(store: Store, task: Task) -> Path | None:
-    """The default root of the store from which this one was copied, if the task's files are still there."""
-    if (known := task.workspace) is None or known.path is None or known.host != host_name():
-        return None
-    own, path = root_of(store), Path(known.path)
-    root = next((each for each in path.parents if each.parent == own.parent), own)
-    return root if root != own and path.exists() else None
 
 
 def require_root(store: Store, given: File | None) -> None:
