@@ -18,7 +18,7 @@ from support import ROOT
 PUBLIC = pins.public_objects()
 # No call of the library reaches these.
 COMMAND_LINE = ("wipgate.adapters._cli", "wipgate.adapters._messages", "wipgate.adapters._web")
-OTHER_PROGRAMS = ("codex exec", "systemctl --user enable --now", "--format=%(refname)", "diff --git ")
+OTHER_PROGRAMS = ("codex exec", "systemctl --user enable --now", "--format=%(refname)", "--format=%h", "diff --git ")
 
 
 def methods(cls):
