@@ -24,6 +24,12 @@ ROUND_CAUSES = {
     RoundCause.CHANGES_REQUESTED: "a request for changes",
     RoundCause.CHECKS_FAILED: "a failed check",
 }
+CLOSURE_CAUSES = {
+    "request_closed": "its pull request was closed unmerged",
+    "issue_closed": "its issue was closed",
+    "label_removed": "its issue lost its label",
+    "job_failed": "its job failed",
+}
 TROUBLES = {
     "breaker": "the worker kind {} is paused, since its jobs fail",
     "forge": "the forge does not let wipgate read {}",
@@ -139,7 +145,8 @@ def _closed(event: Event) -> str:
     told = event.detail
     late = len(told.get("did_not_land", ()))
     left = f", before {plural(late, 'job')} had ended, whose work may not have landed" if late else ""
-    return f"{'found after all to be' if told.get('corrected') else 'closed as'} {told['outcome']}{left}"
+    why = f", since {CLOSURE_CAUSES[told['cause']]}" if "cause" in told else ""
+    return f"{'found after all to be' if told.get('corrected') else 'closed as'} {told['outcome']}{why}{left}"
 
 
 def _reopened(event: Event) -> str:

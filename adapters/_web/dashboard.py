@@ -30,7 +30,7 @@ from .._errors import InputError, WipgateError
 from .._extras import require_extra
 from .._messages import budgets, freshness, landing, pools, rows, status, story, workers
 from .._messages.commands import addressed, command
-from .._messages.events import actor_of, tell
+from .._messages.events import CLOSURE_CAUSES, actor_of, tell
 from .._messages.remedies import for_store, offers
 from .._messages.text import as_sentence
 from . import bars
@@ -179,6 +179,7 @@ _HELPERS: dict[str, object] = {
     "columns": bars.columns,
     "job_seconds": bars.job_seconds,
     "percent": bars.percent,
+    "closure_causes": CLOSURE_CAUSES,
     "budget_words": budgets,
     "freshness_words": freshness,
     "landing_words": landing,

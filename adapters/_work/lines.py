@@ -9,6 +9,7 @@ from wipgate.policy._tasks import Effect, JobOutcome, Link, Phase, Step
 
 from .._gate.forge.news import Acted, Published
 from .._gate.running.runner import Ran
+from .._messages.events import describe_blocking
 from .._messages.issues import describe_issue
 from .._messages.tasks import describe_followed
 from .._messages.text import duration, plural
@@ -72,7 +73,7 @@ def describe_end(step: Step, ran: Ran, after: str = "") -> str:
         fate = "; it needs a person"
     problem = f". {ran.problem}" if ran.problem else ""
     denied = f" (denied tools: {', '.join(ran.denied)})" if ran.denied else ""
-    did = "gave a blocking verdict" if ran.blocks else ran.outcome.replace("_", " ")
+    did = describe_blocking(str(step.role)) if ran.blocks else ran.outcome.replace("_", " ")
     return f"{step.task}: {step.role} {did}{status}{after}{fate}{problem}{denied}"
 
 

@@ -219,7 +219,8 @@ class _Case:
         return IssuePlan(*follow_up(self.task, watched, finding, now=self.now))
 
     def _abandon(self, issue: Issue, known: FromIssue, words: str) -> IssuePlan:
-        closed = with_closure(self.task, Outcome.ABANDONED, self.now, provisional=True)
+        cause = "label_removed" if issue.open else "issue_closed"
+        closed = with_closure(self.task, Outcome.ABANDONED, self.now, provisional=True, cause=cause)
         return IssuePlan(
             evolve(closed, issue=evolve(known, dropped_at=issue.updated_at, noted_at=self.now)),
             IssueNews(closed.name, IssueChange.ABANDONED, detail=words),

@@ -66,7 +66,7 @@ def is_chosen(event: Event) -> bool:
     """Whether someone may have decided it, so that its actor is worth naming. The rest is the course of the work."""
     if event.kind is K.UPDATED:
         return any(name in event.detail for name in SETTINGS_TOLD if name != "link")
-    return event.kind in _CHOSEN
+    return event.kind in _CHOSEN and not (event.kind is K.CLOSED and "cause" in event.detail)
 
 
 def is_problem(event: Event) -> bool:

@@ -111,7 +111,7 @@ def use_attempt(task: Task, job: Dispatch, settings: QueueSettings, now: datetim
     if setback.failures < settings.max_attempts:
         return task
     if job.attendance and job.attendance.close_on:
-        return tasks.close(task, outcome=Outcome.ABANDONED, now=now).unwrap()
+        return abandoned(task, now)
     return escalated(task, ATTEMPT_LIMIT, now)
 
 
@@ -131,6 +131,11 @@ def interrupted(task: Task, job: Dispatch, now: datetime, code: str) -> Task:
     if setback.delays >= INTERRUPTIONS_BY_CHANCE:
         return deferred(task, job, now, code)
     return _set_back(task, job, setback if task.setback(job.role) else evolve(setback, delays=0))
+
+
+def abandoned(task: Task, now: datetime) -> Task:
+    """An open task, whose job was to close it by failing."""
+    return tasks.with_closure(task, Outcome.ABANDONED, now, cause="job_failed")
 
 
 def escalated(task: Task, code: str, now: datetime) -> Task:

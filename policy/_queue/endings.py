@@ -19,6 +19,7 @@ from .attempts import (
     DEFERRAL_LIMIT,
     TRIAL_LIMIT,
     Ended,
+    abandoned,
     deferred,
     escalated,
     failed,
@@ -240,4 +241,4 @@ def _closed_on(task: Task, attended: Attendance, ending: Ending, now: datetime) 
     has_failed = ending.outcome is not JobOutcome.SUCCEEDED
     if is_closed(task) or attended.close_on not in (("failure", "exit") if has_failed else ("exit",)):
         return task
-    return tasks.close(task, outcome=Outcome.ABANDONED if has_failed else Outcome.MERGED, now=now).unwrap()
+    return abandoned(task, now) if has_failed else tasks.with_closure(task, Outcome.MERGED, now)

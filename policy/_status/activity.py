@@ -44,12 +44,13 @@ FIGURES = {
 
 @frozen
 class AbandonedTask:
-    """A task that was given up: when, and by which `actor` of the log."""
+    """A task that was given up: when, and by which `actor` of the log or, if nobody asked, for which `cause`."""
 
     task: str
     repository: str | None
     at: datetime
     actor: str | None
+    cause: str | None
 
 
 @frozen
@@ -131,7 +132,9 @@ def activity_of(newest_first: Iterable[Event], now: datetime, known_since: datet
     abandoned: list[AbandonedTask] = []
     for event in _counted(newest_first, now):
         if _measure(event) == "abandoned" and now - event.at < DAY and len(abandoned) < ABANDONED_MAX:
-            abandoned.append(AbandonedTask(str(event.task), event.repository, event.at, event.actor))
+            abandoned.append(
+                AbandonedTask(str(event.task), event.repository, event.at, event.actor, event.detail.get("cause"))
+            )
         if event.kind is EventKind.SPENT:
             told = event.detail.get
             given[event.dispatch] = () if told("partial") else tuple(key for key in _MEASURES if told(key) is not None)

@@ -27,6 +27,7 @@ class RecapTask:
         status: What its request waits for; None once it is closed.
         pull_request: The number of its request, if that is known.
         url: The page of that request, or else of its issue.
+        cause: Why it was abandoned, if nobody asked for that.
         cost: Of all its jobs, also those before the period. None if none gave a figure.
         jobs_without_cost: How many gave no cost, or only a part of it.
     """
@@ -37,6 +38,7 @@ class RecapTask:
     status: LandingStatus | None
     pull_request: int | None
     url: str | None
+    cause: str | None
     cost: Decimal | None
     jobs_without_cost: int
 
@@ -132,6 +134,7 @@ def _told(task: Task, at: datetime, status: LandingStatus | None) -> RecapTask:
         status=status,
         pull_request=seen.pull_request if seen else number,
         url=(seen.url if seen else None) or (task.issue.url if task.issue else None),
+        cause=None if status else task.closures[-1].cause,
         cost=from_billionths(sum(costs)) if costs else None,
         jobs_without_cost=without + sum(job.partial for job in task.dispatches if job.cost is not None),
     )

@@ -165,12 +165,13 @@ class Enrollment:
 
 @frozen
 class Closure:
-    """A `provisional` one is `sync`'s own verdict, which it may withdraw."""
+    """A `provisional` one is `sync`'s own verdict, which it may withdraw. It has a `cause` if nobody asked for it."""
 
     outcome: Outcome
     at: datetime
     provisional: bool = field(default=False, metadata=OPTIONAL)
     withdrawn_at: datetime | None = field(default=None, metadata=OPTIONAL)
+    cause: str | None = field(default=None, kw_only=True, metadata=OPTIONAL)
 
 
 @frozen
@@ -327,6 +328,8 @@ def next_time(task: Task, now: datetime) -> datetime:
     return now if task.last_at is None else max(now, task.last_at + timedelta(microseconds=1))
 
 
-def with_closure(task: Task, outcome: Outcome, now: datetime, *, provisional: bool = False) -> Task:
+def with_closure(
+    task: Task, outcome: Outcome, now: datetime, *, provisional: bool = False, cause: str | None = None
+) -> Task:
     at = next_time(task, now)
-    return evolve(task, closures=(*task.closures, Closure(outcome, at, provisional)), last_at=at)
+    return evolve(task, closures=(*task.closures, Closure(outcome, at, provisional, cause=cause)), last_at=at)

@@ -187,7 +187,7 @@ def test_an_agent_needs_a_command(cli, command):
 def test_a_blocking_verdict_is_told(desk, cli):
     desk.admit("t")
     ran = cli("next", "--", "sh", "-c", saying('{"verdict": "blocking"}'))
-    assert "t: developer gave a blocking verdict; it needs a person" in ran.err
+    assert "t: developer stopped for an answer; it needs a person" in ran.err
 
 
 @sqlite_only

@@ -49,6 +49,7 @@ EXAMPLES = [
     ("retried", {"phase": "implement", "round": 0, "feedback": HEAD}, PLAIN, "Retried, with feedback."),
     ("closed", {"outcome": "merged"}, PLAIN, "Closed as merged."),
     ("closed", {"outcome": "abandoned"}, PROBLEM, "Closed as abandoned."),
+    ("closed", {"outcome": "abandoned", "cause": "job_failed"}, PROBLEM, "Closed as abandoned, since its job failed."),
     ("reopened", {"afresh": True}, PLAIN, "Reopened, to start over."),
     ("held", {"reason": "Deploying.", "name": "cd", "until": None}, PLAIN, "The hold cd was put on it: Deploying."),
     ("resumed", {"reason": "Deploying.", "name": None}, PLAIN, "The hold on it was lifted."),

@@ -201,7 +201,7 @@ def test_each_correction_is_logged_once_and_merged_is_final():
     assert world.log == [
         ("recorded", {"role": "reviewer#pull-request", "fix_round": 0}),
         ("reopened", {"afresh": False, "corrected": True}),
-        ("closed", {"outcome": "abandoned", "provisional": True}),
+        ("closed", {"outcome": "abandoned", "provisional": True, "cause": "request_closed"}),
         ("closed", {"outcome": "merged", "corrected": True}),
     ]
     assert watch(world.tasks["a"], world.now) is None

@@ -96,7 +96,7 @@ def test_a_branch_that_matches_twice_is_a_problem():
     ("found", "change", "claims"),
     [
         (Found.MERGED, {"closures": (Closure(Outcome.MERGED, NOW),)}, ()),
-        (Found.CLOSED, {"closures": (Closure(Outcome.ABANDONED, NOW, provisional=True),)}, ()),
+        (Found.CLOSED, {"closures": (Closure(Outcome.ABANDONED, NOW, provisional=True, cause="request_closed"),)}, ()),
         (Found.OPEN, {"landing": Landing(review_since=NOW)}, IN_FLIGHT),
     ],
 )

@@ -143,16 +143,19 @@ def test_closing_an_issue_stops_its_job(project, tracked):
     (job,) = project.gate.show(f"{project.repository.lower()}#{number}").jobs
     assert (job.outcome, psutil.pid_exists(int(pid.read_text()))) == ("cancelled", False)
     assert project.server.pull_requests(project.repository) == []
+    assert [each.cause for each in project.gate.status().activity.abandoned] == ["issue_closed"]
 
 
 @on("github", long=["gitea"])
-def test_a_task_whose_label_comes_back_goes_on_with_its_request(project, tracked):
+def test_a_task_whose_label_comes_back_goes_on_with_its_request(project, tracked, cli):
     number, task = tracked.file()
     tracked.sync()
     project.work()
     request = project.number(task)
     tracked.unlabel(number, tracked.owner, "agent")
     assert (tracked.sync(), tracked.sync(), project.gate.show(task).state) == (["abandoned"], [], "abandoned")
+    for view in (["log"], ["status", "--since", "1h"], ["status", "--html", "-"]):
+        assert "its issue lost its label" in cli(*view).out
     tracked.label(number, tracked.owner, "agent")
     assert tracked.sync() == ["admitted"]
     project.work()

@@ -6,6 +6,7 @@ from wipgate.policy._status import Pause, Recap, RecapTask
 from wipgate.policy._time import age_seconds
 
 from ..._messages.budgets import describe_unknown, money
+from ..._messages.events import CLOSURE_CAUSES
 from ..._messages.landing import STATUSES
 from ..._messages.text import duration, moment
 
@@ -37,7 +38,7 @@ def _task(task: RecapTask) -> str:
     unknown = describe_unknown(task.jobs_without_cost)
     cost = "cost unknown" if task.cost is None else f"cost {money(task.cost)}{unknown}"
     link = task.url or (task.pull_request and f"pull request {task.pull_request}")
-    parts = [task.status and STATUSES[task.status], cost, link]
+    parts = [task.status and STATUSES[task.status], task.cause and CLOSURE_CAUSES[task.cause], cost, link]
     return f"{task.task} ({task.repository or 'no repository'}): {', '.join(map(str, filter(None, parts)))}"
 
 
