@@ -103,7 +103,7 @@ def _give_up(site, task):
 
 
 def _morning(site):
-    """Nothing fails any more. Whatever is open waits for a person whom `status` asks, or behind such a task."""
+    """Only alerts still fail. Whatever is open waits for a person whom `status` asks, or behind such a task."""
     outside, site.bad_luck, site.strides = site.outside, 0, (8,)
     outside.down, outside.refuses = set(), False
     if site.world.chance(0.7):
@@ -149,13 +149,29 @@ def _run_dry(site, seconds):
     for _ in range(RESTLESS_MAX):
         began = site.world.steps
         _act(site, people.end_checks)
-        for host, name in [("here", "sync"), *((host, "develop") for host in site.works), ("here", "alert")]:
-            process = site.begin(host, name)
-            while not process.has_ended:
-                site.go_on(process)
+        _do(site, "here", "sync")
+        for host in site.works:
+            _do(site, host, "develop")
+        if not has_waited:
+            _alert_with_bad_luck(site)
+        _do(site, "here", "alert")
         is_quiet = site.last_news <= began
         if is_quiet and has_waited:
             return
         if has_waited := is_quiet:
             site.clock.advance(seconds=seconds)
     require(False, f"wipgate never comes to rest on {site.books.open}")
+
+
+def _alert_with_bad_luck(site):
+    """Most tasks get stuck only in the morning, and their alerts must meet faults too."""
+    for bad_luck, down in (0, {"receiver"}), (0.5, set()):
+        site.bad_luck, site.outside.down = bad_luck, down
+        _do(site, site.world.pick(*site.hosts), "alert", True)
+    site.bad_luck = 0
+
+
+def _do(site, *call):
+    process = site.begin(*call)
+    while not process.has_ended:
+        site.go_on(process)

@@ -55,7 +55,7 @@ class Work:
                 raise
         return None
 
-    def alert(self, *, flush=False):
+    def alert(self, flush=False):
         """Gives how many messages have arrived."""
         sending.enlist(self._store, [receiver := Receiver(self._line)])
         self._line.before_looking(self._gate)
