@@ -99,7 +99,7 @@ def attempt_of(task: Task, role: str) -> int:
 
 def is_last_chance(task: Task, role: str, settings: QueueSettings) -> bool:
     """Whether one more failure like its last would close it as abandoned."""
-    attendance = task.dispatches[-1].attendance
+    attendance = next((each.attendance for each in reversed(task.dispatches) if each.role == role), None)
     return attendance is not None and bool(attendance.close_on) and attempt_of(task, role) >= settings.max_attempts
 
 

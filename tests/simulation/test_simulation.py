@@ -66,6 +66,10 @@ def test_so_does_one_on_postgresql(postgres, tmp_path, play, steps):
     assert steps <= {kind for _, kind in world.tally}
 
 
+def test_a_reviewer_keeps_its_place_though_the_tester_beside_it_may_close_the_task(tmp_path):
+    assert played(night, 2003, tmp_path / "world").steps > 400
+
+
 @pytest.mark.parametrize("play", [day, night, landing])
 def test_a_seed_replays(tmp_path, play):
     tallies = [played(play, seed, tmp_path / str(number), steps=40).tally for number, seed in enumerate([3, 3, 4])]
