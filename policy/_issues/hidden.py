@@ -22,9 +22,11 @@ _IN_HTML = re.compile(rf"(?P<gone>{_COMMENT.format('|$')})|{_TAG}", re.DOTALL | 
 _CODE = r"(?P<code>\\.|(?P<ticks>`++)(?:.*?(?<!`)(?P=ticks)(?!`))?)"
 # Its address and its title each end where another link begins, so no text is searched twice.
 _LINK = r"""(?P<link>\]\(\s*+(?:(?!\]\()[^\s)])*+)\s++(?:"[^"]*+"|'[^']*+'|\((?:\\.|[^()])*+\))\s*+(?=\))"""
+# The words behind an image may have brackets. If those nest or stay open, all goes up to the last address.
+_IMAGE = r"(?P<image>!\[)(?:\\.|`[^`]*+`|[^\[\]]|\[(?:\\.|[^\[\]])*+\])*+"
 _IN_PROSE, _IN_CROWDED_PROSE = (
     re.compile(
-        rf"{_CODE}|(?P<gone>{_COMMENT.format(or_end)})|{_TAG}|(?P<image>!\[)[^\]]*+{address}|{_LINK}",
+        rf"{_CODE}|(?P<gone>{_COMMENT.format(or_end)})|{_TAG}|{_IMAGE}(?:\[.*)?{address}|{_LINK}",
         re.DOTALL | re.IGNORECASE,
     )
     for or_end, address in [("", r"(?=\][(\[])"), ("|$", "")]

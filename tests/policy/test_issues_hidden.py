@@ -18,6 +18,9 @@ HIDDEN = {
     "a <?x x?> <!X x> <![CDATA[x]]> b": "a    b",
     '<IMG alt="x > x" src="a.png" title=x> <b x>c</b>': '<IMG src="a.png"> <b>c</b>',
     "![x x](a.png 'x') [b](c \"x\") [d](e (x))": "![](a.png) [b](c) [d](e)",
+    "![x [x] x \\] x `]` x](a) b": "![](a) b",
+    "![x [x](x) x](a) b": "![](a) b",
+    "a ![x [x [x]] x](a) b": "a ![](a) b",
     "a\n\n[//]: # (x)\n[x]: x": "a",
     '[a][B]\n\n[b]: https://c "x"': "[a][B]\n\n[b]: https://c",
     "```py x x\na b\n```": "```py\na b\n```",
@@ -29,6 +32,7 @@ HIDDEN = {
     "`\u200b``\n\n<!-- x -->": "```",
 }
 SHOWN = [
+    "vec![vec![vec![0]]] is slow",
     "Keep `<!-- this -->` and ``a ` <!-- b -->``.",
     "```html\n<!-- a -->\n<p id=b>\n```",
     "a\n\n    <!-- b -->",
