@@ -123,7 +123,7 @@ def test_the_tools_keep_their_names_and_arguments(tools):
     """Clients depend on these. A release may add a tool, or an argument that is not required."""
     listed = talk(server_of(tools), lambda client: client.list_tools()).tools
     assert {each.name: ({*each.input_schema["properties"]}, each.input_schema["required"]) for each in listed} == {
-        "status": ({"part", "offset"}, []),
+        "status": ({"part", "offset", "since"}, []),
         "ready": ({"task", "offset", "limit"}, []),
         "explain": ({"task", "repository", "run", "part", "offset"}, []),
         "show": ({"task", "part", "offset"}, ["task"]),
