@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from datetime import datetime
 from decimal import Decimal
+from typing import Any
 
 from attrs import Factory, evolve, field, fields, frozen
 from returns.result import Result, Success
@@ -27,16 +28,9 @@ def _verdict(name: Verdict | str | None) -> Verdict | None:
     return None if name is None else Verdict(name)
 
 
-def _cost(cost: Money | None) -> Decimal | None:
-    if cost is not None and (problem := money_problem(cost)):
-        raise ValueError(f"The cost {problem}.")
-    return parse_money(cost)
-
-
-def _tokens(tokens: int | None) -> int | None:
-    if tokens is not None and (problem := tokens_problem(tokens)):
-        raise ValueError(f"The tokens {problem}.")
-    return tokens
+def _cost(cost: Money | None) -> Any:
+    """What is no amount stays as it is, for `record_end` to refuse."""
+    return cost if (amount := parse_money(cost)) is None else amount
 
 
 def _time(time: datetime | None) -> datetime | None:
@@ -63,7 +57,7 @@ class JobResult:
     branch: str | None = None
     pull_request: int | None = None
     cost: Decimal | None = field(default=None, converter=_cost)
-    tokens: int | None = field(default=None, converter=_tokens)
+    tokens: int | None = None
     quota_until: datetime | None = field(default=None, converter=_time)
     quota_spent: bool = Factory(lambda self: self.quota_until is not None, takes_self=True)
     # What `read_stream` has found beside the figures, for `record_end`.

@@ -277,12 +277,6 @@ def test_a_foreman_may_give_a_cost_as_any_number(cost):
     assert repr(JobResult(cost=cost).cost) == "Decimal('2')"
 
 
-@pytest.mark.parametrize("figures", [{"cost": -1}, {"cost": "$2"}, {"cost": float("nan")}, {"tokens": 1.5}])
-def test_a_figure_that_is_none_is_refused_where_it_is_given(figures):
-    with pytest.raises(ValueError, match="must be a"):
-        JobResult(**figures)
-
-
 def test_a_whole_night_needs_no_store():
     met = Counter()
     run_state_machine_as_test(lambda: Night(met), settings=settings(max_examples=30, stateful_step_count=50))
