@@ -18,7 +18,7 @@ FORGET_SECONDS = 7 * 86_400
 
 
 @frozen
-class Failure:
+class FailedSending:
     problem: str
     since: datetime
     at: datetime
@@ -30,7 +30,7 @@ class Outlet:
 
     after: int
     lease: str | None = field(default=None, metadata=OPTIONAL)
-    failure: Failure | None = field(default=None, metadata=OPTIONAL)
+    failure: FailedSending | None = field(default=None, metadata=OPTIONAL)
 
 
 @frozen
@@ -90,4 +90,4 @@ def after_sending(outlet: Outlet, last_event: int) -> Outlet:
 
 
 def after_failure(outlet: Outlet, problem: str, now: datetime) -> Outlet:
-    return Outlet(outlet.after, failure=Failure(problem, outlet.failure.since if outlet.failure else now, now))
+    return Outlet(outlet.after, failure=FailedSending(problem, outlet.failure.since if outlet.failure else now, now))

@@ -21,7 +21,7 @@ from wipgate.policy._alerts import (
     watched,
     with_outlets,
 )
-from wipgate.policy._alerts.sending import Failure
+from wipgate.policy._alerts.sending import FailedSending
 from wipgate.policy._leases import ProcessId
 from wipgate.policy._log import EventKind, News
 from wipgate.policy._queue import SeenWork, Selection, Trouble, TroubleCause, WorkRecord
@@ -166,7 +166,7 @@ def test_it_ends_too_if_no_successor_meets_it():
 
 
 def failing(after, seconds):
-    return Outlet(after, failure=Failure("No.", NOW, at(seconds)))
+    return Outlet(after, failure=FailedSending("No.", NOW, at(seconds)))
 
 
 def test_a_new_address_begins_at_the_end_or_where_one_that_fails_and_is_not_named_has_stopped():
@@ -226,7 +226,7 @@ def test_the_recap_has_each_life_that_ended_in_the_period_and_what_awaits_a_pers
     ended = [closed("a", "merged", 0), closed("b", "merged", -100), closed("c", "merged", -101), again]
     told = recap([*ended, closed("d", "merged", 1)], [requested("awaiting_review"), task(name="u")])
     assert ([each.task for each in told.merged], told.since, told.known_since) == (["b", "a"], at(-100), at(-7))
-    about = {"repository": "acme/api", "cost": None}
+    about = {"repository": "acme/api", "cost": None, "cause": None}
     assert told.abandoned == (
         RecapTask(task="again", at=at(-3), status=None, pull_request=4, url=None, jobs_without_cost=0, **about),
     )
