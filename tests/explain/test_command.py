@@ -11,6 +11,7 @@ from wipgate.adapters import Pools
 
 from support import limits, run
 from support.pools import Wrappers
+from support.remedies import unaddressed
 
 pytestmark = pytest.mark.long_on_postgres
 
@@ -34,7 +35,8 @@ def follow(cli, gate, tmp_path):
                 document["backpressure"]["exceptions"] = [json.loads(line)]
             elif line.strip().startswith("$ "):
                 file.write_text(json.dumps(document))
-                words = [{"FILE": file, "N": 5}.get(word, word.split("|")[0]) for word in shlex.split(line)[2:]]
+                words = shlex.split(unaddressed(line))[2:]
+                words = [{"FILE": file, "N": 5}.get(word, word.split("|")[0]) for word in words]
                 if words[0] == "evidence":
                     words[-1] = __file__
                 ran = cli(*words)
@@ -48,7 +50,7 @@ def commands(cli, name):
     ways = cli("explain", name, "--json").json["ways_out"]
     found = [[command for step in way["steps"] for command in step["commands"]] for way in ways]
     assert [command for way in found for command in way] == re.findall(r"(?m)^ +\$ (.*)", cli("explain", name).out)
-    return found
+    return [[*map(unaddressed, way)] for way in found]
 
 
 @pytest.mark.parametrize("way", [1, 2, 3])
@@ -174,7 +176,7 @@ def test_it_says_when_it_has_no_way_out(gate, cli):
     gate.register("t")
     ran = cli("explain", "t")
     assert (ran.status, "Way out" in ran.out) == (75, False)
-    assert "no step can be proved to clear task_not_admitted" in ran.out
+    assert "no step can be proved to clear this: it is registered, but not admitted." in ran.out
 
 
 def test_another_caller_is_told_to_start_from_the_executor(gate, cli):

@@ -105,6 +105,7 @@ def test_a_basis_counts_every_row_and_names_the_first_thousand_that_are_unusable
         blind_spots=("dark",),
         unusable_total=1001,
         unusable=tuple(refused),
+        sees_admissions=True,
     )
     assert basis_of(history(rows[0], runs=[run("1", 2, 7, 8)])).since == at(2)
     assert basis_of(history()).since is None

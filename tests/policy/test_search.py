@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from wipgate.policy._readiness import State
-from wipgate.policy._status.search import Listed, Match, Search, find_tasks, parse_search
+from wipgate.policy._status.search import Described, Listed, Match, Search, find_tasks, has_words, parse_search
 
 from support import NOW
 from support.records import refused
@@ -38,34 +38,27 @@ def found(listed, **search):
     def judge(names):
         return [Match(name, SimpleNamespace(state=State.WAITING if name == "fine" else State.STUCK)) for name in names]
 
-    page = find_tasks(Search(**search), listed, judge, NOW, ascii)
+    page = find_tasks(Search(**search), listed, judge, NOW)
     assert page.observed_at == NOW
     return [each.task for each in page.matches], page.has_more, page.total
 
 
-def test_the_very_name_comes_first_then_tasks_in_flight_open_ones_and_closed_ones():
+def test_the_very_name_comes_first_then_open_tasks_and_closed_ones_each_newest_first():
     listed = [
-        Listed("fix", "acme/api", False, False),
-        Listed("z-fix", "acme/api", True, True),
-        Listed("m-FIX", "acme/api", False, True),
-        Listed("a-fix", "acme/api", False, False),
-        Listed("b-fix", "acme/api", False, False),
+        Listed("fix", "acme/api", False, False, 1),
+        Listed("z-fix", "acme/api", False, True, 3),
+        Listed("m-FIX", "acme/api", True, True, 2),
+        Listed("b-fix", "acme/api", False, False, 5),
+        Listed("a-fix", "acme/api", False, False, 4),
     ]
-    others = [
-        Listed("docs", "acme/api", True, True),
-        Listed("fix-2", "acme/web", True, True),
-        Listed("fix-3", None, True, True),
-    ]
-    assert found([*others, *reversed(listed)], name="fix", repository="API") == (
-        [each.name for each in listed],
-        False,
-        5,
-    )
+    others = [Listed("fix-2", "acme/web", True, True), Listed("fix-3", None, True, True)]
+    names = [each.name for each in listed]
+    assert found([*others, *reversed(listed)], name="fix", repository="API") == (names, False, 5)
 
 
 def test_a_name_is_found_as_a_page_spells_it():
-    listed = [Listed("a\u200bb", None, True, True)]
-    assert [found(listed, name=name)[2] for name in ("a\\u200b", "u200b")] == [1, 0]
+    task = Described("a\u200bb", None, None, (), "")
+    assert [has_words(words, task, ascii) for words in ("a\\u200b", "u200b")] == [True, False]
 
 
 @pytest.mark.parametrize("state", [None, State.STUCK])

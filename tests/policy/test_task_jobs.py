@@ -116,7 +116,8 @@ def test_a_failed_command_loses_its_job_and_close_on_decides_about_the_task(stat
     after = conclude(run_by_command(task(job()), close_on), ID, how, status, now=NOW)
     (done,) = after.dispatches
     assert (done.end, done.lost_at) == (JobEnd(how, NOW, status), NOW if status else None)
-    assert after.closures == ((Closure(Outcome(closed), tick(1)),) if closed else ())
+    cause = "job_failed" if status else None
+    assert after.closures == ((Closure(Outcome(closed), tick(1), cause=cause),) if closed else ())
 
 
 @pytest.mark.parametrize(

@@ -211,7 +211,7 @@ def test_a_closed_task_is_in_flight_until_its_job_ends(shift, outcome, ended):
     assert (outcomes(shift), shift.state("t"), shift.gate.next().task) == ([ended], (outcome, None), "u")
 
 
-@pytest.mark.parametrize(("outcome", "words"), [("merged", "wipgate cancel d-"), ("abandoned", "it is being stopped")])
+@pytest.mark.parametrize(("outcome", "words"), [("merged", " cancel d-"), ("abandoned", "it is being stopped")])
 def test_close_says_what_becomes_of_a_job_that_runs(shift, cli, outcome, words):
     shift.admit("t")
     with shift.gate.job():

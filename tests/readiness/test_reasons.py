@@ -4,6 +4,8 @@ import shutil
 
 import pytest
 
+from wipgate.adapters._messages.rows import describe_why
+from wipgate.adapters._messages.text import as_sentence
 from wipgate.policy import to_wire
 from wipgate.policy._readiness.checks import CHECKS
 from wipgate.policy.readiness import Reason
@@ -268,7 +270,7 @@ def test_the_view_its_text_and_a_start_agree_on_the_reason(factory, herdr, cli, 
 
     goes_ahead = ready is True and dispatchable is not False
     text = cli("ready", "--task", "t", *(f"--{name}={value}" for name, value in request.items())).out
-    assert f"\n{reason}: " in text
+    assert (f"\n{as_sentence(describe_why(item._why))}\n" in text, str(reason) in text) == (True, False)
     assert ("goes ahead" in text) == goes_ahead
 
     step = factory.gate.start("t", **request)

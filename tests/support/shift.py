@@ -9,6 +9,7 @@ from wipgate.adapters import Gate
 from wipgate.adapters._store import tasks
 
 from support import limits
+from support.remedies import unaddressed
 from support.retelling import recorded, retold
 
 
@@ -91,5 +92,6 @@ def shift(store, clock):
 def paste(cli, commands):
     assert commands
     for command in commands:
-        ran = cli(*shlex.split(command)[1:])
+        # The address that it names has no password.
+        ran = cli(*shlex.split(unaddressed(command))[1:])
         assert ran.status == 0, ran.err
