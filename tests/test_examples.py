@@ -7,6 +7,7 @@ from itertools import accumulate
 from pathlib import Path
 from subprocess import PIPE, Popen
 
+import psutil
 import pytest
 
 from wipgate.adapters import Gate
@@ -112,9 +113,14 @@ def test_the_restart_of_the_unit_spares_a_job_and_its_stop_waits_for_one(store, 
         assert f"{task}: developer started" in work.stdout.readline()
         return work
 
+    def processes_of_work():
+        return sum(github.url in (each.info["cmdline"] or ()) for each in psutil.process_iter(["cmdline"]))
+
     assert unit["KillMode"] == "process"
     with work_on("before") as old:
         old.send_signal(signal.Signals[unit["RestartKillSignal"]])
+    # A wrapper that was just looking for a job could still take the next. Only the running job's stays.
+    until(lambda: processes_of_work() == 1, seconds=120)
     with work_on("after") as new:
         new.terminate()
         assert "letting those that run finish" in new.stdout.readline()

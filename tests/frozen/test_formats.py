@@ -145,7 +145,6 @@ def test_fires_go_on_from_the_kept_receipts_and_mirror(release, job, forge):
     assert {each["target"] for each in job.receipts + job.log} == {then[0]["target"]}
 
 
-@pytest.mark.skipif(not IS_RELEASED, reason="The format in force may still change, so no store of it is kept yet.")
 def test_every_field_of_a_record_occurs_in_the_newest_store(tmp_path, monkeypatch):
     """A version that did not know a field would drop it on its next write, so a new field needs a new format."""
 
@@ -177,6 +176,10 @@ def test_every_field_of_a_record_occurs_in_the_newest_store(tmp_path, monkeypatc
             assert set(fields(cls)) - stored - NEVER_SET.get(cls, set()) == set()
         runs = connection.execute("SELECT * FROM runs").fetchall()
         assert all(any(column) for column in zip(*runs, strict=True))
+
+
+# Until the format in force is released it may gain fields, and no store of it is kept.
+test_every_field_of_a_record_occurs_in_the_newest_store.__test__ = IS_RELEASED
 
 
 @pytest.mark.parametrize(
