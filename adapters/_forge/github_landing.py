@@ -38,6 +38,12 @@ class _Pull:
 
 
 @frozen
+class _Text:
+    title: str
+    body: str | None = None
+
+
+@frozen
 class _App:
     slug: str | None = None
 
@@ -160,6 +166,10 @@ class GitHubLanding(LandingLook):
         if pull.mergeable is None or pull.mergeable_state == "unknown":
             raise WipgateError("forge_away", "The forge has not yet found out whether it can be merged.")
         path, wanted = f"{self._path}/pulls/{number}/merge", {"sha": head, "merge_method": method}
+        if method is MergeMethod.SQUASH:
+            # By default it is made of the commits' messages, where an agent's "Fixes #4" would close that issue.
+            text = structured(self.requests.row(number), _Text)
+            wanted |= {"commit_title": f"{text.title} (#{number})", "commit_message": text.body or ""}
         _, reply = self._http.post(path, wanted, deadline=self._deadline, accept=(200,), retry=False, method="PUT")
         if not structured(reply, _Merged).merged:
             raise unusable("it neither merged nor refused")

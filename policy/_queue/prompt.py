@@ -26,7 +26,8 @@ _QUOTING = (
 )
 _PUBLISHED = (
     "Edit the files in the current folder. You need not commit, and must not push or open a pull request: wipgate "
-    "does that with all that you leave there and git does not ignore."
+    "does that with all that you leave there and git does not ignore. If you do commit, name no issue in the message, "
+    "since the merge could close it."
 )
 _A_COPY = "The current folder is a copy with the change in it. Nothing that you edit there is kept."
 _DEVELOPERS_END = """\

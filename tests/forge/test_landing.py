@@ -145,6 +145,14 @@ def test_only_the_head_that_was_judged_is_merged(case, method):
     assert (merged != base, case.land(pushed, method), case.server.head(case.repository)) == (True, True, merged)
 
 
+def test_a_squash_has_the_words_of_the_request_and_not_those_of_its_commits(case):
+    pushed = case.commit(branch="work", message="Fixes #4")
+    case.until(lambda found: found.head == pushed)
+    assert case.land(pushed, MergeMethod.SQUASH) is True
+    said = case.message(case.server.head(case.repository))
+    assert (said.splitlines()[0], "#4" in said) == ("Take work (#1)", False)
+
+
 def test_a_closed_request_is_not_merged(case):
     case.close(1)
     assert case.land() is False

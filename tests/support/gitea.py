@@ -123,14 +123,17 @@ class Gitea:
         self.api("POST", f"/repos/{repository}/branches", {"new_branch_name": name, "old_ref_name": start})
         return name
 
-    def commit(self, repository, files=None, *, branch=None, new_branch=None):
+    def commit(self, repository, files=None, *, branch=None, new_branch=None, message=None):
         """Adds `files` (path to text; by default some new file) to a branch, or the default one. Gives the commit."""
         changes = [
             {"operation": "upload", "path": path, "content": base64.b64encode(text.encode()).decode()}
             for path, text in (files or {self._fresh("file"): "text\n"}).items()
         ]
-        wanted = {"files": changes, "branch": branch, "new_branch": new_branch}
+        wanted = {"files": changes, "branch": branch, "new_branch": new_branch, "message": message}
         return self.api("POST", f"/repos/{repository}/contents", wanted)["commit"]["sha"]
+
+    def message(self, repository, commit):
+        return self.api("GET", f"/repos/{repository}/git/commits/{commit}")["commit"]["message"]
 
     def pull_request(self, repository, head, *, base="main", draft=False):
         """Gives its number. `head` is a branch, or a fork's "owner:branch"."""

@@ -86,8 +86,11 @@ class GitHub(Issues):
     def bare(self, repository):
         return self._bare[self._row(repository)["id"]]
 
-    def commit(self, repository, files=None, *, branch=None, new_branch=None):
-        return self.bare(repository).commit(files, branch=branch, new_branch=new_branch)
+    def commit(self, repository, files=None, *, branch=None, new_branch=None, message=None):
+        return self.bare(repository).commit(files, branch=branch, new_branch=new_branch, message=message)
+
+    def message(self, repository, commit):
+        return self.bare(repository).git("log", "-1", "--format=%B", commit)
 
     def branch(self, repository, name, *, start=None):
         self.bare(repository).branch(name, start)
@@ -368,7 +371,11 @@ class GitHub(Issues):
         if pull["mergeable_state"] == "blocked" and self._permission(row, user) != "admin":
             raise Refused(405, "At least 1 approving review is required by reviewers with write access.")
         squash = wanted["merge_method"] == "squash"
-        made = self._bare[row["id"]].merge(pull["base"]["ref"], pull["head"]["ref"], squash=squash)
+        bare, message = self._bare[row["id"]], None
+        if squash:
+            commits = bare.git("log", "--format=%B", f"{pull['base']['sha']}..{pull['head']['sha']}")
+            message = "\n\n".join(wanted.get(each, commits) for each in ("commit_title", "commit_message"))
+        made = bare.merge(pull["base"]["ref"], pull["head"]["ref"], squash=squash, message=message)
         self.merge(row["full_name"], pull["number"])
         return {"sha": made, "merged": True}
 

@@ -30,7 +30,7 @@ class Bare:
     def delete(self, branch):
         self.git("update-ref", "-d", f"refs/heads/{branch}")
 
-    def commit(self, files=None, *, branch=None, new_branch=None, also=None, **variables):
+    def commit(self, files=None, *, branch=None, new_branch=None, also=None, message=None, **variables):
         """Writes `files` (path to text; by default some new file). `also` names a second parent."""
         parents = list(filter(None, [self.head(branch), also and self.head(also)]))
         with tempfile.TemporaryDirectory() as scratch:
@@ -40,7 +40,8 @@ class Bare:
                 blob = self.git("hash-object", "-w", "--stdin", input=text.encode())
                 self.git("update-index", "--add", "--cacheinfo", "100644", blob, path, **index)
             tree = self.git("write-tree", **index)
-        made = self.git("commit-tree", "-m", os.urandom(8).hex(), *(f"-p{each}" for each in parents), tree, **variables)
+        message = message or os.urandom(8).hex()
+        made = self.git("commit-tree", "-m", message, *(f"-p{each}" for each in parents), tree, **variables)
         self.git("update-ref", f"refs/heads/{new_branch or branch or self.default_branch}", made)
         return made
 
@@ -50,10 +51,10 @@ class Bare:
             return self.git("merge-tree", "--write-tree", base, head)
         return None
 
-    def merge(self, base, branch, *, squash=False):
+    def merge(self, base, branch, *, squash=False, message=None):
         old, head = self.head(base), self.head(branch)
         parents = [f"-p{old}"] if squash else [f"-p{old}", f"-p{head}"]
-        made = self.git("commit-tree", "-m", f"Merge {branch}", *parents, self.merged_tree(old, head))
+        made = self.git("commit-tree", "-m", message or f"Merge {branch}", *parents, self.merged_tree(old, head))
         self.git("update-ref", f"refs/heads/{base}", made, old)
         return made
 
