@@ -48,8 +48,10 @@ class Taker:
         agent: str | None = None,
         bookmark: Bookmark | None = None,
         catch_up: Callable[[], object] = lambda: None,
+        before_reserving: Callable[[], object] = lambda: None,
     ) -> None:
         self._agent, self._bookmark, self._catch_up = agent, bookmark, catch_up
+        self._before_reserving = before_reserving
         self.store, self.attendant, self._selection, self._seconds_max = store, attendant, selection, seconds_max
         check_time_limit(seconds_max)
         # How long until a known time could change the last answer.
@@ -136,6 +138,7 @@ class Taker:
         return choice.job
 
     def _reserve(self, transaction: Transaction, case: Case, backlog: Backlog, revision: int) -> Step:
+        self._before_reserving()
         dispatch = new_id("d")
         terms = Terms(self._seconds_max)
         if self.attendant:

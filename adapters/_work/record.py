@@ -9,7 +9,7 @@ from typing import NamedTuple
 from attrs import evolve
 
 from wipgate.policy._leases import ProcessId
-from wipgate.policy._queue import Selection, TroubleCause, WorkRecord, has_room, superseded, with_troubles
+from wipgate.policy._queue import Selection, TroubleCause, WorkRecord, has_room, replaced, superseded, with_troubles
 
 from .._errors import WipgateError
 from .._gate.facts import Stored
@@ -127,9 +127,11 @@ class _RecordKeeper:
         if self._lease is None:
             self._lease_name = new_id("x")
             self._lease = self._store.lease(self._lease_name)
-            for each in superseded(probe_works(transaction)):
+            for each in superseded(works := probe_works(transaction)):
                 notes.remove(transaction, each.name, WorkRecord)
                 transaction.forget_lease(each.lease)
+            for each in replaced(works):
+                notes.put(transaction, each.name, each)
         self._written = evolve(
             with_troubles(self._written or before, self._troubles, now),
             lease=self._lease_name,

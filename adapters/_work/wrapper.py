@@ -1,5 +1,6 @@
 """A wrapper: it takes a job when it is told to, runs it and records its end, whatever becomes of `work`."""
 
+import os
 import signal
 import threading
 import time
@@ -99,6 +100,10 @@ class Warned(NamedTuple):
 Message = Started | Ended | Cleared | Outage | Troubles | Warned | Idleness | WipgateError
 
 
+class _Dismissed(Exception):
+    """The wrapper is to take no further job."""
+
+
 def clear_away(job: Started, store: Store, pipe: Connection) -> None:
     """Its command may still run and hold the lease, but nobody would hear of its end."""
     try:
@@ -123,6 +128,7 @@ class Wrapper:
             self._attendant,
             agent=plan.command.agent,
             bookmark=plan.bookmark,
+            before_reserving=self._check_still_wanted,
         )
         self._stopper, self._told, self._draining = Stopper(), threading.Event(), False
         self._idleness, self._believed_at = Idleness.BUSY, 0.0
@@ -192,10 +198,17 @@ class Wrapper:
         )
         try:
             return last_answer(wait, for_tasks(self._store, wait, partial(setattr, self._stopper, "bell")))
+        except _Dismissed:
+            return None
         except WipgateError as error:
             if self._draining and WHATEVER_FAILS.outlasts(error):
                 return None
             raise
+
+    def _check_still_wanted(self) -> None:
+        """It may have waited long for the store's lock, and its listener may not yet have found the pipe closed."""
+        if self._draining or os.getppid() != self._plan.identity.process.pid:
+            raise _Dismissed
 
     def _look(self) -> Seen[Step | None]:
         if self._draining:

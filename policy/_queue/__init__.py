@@ -36,6 +36,7 @@ from .works import (
     first_with_lost_worker,
     first_without_worker,
     remembered,
+    replaced,
     superseded,
     unless_disk_is_full,
     with_troubles,

@@ -83,6 +83,7 @@ class WorkRecord:
     troubles: tuple[Trouble, ...] = field(default=(), metadata=OPTIONAL)
     draining: bool = field(default=False, metadata=OPTIONAL)
     stopped_at: datetime | None = field(default=None, metadata=OPTIONAL)
+    replaced: bool = field(default=False, metadata=OPTIONAL)
 
 
 class SeenWork(NamedTuple):
@@ -132,6 +133,11 @@ def superseded(works: Iterable[SeenWork]) -> list[WorkRecord]:
     return [each.record for each in works if each.has_ended and not each.jobs]
 
 
+def replaced(works: Iterable[SeenWork]) -> list[WorkRecord]:
+    """Those that a new `work` leaves on the record only so that their jobs are counted, as it leaves them."""
+    return [evolve(each.record, replaced=True) for each in works if each.has_ended and each.jobs]
+
+
 def has_room(own: WorkRecord, own_jobs: int, works: Collection[SeenWork]) -> bool:
     """The jobs that one on this host has left count for its like. While it has none, they count for each later one."""
     here = [each for each in works if each.record.host == own.host and each.record.name != own.name]
@@ -151,7 +157,8 @@ def among(selection: Selection, host: str, works: Iterable[SeenWork]) -> Selecti
 
 
 def remembered(works: Iterable[SeenWork], now: datetime) -> list[SeenWork]:
-    kept = (each for each in works if each.jobs or age_seconds(each.record.stopped_at or now, now) <= MISSED_SECONDS)
+    told = (each for each in works if not (each.record.replaced and each.has_ended))
+    kept = (each for each in told if each.jobs or age_seconds(each.record.stopped_at or now, now) <= MISSED_SECONDS)
     return sorted(kept, key=lambda each: (each.record.started_at, each.record.name))
 
 

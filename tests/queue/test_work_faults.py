@@ -11,6 +11,8 @@ from contextlib import suppress
 import psutil
 import pytest
 
+from wipgate.adapters._store.sqlite.folder import OWNER_LOCK
+
 from support import WIPGATE, run
 from support.foremen import HOLD
 from support.pgbouncer import running_pgbouncer
@@ -53,6 +55,40 @@ def test_a_killed_work_stalls_the_factory_until_another_is_started(desk, cli):
     desk.spawn("work")
     until(lambda: states(desk) == ["live"])
     assert not desk.gate.status().tasks.stalled
+
+
+@sqlite_only
+def test_a_killed_work_is_no_longer_listed_beside_the_next_though_its_job_runs_on(desk):
+    desk.admit("t")
+    work = desk.spawn("work")
+    desk.running("t")
+    until(lambda: states(desk) == ["live"])
+    work.kill()
+    work.wait()
+
+    desk.spawn("work")
+
+    until(lambda: states(desk) == ["live"])
+    desk.release("t")
+    until(lambda: desk.outcomes("t") == ["succeeded"])
+    assert states(desk) == ["live"]
+
+
+@sqlite_only
+def test_a_wrapper_that_waits_for_the_lock_takes_no_job_once_its_work_is_killed(desk, folder):
+    desk.admit("t")
+    with open(folder / OWNER_LOCK) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        work = psutil.Process(desk.spawn("work", script="true").pid)
+        # The keeper of its record and the sender of alerts come first.
+        until(lambda: len(work.children()) >= 3)
+        wrapper = sorted(work.children(), key=lambda each: (each.create_time(), each.pid))[2]
+        until(lambda: any(each.path.endswith(OWNER_LOCK) for each in wrapper.open_files()))
+        work.kill()
+        until(lambda: gone(work.pid))
+
+    until(lambda: gone(wrapper.pid))
+    assert desk.outcomes("t") == []
 
 
 @sqlite_only
