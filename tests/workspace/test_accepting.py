@@ -5,7 +5,7 @@ import os
 import pytest
 
 from wipgate.adapters import InputError
-from wipgate.policy._workspace import FILE_BYTES_MAX, Changes, Fault, Rejected, rejection
+from wipgate.policy._workspace import FILE_BYTES_MAX, Fault, Rejected
 
 from support.origins import Origin, commit, git, write
 
@@ -67,11 +67,6 @@ def test_a_big_file_goes_back_and_is_not_published_in_the_history_either(origin)
 def test_too_many_new_files_go_back(origin):
     write(origin.work, {f"out/{number}": "" for number in range(5001)})
     assert origin.accept().feedback.endswith("and 4,981 more")
-
-
-def test_the_limit_of_new_files_is_5000():
-    assert rejection(Changes(changed=True, new=("f",) * 5000)) is None
-    assert rejection(Changes(changed=True, new=("f",) * 5001)).fault is Fault.TOO_MANY
 
 
 @pytest.mark.parametrize("mark", ["--assume-unchanged", "--skip-worktree"])

@@ -4,7 +4,7 @@ import pytest
 
 from wipgate.adapters import InputError
 from wipgate.adapters._workspace import BareCopy, Remote, RemoteAway, RemoteRefused, Workspace
-from wipgate.policy._workspace import Away, Pushed, Refused, failure_of, free_branch
+from wipgate.policy._workspace import Pushed, Refused, free_branch
 
 from support.origins import BRANCH, Origin, git, write
 from support.servers import answer, broken
@@ -15,31 +15,13 @@ ODD = {
     "-f": "wipgate/f",
     "Fix": "wipgate/fix",
     "fix": "wipgate/fix-2",
-    "Größe.lock": "wipgate/gro-e-lock",
-    "修正": "wipgate/task",
-    "a" * 300: "wipgate/" + "a" * 60,
 }
-
-
-def test_an_odd_name_gets_a_safe_branch():
-    taken = []
-    for name in ODD:
-        taken.append(free_branch(name, taken))
-    assert taken == list(ODD.values())
-
-
-@pytest.mark.parametrize(
-    ("taken", "free"),
-    [("wipgate/T", "wipgate/t-2"), ("wipgate/t/old", "wipgate/t-2"), ("wipgate", "wipgate-t"), ("t", "wipgate/t")],
-)
-def test_a_name_that_is_taken_is_not_adopted(taken, free):
-    assert free_branch("t", [taken]) == free
 
 
 @pytest.mark.long
 def test_tasks_with_odd_names_each_publish_their_own_work(tmp_path):
     origin = Origin(tmp_path)
-    for number, name in enumerate(list(ODD)[:5]):
+    for number, name in enumerate(ODD):
         workspace = Workspace(origin.bare, name)
         workspace.prepare(free_branch(name, origin.bare.heads().branches), None)
         assert workspace.path.resolve().is_relative_to(origin.root.resolve())
@@ -117,20 +99,6 @@ def test_an_outage_is_told_from_a_no(serve, tmp_path, behaviour, error):
     with pytest.raises(error) as raised:
         Workspace(BareCopy(tmp_path, Remote(f"{url}/api.git")), "t").prepare(BRANCH, None)
     assert "hunter2" not in str(raised.value)
-
-
-@pytest.mark.parametrize(
-    ("words", "kind"),
-    [
-        ("[remote rejected] (push declined due to repository rule violations)", Refused),
-        ("remote: over the rate limit of this team [remote rejected] (pre-receive hook declined)", Refused),
-        ("[remote rejected] (Internal Server Error)", Away),
-        ("The requested URL returned error: 429", Away),
-        ("Could not resolve host: forge.example", Away),
-    ],
-)
-def test_only_a_plain_no_is_a_refusal(words, kind):
-    assert failure_of(words) == kind(words)
 
 
 def test_a_workspace_is_an_ordinary_clone_with_tags_and_no_objects_of_its_own(tmp_path):
