@@ -112,7 +112,12 @@ class BareCopy:
             variables={"WIPGATE_EXPECTED_HEAD": expected or "0" * len(head)},
         )
         verdicts = [line.rpartition(b"\t")[2] for line in done.out.splitlines() if line.startswith(b"!")]
-        return None if done.status == 0 else failure_of(self.git.words(done, b" ".join(verdicts)))
+        if done.status != 0:
+            return failure_of(self.git.words(done, b" ".join(verdicts)))
+        # So what was sent from here is not fetched back. That is not worth waiting for another's fetch.
+        with suppress(StayedLocked), locked(self.home / "bare.lock", 0):
+            self.git.attempt(["update-ref", _tip(branch), head])
+        return None
 
     def has(self, commit: str) -> bool:
         return self.path.exists() and self.git.attempt(["cat-file", "-e", commit]).status == 0
@@ -150,10 +155,6 @@ class BareCopy:
         refs = self.git("for-each-ref", "--sort=-committerdate", "--format=%(refname)", f"refs/kept/{owner}").split()
         return tuple(shlex.join(["git", "fetch", str(self.path), f"{ref}:kept-{ref[-12:]}"]) for ref in refs)
 
-    def tips(self) -> dict[str, str]:
-        """The commits that the forge had at the last fetch of the branches in use, by their refs here."""
-        return self.refs("refs/tips")
-
     def refs(self, folder: str) -> dict[str, str]:
         if not self.path.exists():
             return {}
@@ -162,7 +163,7 @@ class BareCopy:
 
     def _fetch(self, wanted: Mapping[str, str], default: str | None) -> Captured | None:
         """Gives the fetch that failed."""
-        if wanted.items() <= (known := self.tips()).items():
+        if wanted.items() <= (known := self.refs("refs/tips")).items():
             return None
         with holding(self.home / "bare.lock"):
             if not self.path.exists():

@@ -1,5 +1,7 @@
 """What others push, before a job and during it."""
 
+from unittest.mock import patch
+
 import pytest
 
 from wipgate.adapters._workspace import BareCopy, Workspace
@@ -15,6 +17,14 @@ def test_a_task_with_no_work_yet_follows_its_base(origin):
     assert (prepared.head, prepared.notes) == (newest, ())
     assert (origin.work / "earlier-task").exists()
     assert (origin.work / "modules.cache").exists()
+
+
+def test_only_what_others_have_pushed_is_fetched(origin):
+    head = origin.publish({"a": "1\n"})
+    with patch.object(origin.bare, "_ask", wraps=origin.bare._ask) as asked:
+        assert origin.prepare().head == head
+        assert [call.args[0][0] for call in asked.call_args_list] == ["ls-remote"]
+    assert origin.person_pushes({"b": "1\n"}) == origin.prepare().head
 
 
 def test_an_ignored_file_that_gives_way_to_a_tracked_one_is_kept(origin):
