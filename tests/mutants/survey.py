@@ -24,6 +24,8 @@ POLICY = ROOT / "policy"
 APART = {"benchmarks", "crashes", "forge", "frozen", "postgres", "simulation", "sqlite"}
 # A test that starts or signals a process, or uses a socket, does not count either.
 OUTSIDE = {"subprocess.Popen", "os.fork", "os.posix_spawn", "os.exec", "os.killpg", "socket.bind", "socket.connect"}
+# Nor does one with such a fixture. Stopped halfway, it might leave a thread that waits for ever.
+OUTSIDE_FIXTURES = {"postgres", "gitea", "browser", "sleeper"}
 # Of each property test. All of them would take minutes under the tracer, and far more than a mutant's budget.
 EXAMPLES = 20
 
@@ -82,11 +84,11 @@ class Survey:
     def pytest_collection_modifyitems(self, items):
         from hypothesis import settings
 
-        def needs_server(test):
+        def is_outside(test):
             store = test.callspec.params.get("store") if hasattr(test, "callspec") else None
-            return store == "postgres" or {"postgres", "gitea", "browser"} & set(test.fixturenames)
+            return store == "postgres" or OUTSIDE_FIXTURES & set(test.fixturenames)
 
-        items[:] = [test for test in items if not needs_server(test) and not test.get_closest_marker("long")]
+        items[:] = [test for test in items if not is_outside(test) and not test.get_closest_marker("long")]
         for function in {test.function for test in items}:
             if own := getattr(function, "_hypothesis_internal_use_settings", None):
                 function._hypothesis_internal_use_settings = settings(own, max_examples=min(own.max_examples, EXAMPLES))
