@@ -83,6 +83,8 @@ def describe_obstacle(each: Obstacle, capacity: Decision | None = None) -> str:
     if each.reason not in REASONS and capacity is not None:
         words = f"it waits for room: {describe_condition(CapacityReason(each.reason), capacity)}"
         return f"{words} ({first_few(each.subjects, NAMES_SHOWN)})" if each.subjects else words
+    if each.reason == Reason.DEPENDENCY_UNFINISHED and each.detail:
+        return f"{meaning_of(each.reason, each.subjects)}, but {each.detail}"
     more = describe_shortage(each.budget) if each.budget else each.detail
     if each.reason == Reason.EXECUTOR_HEALTH_UNVERIFIED and more:
         more = more.replace("_", " ")

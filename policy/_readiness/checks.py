@@ -225,7 +225,7 @@ def _checkout(case: Case) -> list[str]:
 
 def _abandoned(case: Case) -> str | None:
     names = [name for name in unfinished_dependencies(case) if outcome(case.facts.dependencies[name])]
-    return f"abandoned: {', '.join(names)}" if names else None
+    return f"{', '.join(names)} {'were' if names[1:] else 'was'} abandoned" if names else None
 
 
 def _ended_jobs(case: Case) -> str | None:

@@ -129,7 +129,8 @@ def test_a_closure_is_named_for_the_task_and_its_dependant(factory, gate, cli, o
     assert f"It is closed: {outcome}." in cli("explain", "first").out
     assert f"comes after: first ({outcome})" in cli("show", "t").out
     assert "comes before: t" in cli("show", "first").out
-    assert ("abandoned: first" in (text := cli("explain", "t").out)) == (outcome == "abandoned")
+    text = cli("explain", "t").out
+    assert ("It waits for first to be merged, but first was abandoned." in text) == (outcome == "abandoned")
     assert "finish that task" not in text
 
 

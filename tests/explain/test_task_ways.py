@@ -154,7 +154,7 @@ def test_an_obstacle_with_no_provable_step_leaves_no_way_out():
 
     assert [(each.reason, each.subjects, each.detail) for each in found.obstacles] == [
         ("operator_hold", (), "Paused."),
-        ("dependency_unfinished", ("first",), "abandoned: first"),
+        ("dependency_unfinished", ("first",), "first was abandoned"),
     ]
     assert (found.ways_out, found.unresolved) == ((), found.obstacles[1:])
 

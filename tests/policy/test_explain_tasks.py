@@ -206,7 +206,7 @@ UNRESOLVED = {
         NEW,
         {"dependencies": {"first": CLOSED}},
         WAIT,
-        ["dependency_unfinished first abandoned: first"],
+        ["dependency_unfinished first first was abandoned"],
     ),
 }
 
