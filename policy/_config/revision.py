@@ -12,6 +12,9 @@ from .budgets import kind_problems
 from .config import Config, declared, roster_of, to_document
 from .node import child_path
 
+# These are written even if nobody gave them. Any other empty list was given, and may mean much, as `checks: []` does.
+_EMPTY_BY_DEFAULT = ("backpressure.exceptions", "task_landing.reviewers")
+
 
 @frozen
 class SettingChange:
@@ -72,8 +75,12 @@ def differences(before: Config | None, after: Config) -> tuple[SettingChange, ..
 
 
 def _changes(path: str, before: Any, after: Any) -> Iterator[SettingChange]:
-    # An empty list sets no more than an absent one, and the version of a format is no setting.
-    if before == after or (before in (None, []) and after in (None, [])) or path == "backpressure.schema_version":
+    # The version of a format is no setting.
+    if (
+        before == after
+        or (path in _EMPTY_BY_DEFAULT and not before and not after)
+        or path == "backpressure.schema_version"
+    ):
         return
     if not isinstance(before, dict) and not isinstance(after, dict):
         yield SettingChange(path, before, after)

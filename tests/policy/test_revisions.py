@@ -45,6 +45,14 @@ def test_a_section_in_two_files_is_refused():
         ),
         ({}, {"pools": {"schema_version": {"global": 1}}}, 5, [("pools.schema_version.global", None, 1)]),
         ({"freshness": {"redo": []}}, {"freshness": {"redo": ["a/b"]}}, 5, [("freshness.redo", [], ["a/b"])]),
+        ({"task_landing": {}}, {"task_landing": {"checks": []}}, 5, [("task_landing.checks", None, [])]),
+        ({"task_landing": {"repair": []}}, {"task_landing": {}}, 5, [("task_landing.repair", [], None)]),
+        (
+            {"task_landing": {"reviewers": ["bot"]}},
+            {"task_landing": {"reviewers": ["bot"], "repositories": {"a/b": {"reviewers": []}}}},
+            5,
+            [('task_landing.repositories["a/b"].reviewers', None, [])],
+        ),
     ],
 )
 def test_a_revision_names_each_setting_that_differs(before, after, number, changes):
