@@ -117,8 +117,10 @@ def _ways(ways: Sequence[WayOut], store: str | None) -> Iterator[str]:
 def _step(step: Remedy, store: str | None) -> Iterator[str]:
     yield words_of(step)
     yield from (f"  {each}" for each in edits_of(step))
-    if step.action in FOR_OTHER_TASKS:
-        yield "  only once that has happened, and if no sync follows its request, record it:"
+    if step.action in FOR_OTHER_TASKS and step._request:
+        yield f"  {words_of(Remedy(Action.MERGE_REQUEST, step.subject, request=step._request))}; sync then closes it"
+    if step.action in FOR_OTHER_TASKS and commands_of(step):
+        yield "  only once that has happened, record it:"
     yield from (f"  $ {each}" for each in _commands(step, store))
     if step.exception:
         yield f"or, with no edit of a file: {_commands(Remedy(Action.ALLOW, step.exception['task']), store)[0]}"

@@ -176,7 +176,9 @@ def commands_of(step: Remedy) -> list[str]:
     if typed := _saying(step).command:
         return [typed(step)]
     outcome = "merged" if step.action is A.MERGE_DEPENDENCY else OUTCOMES
-    return [freeing_command(str(step.subject), claim, outcome) for claim in step.claims]
+    # `sync` closes a task that has a request.
+    claims = (each for each in step.claims if not (step._request and each.cause is Cause.NOT_CLOSED))
+    return [freeing_command(str(step.subject), claim, outcome) for claim in claims]
 
 
 def freeing_command(task: str, claim: Claim, outcome: str = OUTCOMES) -> str:

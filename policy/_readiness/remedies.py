@@ -182,7 +182,8 @@ def finishing(task: Task, now: datetime, action: Action = Action.FINISH_TASK) ->
     claims, since = summarize(task).claims, started_at(task)
     if not is_closed(task) and not any(claim.cause is Cause.NOT_CLOSED for claim in claims):
         claims = (Claim(Cause.NOT_CLOSED, None, None, None), *claims)
-    return Remedy(action, task.name, age_seconds=age_seconds(since, now) if since else None, claims=claims)
+    age, request = age_seconds(since, now) if since else None, None if is_closed(task) else task.link
+    return Remedy(action, task.name, age_seconds=age, claims=claims, request=request)
 
 
 def finish_each(case: Case, obstacle: Obstacle) -> list[Remedy]:

@@ -53,6 +53,15 @@ def commands(cli, name):
     return [[*map(unaddressed, way)] for way in found]
 
 
+def test_a_task_with_a_request_is_left_for_sync_to_close(gate, cli):
+    gate.configure(limits())
+    gate.admit("linked", repository=API, pull_request=7)
+    gate.admit("plain", repository=API)
+    gate.admit("t", repository=API, after=["linked", "plain"])
+    assert commands(cli, "t") == [["wipgate close plain --outcome merged"]]
+    assert "review and merge pull request #7 of linked; sync then closes it" in cli("explain", "t").out
+
+
 @pytest.mark.parametrize("way", [1, 2, 3])
 def test_each_printed_way_lets_a_task_with_many_obstacles_start(way, gate, cli, follow, tmp_path):
     kinds = [{"name": "quick", "window_group": "one"}, {"name": "deep", "window_group": "one"}]
