@@ -5,6 +5,7 @@ import json
 import os
 import pickle
 import random
+import signal
 import time
 from collections import Counter
 from contextlib import contextmanager
@@ -18,7 +19,7 @@ from .record import audited
 from simulation.landing import people
 from simulation.landing.books import task_of
 from simulation.landing.outside import Outside
-from simulation.landing.stand_ins import standing_in
+from simulation.landing.stand_ins import Api, standing_in
 from simulation.landing.work import EDITS, Work, configuration, landing_settings, stuck_in
 from support import NOW
 from support.pools import until
@@ -99,6 +100,19 @@ class Shift:
     def alert(self):
         if self._work.alert(flush=True):
             self._tell("alerted")
+
+
+def die_after_each_request():
+    """A fuse burns from a write, so it seldom ends between the forge's taking a request and the record of that."""
+    post, judge = Api.post, os.getpid()
+
+    def fatal(*given, **named):
+        reply = post(*given, **named)
+        if os.getpid() != judge:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return reply
+
+    Api.post = fatal
 
 
 @contextmanager

@@ -14,6 +14,16 @@ from crashes.writer import BUDGET, QUEUE
 from support import PYTHON, ROOT, limits, run
 
 
+def planted(name):
+    return f"import pytest; pytest.MonkeyPatch().setattr('wipgate.adapters.{name}', lambda *_: None)"
+
+
+def kills_after(statements, kills, store):
+    program = f"{statements}; from crashes.__main__ import main; main()"
+    command = [PYTHON, "-c", program, "--kills", str(kills), "--seed", "1", "--store", store]
+    return subprocess.run(command, cwd=ROOT / "tests", capture_output=True, text=True)
+
+
 def test_killed_writers_lose_nothing_and_pass_no_limit(store):
     ran = run(PYTHON, "-m", "crashes", "--kills", 25, "--store", store, cwd=ROOT / "tests")
     assert ran.status == 0, ran.err
@@ -36,15 +46,17 @@ def test_a_lost_step_of_landing_is_noticed(folder, told):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(
-    ("name", "words"),
-    [("_gate.recovery._if_it_had_passed", "an agent runs again"), ("_forge.client.standing_request", "second request")],
-)
-def test_a_fault_that_only_a_kill_shows_is_caught(tmp_path, name, words):
-    planted = f"import pytest; pytest.MonkeyPatch().setattr('wipgate.adapters.{name}', lambda *_: None)"
-    program = f"{planted}; from crashes.__main__ import main; main()"
-    command = [PYTHON, "-c", program, "--kills", "500", "--seed", "1", "--store", tmp_path / "store"]
-    assert words in subprocess.run(command, cwd=ROOT / "tests", capture_output=True, text=True).stderr
+def test_a_fault_that_only_a_kill_shows_is_caught(tmp_path):
+    assert "an agent runs again" in kills_after(planted("_gate.recovery._if_it_had_passed"), 500, tmp_path / "s").stderr
+
+
+@pytest.mark.long
+def test_a_kill_between_a_request_and_its_record_gives_a_second_only_if_nobody_looks(tmp_path):
+    aimed = "from crashes.landing import die_after_each_request; die_after_each_request()"
+    sound = kills_after(aimed, 25, tmp_path / "sound")
+    assert sound.returncode == 0, sound.stderr
+    faulty = kills_after(f"{aimed}; {planted('_forge.client.standing_request')}", 500, tmp_path / "faulty")
+    assert "second request" in faulty.stderr
 
 
 @pytest.mark.parametrize(
