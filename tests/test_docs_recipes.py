@@ -7,10 +7,12 @@ import subprocess
 from pathlib import Path
 
 import pytest
+import urllib3
 
 from wipgate.adapters import Gate
 
 from support import PYTHON, ROOT, WIPGATE, limits, run
+from support.morning import serving
 
 
 def recipes(page):
@@ -71,3 +73,15 @@ def test_a_store_moves_to_postgres(postgres, shell, tmp_path):
 
     with Gate.open(url) as gate:
         assert gate.show("t").state == "waiting"
+
+
+def test_the_dashboard_is_served_with_its_key_and_links_to_the_forge(folder):
+    (line,) = (each for each in recipes("dashboard.md") if each.startswith("wipgate serve"))
+    with Gate.open(folder) as gate:
+        gate.configure(limits())
+        gate.admit("t", repository="acme/api", pull_request=7)
+        gate.start("t")
+    with serving(*shlex.split(line, comments=True)[2:]) as server:
+        page = urllib3.request("GET", server.url, retries=False, timeout=60).data.decode()
+    assert server.key
+    assert 'href="https://github.com/acme/api/pull/7"' in page
