@@ -156,9 +156,10 @@ def lane_holders(transaction: Transaction, repository: str, lane: str) -> list[s
     return sorted(task for (task,) in rows)
 
 
-def closed_but_followed(transaction: Transaction, now: datetime) -> list[str]:
-    rows = transaction.query("SELECT task FROM links WHERE until >= ? AND until < ?", (instant(now), FOR_EVER))
-    return sorted(task for (task,) in rows)
+def closed_but_followed(transaction: Transaction, now: datetime, repository: str | None = None) -> list[str]:
+    # With the repository in the query, the store would walk that one's whole history.
+    sql = "SELECT task, repository FROM links WHERE until >= ? AND until < ?"
+    return sorted(task for task, its in transaction.query(sql, (instant(now), FOR_EVER)) if repository in (None, its))
 
 
 def branch_owners(transaction: Transaction, repository: str, branch: str, since: datetime) -> list[str]:

@@ -99,7 +99,7 @@ def under_claim(
     """`step` gets its deadline. A call with no answer may yet arrive, so its claim can be left to run out."""
 
     def claim(task: Task, at: Transaction) -> Task:
-        return rules.claim(task, tasks.in_flight(at), at.now()) if is_due(task) else task
+        return rules.claim(task, tasks.in_flight_in(at, str(task.repository)), at.now()) if is_due(task) else task
 
     deadline = time.monotonic() + rules.ACT_SECONDS
     before, task = rewrite(store, name, claim, quietly=True)

@@ -73,6 +73,14 @@ def to_follow(store: Store, intake: Intake | None = None) -> tuple[ByRepository,
     return by_repository, tuple(task.name for task in in_flight if task.link is None and not is_closed(task))
 
 
+def _watches_in(store: Store, repository: str) -> Watches:
+    with store.read() as transaction:
+        now = transaction.now()
+        closed = [known_task(transaction, name) for name in indexes.closed_but_followed(transaction, now, repository)]
+        followed = tasks.in_flight_in(transaction, repository) + closed
+    return {found: task for task in followed if (found := watch(task, now))}
+
+
 def sync_repository(
     setting: Setting,
     repository: str | None,
@@ -88,7 +96,7 @@ def sync_repository(
         return
     if intake and repository in intake.repositories:
         yield from follow_issues(setting, repository, intake, dry_run=dry_run)
-        watches = to_follow(setting.store)[0].get(repository, {})
+        watches = _watches_in(setting.store, repository)
     yield from _follow_requests(setting, repository, watches, dry_run=dry_run, land=land)
     yield from follow_questions(setting, repository, dry_run=dry_run, post=land)
 
@@ -111,7 +119,7 @@ def _follow_requests(
             for acted in filter(None, map(Lander(look, names, before.name).do, plan.actions)):
                 has_moved |= not (acted.problem or isinstance(acted.action, PostReport))
                 yield acted
-        watches = to_follow(setting.store)[0].get(repository, {}) if has_moved and time.monotonic() < deadline else {}
+        watches = _watches_in(setting.store, repository) if has_moved and time.monotonic() < deadline else {}
 
 
 def _apply(store: Store, findings: dict[Watch, Finding], dry_run: bool) -> list[Followed]:

@@ -106,7 +106,7 @@ def _linked_branch(bench: Bench, task: Task) -> str | None:
 
 def _check_branch(bench: Bench, transaction: Transaction, task: Task, branch: str) -> None:
     if not rules.has_branch(task, branch):
-        others = (each for each in tasks.in_flight(transaction) if each.repository == task.repository)
+        others = tasks.in_flight_in(transaction, str(task.repository))
         accepted(rules.check_own_branch(task, branch, others, bench.bases))
 
 
