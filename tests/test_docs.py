@@ -12,7 +12,7 @@ from wipgate.policy import CapacityReason
 from wipgate.policy._readiness.checks import CHECKS
 from wipgate.policy._readiness.executor import ExecutorState, ProofReason
 from wipgate.policy._readiness.starting import LaunchReason
-from wipgate.policy._readiness.stuck import StuckReason
+from wipgate.policy._readiness.stuck import STUCK_REASONS
 
 from support import PYTHON, ROOT, WIPGATE, run
 
@@ -84,7 +84,7 @@ def reason_rows():
 
 def test_every_reason_is_listed_once_with_its_meaning_and_what_to_do():
     of_checks = [check.reason for check in CHECKS if check.reason]
-    known = {*of_checks, *LaunchReason, *REASONS, *CapacityReason, *ExecutorState, *ProofReason, *StuckReason}
+    known = {*of_checks, *LaunchReason, *REASONS, *CapacityReason, *ExecutorState, *ProofReason, *STUCK_REASONS}
 
     assert sorted(name for name, _ in reason_rows()) == sorted(known)
     assert [name for name, cells in reason_rows() if len(cells) < 2 or not all(cells)] == []

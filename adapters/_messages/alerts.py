@@ -7,9 +7,9 @@ from attrs import evolve
 
 from wipgate.policy._alerts import Cause
 from wipgate.policy._log import Event, EventKind
-from wipgate.policy._readiness import Action, Offer, Remedy, State, StuckReason
+from wipgate.policy._readiness import Action, Offer, Remedy, State
 from wipgate.policy._status import TaskDetails
-from wipgate.policy._tasks import MERGE_REFUSED, WORKER_BLOCKED, JobOutcome, LandingStatus, Verdict
+from wipgate.policy._tasks import WORKER_BLOCKED, JobOutcome, LandingStatus, StuckReason, Verdict
 
 from .commands import addressed, command
 from .events import TROUBLES
@@ -89,7 +89,7 @@ def _circumstances(task: TaskDetails) -> Iterator[str | None]:
     if landing := task.landing:
         for what, names in (("Failing checks", landing.failing_checks), ("Conflicts in", landing.conflicts)):
             yield f"{what}: {_cut(first_few(names, NAMES_SHOWN))}" if names else None
-        yield landing.detail if task.reason in (landing.status, MERGE_REFUSED) else None
+        yield landing.detail if task.reason in (landing.status, StuckReason.MERGE_REFUSED) else None
     request = landing.url if landing else None
     yield request
     yield task.issue_url if not request or task.reason == StuckReason.BRIEF_CHANGED else None

@@ -7,7 +7,16 @@ from decimal import Decimal
 from typing import Any
 
 from wipgate.policy._log import SETTINGS_TOLD, Event, EventKind, is_chosen
-from wipgate.policy._tasks import REVIEW_LABEL, Delivery, JobOutcome, LandingStatus, Phase, RoundCause, Verdict
+from wipgate.policy._tasks import (
+    REVIEW_LABEL,
+    ClosureCause,
+    Delivery,
+    JobOutcome,
+    LandingStatus,
+    Phase,
+    RoundCause,
+    Verdict,
+)
 
 from .budgets import money
 from .landing import NAMES_SHOWN, status_words
@@ -24,11 +33,11 @@ ROUND_CAUSES = {
     RoundCause.CHANGES_REQUESTED: "a request for changes",
     RoundCause.CHECKS_FAILED: "a failed check",
 }
-CLOSURE_CAUSES = {
-    "request_closed": "its pull request was closed unmerged",
-    "issue_closed": "its issue was closed",
-    "label_removed": "its issue lost its label",
-    "job_failed": "its job failed",
+CLOSURE_CAUSES: Mapping[str, str] = {
+    ClosureCause.REQUEST_CLOSED: "its pull request was closed unmerged",
+    ClosureCause.ISSUE_CLOSED: "its issue was closed",
+    ClosureCause.LABEL_REMOVED: "its issue lost its label",
+    ClosureCause.JOB_FAILED: "its job failed",
 }
 TROUBLES = {
     "breaker": "the worker kind {} is paused, since its jobs fail",

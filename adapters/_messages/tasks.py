@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 from wipgate.policy import BlockingTasks
 from wipgate.policy._readiness import ExecutorState
 from wipgate.policy._sync import Followed, Found
-from wipgate.policy._tasks import BASE_MOVING, CORRECTION_LIMIT, MERGE_REFUSED, Cause, Claim, Step
+from wipgate.policy._tasks import CORRECTION_LIMIT, MERGE_GIVEN_UP, Cause, Claim, Step
 
 from .commands import addressed
 from .decision import describe_decision
@@ -68,9 +68,7 @@ def describe_followed(each: Followed, *, dry_run: bool) -> str:
     elif each.stuck == CORRECTION_LIMIT:
         parts.append(f"{would}escalated, since it has used up its rounds")
     elif each.stuck:
-        parts.append(
-            f"stuck: {meaning_of(each.stuck)}" if each.stuck in (BASE_MOVING, MERGE_REFUSED) else "it needs a person"
-        )
+        parts.append(f"stuck: {meaning_of(each.stuck)}" if each.stuck in MERGE_GIVEN_UP else "it needs a person")
     return f"{each.task}: {'; '.join(parts)}"
 
 

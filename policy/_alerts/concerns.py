@@ -9,9 +9,9 @@ from attrs import field, frozen
 from .._landing import same_work
 from .._log import EventKind
 from .._queue import SeenWork, TroubleCause
-from .._readiness import Case, Facts, Reason, Situation, State, StuckReason, situation
+from .._readiness import Case, Facts, Reason, Situation, State, situation
 from .._sync import landing_of, still_seen
-from .._tasks import LandingStatus, Seen, Task, in_cycles
+from .._tasks import LandingStatus, Seen, StuckReason, Task, in_cycles
 from .._wire import OPTIONAL
 
 RATIONED_SECONDS = 3600

@@ -6,11 +6,11 @@ from attrs import evolve
 
 from .._readiness import (
     OTHER_CALLER,
+    STUCK_REASONS,
     TURN,
     Case,
     Obstacle,
     Reason,
-    StuckReason,
     applying,
     goes_ahead,
     obstacles_in,
@@ -40,7 +40,7 @@ def findings(case: Case) -> tuple[tuple[Obstacle, ...], tuple[Obstacle, ...]]:
 def queue_notes(queued: Case) -> Iterator[Obstacle]:
     """What stops no `start`, but keeps the queue from the task or leaves it stuck."""
     found = situation(queued, in_cycles(queued.facts.dependencies))
-    if found.reason in (*StuckReason, TURN.reason) or (found.reason == Reason.PUBLISH_PENDING and not queued.role):
+    if found.reason in (*STUCK_REASONS, TURN.reason) or (found.reason == Reason.PUBLISH_PENDING and not queued.role):
         yield from obstacles_in(queued, found)
     for row in applying(queued) if queued.role else ():
         if row.queue_only:

@@ -11,6 +11,7 @@ from .._landing import Unreadable
 from .._sync import Followed, Found, IssueChange, IssueNews, IssueReason, NotAdmitted, follow_up, plain, watch
 from .._tasks import (
     BRIEF_BYTES_MAX,
+    ClosureCause,
     FromIssue,
     Inputs,
     Landing,
@@ -219,7 +220,7 @@ class _Case:
         return IssuePlan(*follow_up(self.task, watched, finding, now=self.now))
 
     def _abandon(self, issue: Issue, known: FromIssue, words: str) -> IssuePlan:
-        cause = "label_removed" if issue.open else "issue_closed"
+        cause = ClosureCause.LABEL_REMOVED if issue.open else ClosureCause.ISSUE_CLOSED
         closed = with_closure(self.task, Outcome.ABANDONED, self.now, provisional=True, cause=cause)
         return IssuePlan(
             evolve(closed, issue=evolve(known, dropped_at=issue.updated_at, noted_at=self.now)),

@@ -8,12 +8,11 @@ from attrs import evolve
 
 from .._config import SETTLE_SECONDS_MAX, LandingSettings, RepairKind
 from .._tasks import (
-    BASE_MOVING,
-    MERGE_REFUSED,
     Hold,
     LandingStatus,
     Repaired,
     RoundCause,
+    StuckReason,
     Task,
     Turn,
     at_round_limit,
@@ -128,9 +127,9 @@ def _marked(case: Case, settings: LandingSettings) -> Case:
     elif seen.status is LandingStatus.READY_TO_MERGE and merges(case.task, case.request, settings):
         refusal = standing_refusal(case.task, case.head)
         if refusal and refusal.times >= REFUSALS_MAX and age_seconds(refusal.since, refusal.at) >= REFUSED_SECONDS_MAX:
-            seen = evolve(seen, stuck=MERGE_REFUSED, detail=refusal.words)
+            seen = evolve(seen, stuck=str(StuckReason.MERGE_REFUSED), detail=refusal.words)
         elif _is_out_of_updates(case):
-            seen = evolve(seen, stuck=BASE_MOVING)
+            seen = evolve(seen, stuck=str(StuckReason.BASE_MOVING))
     return evolve(case, task=knowing(case.task, seen=seen), seen=seen)
 
 

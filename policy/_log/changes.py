@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from .._config import Config, differences
-from .._readiness import Breaker, Reading, Reason, StuckReason
+from .._readiness import Breaker, Reading, Reason
 from .._tasks import (
     REVIEW_LABEL,
     Allowance,
@@ -22,6 +22,7 @@ from .._tasks import (
     Phase,
     RoundCause,
     Seen,
+    StuckReason,
     Task,
     has_nothing_to_land,
     holding,

@@ -13,7 +13,7 @@ from attrs import evolve
 from .. import _tasks as tasks
 from .._config import MAX_ROUNDS, QueueSettings
 from .._readiness import Breaker, FailedAttempt
-from .._tasks import Dispatch, Outcome, Setback, Task, is_closed
+from .._tasks import ClosureCause, Dispatch, Outcome, Setback, Task, is_closed
 from .._time import age_seconds
 
 # How long a job may go on ending in ways that use no attempt.
@@ -135,7 +135,7 @@ def interrupted(task: Task, job: Dispatch, now: datetime, code: str) -> Task:
 
 def abandoned(task: Task, now: datetime) -> Task:
     """An open task, whose job was to close it by failing."""
-    return tasks.with_closure(task, Outcome.ABANDONED, now, cause="job_failed")
+    return tasks.with_closure(task, Outcome.ABANDONED, now, cause=ClosureCause.JOB_FAILED)
 
 
 def escalated(task: Task, code: str, now: datetime) -> Task:

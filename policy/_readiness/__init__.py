@@ -20,7 +20,7 @@ from .remedies import finishing
 from .rows import FOR_OTHER_TASKS, Action, Obstacle, Offer, Remedy, Row, Setting
 from .starting import launch, reserve, start, waiting_step
 from .state import Situation, State, halted_by, is_stalled, situation, situations
-from .stuck import TURN, StuckReason
+from .stuck import STUCK_REASONS, TURN
 from .why import Why, why_of
 from .workers import (
     INDEPENDENT_ROLES, Reading, check_kind, check_worker, headroom, is_exhausted, lapses_at, new_reading, spent_quota,

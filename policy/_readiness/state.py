@@ -18,7 +18,7 @@ from .checks import (
     unfinished_dependencies,
 )
 from .facts import Case, capacity_of, failing_kinds
-from .stuck import STUCK, TURN, StuckReason, has_job, jobs_at_work, turn_awaited
+from .stuck import STUCK, STUCK_REASONS, TURN, has_job, jobs_at_work, turn_awaited
 
 
 class State(StrEnum):
@@ -42,7 +42,7 @@ class State(StrEnum):
 
 
 class Situation(NamedTuple):
-    """`subjects` are the jobs or tasks behind a `StuckReason`."""
+    """`subjects` are the jobs or tasks behind one of the `STUCK_REASONS`."""
 
     state: State
     reason: str | None = None
@@ -57,7 +57,7 @@ def situation(case: Case, cycles: Collection[str] = ()) -> Situation:
         return Situation(State(str(outcome(task))))
     case = evolve(case, cycles=cycles) if task.name in cycles else case
     if row := next((row for row in STUCK if row.applies(case) and row.needs_person(case)), None):
-        subjects = filter(None, row.subjects(case)) if isinstance(row.reason, StuckReason) else ()
+        subjects = filter(None, row.subjects(case)) if row.reason in STUCK_REASONS else ()
         return Situation(State.STUCK, str(row.reason), tuple(subjects))
     if jobs_at_work(case):
         is_behind = has_job(case) and earlier_jobs_running(case)

@@ -1,14 +1,15 @@
 """The reasons that need a person and are no check: they hold whether or not the task has a job to start."""
 
-from enum import StrEnum, auto
 from functools import partial
 
 from .._capacity import Snapshot, Standing
 from .._sync import still_seen
 from .._tasks import (
     Dispatch,
+    LandingStatus,
     Outcome,
     Seen,
+    StuckReason,
     Task,
     awaited,
     is_closed,
@@ -30,31 +31,6 @@ from .remedies import drop_dependencies, drop_jobs, finish_each, for_each, for_t
 from .rows import Action, Remedy, Row, always
 
 _DEAD = frozenset({ExecutorState.STOPPED, ExecutorState.PROCESS_LOST, ExecutorState.LEASE_FREE})
-
-
-class StuckReason(StrEnum):
-    """Why a task needs a person, where no `Reason` of the checks says it."""
-
-    WORKER_LOST = auto()
-    WORKER_OVERDUE = auto()
-    WORKER_SILENT = auto()
-    EXECUTOR_LOST = auto()
-    DEPENDENCY_CYCLE = auto()
-    DEPENDENCY_ABANDONED = auto()
-    DEPENDENCY_NEEDS_SLOT = auto()
-    DEPENDENCY_NEEDS_LANE = auto()
-    BRIEF_CHANGED = auto()
-    NOTHING_TO_LAND = auto()
-    PUBLISH_REFUSED = auto()
-    BRANCH_DELETED = auto()
-    CONFLICT = auto()
-    CHANGES_REQUESTED = auto()
-    CHECKS_FAILED = auto()
-    BASE_FAILING = auto()
-    UNKNOWN = auto()
-    CHECKS_PENDING = auto()
-    BASE_MOVING = auto()
-    MERGE_REFUSED = auto()
 
 
 def jobs_at_work(case: Case) -> list[Dispatch]:
@@ -114,7 +90,7 @@ def _request(case: Case) -> Seen | None:
     return None if seen is None or has_job(case) or jobs_at_work(case) or awaits_publishing(case) else seen
 
 
-def _request_row(reason: StuckReason, first: Action, *others: Action, named: str | None = None) -> Row:
+def _request_row(reason: StuckReason | LandingStatus, first: Action, *others: Action, named: str | None = None) -> Row:
     """`named` is the field of `Seen` that has its subjects."""
     return Row(
         reason,
@@ -170,7 +146,7 @@ def unstarted_dependencies(task: Task, facts: Facts) -> list[Task]:
     ]
 
 
-S, A = StuckReason, Action
+S, L, A = StuckReason, LandingStatus, Action
 _stuck = partial(Row, needs_person=always)
 
 # The first that applies is the task's reason, ahead of any check.
@@ -195,16 +171,17 @@ STUCK = (
     _stuck(S.BRANCH_DELETED, when=partial(_is_missed, S.BRANCH_DELETED),
            remedy=for_task(A.PUSH_AGAIN),
            otherwise=lambda c, _: [Remedy(each, c.task.name) for each in (A.GIVE_FEEDBACK, A.CLOSE_MERGED, A.ABANDON)]),
-    _request_row(S.CONFLICT, A.RESOLVE_CONFLICT, A.GIVE_FEEDBACK, named="conflicts"),
-    _request_row(S.CHANGES_REQUESTED, A.ANSWER_REVIEW, A.GIVE_FEEDBACK),
-    _request_row(S.CHECKS_FAILED, A.MEND_CHECKS, A.GIVE_FEEDBACK, named="failing"),
-    _request_row(S.BASE_FAILING, A.MEND_BASE, A.MERGE_BY_HAND, A.WAIT_LONGER, named="failing"),
-    _request_row(S.UNKNOWN, A.MEND_READING, A.MERGE_BY_HAND, A.WAIT_LONGER),
-    _request_row(S.CHECKS_PENDING, A.FINISH_CHECKS, A.MERGE_BY_HAND, A.WAIT_LONGER),
+    _request_row(L.CONFLICT, A.RESOLVE_CONFLICT, A.GIVE_FEEDBACK, named="conflicts"),
+    _request_row(L.CHANGES_REQUESTED, A.ANSWER_REVIEW, A.GIVE_FEEDBACK),
+    _request_row(L.CHECKS_FAILED, A.MEND_CHECKS, A.GIVE_FEEDBACK, named="failing"),
+    _request_row(L.BASE_FAILING, A.MEND_BASE, A.MERGE_BY_HAND, A.WAIT_LONGER, named="failing"),
+    _request_row(L.UNKNOWN, A.MEND_READING, A.MERGE_BY_HAND, A.WAIT_LONGER),
+    _request_row(L.CHECKS_PENDING, A.FINISH_CHECKS, A.MERGE_BY_HAND, A.WAIT_LONGER),
     _request_row(S.BASE_MOVING, A.RETRY, A.MERGE_BY_HAND),
     _request_row(S.MERGE_REFUSED, A.RETRY, A.MERGE_BY_HAND),
 )
 # fmt: on
+STUCK_REASONS = frozenset(row.reason for row in STUCK if row is not ESCALATED)
 
 # It needs no person, and stops no start.
 TURN = Row("awaiting_turn", subjects=turn_awaited, remedy=finish_each)

@@ -9,6 +9,7 @@ from attrs import evolve, field, frozen
 
 from .._tasks import (
     Claim,
+    ClosureCause,
     Dispatch,
     JobState,
     Link,
@@ -210,7 +211,7 @@ def follow_up(
         after = _knowing(with_closure(task, Outcome.MERGED, now), merged_at=finding.merged_at)
     elif finding.found is Found.CLOSED:
         if not (watched.abandoned or any(_may_run(job, free_leases, now) for job in task.dispatches)):
-            after = with_closure(task, Outcome.ABANDONED, now, provisional=True, cause="request_closed")
+            after = with_closure(task, Outcome.ABANDONED, now, provisional=True, cause=ClosureCause.REQUEST_CLOSED)
     elif finding.is_there and not (task.issue and task.issue.dropped_at):
         after = _revived(task, now, revision) if watched.abandoned else task
         is_in_review = finding.found in (Found.OPEN, Found.STACKED) or not standing(after)

@@ -73,8 +73,6 @@ from .jobs import (
     with_dispatch,
 )
 from .landing import (
-    BASE_MOVING,
-    MERGE_REFUSED,
     REVIEW_LABEL,
     WAIT_SECONDS_MAX,
     Asked,
@@ -138,6 +136,7 @@ from .publishing import (
 )
 from .rounds import FEEDBACK_BYTES_MAX, open_feedback, release, retry, send_back
 from .step import Step, StepStatus
+from .stuck import MERGE_GIVEN_UP, StuckReason
 from .summary import (
     Cause,
     Claim,
@@ -158,6 +157,7 @@ from .summary import (
     summarize,
 )
 from .task import (
+    ClosureCause,
     Admission,
     Hold,
     Link,

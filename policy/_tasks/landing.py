@@ -11,10 +11,6 @@ from .._wire import OPTIONAL
 
 # The log and the budgets' charges name all work by a role, and have this one for an open request.
 REVIEW_LABEL = "reviewer#pull-request"
-NOTHING_TO_LAND = "nothing_to_land"
-BRANCH_DELETED = "branch_deleted"
-BASE_MOVING = "base_moving"
-MERGE_REFUSED = "merge_refused"
 WAIT_SECONDS_MAX = 2 * 3600
 
 

@@ -3,7 +3,8 @@
 from typing import Any
 
 from .._wire import wire_list, wire_mapping
-from .landing import NOTHING_TO_LAND, REVIEW_LABEL
+from .landing import REVIEW_LABEL
+from .stuck import StuckReason
 
 Wire = dict[str, Any]
 
@@ -22,7 +23,7 @@ def _with_landing(task: Wire) -> Wire:
     if review := next((each for each in work if (each["role"], each["fix_round"]) == (REVIEW_LABEL, 0)), None):
         landing["review_since"] = review["at"]
         task["work"] = [each for each in work if each is not review]
-    if task.get("obstacle") == NOTHING_TO_LAND:
+    if task.get("obstacle") == StuckReason.NOTHING_TO_LAND:
         landing["missed_at"] = task["last_at"]
         del task["obstacle"]
     return task | {"landing": landing} if landing else task

@@ -7,7 +7,6 @@ from returns.result import Result, Success
 
 from .._refusal import Refusal, refuse, shown
 from .dispatch import Verdict
-from .landing import BASE_MOVING, MERGE_REFUSED
 from .phases import (
     PhaseEnd,
     advance,
@@ -20,6 +19,7 @@ from .phases import (
     open_roles,
     unended_jobs,
 )
+from .stuck import MERGE_GIVEN_UP
 from .summary import is_closed, phase, standing
 from .task import Phase, RoundCause, Task
 
@@ -87,7 +87,7 @@ def _tried_again(task: Task, now: datetime) -> Task:
         task = evolve(task, workspace=evolve(task.workspace, problem=None, refused=False))
     if (seen := task.landing.seen) and seen.status.is_wait and seen.why_stuck(now):
         return evolve(task, landing=evolve(task.landing, seen=evolve(seen, since=now)))
-    if seen is None or seen.stuck not in (BASE_MOVING, MERGE_REFUSED):
+    if seen is None or seen.stuck not in MERGE_GIVEN_UP:
         return task
     uncounted = tuple(evolve(each, in_line=False) for each in task.landing.base_merges)
     cleared = evolve(seen, stuck=None, detail=None)

@@ -10,7 +10,7 @@ from attrs import evolve, field, frozen
 from .._capacity import AssignmentRecord, DispatchRecord, Standing, TaskRecords
 from .._wire import OPTIONAL, Versioned
 from .dispatch import Delivery
-from .landing import BRANCH_DELETED, NOTHING_TO_LAND
+from .stuck import StuckReason
 from .task import Link, Outcome, Phase, Task, as_records
 
 
@@ -51,7 +51,7 @@ def why_nothing_to_land(task: Task) -> str | None:
     if not has_nothing_to_land(task):
         return None
     was_seen = task.landing.head and task.link and task.landing.branch == task.link.branch
-    return BRANCH_DELETED if was_seen else NOTHING_TO_LAND
+    return str(StuckReason.BRANCH_DELETED if was_seen else StuckReason.NOTHING_TO_LAND)
 
 
 def phase(task: Task) -> Phase:

@@ -41,6 +41,15 @@ class Outcome(StrEnum):
     ABANDONED = "abandoned"
 
 
+class ClosureCause(StrEnum):
+    """Why a task was abandoned, though nobody asked for that."""
+
+    REQUEST_CLOSED = "request_closed"
+    ISSUE_CLOSED = "issue_closed"
+    LABEL_REMOVED = "label_removed"
+    JOB_FAILED = "job_failed"
+
+
 class RoundCause(StrEnum):
     """Why a round began: a job's report blocked the one before, a person sent the task back, or it is a repair.
 
@@ -171,7 +180,7 @@ class Closure:
     at: datetime
     provisional: bool = field(default=False, metadata=OPTIONAL)
     withdrawn_at: datetime | None = field(default=None, metadata=OPTIONAL)
-    cause: str | None = field(default=None, kw_only=True, metadata=OPTIONAL)
+    cause: ClosureCause | None = field(default=None, kw_only=True, metadata=OPTIONAL)
 
 
 @frozen
@@ -329,7 +338,7 @@ def next_time(task: Task, now: datetime) -> datetime:
 
 
 def with_closure(
-    task: Task, outcome: Outcome, now: datetime, *, provisional: bool = False, cause: str | None = None
+    task: Task, outcome: Outcome, now: datetime, *, provisional: bool = False, cause: ClosureCause | None = None
 ) -> Task:
     at = next_time(task, now)
     return evolve(task, closures=(*task.closures, Closure(outcome, at, provisional, cause=cause)), last_at=at)
