@@ -31,7 +31,7 @@ def unquoted(problem: str | None) -> str | None:
     return problem and _QUOTATION.sub(r"\1.", problem)
 
 
-class Kept(NamedTuple):
+class JobTexts(NamedTuple):
     """What a job has left in the store. `report` is that of one which did not succeed, and so has no other."""
 
     output: str = ""

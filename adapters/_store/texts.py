@@ -6,7 +6,7 @@ It also has the values that may grow too large for the notes, which every start 
 from collections.abc import Collection
 from typing import TypeVar
 
-from wipgate.policy._output import Kept
+from wipgate.policy._output import JobTexts
 from wipgate.policy._tasks import stored_text
 
 from .protocol import Transaction
@@ -49,12 +49,12 @@ def keep(transaction: Transaction, dispatch: str, output: str, report: str | Non
     transaction.execute(_REPLACE, (_key(dispatch), encode({"text": output, "report": report})))
 
 
-def kept(transaction: Transaction, dispatch: str) -> Kept:
+def kept(transaction: Transaction, dispatch: str) -> JobTexts:
     if not (rows := transaction.query("SELECT record FROM texts WHERE digest = ?", (_key(dispatch),))):
-        return Kept()
+        return JobTexts()
     try:
         found = unseal(rows[0][0])
-        return Kept(found["text"], read(transaction, found["report"]))
+        return JobTexts(found["text"], read(transaction, found["report"]))
     except (KeyError, ValueError) as error:
         raise damaged(f"the output of the job {dispatch}") from error
 

@@ -2,7 +2,7 @@
 
 from returns.result import Failure
 
-from wipgate.policy._workspace import Away, Conflict, Intake, Pushed, Refused, check_publishable, intake
+from wipgate.policy._workspace import Away, Conflict, Joining, Pushed, Refused, check_publishable, joining
 
 from .bare import BareCopy
 from .git import Git
@@ -12,8 +12,8 @@ from .state import State
 _TRIES = 5
 
 
-def intake_for(git: Git, seen: str | None, theirs: str | None) -> Intake:
-    return intake(seen, theirs, theirs_has_seen=bool(seen and theirs and git.contains(theirs, seen)))
+def joining_for(git: Git, seen: str | None, theirs: str | None) -> Joining:
+    return joining(seen, theirs, theirs_has_seen=bool(seen and theirs and git.contains(theirs, seen)))
 
 
 def merge_message(branch: str) -> str:
@@ -46,12 +46,12 @@ def publish(bare: BareCopy, state: State, head: str, receipt: str) -> Pushed | C
 
 def _on_top(git: Git, state: State, head: str, theirs: str | None) -> str | Conflict:
     """A commit that descends from `theirs`, and has the changes of `head`."""
-    how = intake_for(git, state.seen, theirs)
-    if theirs is None or how is Intake.NOTHING:
+    how = joining_for(git, state.seen, theirs)
+    if theirs is None or how is Joining.NOTHING:
         return head
     if git.contains(theirs, head):
         return theirs
-    if how is Intake.REPLAY:
+    if how is Joining.REPLAY:
         assert state.seen is not None
         merged, parents, message = git.replay(state.seen, head, theirs), [theirs], state.message
         if not merged.conflicts and merged.tree == git.tree(theirs):

@@ -14,7 +14,7 @@ from wipgate.policy._workspace import (
     Changes,
     Conflict,
     Fault,
-    Intake,
+    Joining,
     Kept,
     Prepared,
     Pushed,
@@ -37,7 +37,7 @@ from .checkout import Checkout
 from .git import GitFailed
 from .keeping import Keeper
 from .leaks import leaks
-from .pushing import intake_for, merge_message, publish
+from .pushing import joining_for, merge_message, publish
 from .state import Move, State, read_state, write_state
 
 _MESSAGE_CHARACTERS_MAX = 10_000
@@ -230,8 +230,8 @@ class Workspace:
                 state = evolve(fresh, published=state.published)
             set_aside, head, dirty = self._create(state), state.line, False
         unpublished = dirty or not self._git.contains(state.seen or state.base_head, head)
-        how = intake_for(self._git, state.seen, fresh.seen)
-        if how is not Intake.NOTHING:
+        how = joining_for(self._git, state.seen, fresh.seen)
+        if how is not Joining.NOTHING:
             state, head = self._take_in(state, head, fresh.line, how)
         elif state.seen is None and not unpublished and head != state.base_head and self._is_clean(head):
             state, head = self._go(evolve(state, line=state.base_head), Move(state.base_head, state.base_head))
@@ -241,8 +241,8 @@ class Workspace:
             path=str(self.path),
             base=state.base,
             head=head,
-            taken_in=how is not Intake.NOTHING and fresh.seen not in state.published,
-            forced=how is Intake.REPLAY,
+            taken_in=how is not Joining.NOTHING and fresh.seen not in state.published,
+            forced=how is Joining.REPLAY,
             conflicts=state.conflicts,
             unpublished=unpublished,
             set_aside=set_aside,
@@ -278,7 +278,7 @@ class Workspace:
             self._bare.take(self._git, head)
         return state, head, self._checkout.is_dirty(head)
 
-    def _take_in(self, state: State, head: str, theirs: str, how: Intake) -> tuple[State, str]:
+    def _take_in(self, state: State, head: str, theirs: str, how: Joining) -> tuple[State, str]:
         git, tree = self._git, self._checkout.snapshot().tree
         heads = [head, *self._checkout.merging()]
         work = self._checkout.commit(tree, heads)
@@ -288,7 +288,7 @@ class Workspace:
             if changes.dropped_files(git, work, state.line):
                 tree, state = restored.tree, evolve(state, conflicts=(*state.conflicts, *restored.conflicts))
             work = self._checkout.commit(tree, heads := [*heads, state.line])
-        if how is Intake.REPLAY:
+        if how is Joining.REPLAY:
             assert state.seen is not None
             self._keeper.keep(work)
             files, new_head = git.replay(state.seen, work, theirs), theirs

@@ -4,4 +4,4 @@ from .concerns import Cause, Concern, awaiting_person, concerns_of, unread_reque
 from .sending import (
     ALERT_KINDS, Alerted, Outlet, Outlets, after_failure, after_sending, claimed, is_due, with_outlets,
 )
-from .watch import TRY_KINDS, Watch, watched
+from .watch import TRY_KINDS, Remembered, watched

@@ -30,7 +30,7 @@ class Noted:
 
 
 @frozen
-class Watch:
+class Remembered:
     """`version` grows with each change, so a writer can tell that nobody came between."""
 
     noted: tuple[Noted, ...] = ()
@@ -38,14 +38,14 @@ class Watch:
 
 
 def watched(
-    before: Watch,
+    before: Remembered,
     concerns: Sequence[Concern],
     now: datetime,
     *,
     tries: Mapping[str, int],
     unread: Collection[str],
     living: Collection[str],
-) -> tuple[Watch, list[News]]:
+) -> tuple[Remembered, list[News]]:
     """`tries` has each task's `last_try`, `unread` the `unread_requests`, and `living` the name of each `work`."""
     known = {each.concern: each for each in before.noted}
     noted, news = [], []
@@ -68,7 +68,7 @@ def watched(
         elif each.logged and concern.kind is EventKind.TROUBLE:
             news.append(News(EventKind.TROUBLE_ENDED, {"cause": concern.why, "subject": concern.subject}))
     is_same = _whole(noted) == _whole(before.noted)
-    return before if is_same else Watch(tuple(noted), before.version + 1), news
+    return before if is_same else Remembered(tuple(noted), before.version + 1), news
 
 
 def _whole(noted: Sequence[Noted]) -> set[tuple[Noted, str | None]]:

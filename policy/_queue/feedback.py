@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from returns.result import Result, Success
 
-from .._output import Kept, fenced
+from .._output import JobTexts, fenced
 from .._refusal import Refusal, refuse, shown
 from .._tasks import FEEDBACK_BYTES_MAX, BoundFile, Dispatch, JobOutcome, Task, Verdict, open_feedback
 from .endings import FAILURES
@@ -57,7 +57,7 @@ def feedback_for(
     if (failed := last_failure(task, job)) and (failure := failed.end):
         status = "" if failure.exit_status is None else f", with exit status {failure.exit_status}"
         parts.append(("The last attempt", f"Its outcome was {failure.outcome}{status}. {failure.problem or ''}"))
-        left = {"The last attempt's report": report, "The last attempt's output": fenced(Kept(output).last_lines)}
+        left = {"The last attempt's report": report, "The last attempt's output": fenced(JobTexts(output).last_lines)}
         parts += [(title, text) for title, text in left.items() if text.strip()]
     return "\n".join(f"## {title}\n\n{text.strip()}\n" for title, text in parts)
 

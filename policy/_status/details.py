@@ -7,7 +7,7 @@ from decimal import Decimal
 from attrs import evolve, field, frozen
 
 from .._log import Event
-from .._output import Kept
+from .._output import JobTexts
 from .._readiness import Case, Offer, Situation, State, Why, retry_at, shared_holds, why_of
 from .._sync import LandingDetails, landing_of
 from .._tasks import (
@@ -155,7 +155,7 @@ def task_details(
     dependants: Sequence[str],
     events: Sequence[Event],
     texts: Mapping[str, str],
-    kept: Mapping[str, Kept] | None = None,
+    kept: Mapping[str, JobTexts] | None = None,
     *,
     whole: bool = False,
 ) -> TaskDetails:
@@ -200,7 +200,7 @@ def task_details(
             *hold_statuses(None, shared_holds(facts, task.repository), now),
         ),
         capacity_exceptions=tuple(each for each in granted_exceptions(limits, facts) if each.task == task.name),
-        jobs=tuple(with_kept(each, (kept or {}).get(each.dispatch, Kept()), whole=whole) for each in _jobs(case)),
+        jobs=tuple(with_kept(each, (kept or {}).get(each.dispatch, JobTexts()), whole=whole) for each in _jobs(case)),
         reports=(
             *(
                 ReportDetails(

@@ -3,7 +3,7 @@ from decimal import Decimal
 
 from attrs import evolve, frozen
 
-from .._output import Kept
+from .._output import JobTexts
 from .._readiness import Facts
 from .._tasks import Delivery, Dispatch, JobOutcome, JobState, Verdict, job_state
 
@@ -92,6 +92,6 @@ def job_details(job: Dispatch, facts: Facts) -> JobDetails:
     )
 
 
-def with_kept(job: JobDetails, kept: Kept, *, whole: bool) -> JobDetails:
+def with_kept(job: JobDetails, kept: JobTexts, *, whole: bool) -> JobDetails:
     last_lines = "" if job.outcome is JobOutcome.SUCCEEDED else kept.last_lines
     return evolve(job, last_lines=last_lines or None, report=kept.report or None, output=kept.output if whole else None)

@@ -5,4 +5,4 @@ from .accepting import (
 )
 from .branches import Heads, base_for, check_publishable, free_branch, safe_name
 from .pushing import Away, Conflict, Pushed, Refused, failure_of, is_locked_out
-from .taking_in import Intake, Kept, Merged, Prepared, intake, is_superseded
+from .taking_in import Joining, Kept, Merged, Prepared, joining, is_superseded

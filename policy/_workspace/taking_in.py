@@ -8,7 +8,7 @@ from attrs import frozen
 from .accepting import named
 
 
-class Intake(Enum):
+class Joining(Enum):
     NOTHING = auto()
     MERGE = auto()
     # Only the changes since the head that was last seen go onto theirs, so what they took out stays out.
@@ -69,11 +69,11 @@ class Prepared:
         return tuple(words for applies, words in said if applies)
 
 
-def intake(seen: str | None, theirs: str | None, *, theirs_has_seen: bool) -> Intake:
+def joining(seen: str | None, theirs: str | None, *, theirs_has_seen: bool) -> Joining:
     """`seen` is the branch's head that the work builds on, and `theirs` its head now. None is no such branch."""
     if theirs is None or theirs == seen:
-        return Intake.NOTHING
-    return Intake.MERGE if seen is None or theirs_has_seen else Intake.REPLAY
+        return Joining.NOTHING
+    return Joining.MERGE if seen is None or theirs_has_seen else Joining.REPLAY
 
 
 def is_superseded(published: str | None, known: Collection[str]) -> bool:

@@ -11,7 +11,7 @@ from wipgate.policy._alerts import (
     Concern,
     Outlet,
     Outlets,
-    Watch,
+    Remembered,
     after_failure,
     after_sending,
     claimed,
@@ -71,11 +71,11 @@ class Looks:
     """The watch goes through its wire form, as in a store."""
 
     def __init__(self):
-        self.watch = Watch()
+        self.watch = Remembered()
 
     def __call__(self, seconds, *concerns, tries=None, unread=(), living=("w1",)):
         after, news = watched(self.watch, concerns, at(seconds), tries=tries or {}, unread=unread, living=living)
-        self.watch = from_wire(to_wire(after), Watch).unwrap()
+        self.watch = from_wire(to_wire(after), Remembered).unwrap()
         return news
 
 

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from wipgate.policy._alerts import Outlet, Watch, watched
+from wipgate.policy._alerts import Outlet, Remembered, watched
 from wipgate.policy._capacity import counted
 from wipgate.policy._landing import Merge
 from wipgate.policy._landing.reviews import judge_reviews
@@ -121,7 +121,7 @@ def merge_at_once(case, settings):
 
 
 def forgetful(before, *rest, **options):
-    return watched(Watch(version=before.version), *rest, **options)
+    return watched(Remembered(version=before.version), *rest, **options)
 
 
 @pytest.mark.long

@@ -1,6 +1,6 @@
 """One look at all that needs a person."""
 
-from wipgate.policy._alerts import TRY_KINDS, Watch, concerns_of, unread_requests, watched
+from wipgate.policy._alerts import TRY_KINDS, Remembered, concerns_of, unread_requests, watched
 
 from ..._probes.works import probe_works
 from ..._store import browsing, events, tasks, texts
@@ -12,7 +12,7 @@ from ..lookup import in_force
 def log_concerns(store: Store) -> int:
     """Gives how many events it has logged. It judges with no lock held, and writes only if there is news."""
     with store.read() as transaction:
-        before, open_tasks = texts.value(transaction, Watch), tasks.all_open(transaction)
+        before, open_tasks = texts.value(transaction, Remembered), tasks.all_open(transaction)
         stored = Stored(transaction, in_force(store, transaction), None).load(open_tasks)
         works = probe_works(transaction)
         concerns = concerns_of([stored.case(task) for task in open_tasks], stored.shared, works)
@@ -24,7 +24,7 @@ def log_concerns(store: Store) -> int:
         return 0
     with store.write() as transaction:
         # Else another has looked meanwhile, and the next look finds whatever that one has not.
-        if texts.value(transaction, Watch).version != before.version:
+        if texts.value(transaction, Remembered).version != before.version:
             return 0
         texts.put_value(transaction, after)
         if news:

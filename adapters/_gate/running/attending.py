@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from wipgate.policy import Snapshot
 from wipgate.policy import _queue as rules
-from wipgate.policy._output import Kept
+from wipgate.policy._output import JobTexts
 from wipgate.policy._queue import REPORT_BYTES_MAX, Ending
 from wipgate.policy._readiness import Breaker, Facts, Reading
 from wipgate.policy._tasks import Attendance, BoundFile, CloseOn, Delivery, Dispatch, Step, Task, must_stop
@@ -88,7 +88,7 @@ class Assignment(NamedTuple):
     job: Dispatch
     brief: str
     texts: dict[str, str]
-    failed: Kept
+    failed: JobTexts
     left: Usage
     workspace: str | None = None
     notes: str = ""
@@ -134,7 +134,7 @@ def assignment_of(transaction: Transaction, task: Task, step: Step, left: Usage)
     job = task.dispatches[-1]
     files = [each.file for each in rules.remarks_for(task, job)]
     kept = {file.sha256: texts.read(transaction, file.sha256) for file in files if not file.path}
-    failed = texts.kept(transaction, last.id) if (last := rules.last_failure(task, job)) else Kept()
+    failed = texts.kept(transaction, last.id) if (last := rules.last_failure(task, job)) else JobTexts()
     return Assignment(step, task, job, texts.read(transaction, task.brief), kept, failed, left)
 
 
