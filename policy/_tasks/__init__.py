@@ -109,12 +109,10 @@ from .phases import (
 )
 from .progress import bind_evidence, escalate, needs_head, readback, report, with_setback
 from .publishing import (
-    REQUEST_SECONDS,
     Effect,
     Place,
     begin_work,
     check_own_branch,
-    claim_request,
     due,
     has_branch,
     holder_of,
@@ -131,7 +129,6 @@ from .publishing import (
     note_pushed,
     note_removed,
     note_requested,
-    opens_request,
     unpublished,
 )
 from .rounds import FEEDBACK_BYTES_MAX, open_feedback, release, retry, send_back

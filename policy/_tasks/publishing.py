@@ -13,7 +13,6 @@ from returns.result import Result, Success
 
 from .._config import MAX_ROUNDS
 from .._refusal import Refusal, refuse, shown
-from .._time import age_seconds
 from .admission import link
 from .dispatch import Dispatch, Verdict
 from .inputs import BoundFile
@@ -24,8 +23,6 @@ from .task import Phase, RoundCause, Task
 from .workspace import KeptWork, Workspace
 
 PROBLEM_LETTERS_MAX = 2000
-REQUEST_SECONDS = 60
-CLAIM_SECONDS = 5 * REQUEST_SECONDS
 
 
 class Effect(StrEnum):
@@ -136,18 +133,6 @@ def note_conflict(task: Task, accepted: str, *, now: datetime, max_rounds: int =
     if not has_round_left(task, max_rounds):
         return at_round_limit(task, now)
     return send_back(_with(task, accepted=None, problem=None), RoundCause.CONFLICT, now=now).value_or(task)
-
-
-def claim_request(task: Task, host: str, now: datetime) -> Task:
-    """A forge may take two requests for one branch if they come at the same moment. So one host asks at a time."""
-    if (known := task.workspace) is None or unpublished(task) is not Effect.REQUEST:
-        return task
-    is_claimed = known.opener_at is not None and age_seconds(known.opener_at, now) < CLAIM_SECONDS
-    return task if is_claimed and known.opener != host else _with(task, opener=host, opener_at=now)
-
-
-def opens_request(task: Task, host: str) -> bool:
-    return task.workspace is not None and task.workspace.opener == host and unpublished(task) is Effect.REQUEST
 
 
 def note_requested(task: Task, base: str, number: int | None) -> Task:

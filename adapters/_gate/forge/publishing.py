@@ -8,6 +8,7 @@ from pathlib import Path
 
 from wipgate.policy import _tasks as rules
 from wipgate.policy._config import max_rounds_of
+from wipgate.policy._landing import ACT_SECONDS, claim_request, opens_request
 from wipgate.policy._queue import Selection, is_wanted
 from wipgate.policy._sync import request_text
 from wipgate.policy._tasks import Effect, Task
@@ -68,10 +69,10 @@ class Publishing:
 
     def _request(self, task: Task) -> Published | None:
         bench, host = self._bench, self._place.host
-        task = bench.change(task.name, lambda known, at: rules.claim_request(known, host, at.now()), quietly=True)
-        if not rules.opens_request(task, host):
+        task = bench.change(task.name, lambda known, at: claim_request(known, host, at.now()), quietly=True)
+        if not opens_request(task, host):
             return None
-        deadline, report = time.monotonic() + rules.REQUEST_SECONDS, rules.last_report(task)
+        deadline, report = time.monotonic() + ACT_SECONDS, rules.last_report(task)
         with bench.store.read() as transaction:
             brief, body = texts.read(transaction, task.brief), texts.read(transaction, report.sha256)
         secrets = self._bare.remote.all_secrets()

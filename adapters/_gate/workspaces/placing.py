@@ -30,6 +30,7 @@ from .bench import WAIT_SECONDS, Bench, Owner, at_bench, kept_here
 from .options import Workspaces
 
 _EVER = datetime.fromtimestamp(0, UTC)
+_READ_SECONDS = 60
 _OF_THIS_HOST = ("file_unwritable", "workspace_busy")
 
 
@@ -97,7 +98,7 @@ def _linked_branch(bench: Bench, task: Task) -> str | None:
         return (task.link or Link()).branch
     if isinstance(bench.forge, ApiForge):
         with away_or_refused():
-            requests = bench.forge.pull_requests(str(task.repository), time.monotonic() + rules.REQUEST_SECONDS)
+            requests = bench.forge.pull_requests(str(task.repository), time.monotonic() + _READ_SECONDS)
             if (request := requests.numbered(task.link.pull_request)).branch and not request.fork:
                 return request.branch
     words = f"The pull request {task.link.pull_request} has no branch in {task.repository}. Link the task to a branch."
