@@ -82,6 +82,6 @@ def test_the_dashboard_is_served_with_its_key_and_links_to_the_forge(folder):
         gate.admit("t", repository="acme/api", pull_request=7)
         gate.start("t")
     with serving(*shlex.split(line, comments=True)[2:]) as server:
-        page = urllib3.request("GET", server.url, retries=False, timeout=60).data.decode()
+        page = urllib3.request("GET", f"{server.url}task?name=t", retries=False, timeout=60).data.decode()
     assert server.key
     assert 'href="https://github.com/acme/api/pull/7"' in page
