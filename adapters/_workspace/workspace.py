@@ -16,14 +16,18 @@ from wipgate.policy._workspace import (
     Fault,
     Joining,
     Kept,
+    Merged,
     Prepared,
     Pushed,
     Refused,
     Rejected,
+    after_rewrite,
     base_for,
     check_publishable,
     exposure,
     is_superseded,
+    joining_parents,
+    joining_tree,
     parents_for,
     rejection,
 )
@@ -279,28 +283,23 @@ class Workspace:
         return state, head, self._checkout.is_dirty(head)
 
     def _take_in(self, state: State, head: str, theirs: str, how: Joining) -> tuple[State, str]:
-        git, tree = self._git, self._checkout.snapshot().tree
+        git, files = self._git, Merged(self._checkout.snapshot().tree, state.conflicts)
         heads = [head, *self._checkout.merging()]
-        work = self._checkout.commit(tree, heads)
+        work = self._checkout.commit(files.tree, heads)
         if not git.contains(work, state.line):
-            # A rewrite stands for the line. What it has dropped comes back, since the merge would hide the loss.
-            restored = git.merge(work, state.line)
-            if changes.dropped_files(git, work, state.line):
-                tree, state = restored.tree, evolve(state, conflicts=(*state.conflicts, *restored.conflicts))
-            work = self._checkout.commit(tree, heads := [*heads, state.line])
+            files = after_rewrite(files, git.merge(work, state.line), changes.dropped_files(git, work, state.line))
+            work = self._checkout.commit(files.tree, heads := [*heads, state.line])
         if how is Joining.REPLAY:
             assert state.seen is not None
             self._keeper.keep(work)
-            files, new_head = git.replay(state.seen, work, theirs), theirs
-        elif all(git.contains(theirs, each) for each in heads):
-            files, new_head = git.merge(work, theirs), theirs
+            files = files.then(git.replay(state.seen, work, theirs))
         else:
-            # No markers are committed. Until the agent passes, its side of a conflict is among the uncommitted changes.
-            files, committed = git.merge(work, theirs), git.merge(head, theirs)
-            tree = git.tree(theirs) if committed.conflicts else committed.tree
-            new_head = git.commit(tree, [*heads, theirs], merge_message(state.branch))
-        conflicts = tuple(dict.fromkeys([*state.conflicts, *files.conflicts]))
-        return self._go(evolve(state, line=theirs, seen=theirs, conflicts=conflicts), Move(new_head, files.tree))
+            files = files.then(git.merge(work, theirs))
+        new_head, has_heads = theirs, all(git.contains(theirs, each) for each in heads)
+        if parents := joining_parents(how, heads, theirs, theirs_has_heads=has_heads):
+            tree = joining_tree(git.merge(head, theirs), git.tree(theirs))
+            new_head = git.commit(tree, parents, merge_message(state.branch))
+        return self._go(evolve(state, line=theirs, seen=theirs, conflicts=files.conflicts), Move(new_head, files.tree))
 
     def _go(self, state: State, move: Move) -> tuple[State, str]:
         """From the last snapshot."""

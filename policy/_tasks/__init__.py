@@ -129,7 +129,9 @@ from .publishing import (
     note_pushed,
     note_removed,
     note_requested,
+    take_branch,
     unpublished,
+    working_branch,
 )
 from .rounds import FEEDBACK_BYTES_MAX, open_feedback, release, retry, send_back
 from .step import Step, StepStatus

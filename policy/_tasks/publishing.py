@@ -95,6 +95,16 @@ def last_report(task: Task) -> BoundFile:
     return next(job.report.file for job in reversed(task.dispatches) if job.role == "developer" and job.report)
 
 
+def working_branch(task: Task) -> str | None:
+    """None until a developer has begun in a workspace, since a branch that is only linked must still be checked."""
+    return task.link.branch if task.workspace and task.link else None
+
+
+def take_branch(task: Task, branch: str) -> Result[Task, Refusal]:
+    """A link that had only a request's number keeps that."""
+    return link(task, branch=branch, pull_request=task.link.pull_request if task.link else None)
+
+
 def has_branch(task: Task, branch: str) -> bool:
     """Whether it has published there, which settles that the branch is its own."""
     return bool(task.workspace and task.workspace.published and task.link and task.link.branch == branch)

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from itertools import count
 
 from attrs import frozen
@@ -35,6 +35,14 @@ def free_branch(task: str, taken: Iterable[str]) -> str:
     used = names | {"/".join(name.split("/")[:depth]) for name in names for depth in (1, 2)}
     candidates = (first if number == 1 else f"{first}-{number}" for number in count(1))
     return next(name for name in candidates if name not in used)
+
+
+def unowned_branch(task: str, on_forge: Iterable[str], owners: Callable[[str], Iterable[str]]) -> str:
+    """`owners` gives the tasks that are linked to a branch, which the forge may not have yet, or no longer."""
+    taken = list(on_forge)
+    while set(owners(name := free_branch(task, taken))) - {task}:
+        taken.append(name)
+    return name
 
 
 def base_for(heads: Heads, base: str | None) -> Result[str, Refusal]:

@@ -1,6 +1,6 @@
 """How what others have pushed meets a task's own work."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from enum import Enum, auto
 
 from attrs import frozen
@@ -21,6 +21,10 @@ class Merged:
 
     tree: str
     conflicts: tuple[str, ...] = ()
+
+    def then(self, later: "Merged") -> "Merged":
+        """Markers that an earlier merge has left are still in the files."""
+        return Merged(later.tree, tuple(dict.fromkeys([*self.conflicts, *later.conflicts])))
 
 
 @frozen
@@ -74,6 +78,21 @@ def joining(seen: str | None, theirs: str | None, *, theirs_has_seen: bool) -> J
     if theirs is None or theirs == seen:
         return Joining.NOTHING
     return Joining.MERGE if seen is None or theirs_has_seen else Joining.REPLAY
+
+
+def after_rewrite(files: Merged, restored: Merged, dropped: Collection[str]) -> Merged:
+    """An agent's rewrite stands for the line. What it has `dropped` comes back, since a merge would hide the loss."""
+    return files.then(restored) if dropped else files
+
+
+def joining_parents(how: Joining, heads: Sequence[str], theirs: str, *, theirs_has_heads: bool) -> tuple[str, ...]:
+    """Of the commit that joins the work's `heads` to theirs. With none, the work goes on from `theirs` itself."""
+    return () if how is Joining.REPLAY or theirs_has_heads else (*heads, theirs)
+
+
+def joining_tree(committed: Merged, their_tree: str) -> str:
+    """No markers are committed. Until the agent passes, its side of a conflict is among the uncommitted changes."""
+    return their_tree if committed.conflicts else committed.tree
 
 
 def is_superseded(published: str | None, known: Collection[str]) -> bool:

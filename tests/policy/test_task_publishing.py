@@ -6,6 +6,7 @@ import pytest
 from attrs import evolve
 from returns.result import Success
 
+from wipgate.policy._landing import claim_request, opens_request
 from wipgate.policy._tasks import (
     Effect,
     FromIssue,
@@ -14,7 +15,6 @@ from wipgate.policy._tasks import (
     Workspace,
     begin_work,
     check_own_branch,
-    claim_request,
     due,
     has_branch,
     in_life,
@@ -31,8 +31,9 @@ from wipgate.policy._tasks import (
     note_pushed,
     note_removed,
     note_requested,
-    opens_request,
+    take_branch,
     unpublished,
+    working_branch,
 )
 from wipgate.policy.tasks import Inputs, Link, Profile, admit, retry
 
@@ -174,7 +175,7 @@ def test_a_conflict_waits_for_a_job_that_is_out():
 
 
 @pytest.mark.parametrize(
-    ("host", "seconds", "opener"), [("here", 1, "here"), ("there", 299, "here"), ("there", 300, "there")]
+    ("host", "seconds", "opener"), [("here", 1, "here"), ("there", 119, "here"), ("there", 120, "there")]
 )
 def test_one_host_at_a_time_opens_the_request(host, seconds, opener):
     after = claim_request(claim_request(PUSHED, "here", NOW), host, later := NOW + timedelta(seconds=seconds))
@@ -232,3 +233,21 @@ def test_a_task_that_goes_on_from_an_earlier_lifes_branch_may_at_first_change_no
     issue = FromIssue(number=1, url="", label="agent", labelling="1", text="", noted_at=BEFORE, goes_on_from=goes_on)
     assert may_be_done(task(issue=issue), job(fix_round=fix_round)) is expected
     assert not may_be_done(NEW, job())
+
+
+@pytest.mark.parametrize(
+    ("workspace", "link", "branch"),
+    [
+        (AT_WORK.workspace, Link("b"), "b"),
+        (AT_WORK.workspace, Link(None, 7), None),
+        (AT_WORK.workspace, None, None),
+        (None, Link("b"), None),
+    ],
+)
+def test_a_branch_is_settled_once_a_workspace_has_it(workspace, link, branch):
+    assert working_branch(task(workspace=workspace, link=link)) == branch
+
+
+@pytest.mark.parametrize(("link", "number"), [(None, None), (Link(None, 7), 7)])
+def test_a_task_that_takes_a_branch_keeps_its_request(link, number):
+    assert take_branch(task(link=link), "b").unwrap() == task(link=Link("b", number))

@@ -10,23 +10,28 @@ from wipgate.policy._workspace import (
     Conflict,
     Fault,
     Heads,
-    Intake,
+    Joining,
     Kept,
+    Merged,
     Prepared,
     Refused,
     Rejected,
+    after_rewrite,
     base_for,
     check_publishable,
     dropped,
     exposure,
     failure_of,
     free_branch,
-    intake,
     is_locked_out,
     is_superseded,
+    joining,
+    joining_parents,
+    joining_tree,
     named,
     parents_for,
     rejection,
+    unowned_branch,
 )
 
 from support.records import refused
@@ -178,15 +183,15 @@ def test_no_push_needs_force_and_no_unfit_commit_is_published(rewritten, fit_his
 @pytest.mark.parametrize(
     ("seen", "theirs", "has_seen", "expected"),
     [
-        ("a", None, False, Intake.NOTHING),
-        ("a", "a", True, Intake.NOTHING),
-        (None, "b", False, Intake.MERGE),
-        ("a", "b", True, Intake.MERGE),
-        ("a", "b", False, Intake.REPLAY),
+        ("a", None, False, Joining.NOTHING),
+        ("a", "a", True, Joining.NOTHING),
+        (None, "b", False, Joining.MERGE),
+        ("a", "b", True, Joining.MERGE),
+        ("a", "b", False, Joining.REPLAY),
     ],
 )
 def test_others_pushes_are_merged_unless_they_have_rewritten_the_branch(seen, theirs, has_seen, expected):
-    assert intake(seen, theirs, theirs_has_seen=has_seen) is expected
+    assert joining(seen, theirs, theirs_has_seen=has_seen) is expected
 
 
 def test_a_workspace_is_superseded_by_a_published_head_that_it_does_not_know():
@@ -245,3 +250,35 @@ def test_only_a_plain_no_is_a_refusal(words, kind):
 )
 def test_no_task_is_to_blame_for_a_lost_login_but_one_may_be_for_a_typo(words, was_reached, expected):
     assert is_locked_out(words, was_reached=was_reached) is expected
+
+
+@pytest.mark.parametrize(
+    ("on_forge", "linked", "chosen"),
+    [
+        ([], {}, "wipgate/t"),
+        ([], {"wipgate/t": ["t"]}, "wipgate/t"),
+        ([], {"wipgate/t": ["t", "T"]}, "wipgate/t-2"),
+        (["wipgate/t-2"], {"wipgate/t": ["T"], "wipgate/t-3": ["t!"]}, "wipgate/t-4"),
+    ],
+)
+def test_a_new_branch_is_neither_on_the_forge_nor_that_of_another_task(on_forge, linked, chosen):
+    assert unowned_branch("t", on_forge, lambda branch: linked.get(branch, [])) == chosen
+
+
+def test_what_a_rewrite_has_dropped_comes_back_and_earlier_conflicts_are_still_named():
+    files, restored = Merged("rewritten", ("b", "a")), Merged("restored", ("a", "c"))
+
+    assert after_rewrite(files, restored, []) == files
+    assert after_rewrite(files, restored, ["lost"]) == Merged("restored", ("b", "a", "c"))
+
+
+@pytest.mark.parametrize(
+    ("how", "has_heads", "parents"),
+    [(Joining.MERGE, False, ("ours", "base", "theirs")), (Joining.MERGE, True, ()), (Joining.REPLAY, False, ())],
+)
+def test_only_commits_that_a_branch_lacks_are_merged_and_never_into_a_rewritten_one(how, has_heads, parents):
+    assert joining_parents(how, ["ours", "base"], "theirs", theirs_has_heads=has_heads) == parents
+
+
+def test_no_markers_are_committed():
+    assert [joining_tree(Merged("merged", each), "theirs") for each in ((), ("a",))] == ["merged", "theirs"]

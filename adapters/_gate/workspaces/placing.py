@@ -15,7 +15,7 @@ from wipgate.policy import _tasks as rules
 from wipgate.policy._landing import needs_base, same_work
 from wipgate.policy._secrets import holding_password, holding_secret
 from wipgate.policy._tasks import Link, Task
-from wipgate.policy._workspace import free_branch
+from wipgate.policy._workspace import unowned_branch
 
 from ..._errors import InputError, StoreError, WipgateError, accepted
 from ..._forge.client import ApiForge
@@ -76,17 +76,16 @@ def _for_developer(bench: Bench, assignment: Assignment) -> Placed:
 
 
 def _branch_of(bench: Bench, bare: BareCopy, task: Task) -> str:
-    if task.workspace and task.link and task.link.branch:
-        return task.link.branch
+    if branch := rules.working_branch(task):
+        return branch
     linked = _linked_branch(bench, task)
-    taken = [] if linked else list(bare.heads().branches)
+    on_forge = () if linked else bare.heads().branches
 
     def choose(task: Task, transaction: Transaction) -> Task:
         owners = partial(indexes.branch_owners, transaction, str(task.repository), since=_EVER)
-        while not linked and set(owners(name := free_branch(task.name, taken))) - {task.name}:
-            taken.append(name)
-        _check_branch(bench, transaction, task, branch := linked or name)
-        return accepted(rules.link(task, branch=branch, pull_request=(task.link or Link()).pull_request))
+        branch = linked or unowned_branch(task.name, on_forge, owners)
+        _check_branch(bench, transaction, task, branch)
+        return accepted(rules.take_branch(task, branch))
 
     link = bench.change(task.name, choose).link
     return str(link and link.branch)
