@@ -133,7 +133,7 @@ def _told(task: Task, at: datetime, status: LandingStatus | None) -> RecapTask:
         at=at,
         status=status,
         pull_request=seen.pull_request if seen else number,
-        url=(seen.url if seen else None) or (task.issue.url if task.issue else None),
+        url=(seen.url if seen else task.landing.merged_url) or (task.issue.url if task.issue else None),
         cause=None if status else task.closures[-1].cause,
         cost=from_billionths(sum(costs)) if costs else None,
         jobs_without_cost=without + sum(job.partial for job in task.dispatches if job.cost is not None),

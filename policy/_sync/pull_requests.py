@@ -208,7 +208,8 @@ def follow_up(
         finding = Finding(Found.OUTDATED)
     after = task
     if finding.found is Found.MERGED:
-        after = _knowing(with_closure(task, Outcome.MERGED, now), merged_at=finding.merged_at)
+        url = seen.url if (seen := task.landing.seen) and seen.pull_request in finding.pull_requests else None
+        after = _knowing(with_closure(task, Outcome.MERGED, now), merged_at=finding.merged_at, merged_url=url)
     elif finding.found is Found.CLOSED:
         if not (watched.abandoned or any(_may_run(job, free_leases, now) for job in task.dispatches)):
             after = with_closure(task, Outcome.ABANDONED, now, provisional=True, cause=ClosureCause.REQUEST_CLOSED)

@@ -143,6 +143,7 @@ class Landing:
         review_since: When a request was first seen open. From then on the task counts as in integration.
         missed_at: When the work was found to be done, with no request. Any later record of the task outdates that.
         merged_at: When the forge merged its request, which may be long before `sync` sees it.
+        merged_url: The page of that request, if it was read while it was open.
         branch: On plain git, the branch that was last seen with work that had not landed.
         head: Its head then.
         seen: Its open request, as it was last read.
@@ -158,6 +159,7 @@ class Landing:
     review_since: datetime | None = field(default=None, metadata=OPTIONAL)
     missed_at: datetime | None = field(default=None, metadata=OPTIONAL)
     merged_at: datetime | None = field(default=None, metadata=OPTIONAL)
+    merged_url: str | None = field(default=None, metadata=OPTIONAL)
     branch: str | None = field(default=None, metadata=OPTIONAL)
     head: str | None = field(default=None, metadata=OPTIONAL)
     seen: Seen | None = field(default=None, metadata=OPTIONAL)

@@ -45,6 +45,8 @@ def test_a_request_that_is_behind_is_updated_with_no_job_and_then_merged(project
     assert project.mirror.git("rev-parse", f"{main}^@").split() == [base, head][:parents]
     assert (project.mirror.git("diff", main, head), len(project.runs())) == ("", 1)
     assert project.ci is None or project.ci.verdicts[head]
+    (told,) = project.gate.status(since=datetime.now(UTC) - timedelta(hours=1)).recap.merged
+    assert project.ci is None or told.url.endswith(("/pull/1", "/pulls/1"))
 
 
 @on(long=["github", "gitea"])

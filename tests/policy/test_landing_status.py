@@ -5,6 +5,7 @@ from attrs import evolve
 
 from wipgate.policy import from_wire, to_wire
 from wipgate.policy._landing import is_only_reread, is_own, marker
+from wipgate.policy._status import recap_of
 from wipgate.policy._sync import Finding, Found, follow_up, watch
 from wipgate.policy.landing import (
     CheckRun,
@@ -304,6 +305,17 @@ def test_a_request_that_is_no_longer_open_is_no_longer_shown(found):
     task = lander.tasks["t"]
     after, _ = follow_up(task, watch(task, NOW), Finding(found), now=NOW)
     assert (after.landing.seen is not None) == (found in ("open", "draft", "unreadable", "outdated"))
+
+
+@pytest.mark.parametrize(("merged", "url"), [(7, "page"), (8, None)])
+def test_the_recap_links_the_request_that_was_merged_if_that_one_was_read(merged, url):
+    lander = with_one(None)
+    lander.sync()
+    task = lander.tasks["t"]
+    task = evolve(task, landing=evolve(task.landing, seen=evolve(task.landing.seen, pull_request=7, url="page")))
+    after, _ = follow_up(task, watch(task, NOW), Finding(Found.MERGED, (merged,)), now=NOW)
+    at = after.closures[-1].at
+    assert [each.url for each in recap_of([after], [], [], at, at).merged] == [url]
 
 
 def test_the_checks_and_the_verdicts_that_count_are_kept_and_an_outage_is_not_none_of_them():
