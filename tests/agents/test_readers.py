@@ -158,6 +158,48 @@ def test_only_the_programs_own_word_spends_a_quota(agent, events, spent, until):
     assert (result.quota_spent, result.quota_until) == (spent, until)
 
 
+def codex_item(kind, **fields):
+    return {"type": "item.completed", "item": {"type": kind, **fields}}
+
+
+def gemini_call(id, tool, error):
+    result = {"type": "tool_result", "tool_id": id, "error": {"type": error}}
+    return [{"type": "tool_use", "tool_id": id, "tool_name": tool}, result]
+
+
+@pytest.mark.parametrize(
+    ("agent", "events", "denied"),
+    [
+        ("claude", [{"type": "system", "subtype": "permission_denied", "tool_name": "Edit"}] * 2, ("Edit",)),
+        ("claude", [claude_result(permission_denials=[{"tool_name": "Edit"}, {}])], ("Edit",)),
+        ("codex", [codex_item("file_change", status="failed")], ("apply_patch",)),
+        ("codex", [codex_item("command_execution", status="declined")], ("shell",)),
+        ("codex", [codex_item("command_execution", status="failed")], ()),
+        ("codex", [codex_item("mcp_tool_call", tool="search", error={"message": "It needs approval."})], ("search",)),
+        ("codex", [codex_item("mcp_tool_call", tool="search", error={"message": "It broke."})], ()),
+        ("gemini", gemini_call("1", "write_file", "policy_violation"), ("write_file",)),
+        ("gemini", gemini_call("1", "shell", "tool_not_registered"), ("shell",)),
+        ("gemini", gemini_call("1", "shell", "execution_failed"), ()),
+        ("gemini", [{"tool_id": "1"}], ()),
+    ],
+)
+def test_a_tool_that_was_not_allowed_is_told_from_one_that_has_failed(agent, events, denied):
+    assert hear(agent, *events).denied == denied
+
+
+def test_a_further_turn_undoes_the_final_event():
+    assert [hear("codex", codex_turn(), *more).final for more in ([], [{"type": "turn.started"}])] == [True, False]
+
+
+def test_totals_that_fall_have_begun_anew_and_both_counts_add_up():
+    assert hear("claude", claude_result(0.5), claude_result(0.25)).result == JobResult(cost=Decimal("0.75"), tokens=492)
+
+
+def test_an_agent_that_has_worked_and_counts_no_token_has_used_more_than_it_says():
+    ended = {"type": "turn.completed", "usage": {"input_tokens": 0, "output_tokens": 0}}
+    assert [hear("codex", last).result._metering.partial for last in (codex_turn(), ended)] == [False, True]
+
+
 def test_an_error_with_no_words_is_still_one():
     assert hear("codex", codex_failure(None)).error == "The agent reported an error."
 

@@ -14,6 +14,7 @@ from wipgate.policy.queue import Selection, queue_order, take_next
 from wipgate.policy.tasks import Hold, Inputs, Profile
 
 from support import NOW, limits
+from support.publishing import AT_WORK
 from support.records import BEFORE, QUEUED, ended, entered, file, job, refused, task, tick
 from support.walks import OTHER, executor
 
@@ -38,14 +39,19 @@ def test_a_selection_keeps_the_jobs_that_fit_all_its_parts(selection, roles):
     assert [case.role for case in jobs_of(verifying, FACTS, Selection(**selection))] == roles
 
 
+def test_only_a_caller_with_workspaces_gets_the_jobs_of_a_task_that_has_one():
+    assert [len(jobs_of(AT_WORK, FACTS, Selection(workspace=has))) for has in (False, True)] == [0, 1]
+
+
 @pytest.mark.parametrize(("roles", "takes"), [([], True), (["tester", "developer"], True), (["tester"], False)])
 def test_a_new_task_begins_with_a_developer(roles, takes):
     assert takes_new_tasks(Selection(roles=roles)) is takes
 
 
-def test_a_role_that_no_phase_names_is_refused():
-    assert check_selection(Selection(roles=["judge"]), list) == refused(
-        "invalid_role", "The role 'judge' must be one of developer, reviewer, tester, release."
+@pytest.mark.parametrize("role", ["judge", 7])
+def test_a_role_that_no_phase_names_is_refused(role):
+    assert check_selection(Selection(roles=[role]), list) == refused(
+        "invalid_role", f"The role {role!r} must be one of developer, reviewer, tester, release."
     )
 
 
@@ -54,6 +60,37 @@ def test_only_an_obstacle_outside_the_store_is_recorded(digest, obstacle):
     held, facts = task(inputs=Inputs(contract=file("c")), hold=Hold("Wait.", NOW)), evolve(FACTS, digests={"c": digest})
     seen = [jobs_of(held, facts, Selection(), **how)[0] for how in ({}, {"probed": False})]
     assert [choice.outside_obstacle(case) for case in seen] == [obstacle, None]
+
+
+def chosen(tasks, resting=(), **unlike):
+    """From a backlog in which the tasks that are named have not been `probed`, or are not `in_sight`."""
+
+    class Partly(backlog.Listed):
+        def candidate(self, name):
+            return super().candidate(name)._replace(**{key: name not in names for key, names in unlike.items()})
+
+    return choice.choose(Partly(tasks, evolve(FACTS, digests={"c": "other"})), Selection(), resting)
+
+
+A, B, C = (task(name=name) for name in "abc")
+EDITED = task(name="a", inputs=Inputs(contract=file("c")))
+
+
+def test_files_are_read_only_of_tasks_that_could_go_and_of_more_at_once_as_more_have_failed():
+    held = evolve(A, hold=Hold("Wait.", NOW))
+    assert chosen([A, B, C], probed="abc") == choice.Unread([A])
+    assert chosen([EDITED, B, C], probed="bc") == choice.Unread([B, C])
+    assert chosen([EDITED, B, C], probed="b") == choice.Unread([B])
+    assert chosen([held, B], probed="a").job.task == B
+
+
+def test_a_task_whose_files_have_just_failed_is_not_looked_at_again():
+    assert chosen([evolve(A, obstacle="contract_changed"), B], resting="ab").job.task == B
+    assert chosen([A, B], resting="ab").job.task == A
+
+
+def test_an_obstacle_is_noted_only_by_a_host_that_can_see_the_files():
+    assert [chosen([EDITED, B], in_sight=unseen).obstructed for unseen in ("", "a")] == [["a"], []]
 
 
 def test_a_repository_with_no_room_for_a_new_task_is_told_without_one():

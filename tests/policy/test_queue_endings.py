@@ -7,6 +7,7 @@ import pytest
 from attrs import evolve
 from returns.result import Success
 
+from wipgate.policy import Snapshot
 from wipgate.policy._config import QueueSettings
 from wipgate.policy._queue import (
     Ending,
@@ -17,15 +18,20 @@ from wipgate.policy._queue import (
     end_job,
     ending_of,
     feedback_for,
+    passes,
+    record_end,
     refund,
     unless_quota_is_spent,
+    unprepared,
+    with_default_report,
 )
-from wipgate.policy._readiness import Breaker, FailedAttempt
+from wipgate.policy._readiness import Breaker, Facts, FailedAttempt
 from wipgate.policy._tasks import JobEnd, JobOutcome, Link, Setback, Verdict, outcome, stored_text
 from wipgate.policy._workspace import Accepted, Fault, Rejected
 from wipgate.policy.tasks import Checkout, Inputs, Profile
 
 from support import NOW
+from support.publishing import AT_WORK
 from support.records import BEFORE, MERGED, QUEUED, ended, entered, job, refused, task
 
 SETTINGS = QueueSettings(max_attempts=2, breaker_tasks=3)
@@ -57,6 +63,34 @@ def setback(failures, delays, role="developer", at=NOW, **fields):
 def test_an_ending_has_the_result_or_what_was_wrong_with_it():
     assert ending_of(JobOutcome.SUCCEEDED, 0, Success(JobResult(tokens=9))) == success(tokens=9)
     assert ending_of(JobOutcome.FAILED, 3, refused("invalid_result", "It broke.")) == FAILURE
+
+
+@pytest.mark.parametrize(
+    ("one", "ending", "report"),
+    [
+        (job(attendance=QUEUED), success(), "Last words."),
+        (job(attendance=QUEUED), success(report="Its own."), "Its own."),
+        (job(attendance=evolve(QUEUED, handed_in=ended().report)), success(), None),
+        (job(attendance=evolve(QUEUED, queued=False)), success(), None),
+        (job(attendance=QUEUED), FAILURE, None),
+        (None, success(), None),
+    ],
+)
+def test_an_agents_last_message_is_the_report_of_a_success_that_has_given_none(one, ending, report):
+    ending = evolve(ending, last_message="Last words.")
+    assert with_default_report(ending, one) == evolve(ending, result=JobResult(report=report))
+
+
+def test_only_a_job_that_is_still_wanted_and_does_not_block_is_about_to_pass():
+    endings = [success(), success(verdict=Verdict.BLOCKING), FAILURE]
+    assert [passes(job(attendance=QUEUED), each) for each in endings] == [True, False, False]
+    assert not passes(job(attendance=QUEUED, end=JobEnd(JobOutcome.LOST, NOW)), success())
+
+
+def test_a_job_that_could_not_be_prepared_is_free_and_uses_an_attempt_only_if_time_will_not_help():
+    free = {"problem": "No base.", "result": JobResult(cost=Decimal(0), tokens=0)}
+    assert unprepared("No base.", may_pass=True) == Ending(JobOutcome.DEFERRED, **free)
+    assert unprepared("No base.", may_pass=False) == Ending(JobOutcome.FAILED, rejected=True, **free)
 
 
 def test_what_git_finds_in_a_developers_files_has_the_last_word():
@@ -111,6 +145,16 @@ def test_an_exit_of_0_that_is_no_success_uses_an_attempt_and_says_nothing_of_its
     (one,) = after.dispatches
     assert (one.end, one.is_dropped) == (JobEnd(JobOutcome.FAILED, NOW, 0, problem), True)
     assert (after.setbacks, breaker) == ((setback(1, 1, one.role),), failing)
+
+
+def test_a_result_does_not_move_a_task_with_a_workspace_off_its_branch():
+    before = running(workspace=AT_WORK.workspace, link=Link("own"))
+    assert end(before, success("head", branch="fix", pull_request=7)).task.link == Link("own")
+
+
+def test_an_agent_that_gave_its_result_and_did_not_exit_is_not_paid_for_again():
+    after, breaker, *_ = end(running(), Ending(JobOutcome.TIMED_OUT, did_not_exit=True), TRIAL)
+    assert (after.exception, after.setbacks, breaker) == ("agent_did_not_exit", (), evolve(TRIAL, trial=None))
 
 
 def test_a_developer_that_blocks_needs_no_head():
@@ -193,6 +237,14 @@ def test_a_job_that_has_ended_leaves_the_breaker_alone_but_still_spends():
     assert (after.dispatches[0].end.outcome, after.dispatches[0].tokens, breaker) == ("failed", 9, TRIAL)
 
 
+def test_a_job_of_an_earlier_life_only_spends():
+    facts = Facts(now=NOW, snapshot=Snapshot.of(), config=None, breakers={"deep": TRIAL})
+    before, charged = (task(earlier=(task(job(attendance=QUEUED, tokens=each), closures=MERGED),)) for each in (1, 9))
+    changes = record_end([before], facts, "developer-0", success(tokens=9)).unwrap()
+    assert (changes.tasks, changes.breakers, changes.quota) == ({"t": charged}, {"deep": TRIAL}, ())
+    assert record_end([charged], facts, "developer-0", success(tokens=9)).unwrap().tasks == {}
+
+
 def test_a_trial_that_nobody_attends_begins_another_pause():
     paused = Breaker(kind="deep", paused_at=BEFORE)
     assert [begin_trial(paused, lease, NOW) for lease in ("j", None)] == [
@@ -249,3 +301,8 @@ def test_a_job_is_told_of_the_reports_that_blocked_and_of_its_last_attempt_if_th
         "The last attempt\n\nIts outcome was lost.\n",
     ]
     assert feedback_for(task(*tried, attempt("succeeded"), new), new.id, lambda file: file.path) == ""
+
+
+def test_a_job_that_the_task_never_had_has_no_feedback():
+    with pytest.raises(ValueError, match=r"^'t' has no dispatch 'typo'\.$"):
+        feedback_for(task(), "typo", str)

@@ -20,6 +20,11 @@ def test_every_key_is_read_and_others_are_ignored():
     assert parse_result({}).unwrap() == JobResult()
 
 
+def test_a_filled_in_template_may_have_its_numbers_as_text_and_leave_values_empty():
+    document = {"pull_request": "7", "tokens": " 9\n", "branch": "", "cost": " "}
+    assert parse_result(document).unwrap() == JobResult(pull_request=7, tokens=9)
+
+
 @pytest.mark.parametrize(
     ("document", "message"),
     [

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from wipgate.policy._readiness import State
+from wipgate.policy._status.activity import FIGURES, Figure
 from wipgate.policy._status.search import Described, Listed, Match, Search, find_tasks, has_words, parse_search
 
 from support import NOW
@@ -29,6 +30,13 @@ def test_a_text_that_no_name_could_hold_and_an_unknown_state_are_refused():
     )
     assert parse_search(state="late") == refused(
         "invalid_search", f"There is no state 'late'; there are {', '.join(State)}."
+    )
+
+
+def test_a_search_may_be_for_the_tasks_behind_a_figure():
+    assert parse_search(figure="merged-day").unwrap().figure == Figure("merged", "day")
+    assert parse_search(figure="merged") == refused(
+        "invalid_search", f"There is no figure 'merged'; there are {', '.join(FIGURES)}."
     )
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from wipgate.policy._secrets import holding_password, masked, secrets_in, unmistakable
+from wipgate.policy._secrets import holding_password, holding_secret, masked, secrets_in, unmistakable
 
 VARIABLES = {
     "GH_TOKEN": "ghp_0123456789abcdef",
@@ -50,6 +50,14 @@ def test_only_a_secret_that_is_the_stores_password_is_withheld(store, names):
         "PATH": "/usr/lib/postgresql/bin",
     }
     assert holding_password(variables, store) == names
+
+
+@pytest.mark.parametrize(
+    ("token", "names"), [("abcdef", ["TOKEN", "HEADER"]), ("abcde", ["SHORT"]), ("", []), (None, [])]
+)
+def test_a_variable_gives_a_token_away_if_it_holds_it_or_is_one_so_short_that_any_might(token, names):
+    variables = {"TOKEN": "abcdef", "HEADER": "Bearer abcdef", "SHORT": "abcde\n", "EMPTY": ""}
+    assert holding_secret(variables, token) == names
 
 
 def test_a_value_that_honest_work_may_have_is_told_from_a_key():

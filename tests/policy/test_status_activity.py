@@ -3,8 +3,11 @@
 from datetime import timedelta
 from decimal import Decimal
 
+import pytest
+from attrs import evolve
+
 from wipgate.policy._log import Event, EventKind
-from wipgate.policy._status.activity import DAY, HOUR, Period, activity_of
+from wipgate.policy._status.activity import DAY, FIGURES, HOUR, Period, activity_of, tasks_behind
 
 from support import NOW
 
@@ -46,3 +49,26 @@ def test_each_event_counts_in_its_hour_and_day_and_only_a_jobs_last_figures_do()
         Period(NOW, 1, 0, 2, Decimal("1.5"), 10, 1, 0),
     )
     assert [(each.merged, each.tokens) for each in found.days] == [(0, 3), *[(0, None)] * 4, (1, None), (0, 7)]
+
+
+@pytest.mark.parametrize(
+    ("figure", "tasks"),
+    [
+        ("failed-day", {"a": 6}),
+        ("failed-week", {"a": 6, "b": 2}),
+        ("spent-day", {"b": 4}),
+        ("merged-day", {"c": 3}),
+        ("abandoned-week", {}),
+    ],
+)
+def test_a_figure_leads_to_the_tasks_that_it_counts_each_with_its_last_event(figure, tasks):
+    oldest_first = [
+        event(25, "closed", "c", outcome="abandoned"),
+        event(24, "job_ended", "b", "b-1", outcome="failed"),
+        event(23, "closed", "c", outcome="merged"),
+        event(2, "spent", "b", "b-2", cost="1"),
+        event(1, "job_ended", "a", "a-1", outcome="failed"),
+        event(0, "job_ended", "a", "a-2", outcome="lost"),
+    ]
+    events = [evolve(each, seq=seq) for seq, each in enumerate(oldest_first, 1)]
+    assert (str(FIGURES[figure]), tasks_behind(FIGURES[figure], reversed(events), NOW)) == (figure, tasks)

@@ -6,6 +6,7 @@ import pytest
 from attrs import evolve
 from returns.result import Success
 
+from wipgate.policy._tasks import check_base
 from wipgate.policy._tasks.admission import admit_to_start, link
 from wipgate.policy._tasks.inputs import Binding, check_profile
 from wipgate.policy._tasks.task import Admission, Closure, Enrollment, Evidence, Link, Outcome, PlannedJob, Work
@@ -252,4 +253,11 @@ def test_a_profile_is_full_or_bounded():
     assert check_profile("bounded").unwrap() is Profile.BOUNDED
     assert check_profile("quick") == refused(
         "invalid_profile", "The profile must be full, bounded or reviewed, not 'quick'."
+    )
+
+
+def test_a_base_must_not_be_another_tasks_branch():
+    assert check_base("fix", []).unwrap() == "fix"
+    assert check_base("fix", ["u", "v"]) == refused(
+        "invalid_base", "The base 'fix' is the branch of 'u'. To build on a task, come after it."
     )

@@ -6,7 +6,7 @@ import pytest
 from attrs import evolve
 
 from wipgate.policy import to_wire
-from wipgate.policy._sync.matching import Survey, check_bases, match, merged_into
+from wipgate.policy._sync.matching import Survey, check_bases, match, merged_into, standing_request
 from wipgate.policy._sync.pull_requests import (
     Finding,
     Followed,
@@ -236,3 +236,17 @@ def test_a_correction_withdraws_only_the_last_closure():
         followed.corrected,
         follow_up(before, watch(before, NOW), Finding(Found.CLOSED, (7,)), now=NOW)[1].corrected,
     ) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("changes", "number"),
+    [
+        ([], None),
+        ([{"branch": "other"}, {"fork": True}, {"closed_at": BEFORE - timedelta(seconds=1)}], None),
+        ([{"closed_at": NOW}, {"closed_at": BEFORE}], 2),
+        ([{}, {"closed_at": NOW}], 1),
+    ],
+)
+def test_no_request_is_opened_beside_one_of_the_branch_that_is_open_or_has_ended_since_the_start(changes, number):
+    requests = [evolve(OPEN, number=at, **change) for at, change in enumerate(changes, 1)]
+    assert standing_request(requests, "topic", BEFORE) == number
