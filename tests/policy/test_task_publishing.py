@@ -12,7 +12,6 @@ from wipgate.policy._tasks import (
     FromIssue,
     KeptWork,
     Place,
-    Workspace,
     begin_work,
     check_own_branch,
     due,
@@ -38,23 +37,12 @@ from wipgate.policy._tasks import (
 from wipgate.policy.tasks import Inputs, Link, Profile, admit, retry
 
 from support import NOW
+from support.publishing import ACCEPTED, AT_WORK, PUSHED, REFUSAL, REQUESTED, having
 from support.records import BEFORE, MERGED, QUEUED, ended, entered, file, job, refused, task
 
 HERE, THERE = Place("here", "/root/t"), Place("there", "/root/t")
 REVIEWED = Inputs(profile=Profile.REVIEWED)
-
-
-def having(before, **fields):
-    return evolve(before, workspace=evolve(before.workspace, **fields))
-
-
-# One task, at each step from its admission to its request.
 NEW = task()
-AT_WORK = task(link=Link("fix"), workspace=Workspace(host="here", path="/root/t", base="main", unpublished=True))
-ACCEPTED = having(evolve(AT_WORK, dispatches=(ended(),)), accepted="head")
-PUSHED = having(ACCEPTED, unpublished=False, published="head")
-REQUESTED = having(PUSHED, requested=True)
-REFUSAL = {"problem": "It is protected.", "refused": True}
 
 
 @pytest.mark.parametrize(
