@@ -72,9 +72,9 @@ def pythons(session: nox.Session) -> None:
 @nox.session(default=False, python="3.11")
 def lowest(session: nox.Session) -> None:
     """The tests with the lowest version of each dependency that is declared."""
-    session.install(*nox.project.dependency_groups(PROJECT, "test"))
+    install(session, "test")
     session.install("--resolution=lowest-direct", "--upgrade", "--editable", f".[{EXTRAS}]")
-    session.run(*PYTEST, *session.posargs)
+    session.run(*PYTEST, "-m", "not long", *session.posargs)
 
 
 @nox.session(default=False)

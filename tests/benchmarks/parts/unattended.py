@@ -104,32 +104,33 @@ def bench_spawn(folder):
 
 def bench_work(folder):
     """A whole `work --jobs 8 --close-on exit --until-idle -- true`, with Python's start. The floor is `parallel -j8
-    --joblog`, which must be installed, and then four of the inserts of `cycle` for each job.
+    --joblog`, which must be installed, and for the first row also four of the inserts of `cycle` for each job.
 
     Samples: 3.
     """
-    count, stores = sized(2000), [folder / f"store-{number}" for number in range(3)]
-    for store in stores:
-        backlog(store, count, repositories=10).close()
     run = partial(subprocess.run, env=with_bytecode(folder), stdout=subprocess.DEVNULL, check=True)
     command = [WIPGATE, "work", "--jobs", str(JOBS), "--close-on", "exit", "--until-idle", "--store"]
-    unused = iter(stores)
     backlog(folder / "warm", 1, repositories=1).close()
     run([*command, folder / "warm", "--", "true"])
-    with sqlite_floor(folder, 4 * count) as write:
 
-        def parallel_and_writes():
+    def compared(count, floor_is, then=lambda: None):
+        unused = iter(stores := [folder / f"store-{count}-{number}" for number in range(3)])
+        for store in stores:
+            backlog(store, count, repositories=10).close()
+
+        def parallel():
             run(["parallel", "--will-cite", f"-j{JOBS}", "--joblog", folder / "joblog", "true"], input=b"job\n" * count)
-            write()
+            then()
 
-        floor, work = interleaved(
-            parallel_and_writes, lambda: run([*command, next(unused), "--", "true"]), rounds=len(stores)
-        )
-    for store in stores:
-        with Gate.open(store) as gate:
-            assert gate.ready().pagination.total == 0
-    what = f"{count:,} jobs of `true` through `work --jobs {JOBS}`"
-    yield relative(what, work, "GNU `parallel`, and four durable transactions a job", floor, at_most=2)
+        floor, work = interleaved(parallel, lambda: run([*command, next(unused), "--", "true"]), rounds=len(stores))
+        for store in stores:
+            with Gate.open(store) as gate:
+                assert gate.ready().pagination.total == 0
+        return relative(f"{count:,} jobs of `true` through `work --jobs {JOBS}`", work, floor_is, floor, at_most=2)
+
+    with sqlite_floor(folder, 4 * sized(2000)) as write:
+        yield compared(sized(2000), "GNU `parallel`, and four durable transactions a job", write)
+    yield compared(sized(500), "GNU `parallel` alone")
 
 
 def repository(number):

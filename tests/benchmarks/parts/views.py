@@ -10,7 +10,9 @@ from parts.freshness import FLEET, forge_and_hub, job
 from parts.unattended import backlog
 
 from wipgate.adapters import Gate
+from wipgate.adapters._gate.search import search_tasks
 from wipgate.adapters.freshness import _reading, freshness_run
+from wipgate.policy._status import Search
 
 from support import WIPGATE, limits
 from support.servers import Server
@@ -51,6 +53,17 @@ def bench_status(folder):
     yield relative(what, work, "with 100", floor, at_most=5)
     yield absolute("The size of that text", [len(text)], at_most=10_000, show=lambda n: f"{n / 1000:.1f} KB")
     yield relative("`Gate.status` alone, which lists them all", large, "with 100", small, at_most=None)
+
+
+def bench_search(folder):
+    """The dashboard's search, without its page, for a part of some names. The tasks are those of `status`.
+
+    Samples: 9.
+    """
+    count, search = sized(10_000), Search("landing-7")
+    with in_flight(folder / "few", count // 10) as few, in_flight(folder / "many", count) as many:
+        floor, work = interleaved(*(partial(search_tasks, gate._store, search) for gate in (few, many)), rounds=9)
+    yield relative(f"A search for a word, {count:,} tasks", work, f"with {count // 10:,}", floor, at_most=12)
 
 
 def bench_receipts(folder):
