@@ -18,12 +18,13 @@ from wipgate.adapters import Gate
 from wipgate.adapters._cli.main import main
 
 from . import HERE, kept, package, schemas, story
+from .story import START
+from support import ROOT
 from support.mirroring import Forge
 from support.postgres import running_postgres, schema_of
 from support.programs import require
 from support.servers import Server
 
-START = datetime(2025, 1, 6, 9, tzinfo=UTC)
 HOOK = 'case "$WIPGATE_REPOSITORY" in */slow) exit 75;; */private) exit 77;; */broken) exit 1;; esac'
 
 
@@ -31,7 +32,7 @@ class Clock:
     """A second passes each time that it is read."""
 
     def __init__(self):
-        self.now = START
+        self.now = START - timedelta(hours=2)
 
     def __call__(self):
         self.now += timedelta(seconds=1)
@@ -55,8 +56,11 @@ def keep():
                 store = kept.open_copy(draft, kind, postgres)
                 answers = {question: kept.ask(store, question) for question in _questions(tasks)}
             (draft / f"{kind}-answers.json").write_text(schemas.text(answers) + "\n")
-        for file in draft.rglob("*"):
-            assert file.is_dir() or bytes(work.parent / work.name[:3]) not in file.read_bytes(), f"{file} has a path."
+        ours = [work.parent / work.name[:3], ROOT, os.uname().nodename, getpass.getuser()]
+        pattern = "|".join([re.escape(str(ours[0])), *(rf"\b{re.escape(str(each))}\b" for each in ours[1:])])
+        for file in filter(Path.is_file, draft.rglob("*")):
+            found = re.search(f".{{0,80}}({pattern})".encode(), file.read_bytes())
+            assert not found, f"{file.name} names this machine: {found[0]}"
         shutil.copytree(draft, home)
 
 
@@ -66,8 +70,11 @@ def _questions(tasks):
     yield f"freshness coverage --offline {now}"
     yield from (f"capacity {task['name']} {now}" for task in tasks)
     yield from ("log --limit 1000", f"show merged {now}", f"show working {now}")
+    newer = [task["name"] for task in tasks if task.keys() & {"issue", "landing"} or task["name"] == "heard"]
+    yield from (f"show {name} {now}" for name in newer if name != "merged")
     # The hold on all tasks hides their other reasons.
     yield from ("resume", f"workflow-readiness --limit 50 {now}")
+    yield from (f"explain {name} {now}" for name in newer)
 
 
 @contextmanager
@@ -105,6 +112,7 @@ def _neutralize(connection, work, mark):
         ("runs", "process"),
         ("revisions", "document"),
         ("events", "record"),
+        ("texts", "record"),
     ):
         # The configured receipts and mirror must be found beside any copy, so their paths become relative.
         place = "" if table == "revisions" else "/nonexistent/factory/"

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -68,7 +69,8 @@ def ask(store, question):
         return {part: to_wire(getattr(history, part)) for part in ("tasks", "runs", "configs", "unusable")}
     with redirect_stdout(StringIO()) as out:
         status = main(["--store", store, "--json", *question.split()])
-    return {"exit": status, "json": json.loads(out.getvalue())}
+    # The commands in an answer name the copy that was asked.
+    return {"exit": status, "json": json.loads(re.sub(r"--store ('[^']*'|[^ \"]+)", "--store STORE", out.getvalue()))}
 
 
 def differences(then, now, path=""):

@@ -4,16 +4,19 @@ import json
 import os
 import sys
 from contextlib import suppress
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from wipgate.adapters import Gate, MustWait, Pools
 from wipgate.policy._sync import PullRequest
 
+from . import shop
 from support import limits
 from support.factory import commit, git
 from support.listings import sync_with
 
+# The shop has the two hours before.
+START = datetime(2025, 1, 6, 9, tzinfo=UTC)
 API, WEB = "acme/api", "acme/web"
 EXCEPTION = {"task": "hotfix", "until": "2025-01-07T18:00:00+01:00", "reason": "Outage in Zürich."}
 TRIGGER = {"onPush": True, "branches": ["main", "!wip/*"], "atTimes": ["03:00"], "activeWithin": "7d", "onTag": True}
@@ -32,6 +35,7 @@ SECTIONS = {
     },
     "freshness_receipts_path": "receipts.jsonl",
     "task_queue": {"max_attempts": 2, "retry_seconds": 3600, "breaker_tasks": 2, "breaker_seconds": 0.5},
+    "task_landing": shop.LANDING,
     "task_budgets": [
         {"starts": 500, "per": "1h"},
         {"jobs": 40, "role": "reviewer"},
@@ -56,10 +60,10 @@ JOB = {
 HUB_PATHS = {"identity": "/who", "repositories": "/all", "snapshot": "/r/{slug}", "reconcile": "/r/{slug}/sync"}
 HUB = {"api_base": "https://hub.example", "hub_paths": HUB_PATHS, "token_file": "token", "fire_id": "f", "redo": [API]}
 CONFIGS = [
-    limits(20, 20, freshness=JOB | HUB, **SECTIONS),
+    limits(40, 40, freshness=JOB | HUB, **SECTIONS),
     limits(
-        15,
-        9,
+        35,
+        29,
         repositories={WEB: (2, 1), "*": (12, 8)},
         exceptions=[EXCEPTION],
         freshness=JOB | {"mirror": "mirror", "command": ["true"]},
@@ -73,7 +77,11 @@ def tell(store, clock, wipgate):
     with Gate.open(store, clock=clock) as gate, Pools.open(store, clock=clock) as pools:
         gate.configure(CONFIGS[0])
         _stacked(gate, clock)
+        shop.tell(gate, clock)
+        assert clock.now < START
+        clock.now = START
         _tasks(gate, wipgate)
+        shop.alert(gate)
         _runs(pools, wipgate)
 
 

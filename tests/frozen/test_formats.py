@@ -12,8 +12,11 @@ import attrs
 import pytest
 
 from wipgate.adapters import Gate, Pools
+from wipgate.adapters._store import notes
 from wipgate.adapters._store.protocol import FORMAT_VERSION
 from wipgate.policy import from_wire, to_wire
+from wipgate.policy._alerts import Outlet, Outlets, Remembered
+from wipgate.policy._wire import UNWRITTEN
 from wipgate.policy.queue import Breaker
 from wipgate.policy.tasks import Task
 
@@ -26,9 +29,13 @@ NEWEST = kept.FORMATS[-1]
 IS_RELEASED = len(kept.FORMATS) == FORMAT_VERSION
 # The hold without a name has none, and a task's own holds are on no repository.
 # A report that is handed in has no file, and gets its head when the job ends. A trial is out only while its job runs.
+# Between its totals, an agent streams only tokens.
 HANDED_IN = ".dispatches.attendance.handed_in"
 NEVER_SET = {
-    Task: {".hold.name", ".hold.repository", ".named_holds.repository", f"{HANDED_IN}.head", f"{HANDED_IN}.file.host"},
+    Task: {
+        *(".hold.name", ".hold.repository", ".named_holds.repository", f"{HANDED_IN}.head", f"{HANDED_IN}.file.host"),
+        ".dispatches.sessions.streamed.cost",
+    },
     Breaker: {".trial"},
 }
 
@@ -131,7 +138,8 @@ def test_the_wire_form_of_a_kept_task_loses_nothing(release):
         return wire | {"sightings": landing.get("sightings"), "work": wire.get("work", []) + review}
 
     then = tasks_of(release)
-    assert list(kept.differences(then, [as_then(to_wire(from_wire(each, Task).unwrap())) for each in then])) == []
+    now = [to_wire(from_wire(each, Task).unwrap()) for each in then]
+    assert list(kept.differences(then, list(map(as_then, now)) if release in kept.FORMATS[:2] else now)) == []
 
 
 @every_format
@@ -155,25 +163,29 @@ def test_every_field_of_a_record_occurs_in_the_newest_store(tmp_path, monkeypatc
 
     def fields(cls, path=""):
         for name, hint in package.hints(cls).items():
-            yield f"{path}.{name}"
+            field = attrs.fields_dict(cls)[name]
+            if field.metadata == UNWRITTEN:
+                continue
+            yield (own := f"{path}.{field.metadata.get('wire', name)}")
             (inner,) = package.without_none(hint)
             inner = package.shape(inner)[1][0] if package.shape(inner)[0] == "many" else inner
             if attrs.has(inner) and inner is not cls:
-                yield from fields(inner, f"{path}.{name}")
+                yield from fields(inner, own)
 
     monkeypatch.chdir(tmp_path)
+    missing = set()
     with database(kept.open_copy(NEWEST, "sqlite")) as connection:
         for cls, query in {
             Task: "record FROM tasks",
-            package.named("ExecutorRecord"): "record FROM notes",
-            package.named("Reading"): "record FROM notes",
-            package.named("Hold"): "record FROM notes",
-            package.named("Allowance"): "record FROM notes",
-            Breaker: "record FROM notes",
+            **dict.fromkeys(notes.classes(), "record FROM notes"),
+            Remembered: "record FROM texts",
+            Outlets: "record FROM texts",
+            Outlet: "value FROM texts, json_each(record, '$.by_key')",
             package.named("Subject"): "subject FROM runs",
         }.items():
             stored = {path for (text,) in connection.execute(f"SELECT {query}") for path in paths(json.loads(text))}
-            assert set(fields(cls)) - stored - NEVER_SET.get(cls, set()) == set()
+            missing |= {cls.__name__ + path for path in set(fields(cls)) - stored - NEVER_SET.get(cls, set())}
+        assert sorted(missing) == []
         runs = connection.execute("SELECT * FROM runs").fetchall()
         assert all(any(column) for column in zip(*runs, strict=True))
 
