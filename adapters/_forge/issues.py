@@ -17,7 +17,7 @@ from .._errors import InputError, WipgateError
 from .client import ApiForge
 from .http import HttpError
 from .landing import Account, LandingLook, too_many
-from .replies import structured, unusable
+from .replies import says_open, structured
 
 ISSUES_MAX = 10_000
 EVENTS_MAX = 10_000
@@ -43,9 +43,7 @@ class _Issue:
     original_author: str | None = None
 
     def is_open(self) -> bool:
-        if self.state not in ("open", "closed"):
-            raise unusable("an issue's state is neither open nor closed")
-        return self.state == "open"
+        return says_open(self.state, "an issue's")
 
 
 @frozen

@@ -11,7 +11,7 @@ from wipgate.policy._sync import PullRequest
 
 from .._lazy import lazy_property
 from .http import Http
-from .replies import structured, unusable
+from .replies import says_open, structured, unusable
 
 
 @frozen
@@ -29,9 +29,7 @@ class PullRow:
     created_at: datetime
 
     def is_closed(self) -> bool:
-        if self.state not in ("open", "closed"):
-            raise unusable("its state is neither open nor closed")
-        return self.state == "closed"
+        return not says_open(self.state, "its")
 
 
 @define

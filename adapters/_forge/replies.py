@@ -26,6 +26,12 @@ def structured(reply: object, cls: type[T]) -> T:
         raise unusable(f"its {field} {cause}") from None
 
 
+def says_open(state: str, whose: str) -> bool:
+    if state not in ("open", "closed"):
+        raise unusable(f"{whose} state is neither open nor closed")
+    return state == "open"
+
+
 def unusable(cause: str) -> WipgateError:
     return WipgateError("http_bad_reply", f"The forge's reply is not what its API gives: {cause}.")
 
