@@ -7,6 +7,7 @@ import pytest
 from wipgate.policy._alerts import Outlet, Remembered, watched
 from wipgate.policy._capacity import counted
 from wipgate.policy._landing import Merge
+from wipgate.policy._landing.recording import knowing
 from wipgate.policy._landing.reviews import judge_reviews
 from wipgate.policy._queue.attempts import escalated
 
@@ -120,6 +121,10 @@ def merge_at_once(case, settings):
     return Merge(case.head, case.asking.comparison().base_head, settings.merge_method)
 
 
+def claim_anyway(task, _, now):
+    return knowing(task, claimed_at=now)
+
+
 def forgetful(before, *rest, **options):
     return watched(Remembered(version=before.version), *rest, **options)
 
@@ -140,7 +145,8 @@ def forgetful(before, *rest, **options):
         ("policy._landing.rule.has_round_left", lambda *_: True, "passes max_rounds"),
         ("policy._landing.rule._merge", merge_at_once, "untested is merged"),
         ("policy._landing.judging._awaited_review", lambda *_: None, "(unapproved|opposed) is merged"),
-        ("policy._landing.claims.CLAIM_SECONDS", 0, "posted twice|another merge came between"),
+        ("policy._landing.claims.CLAIM_SECONDS", 0, "a second request"),
+        ("policy._landing.claim", claim_anyway, "posted twice|another merge came between"),
         ("policy._issues.rule._is_anew", lambda *_: True, "one label has admitted"),
         ("policy._issues.rule._Case._landed", lambda _: None, "abandoned, and nobody asked"),
         ("adapters._gate.alerts.watching.watched", forgetful, "logged twice"),
