@@ -23,7 +23,8 @@ def fill(location, count):
         with gate.dispatch("first", repository="acme/api"):
             pass
         told = gate.events("first")
-    rows = [events.row_of(evolve(event, task=f"t-{number}")) for number in range(OTHER_TASKS) for event in told]
+    copies = (evolve(event, task=f"t-{number}") for number in range(OTHER_TASKS) for event in told)
+    rows = [events.row_of(each, each.at, each.actor) for each in copies]
     with closing(open_store(location, None)) as store, store.write() as transaction:
         for number in range(told.next_after + 1, count + 1):
             transaction.execute(insertion("events"), (number, *rows[number % len(rows)]))
