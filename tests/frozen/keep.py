@@ -25,6 +25,7 @@ from support.postgres import running_postgres, schema_of
 from support.programs import require
 from support.servers import Server
 
+WORDING = {"obstacles": "detail", "notes": "detail", "unresolved": "detail", "offers": "text"}
 HOOK = 'case "$WIPGATE_REPOSITORY" in */slow) exit 75;; */private) exit 77;; */broken) exit 1;; esac'
 
 
@@ -55,6 +56,7 @@ def keep():
             with kept.scratch():
                 store = kept.open_copy(draft, kind, postgres)
                 answers = {question: kept.ask(store, question) for question in _questions(tasks)}
+            _drop_wording(answers)
             (draft / f"{kind}-answers.json").write_text(schemas.text(answers) + "\n")
         ours = [work.parent / work.name[:3], ROOT, os.uname().nodename, getpass.getuser()]
         pattern = "|".join([re.escape(str(ours[0])), *(rf"\b{re.escape(str(each))}\b" for each in ours[1:])])
@@ -75,6 +77,17 @@ def _questions(tasks):
     # The hold on all tasks hides their other reasons.
     yield from ("resume", f"workflow-readiness --limit 50 {now}")
     yield from (f"explain {name} {now}" for name in newer)
+
+
+def _drop_wording(value, within=None):
+    """Sentences that are put together for an answer may change in any release."""
+    if isinstance(value, list):
+        for each in value:
+            _drop_wording(each, within)
+    elif isinstance(value, dict):
+        value.pop(WORDING.get(within), None)
+        for key, each in value.items():
+            _drop_wording(each, key)
 
 
 @contextmanager
