@@ -66,7 +66,8 @@ def accepted(result: Result[T, Refusal]) -> T:
 def not_configured(location: str) -> InputError:
     return InputError(
         "not_configured",
-        f"The store {location} has no configuration. Check its name and WIPGATE_STORE, or run wipgate configure FILE.",
+        f"The store {location} has no configuration. Check its name and WIPGATE_STORE, "
+        "or run wipgate init and then wipgate configure FILE.",
     )
 
 

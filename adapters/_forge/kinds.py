@@ -1,5 +1,6 @@
 """What an address says of a forge: its kind, where its API is and whose tokens are meant for it."""
 
+import os
 from typing import NamedTuple
 
 from wipgate.policy._config import FORGES
@@ -59,7 +60,7 @@ def open_any_forge(base: str, token_file: File | None, kind: str | None = None) 
         return PlainGit(base)
     if kind is not None and kind not in FORGES:
         raise InputError("invalid_option", f"The kind of forge must be {', '.join(FORGES)} or git.")
-    if kind is None and "://" not in base and base.startswith(("/", ".", "~", "git@")):
+    if kind is None and "://" not in base and (base.startswith(("/", ".", "~", "git@")) or os.path.isdir(base)):
         raise InputError("invalid_url", "A forge's URL looks like https://host. For plain git, choose the forge git.")
     return open_forge(base, token_file, kind)
 

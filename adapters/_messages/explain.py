@@ -49,7 +49,7 @@ def describe_task(found: TaskExplanation, store: str | None, said: str | None = 
         notes.append(f"Capacity: {describe_decision(found.capacity)}.")
     yield from _section("Notes, which stop no start", notes)
     yield from _ways(found.ways_out, store)
-    if found.unresolved and not is_told:
+    if found.unresolved and not is_told and not _is_only_at_work(found.unresolved):
         reasons = "; ".join(dict.fromkeys(meaning_of(each.reason) for each in found.unresolved))
         yield from ("", f"No way out is offered, since no step can be proved to clear this: {reasons}.")
         hidden = [each for each in found.unresolved if each not in found.obstacles]
@@ -58,6 +58,11 @@ def describe_task(found: TaskExplanation, store: str | None, said: str | None = 
 
 def _is_only_done(obstacles: Iterable[Obstacle]) -> bool:
     return [(each.reason, each.subjects) for each in obstacles] == [(Reason.CURRENT_JOBS_REQUIRE_OBSERVATION, ())]
+
+
+def _is_only_at_work(obstacles: Iterable[Obstacle]) -> bool:
+    """A job that is out is no dead end."""
+    return all(each.reason == Reason.CURRENT_JOBS_REQUIRE_OBSERVATION and each.subjects for each in obstacles)
 
 
 def describe_run(found: RunExplanation, store: str | None) -> Iterator[str]:

@@ -185,3 +185,42 @@ def test_a_group_without_its_command_is_a_usage_error_in_json_too(cli, group):
 
 def test_a_start_of_an_unknown_task_names_the_flag_that_it_lacks(cli):
     assert cli("start", "t-1").err.endswith("Name its repository. Use --repo with start or admit.\n")
+
+
+def test_admit_tells_of_a_task_to_come_after_that_is_not_known(cli):
+    cli("admit", "good", *REPO)
+    assert cli("admit", "t-1", *REPO, "--after", "good").err == ""
+    ran = cli("admit", "t-2", *REPO, "--after", "good", "--after", "goood")
+    assert ran.status == 0
+    assert ran.err == "wipgate: t-2: it comes after goood, which wipgate does not know, so it cannot start yet\n"
+
+
+def test_cancel_of_a_tasks_name_says_where_its_jobs_are_named(cli):
+    job = cli("start", "t-1", *REPO).out.strip()
+    ran = cli("cancel", "t-1")
+    assert ran.status == 2
+    assert "wipgate show TASK" in ran.err
+    assert job in cli("show", "t-1").out
+
+
+def test_a_job_that_is_out_is_not_explained_as_a_dead_end(cli):
+    job = cli("start", "t-1", *REPO).out.strip()
+    cli("settle", job, "applied")
+    told = cli("explain", "t-1").out
+    assert job in told
+    assert "No way out" not in told
+
+
+@pytest.mark.parametrize("name", ["work", "next"])
+def test_the_help_says_that_an_agent_needs_no_command(cli, name):
+    assert "Run this agent on each job." in " ".join(cli(name, "--help").out.split())
+
+
+def test_a_folder_given_as_the_forge_is_pointed_to_plain_git(cli, tmp_path, monkeypatch):
+    (tmp_path / "forge").mkdir()
+    monkeypatch.chdir(tmp_path)
+    assert "choose the forge git" in cli("sync", "--forge-base", "forge").err
+
+
+def test_a_store_with_no_configuration_names_init(cli, tmp_path):
+    assert "wipgate init" in cli("status", "--store", str(tmp_path / "new")).err

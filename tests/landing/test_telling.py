@@ -26,6 +26,7 @@ def test_sync_tells_each_step_in_words_and_an_idle_one_logs_nothing(project, cli
     project.admit("t", {"sums.py": "TOTAL = 3\n", **a_test("sums", "sums", "sums.TOTAL == 4")})
     project.work()
     assert says() == "put in integration; its checks have not ended"
+    assert "its checks have not ended. These checks have not reported: ci." in cli("status").out
     project.test()
     assert says() == "a check has failed (ci); it needs a person"
 

@@ -6,7 +6,9 @@ from typing import Any, NoReturn
 import click
 
 from wipgate.policy._pools import RunOutcome
+from wipgate.policy._refusal import shown
 
+from ..._errors import InputError
 from ..._pools.command import run_in_slot
 from ..._pools.slot import Slot
 from ..._system.child import dying_of_interrupt, handling, require_program
@@ -96,9 +98,15 @@ def cancel(run: str) -> None:
     outcome: str | None
     if run.startswith("d-"):
         outcome = open_gate().cancel(run)
-    else:
+    elif run.startswith("r-") or run.isdigit():
         done = open_pools().cancel(run)
         run, outcome = done.run, done.outcome
+    else:
+        raise InputError(
+            "unknown_run",
+            f"{shown(run)} is neither a job, such as d-6b2e34, nor a run, such as r-12. "
+            "wipgate show TASK names a task's jobs.",
+        )
     news = f"has ended ({outcome})" if outcome else "is asked to end"
     show({"schema_version": 1, "run": run, "outcome": outcome}, lambda _: f"{run}: {news}")
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import partial
+from textwrap import shorten
 from typing import TypeVar
 
 from wipgate.policy._budgets import BudgetUse
@@ -32,6 +33,7 @@ from wipgate.policy._status import (
     pools_in_use,
 )
 from wipgate.policy._sync import LandingDetails
+from wipgate.policy._tasks import LandingStatus
 from wipgate.policy._time import age_seconds
 
 from ..._gate.status import ROWS_MAX
@@ -53,6 +55,7 @@ LastWords = Callable[[Why], str | None]
 
 ROWS_SHOWN = 10
 ADVISED = 3
+DETAIL_SHOWN = 200
 CLAIMS_SHOWN = 3
 FRONT_SHOWN = 5
 UNKNOWN = "(unknown)"
@@ -250,7 +253,11 @@ def _holder_row(now: datetime, holder: TaskHolder) -> list[Cell]:
 
 def _landing_row(now: datetime, task: str, landing: LandingDetails) -> list[Cell]:
     number = f"#{landing.pull_request}" if landing.pull_request else "its branch"
-    return [task, number, duration(age_seconds(landing.since, now)), describe_status(landing)]
+    status = describe_status(landing)
+    if landing.status is LandingStatus.CHECKS_PENDING and landing.detail:
+        # With no CI, or a mistyped name in `checks`, only this tells that nothing runs.
+        status += f". {shorten(landing.detail, DETAIL_SHOWN, placeholder='...')}"
+    return [task, number, duration(age_seconds(landing.since, now)), status]
 
 
 def _unstarted_row(task: UnstartedTask) -> list[Cell]:

@@ -48,7 +48,7 @@ _start_options = stacked(
     waiting_options,
     max_seconds_option,
 )
-agent_option = click.option(
+_agent_option = click.option(
     "--agent",
     type=click.Choice(list(AGENTS)),
     help="Read cost, tokens, errors and a spent quota from the JSON stream that COMMAND prints.",
@@ -68,7 +68,7 @@ def _exit_status(step: Step) -> int:
     help="Close the task as abandoned if COMMAND fails; with exit, also as merged if it succeeds.",
 )
 @_worker_option
-@agent_option
+@_agent_option
 @max_silence_option
 @dying_of_interrupt()
 def start(
