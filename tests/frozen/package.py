@@ -6,6 +6,7 @@ import pkgutil
 import typing
 from collections.abc import Callable, Mapping
 from functools import cache
+from os import PathLike
 from types import NoneType, UnionType
 
 import attrs
@@ -56,7 +57,7 @@ def shape(hint):
     origin, inside = typing.get_origin(hint), typing.get_args(hint)
     if origin in (typing.Union, UnionType):
         return "union", inside
-    if origin is None or origin in (type, Callable, typing.Literal):
+    if origin is None or origin in (type, Callable, PathLike, typing.Literal):
         return "plain", ()
     if issubclass(origin, Mapping):
         return "mapping", inside

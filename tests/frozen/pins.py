@@ -34,6 +34,8 @@ CODE_BLANKS = {
     "unknown_{}": ["dispatch", "enrollment"],
 }
 HOOK_VARIABLES = ["WIPGATE_BARE", "WIPGATE_COMMIT", "WIPGATE_FIRE", "WIPGATE_REPOSITORY"]
+# Only wipgate's own git hook reads it.
+OWN_VARIABLES = {"WIPGATE_EXPECTED_HEAD"}
 
 
 def public_objects():
@@ -229,7 +231,7 @@ def _codes(module, node):
 
 def environment():
     """test_pins.py shows that a hook gets its four, whose names are put together."""
-    return [*_texts(r"(WIPGATE|HERDR|RM_FRESHNESS)_[A-Z_]+"), *HOOK_VARIABLES]
+    return [*_texts(r"(WIPGATE|HERDR|RM_FRESHNESS)_[A-Z_]+") - OWN_VARIABLES, *HOOK_VARIABLES]
 
 
 def server():
