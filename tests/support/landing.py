@@ -69,6 +69,7 @@ class Lander:
         names = [name for name in self.in_flight if not self.forge.pulls[name].merged]
         reading = Reading(self.now, {name: self.forge.request(name) for name in names}, {})
         while questions := [each for plan in self.plans(reading) for each in plan.questions]:
+            assert reading.answers.keys().isdisjoint(questions), "It asks for what it was told."
             reading = evolve(reading, answers=reading.answers | {each: self.forge.answer(each) for each in questions})
         return reading
 
