@@ -105,3 +105,43 @@ def test_an_indented_event_is_told_once():
 def test_only_another_run_undoes_a_final_event(agent, events, final):
     tell(listener := Stream(agent), stream(*events))
     assert listener.heard.final is final
+
+
+def claude_hears(content):
+    return {"type": "user", "message": {"content": [{"type": "tool_result", "is_error": True, "content": content}]}}
+
+
+def codex_did(**item):
+    return {"type": "item.completed", "item": item}
+
+
+@pytest.mark.parametrize(
+    ("agent", "event", "words"),
+    [
+        ("claude", claude_result(errors=["It broke."]), "[error] It broke.\n"),
+        ("claude", claude_hears("No rule"), "[failed] No rule\n"),
+        ("claude", claude_hears([{"text": "No"}, {"text": "rule"}]), "[failed] No rule\n"),
+        (
+            "claude",
+            {"type": "assistant", "message": {"content": [{"type": "text", "text": each} for each in "ab"]}},
+            "a\nb\n",
+        ),
+        ("codex", codex_did(**MAKE, status="declined"), "[failed] make\n"),
+        (
+            "codex",
+            codex_did(type="file_change", status="failed", changes=[{"path": "a"}, {"path": "b"}]),
+            "[failed to edit] a b\n",
+        ),
+        ("codex", codex_did(type="mcp_tool_call", tool="find", arguments={"query": "make"}), "[find] make\n"),
+        ("codex", codex_did(type="mcp_tool_call", tool="find", error={"message": "Gone"}), "[find] Gone\n"),
+        ("codex", codex_did(type="error", message="Gone"), "[error] Gone\n"),
+        ("codex", {"type": "error", "message": "Gone"}, "[error] Gone\n"),
+        ("codex", {"type": "turn.failed"}, ""),
+        ("gemini", {"type": "error", "message": "Gone"}, "[error] Gone\n"),
+        ("gemini", gemini_result("Gone"), "[error] Gone\n"),
+        ("gemini", {"error": {"type": "Error", "message": "Gone"}}, "[error] Gone\n"),
+        *(("gemini", {"type": kind}, "") for kind in ("init", "message", "tool_result", "result")),
+    ],
+)
+def test_each_event_is_told_in_its_own_words_or_in_none(agent, event, words):
+    assert tell(Stream(agent), stream(event)) == [(True, words)]

@@ -311,7 +311,8 @@ def test_a_task_of_that_name_that_was_admitted_by_hand_is_left_alone_until_it_is
     desk.tasks[1] = task = admit(Task(NAME), repository="acme/api", now=NOW).unwrap()
     desk.file()
     desk.sync()
-    assert (desk.task(), desk.reason()) == (task, "task_in_the_way")
+    words = "An open task has its name, and was not made from it."
+    assert (desk.task(), refusal(desk)) == (task, ("task_in_the_way", words))
     desk.tasks[1] = close(evolve(task, link=Link(None, 7)), outcome="abandoned", now=desk.now).unwrap()
     desk.label(1)
     desk.sync()
@@ -344,11 +345,15 @@ def test_the_options_are_checked():
     assert check_intake(None, ["a/b"], None).unwrap() is None
     assert check_intake("to do", ["A/b", "a/B"], "reviewed").unwrap() == Intake("to do", ("a/b",), Profile.REVIEWED)
     assert check_intake("x" * 255, ["a/b"], None).unwrap().profile is None
+    assert check_intake(None, [], "full") == records.refused(
+        "issue_label_needed", "A profile for issues needs their label."
+    )
+    assert check_intake("agent", [], None) == records.refused(
+        "issue_repositories_needed", "Issues are admitted only from the repositories that you name."
+    )
     for given, words in [
-        ((None, [], "full"), "needs their label"),
-        (("agent", [], None), "that you name"),
-        (("", ["a/b"], None), "label"),
-        (("x" * 256, ["a/b"], None), "label"),
+        (("", ["a/b"], None), "The label '' "),
+        (("x" * 256, ["a/b"], None), "The label 'xx"),
         (("agent", ["b"], None), "owner/name"),
         (("agent", ["a/b"], "best"), "profile"),
     ]:

@@ -135,6 +135,10 @@ def test_what_git_or_the_forge_does_not_tell_is_unknown(one, change, status):
 @pytest.mark.parametrize(
     ("how", "detail"),
     [
+        (
+            {"settings": None, "reviews": (evolve(OBJECTION, state=ReviewState.APPROVED),)},
+            "A person merges it, since task_landing does not ask wipgate to.",
+        ),
         ({"fork": True}, "It comes from a fork, so a person merges it."),
         ({"settings": APPROVED}, "No writer has approved it."),
         (

@@ -40,6 +40,21 @@ def test_others_words_stay_whole_in_their_fences(words):
     assert blocks(text, "inline") == blocks(prompt("reviewer", brief="x", feedback="x", diff="x"), "inline")
 
 
+def test_the_parts_come_in_order_and_only_those_that_have_a_text():
+    def titles(text):
+        return re.findall(r"(?m)^## (.*)", text)
+
+    assert titles(prompt(feedback=" \n")) == ["The brief", "How to end"]
+    assert titles(prompt(feedback="More.", diff="+a")) == ["The brief", "Feedback", "The change", "How to end"]
+    assert "\n\n## The brief\n\n```\nMend it.\n```\n\n## How to end\n\nWhen the work is done" in prompt()
+    assert prompt().endswith('answer it"}\n')
+
+
+@pytest.mark.parametrize(("role", "warning"), [("reviewer", " Without it your job has failed."), ("release", "")])
+def test_a_job_that_must_give_a_verdict_is_told_so(role, warning):
+    assert f"to the file `/j/result.json` (`$WIPGATE_RESULT`).{warning}\n" in prompt(role)
+
+
 def test_the_name_stands_in_for_a_missing_brief():
     assert blocks(prompt(name="PROJ-1: fix", brief=" \n"), "fence") == ["PROJ-1: fix\n"]
 

@@ -115,3 +115,10 @@ def test_any_comments_give_an_answer_that_fits(text, count):
     after, answer = hear(*[f"/agent Yes the-secret-token {text}"] * count)
     assert (open_question(after), answer[:7], {*answer} & {*"\0\x1b\r\u200b"}) == (None, "Yes ***", set())
     assert len(answer.encode()) <= FEEDBACK_BYTES_MAX
+
+
+def test_a_question_with_no_words_still_says_how_to_answer():
+    assert question_text("", ()) == (
+        "The agent cannot go on without an answer. To give one, begin a comment here with `/agent`. "
+        "Only those who may push to this repository are heard.\n\n---\n\nIt has not said what it needs."
+    )

@@ -303,6 +303,19 @@ def test_a_job_is_told_of_the_reports_that_blocked_and_of_its_last_attempt_if_th
     assert feedback_for(task(*tried, attempt("succeeded"), new), new.id, lambda file: file.path) == ""
 
 
+def test_a_job_is_told_what_a_person_has_said_and_what_its_last_attempt_has_left():
+    failed = job(end=JobEnd(JobOutcome.FAILED, BEFORE, 3, "It broke."), lost_at=BEFORE)
+    retried = task(failed, job(id="new"), moves=(evolve(entered("implement"), feedback="key"),))
+    told = feedback_for(retried, "new", lambda file: file.sha256, output="No rule.\n", report="Half done.")
+    assert told.split("## ") == [
+        "",
+        "Feedback\n\nkey\n\n",
+        "The last attempt\n\nIts outcome was failed, with exit status 3. It broke.\n\n",
+        "The last attempt's report\n\nHalf done.\n\n",
+        "The last attempt's output\n\n```\nNo rule.\n```\n",
+    ]
+
+
 def test_a_job_that_the_task_never_had_has_no_feedback():
     with pytest.raises(ValueError, match=r"^'t' has no dispatch 'typo'\.$"):
         feedback_for(task(), "typo", str)
