@@ -44,13 +44,11 @@ def read(heard: Heard, event: object, now: datetime) -> Heard:
             return heard.with_more(used).ended(used)
         case {"type": _}:
             return heard
-        case {"stats": {"models": dict()}} | {"error": {"type": str(), "message": str()}}:
-            return _whole(heard.begun(None), event, now)
-    return heard
+    return _whole(heard.begun(None), event, now)
 
 
 def _whole(heard: Heard, whole: object, now: datetime) -> Heard:
-    """The one object of the format `json`."""
+    """The one object of the format `json`, which is its only event with no type."""
     used = Usage()
     if isinstance(models := part(part(whole, "stats"), "models"), dict):
         usages = [part(each, "tokens") for each in models.values()]

@@ -180,7 +180,6 @@ def gemini_call(id, tool, error):
         ("gemini", gemini_call("1", "write_file", "policy_violation"), ("write_file",)),
         ("gemini", gemini_call("1", "shell", "tool_not_registered"), ("shell",)),
         ("gemini", gemini_call("1", "shell", "execution_failed"), ()),
-        ("gemini", [{"tool_id": "1"}], ()),
     ],
 )
 def test_a_tool_that_was_not_allowed_is_told_from_one_that_has_failed(agent, events, denied):

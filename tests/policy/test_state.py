@@ -7,7 +7,7 @@ from attrs import evolve
 
 from wipgate.policy import Config, Snapshot, parse_config, to_wire
 from wipgate.policy._queue import QueueOrder
-from wipgate.policy._readiness import Offer, case_of, situation
+from wipgate.policy._readiness import Offer, case_of, obstacles_in, situation
 from wipgate.policy._readiness.executor import Liveness
 from wipgate.policy._status import task_details, task_status
 from wipgate.policy._tasks import in_cycles, records
@@ -76,6 +76,13 @@ def started_after(*names, name="t"):
 )
 def test_the_first_row_that_applies_gives_the_state(one, expected):
     assert state(one) == expected
+
+
+def test_a_limit_is_an_obstacle_with_its_count_only_while_there_are_limits():
+    full = world(task(), task(job(), name="other"), config=ONE_SLOT)
+    found = situation(case := case_of(task(), full))
+    assert [(each.reason, each.count, each.limit) for each in obstacles_in(case, found)] == [(found.reason, 1, 1)]
+    assert obstacles_in(case_of(task(), evolve(full, config=Config())), found) == []
 
 
 def test_a_changed_file_counts_only_where_files_were_read_and_a_job_is_to_start():
