@@ -27,6 +27,7 @@ SHIPPED = files("wipgate.adapters") / "schemas"
 SCHEMA_OF = {words: name for name, each in schemas.PRINTED_BY.items() for words in each}
 
 # The exit status, and the command line. {job} and {enrollment} are the ids that were last printed.
+# The forge of `sync` has only an empty list, so the kept requests that have a number cannot be read.
 TOUR = """
 0 status --now 2025-01-06T09:10:00Z
 0 check
@@ -66,7 +67,7 @@ TOUR = """
 0 retry t
 0 readback phased publish --evidence Done.
 0 record old --role tester --repo acme/api
-0 sync --forge-base {pulls}
+1 sync --forge-base {pulls}
 0 close old --outcome merged
 0 start u --repo acme/api -- true
 0 admit q-1 --repo acme/q
