@@ -3,7 +3,7 @@
 import pytest
 from attrs import evolve
 
-from wipgate.policy._issues import Intake, IssueReading, check_intake, to_judge
+from wipgate.policy._issues import Intake, IssuePlan, IssueReading, ReadLabelling, check_intake, judge_issue, to_judge
 from wipgate.policy._landing.case import is_landing
 from wipgate.policy._sync import Found, IssueChange, IssueNews, PassedOver, not_admitted, request_text, watch
 from wipgate.policy._tasks import FromIssue, Landing, is_from_old_brief, outcome, stored_text
@@ -42,6 +42,39 @@ def test_a_writers_label_admits_an_issue_and_an_idle_sync_asks_nothing(desk):
     assert (task.admissions[0].revision, task.landing.from_outsider, desk.brief()) == (3, False, "Fix it\n\nSoon.")
     assert desk.news == [IssueNews(NAME, IssueChange.ADMITTED)]
     assert (desk.sync(), desk.task(), desk.news) == ([], task, [])
+
+
+def test_a_task_and_its_issue_point_at_the_text_that_was_last_taken(desk):
+    first = admitted(desk)
+    desk.change(1, body="Later.")
+    desk.sync()
+    digests = [stored_text(f"Fix it\n\n{body}").sha256 for body in ("Soon.", "Later.")]
+    assert [(each.brief, each.issue.text) for each in (first, desk.task())] == [(each, each) for each in digests]
+
+
+@pytest.mark.parametrize(("change", "cause"), [({"open": False}, "issue_closed"), ({"labels": ()}, "label_removed")])
+def test_an_abandoned_task_remembers_what_became_of_its_issue_and_when(desk, change, cause):
+    admitted(desk)
+    desk.change(1, **change)
+    desk.sync()
+    assert (desk.task().closures[-1].cause, desk.task().issue.noted_at) == (cause, desk.now)
+
+
+def test_a_plan_changes_nothing_while_the_reading_is_late_or_lacks_something(desk):
+    desk.file(labelled_by="outsider")
+    desk.sync()
+    passed, listed, new = evolve(desk.passed[1], reason="unreadable"), desk.labelled("agent"), Task(NAME)
+    desk.wait(5)
+    desk.label(1)
+    desk.sync()
+
+    def plan(task, listed):
+        reading = IssueReading(repository="acme/api", label="agent", at=NOW, listed=listed, answers={})
+        return judge_issue(task, 1, reading, passed, inputs=Inputs(), revision=1, now=desk.now)
+
+    assert plan(desk.task(), listed) == IssuePlan(desk.task(), passed=passed)
+    assert plan(new, listed) == IssuePlan(new, passed=passed, lookup=ReadLabelling(1, "agent"))
+    assert plan(new, {}) == IssuePlan(new)
 
 
 def test_issues_with_a_task_are_judged_first_and_then_the_oldest(desk):
