@@ -96,7 +96,8 @@ def test_published_work_is_landing_with_nothing_in_its_way_and_may_be_sent_back(
     ],
 )
 def test_the_remedy_names_the_host_that_can_publish(one, remedies):
-    assert remedies_of(its := case(one), situation(its)) == remedies
+    its = case(one)
+    assert remedies_of(its, situation(its)) == remedies
 
 
 def test_no_new_round_is_offered_while_a_job_is_out():
