@@ -95,7 +95,7 @@ class Crew:
         ending = Ending(JobOutcome("failed" if is_rejected else outcome), result=result, rejected=is_rejected)
         self.working.remove(job)
         attending.record_end(self.gate._store, job.id, ending)
-        job.cost = job.cost if cost is None else cost
+        job.cost = job.cost if cost is None else max(cost, job.cost or 0)
         self.books.end(job, outcome, verdict, quota)
         if job.outcome == "succeeded":
             self.watch.succeeded(job)
