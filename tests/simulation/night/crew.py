@@ -132,13 +132,16 @@ class Crew:
         task, breaker = self.books.tasks[job.task], self.books.breakers.get(job.kind)
         if breaker and breaker.paused_at:
             self.world.note("outcomes", "trial of a breaker")
-        elif breaker and (breaker.suspects or any(each.close_on for each in breaker.failures)):
+        elif breaker and (breaker.suspects or any(map(self._may_close_its_task, breaker.failures))):
             if any((each.task, each.role) == (job.task, job.role) for each in breaker.suspects):
                 others = [kind for each, _, kind in startable if not each.jobs]
                 require(not others or set(others) != {job.kind}, f"{job} went again before a task that was never tried")
         elif not task.in_flight:
             ahead = [each for each, *_ in startable if each.in_flight or self._priority(each) > self._priority(task)]
             require(not ahead, f"{job} went before {ahead}")
+
+    def _may_close_its_task(self, failure):
+        return [job for job in self.books.tasks[failure.task].jobs if job.role == failure.role][-1].close_on
 
     def _priority(self, task):
         later = (each for each in self.books.tasks.values() if task.order.name in each.order.after and not each.outcome)

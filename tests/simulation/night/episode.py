@@ -146,11 +146,12 @@ def _run_dry(office):
     """Until neither work nor time moves anything. Gives whether anything is left."""
     do, crew, has_waited = office.do, office.crew, False
     while _open(office) or crew.working:
+        working = len(crew.working)
         if job := next(iter(crew.wrappers), None) or do(crew.take, EVERYTHING, "exit"):
             _work_in_the_morning(office, job)
         elif call := next(filter(None, (_landing(office, name, "merged") for name in _open(office))), None):
             do(*call)
-        elif has_waited:
+        elif has_waited and len(crew.working) == working:
             return True
         else:
             do(office.jump, LONG_SECONDS)
