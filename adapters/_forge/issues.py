@@ -121,6 +121,10 @@ class IssueLook(ABC):
     def comment_once(self, number: int, marker: str, text: str) -> None:
         self._landing.comment_once(number, marker, text)
 
+    def close(self, number: int) -> None:
+        path, closed = f"{self._path}/issues/{number}", {"state": "closed"}
+        self._http.post(path, closed, deadline=self._deadline, accept=(200, 201), method="PATCH")
+
     def require_label(self, label: str) -> None:
         """Raises `InputError` if the repository has no issues, or no such label."""
         self._require_issues()

@@ -57,13 +57,17 @@ _TOO_LONG = f"It is longer than the {BRIEF_BYTES_MAX // 1024} KiB of a brief. Sh
 
 @frozen
 class IssuePlan:
-    """Answer `lookup` and ask again; or else save `task`, store `brief`, and remember `passed`."""
+    """Answer `lookup` and ask again; or else save `task`, store `brief`, and remember `passed`.
+
+    An issue that its merge has `left_open` is to be closed. The rest of the plan stands only if that fails.
+    """
 
     task: Task
     news: IssueNews | Followed | None = None
     brief: str = ""
     passed: NotAdmitted | None = None
     lookup: Lookup[Any] | None = None
+    left_open: bool = False
 
 
 def issue_name(repository: str, number: int) -> str:
@@ -142,7 +146,7 @@ class _Case:
         labelling = ask(ReadLabelling(issue.number, self.reading.label))
         if is_closed(task) and not _is_anew(task, labelling):
             words = f"Its task is closed as {outcome(task)}. To admit it again, take the label off and put it back."
-            return self.pass_over(issue, R.TASK_CLOSED, words)
+            return evolve(self.pass_over(issue, R.TASK_CLOSED, words), left_open=_is_left_open(task, issue))
         if not labelling.writer:
             words = f"{plain(labelling.by, ())} has labelled it, and is no writer. A writer must label it anew."
             return self.pass_over(issue, R.LABELLED_BY_OUTSIDER, words)
@@ -253,6 +257,12 @@ def _is_anew(task: Task, labelling: Labelling) -> bool:
     known = task.issue
     closed_at = task.landing.merged_at or (known.dropped_at if known else None) or task.closures[-1].at
     return labelling.at >= closed_at.replace(microsecond=0) and not (known and known.labelling == labelling.id)
+
+
+def _is_left_open(task: Task, issue: Issue) -> bool:
+    """As by Gitea, when the call that merges is cut off. One that has changed since may have been reopened."""
+    merged_at = task.landing.merged_at if task.issue and outcome(task) is Outcome.MERGED else None
+    return merged_at is not None and issue.updated_at < merged_at
 
 
 def _kept_link(task: Task) -> Link | None:

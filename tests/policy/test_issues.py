@@ -1,5 +1,7 @@
 """Each row of the rule for issues, on a model of a forge."""
 
+from datetime import timedelta
+
 import pytest
 from attrs import evolve
 
@@ -319,6 +321,27 @@ def test_a_merged_task_that_is_labelled_anew_gets_a_new_branch(desk):
     desk.follow_requests()
     desk.sync()
     assert (desk.task().generation, desk.task().link, outcome(desk.task().earlier[0])) == (2, None, "merged")
+
+
+@pytest.mark.parametrize(
+    ("changed_after", "ended", "from_issue", "left_open"),
+    [
+        (-1, "merged", True, True),
+        (0, "merged", True, False),
+        (-1, "abandoned", True, False),
+        (-1, "merged", False, False),
+    ],
+)
+def test_an_issue_is_left_open_if_nothing_has_touched_it_since_its_merge(
+    desk, changed_after, ended, from_issue, left_open
+):
+    task = close(admitted(desk), outcome=ended, now=desk.now).unwrap()
+    task = evolve(task, landing=Landing(merged_at=desk.now), issue=task.issue if from_issue else None)
+    issue = evolve(desk.labelled("agent")[1], updated_at=desk.now + timedelta(seconds=changed_after))
+    answers = {(lookup := ReadLabelling(1, "agent")): desk.answer(lookup)}
+    reading = IssueReading(repository="acme/api", label="agent", at=desk.now, listed={1: issue}, answers=answers)
+    plan = judge_issue(task, 1, reading, None, inputs=Inputs(), revision=1, now=desk.now)
+    assert (plan.left_open, plan.passed.reason, plan.task) == (left_open, "task_closed", task)
 
 
 def test_a_task_is_not_admitted_again_before_its_last_request_is_known_not_to_have_landed(desk):

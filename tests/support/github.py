@@ -270,6 +270,8 @@ class GitHub(Issues):
         if is_weak or path.endswith(tuple(self.hidden)):
             raise Refused(403, "Resource not accessible by personal access token")
         what, headers = name.partition("{repo}")[2], {}
+        if asked.method == "PATCH" and what == "/issues/{issue_number}":
+            self.change(named, int(values["issue_number"]), **asked.json)
         if what.startswith(("/issues", "/labels")) and not what.endswith("/comments"):
             body = self._of_issues(row, what, int(values.get("issue_number", 0)), query)
         elif number := int(values.get("pull_number") or values.get("issue_number") or 0):

@@ -44,6 +44,7 @@ OPERATIONS = (
     "post /repos/{owner}/{repo}/issues/{issue_number}/comments",
     "get /repos/{owner}/{repo}/issues",
     "get /repos/{owner}/{repo}/issues/{issue_number}",
+    "patch /repos/{owner}/{repo}/issues/{issue_number}",
     "get /repos/{owner}/{repo}/issues/{issue_number}/events",
     "get /repos/{owner}/{repo}/issues/{issue_number}/dependencies/blocked_by",
     "get /repos/{owner}/{repo}/labels",

@@ -74,7 +74,7 @@ class _Handler(BaseHTTPRequestHandler):
             behaviour = left.pop(0) if len(left) > 1 else left[0]
         behaviour(self)
 
-    do_POST = do_PUT = do_CONNECT = do_GET
+    do_POST = do_PUT = do_PATCH = do_CONNECT = do_GET
 
     def log_message(self, *_):
         pass

@@ -1,6 +1,7 @@
 """Issues and questions through the library and the command line, on a forge and with a real store."""
 
 import threading
+import time
 
 import psutil
 import pytest
@@ -76,6 +77,21 @@ def test_an_edit_stops_the_merge_until_a_retry_and_the_merge_closes_the_issue(pr
     tracked.merge_it(task)
     assert (tracked.issue_state(number), len(project.runs()), tracked.sync()) == ("closed", 1, [])
     assert project.gate.check()
+
+
+@on("github", long=["gitea"])
+def test_an_issue_that_its_merge_has_left_open_is_closed_but_one_that_is_reopened_stays(project, tracked):
+    number, task = tracked.file()
+    tracked.sync()
+    project.work()
+    tracked.edit_issue(project.gate.show(task).link.pull_request, tracked.owner, body="It closes nothing.")
+    # A forge counts in seconds.
+    second = int(time.time())
+    until(lambda: int(time.time()) > second)
+    tracked.merge_it(task)
+    assert (tracked.sync(), tracked.issue_state(number)) == ([], "closed")
+    tracked.edit_issue(number, tracked.owner, state="open")
+    assert (tracked.sync(), tracked.issue_state(number)) == (["not_admitted"], "open")
 
 
 @on("github")

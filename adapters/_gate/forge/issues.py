@@ -82,7 +82,8 @@ def follow_issues(
         while (plan := plan_for(number, known[name], Inputs())).lookup:
             found = attempt(partial(answer, plan.lookup, plan.task))
             answers[plan.lookup] = Unreadable(found.words) if isinstance(found, Refused | Away) else found
-        plans[number] = plan
+        is_closed = plan.left_open and not dry_run and attempt(partial(look.close, number)) is None
+        plans[number] = IssuePlan(plan.task) if is_closed else plan
     changed = [number for number, plan in plans.items() if plan.task != (known[names[number]] or Task(plan.task.name))]
     if not dry_run and (changed or _summed_up(plans) != had):
         with store.write() as transaction:

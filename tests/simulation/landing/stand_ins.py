@@ -145,6 +145,12 @@ class Look:
                 require(all(marker not in each.body for each in outside.thread(number)), f"{marker} is posted twice")
                 outside.say(number, "maintainer", f"{marker}\n{text}")
 
+    def close(self, number):
+        with self.changing() as outside:
+            require(
+                not outside.tracker.labelled("agent").get(number), f"the issue {number} is closed behind its people"
+            )
+
     def labelled(self, label):
         with self.reading("issues") as outside:
             return tuple(outside.tracker.labelled(label).values())
