@@ -64,7 +64,8 @@ def is_to_blame(task: Task, role: str | None) -> bool:
 
 def blame(task: Task, role: str, now: datetime, max_rounds: int = MAX_ROUNDS) -> Task:
     """Its kind works. One that was escalated while that was in doubt goes on, and from now on uses its attempts."""
-    awaits_a_person = task.exception not in (None, TRIAL_LIMIT)
+    # One that has used its attempts must be marked too, or another kind's breaker could give it one back.
+    awaits_a_person = task.exception not in (None, TRIAL_LIMIT, ATTEMPT_LIMIT)
     if is_closed(task) or awaits_a_person or (setback := task.setback(role)) is None or setback.to_blame:
         return task
     blamed = tasks.with_setback(task, role, evolve(setback, to_blame=True, deferred_since=None))

@@ -25,6 +25,7 @@ from wipgate.policy._queue import (
     unprepared,
     with_default_report,
 )
+from wipgate.policy._queue.attempts import blame
 from wipgate.policy._readiness import Breaker, Facts, FailedAttempt
 from wipgate.policy._tasks import JobEnd, JobOutcome, Link, Setback, Verdict, outcome, stored_text
 from wipgate.policy._workspace import Accepted, Fault, Rejected
@@ -319,3 +320,11 @@ def test_a_job_is_told_what_a_person_has_said_and_what_its_last_attempt_has_left
 def test_a_job_that_the_task_never_had_has_no_feedback():
     with pytest.raises(ValueError, match=r"^'t' has no dispatch 'typo'\.$"):
         feedback_for(task(), "typo", str)
+
+
+def test_a_task_that_has_used_its_attempts_where_others_succeed_gets_none_back_from_another_kind():
+    spent = task(setbacks=(setback(2, 2),), moves=(entered("exception", code="attempt_limit"),))
+    assert refund(spent, "developer", NOW).exception is None
+    blamed = blame(spent, "developer", NOW)
+    assert (blamed.exception, blamed.setbacks) == ("attempt_limit", (setback(2, 2, to_blame=True),))
+    assert refund(blamed, "developer", NOW) == blamed

@@ -235,12 +235,7 @@ class NightBooks(Books):
 
 
 def _blame(task, role):
-    awaits_a_person = task.in_exception and task.given_up != "trials"
-    if (
-        not (task.outcome or awaits_a_person)
-        and (setback := task.setbacks.get((role, task.round)))
-        and not setback.to_blame
-    ):
+    if not task.outcome and (setback := task.setbacks.get((role, task.round))) and not setback.to_blame:
         setback.to_blame, setback.deferred_since = True, None
         if task.given_up == "trials":
             task.retry()
