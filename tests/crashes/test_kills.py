@@ -47,7 +47,9 @@ def test_a_lost_step_of_landing_is_noticed(folder, told):
 
 @pytest.mark.long
 def test_a_fault_that_only_a_kill_shows_is_caught(tmp_path):
-    assert "an agent runs again" in kills_after(planted("_gate.recovery._if_it_had_passed"), 500, tmp_path / "s").stderr
+    """The kill may fall in a task's first round, or in a repair."""
+    faulty = kills_after(planted("_gate.recovery._if_it_had_passed"), 500, tmp_path / "store")
+    assert re.search("an agent runs again|a cause is answered twice", faulty.stderr)
 
 
 @pytest.mark.long
