@@ -78,3 +78,12 @@ def test_a_page_has_50_rows_and_a_search_by_state_knows_its_total_only_on_the_la
     listed = [Listed(name, None, True, True) for name in names + ["fine"] * bool(state)]
     total = None if state and has_more else count
     assert found(listed, state=state, page=page) == (names[50 * (page - 1) : 50 * page], has_more, total)
+
+
+def test_only_tasks_in_flight_are_read_to_find_those_that_are_landing():
+    listed = [Listed("flying", "acme/api", True, True), Listed("queued", "acme/api", False, True)]
+
+    def judge(names):
+        return [Match(name, SimpleNamespace(state=State.LANDING)) for name in names]
+
+    assert [each.task for each in find_tasks(Search(state=State.LANDING), listed, judge, NOW).matches] == ["flying"]
