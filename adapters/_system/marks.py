@@ -4,10 +4,10 @@ It goes two ways, since some programs clear their children's environment, and ot
 """
 
 import os
-import sys
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import cache
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -26,15 +26,20 @@ def marks_in(environment: Mapping[str, str]) -> list[str]:
 @contextmanager
 def marking(mark: str) -> Iterator[dict[str, str]]:
     """A child that is spawned in the block, with these variables, bears the mark."""
-    descriptor = None
-    if sys.platform == "linux":
-        with suppress(OSError):
-            descriptor = os.memfd_create(mark, 0)
+    descriptor = _memfd_create()(mark.encode(), 0)
     try:
         yield {VARIABLE: " ".join([*marks_in(os.environ), mark])}
     finally:
-        if descriptor is not None:
+        if descriptor >= 0:
             os.close(descriptor)
+
+
+@cache
+def _memfd_create() -> Callable[[bytes, int], int]:
+    """The C library's, since some builds of Python for Linux, such as conda's, leave it out. It fails with -1."""
+    import ctypes
+
+    return getattr(ctypes.CDLL(None), "memfd_create", lambda *_: -1)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from wipgate.adapters._system import processes
+from wipgate.adapters._system import marks, processes
 
 from support import PYTHON
 from support.pools import gone, states, until, until_noted
@@ -127,6 +128,13 @@ def test_the_slot_of_a_killed_wrapper_outlasts_a_stray_that_has_no_lease(pools, 
         until(lambda: states(store) == ["running", "waiting"])
         pools.cancel(holder.id)
         assert seen.result() == (1, [])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_a_child_with_no_environment_is_marked_also_by_a_python_built_for_older_systems(monkeypatch):
+    monkeypatch.delattr(os, "memfd_create", raising=False)
+    with marks.marking("m-1"), subprocess.Popen(["/bin/cat"], env={}, close_fds=False, stdin=subprocess.PIPE) as child:
+        assert [marks.bears(psutil.Process(child.pid), mark) for mark in ("m-1", "m-2")] == [True, False]
 
 
 def test_what_an_earlier_command_left_behind_is_spared(cli, living):
