@@ -78,7 +78,8 @@ def _relay(source: int, target: int) -> tuple[int, int] | None:
     streams = [(os.POSIX_SPAWN_DUP2, each, number) for number, each in enumerate((source, target, cued))]
     shell, path = ["/bin/sh", "-c", "read -r _ <&2; exec cat"], {"PATH": os.environ.get("PATH", os.defpath)}
     try:
-        return os.posix_spawn(shell[0], shell, path, file_actions=streams, setsid=True), cue
+        # A group keeps Ctrl-C from it. Not every build of Python can give it a session.
+        return os.posix_spawn(shell[0], shell, path, file_actions=streams, setpgroup=0), cue
     except OSError:
         os.close(cue)
         return None
