@@ -1,5 +1,6 @@
 import os
 import subprocess
+import sys
 
 import pytest
 
@@ -26,6 +27,8 @@ class Release:
 
 @pytest.fixture(scope="session", params=RELEASES, ids="format-{}".format)
 def release(request, tmp_path_factory):
+    if sys.platform == "linux" and not hasattr(os, "memfd_create"):
+        pytest.skip("the older releases run no command under this build of Python; use one that is not conda's")
     folder, commit = tmp_path_factory.mktemp("release"), RELEASES[request.param]
     for prefix, paths in (("wipgate/", ["policy", "adapters"]), ("", ["tests/support", "tests/frozen/*.py"])):
         command = ["git", "-C", ROOT, "archive", f"--prefix={prefix}", commit, *paths]
