@@ -24,6 +24,7 @@ from wipgate.policy._budgets.charges import since_opened
 from wipgate.policy._tasks.dispatch import JobEnd, JobOutcome
 from wipgate.policy._tasks.task import Closure, Outcome, Work
 from wipgate.policy._time import FOR_EVER, instant
+from wipgate.policy._usage import Usage
 
 from support import NOW
 from support.budgets import budgeted
@@ -166,3 +167,47 @@ def test_a_window_reads_only_the_charges_that_must_leave_it(total, running, take
     over = [Charge("j", "t", None, "developer", "deep", until, tokens=2, final=True) for until in range(5)]
     out = [Charge("j", "t", None, "developer", "deep", FOR_EVER, out=True)] * running
     assert window_of(budget, "", total, out, over) == Window(total, [(until, 2) for until in range(taken)])
+
+
+def test_a_task_is_left_the_least_of_its_own_budgets_that_hold_for_the_job():
+    own = {"per": "task", "estimate": 1}
+    entries = [
+        own | {"cost": 5, "repository": "acme/api"},
+        own | {"cost": 9},
+        own | {"tokens": 100, "worker_kind": "deep"},
+        own | {"tokens": 1, "role": "tester"},
+        TOKENS,
+    ]
+    books = Books(config_of(*entries).task_budgets, None, NOW)
+    used = task(ended(cost=Decimal("1.5"), tokens=30))
+    assert books.left_for(used, "developer", "deep") == Usage(cost=Decimal("3.5"), tokens=70)
+    assert books.left_for(task(), "developer", "deep") == Usage(cost=Decimal(5), tokens=100)
+    assert books.left_for(task(), "developer", "swift") == Usage(cost=Decimal(5))
+
+
+@pytest.mark.parametrize("per", ["3h", "task"])
+def test_only_an_ended_job_that_the_budget_counts_is_told_as_having_given_no_figure(per):
+    one = task(ended(), ended(fix_round=1, tokens=4), ended("tester"), job(fix_round=2, attendance=QUEUED))
+    books = books_of({"tokens": 10, "per": per, "estimate": 1, "repository": "*", "role": "developer"}, one)
+    use = books.of_task(0, one) if per == "task" else books.use(0, "acme/api")
+    assert (use.repository, use.used, use.jobs_without_figure) == ("acme/api", 6, 1)
+
+
+def test_starts_need_no_figure_and_what_is_not_summed_lacks_none():
+    config = config_of({"starts": 9, "per": "3h"}, TOKENS | {"per": "task"})
+    books = Books(config.task_budgets, ledger_of([task(ended())], config, NOW), NOW)
+    assert [(use.used, use.jobs_without_figure) for use in books.all([])] == [(1, 0), (None, 0)]
+
+
+def test_a_task_with_no_repository_counts_apart_from_each_that_has_one():
+    books = books_of(TOKENS | {"repository": "*"}, evolve(spent(4, 1), repository=None), spent(2, 1, "other"))
+    assert [(use.repository, use.used) for use in books.all(["", "acme/api"])] == [(None, 4), ("acme/api", 2)]
+
+
+def test_a_job_sent_at_the_instant_of_a_closure_is_from_before_it():
+    assert since_opened(task(job(at=MERGED[0].at), closures=MERGED)) == []
+
+
+def test_a_report_ends_a_job_that_nobody_attends():
+    (charge,) = since_opened(task(ended(tracked=True)))
+    assert (charge.until, charge.out) == (instant(BEFORE), False)

@@ -8,7 +8,7 @@ import pytest
 
 from wipgate.policy import Config, Fault, Limit, from_wire, parse_config, to_wire
 from wipgate.policy._config.builds import Build, Trigger, with_defaults
-from wipgate.policy._config.config import parse_builds
+from wipgate.policy._config.config import config_notes, parse_builds
 from wipgate.policy._config.node import child_path, meant
 
 from support import NOW, limits
@@ -316,3 +316,45 @@ def test_a_limit_in_the_wrong_place_is_not_taken_for_another_tools_key(document,
 def test_the_most_repositories_are_all_read():
     config = parse_config(limits(repositories={f"acme/r{number}": (1, 1) for number in range(10_000)})).unwrap()
     assert config.backpressure.limit_for("acme/r9999").in_flight == 1
+
+
+@pytest.mark.parametrize(
+    ("document", "fault"),
+    [
+        ({"builds": {"a": {"onPush": True}}}, "builds.a.onPush: triggers nothing here; it belongs in trigger"),
+        ({"builds": {"a": {"triger": {}}}}, "builds.a.triger: is not a key of wipgate; did you mean trigger?"),
+        (
+            {"builds": {"a": {"trigger": {"on_push": True}}}},
+            "builds.a.trigger.on_push: is not a key of wipgate; did you mean onPush?",
+        ),
+        (
+            {"worker_kinds": [{"name": "a", "windowGroup": "team"}]},
+            "worker_kinds[0].windowGroup: is not a key of wipgate; did you mean window_group?",
+        ),
+        ({"schemaVersion": 9}, "schemaVersion: is not a key of wipgate; did you mean schema_version?"),
+        (limits(schema_version=8), "schema_version: must be 9, not 8"),
+    ],
+)
+def test_a_key_of_ours_is_checked_also_among_other_tools_keys(document, fault):
+    assert faults(document) == [fault]
+
+
+@pytest.mark.parametrize(
+    ("document", "notes"),
+    [
+        (
+            {"schema_version": 6, "agents": []},
+            [
+                "agents is ignored. It is a foreman's roster up to schema 6; "
+                "to plan with it, list it under worker_kinds."
+            ],
+        ),
+        ({"schema_version": 6, "agents": [], "worker_kinds": [{"name": "a"}]}, []),
+        (
+            {"builds": {"maxConcurrent": 2}},
+            ["builds.maxConcurrent is ignored, as Werkator ignores it. That limit is executor.maxConcurrent."],
+        ),
+    ],
+)
+def test_what_looks_like_a_setting_and_has_no_effect_gets_a_note(document, notes):
+    assert config_notes(document) == notes

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from wipgate.adapters import testing
 from wipgate.policy import Decision, Snapshot, decide_capacity, from_wire, parse_config, to_wire
+from wipgate.policy._capacity import Counts, Tally, counted
 
 from support import NOW, limits
 from support.naive import naive_decision, shown_names
@@ -205,3 +206,20 @@ def test_a_wire_form_of_the_wrong_shape_is_refused(damage):
 def test_an_exception_is_the_reason_only_while_it_lasts(hours, answer):
     decision = decide({"a": ("acme/api", False)}, excepting(limits(1, 1), "new", NOW + timedelta(hours=hours)))
     assert (decision.allowed, decision.reason) == answer
+
+
+def test_a_snapshot_from_counts_sums_them_and_takes_only_the_names_from_the_first_tasks():
+    counts = [("acme/api", 5, 2), ("acme/web", 4, 1)]
+    first = Snapshot.of([("a", "acme/api", True), ("b", "acme/ops", False)])
+    bare, named = counted(counts, {}), counted(counts, {}, first)
+    assert (bare._overall, bare._tally("acme/api")) == (Tally(Counts(9, 3), (), ()), Tally(Counts(5, 2), (), ()))
+    assert (named._overall, named._tally("acme/api"), named.counts("acme/ops")) == (
+        Tally(Counts(9, 3), ("a", "b"), ("a",)),
+        Tally(Counts(5, 2), ("a",), ("a",)),
+        Counts(0, 0),
+    )
+
+
+def test_a_started_task_adds_to_its_own_repository():
+    snapshot = Snapshot.of([("a", "acme/api", True)]).with_started("b", repository="acme/api")
+    assert snapshot.counts("acme/api") == Counts(2, 1)

@@ -84,3 +84,20 @@ def test_a_part_must_be_a_list_or_a_text(part):
 def test_a_page_past_the_end_is_empty():
     page = excerpt_of_part({"a": [1, "text"]}, "/a/1", 9).unwrap()
     assert page == {"part": "/a/1", "total": 4, "offset": 9, "returned": 0, "next_offset": None, "value": ""}
+
+
+def test_what_a_later_page_leaves_out_is_named_by_its_place_in_the_whole():
+    page = excerpt_of_part({"a": ["short", "a" * 20_000]}, "/a", 1).unwrap()
+    assert [each["part"] for each in page["left_out"]] == ["/a/1"]
+
+
+def test_a_short_list_is_whole_also_where_the_latest_are_kept():
+    assert excerpt({"new": [1, 2]}, latest=["/new"]).unwrap() == {"new": [1, 2]}
+
+
+def test_a_refusal_says_what_could_not_be_given():
+    refusals = excerpt_of_part({}, "/a", 0), excerpt({str(key): key for key in range(2000)})
+    assert [each.failure().message for each in refusals] == [
+        "The answer has no list or text at '/a'. Take a part from left_out.",
+        "The answer cannot be cut to 16,384 bytes.",
+    ]

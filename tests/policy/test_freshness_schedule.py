@@ -8,14 +8,17 @@ from wipgate.policy._config.freshness import Freshness
 from wipgate.policy._freshness.cron import Cron, on_calendar, read_cron
 from wipgate.policy._freshness.definition import Definition, crontab, systemd
 from wipgate.policy._freshness.schedule import (
+    DEFINITION_VERSION,
     Rotation,
     Schedule,
     check_no_token,
     check_params,
     command_warnings,
+    define,
     definition_params,
     definition_warnings,
     fire_warnings,
+    in_hours,
     rotation,
     run_arguments,
     run_params,
@@ -292,3 +295,20 @@ def test_a_dry_run_and_a_slow_rotation_are_warned_of(hours, verdict):
         "The section freshness sets dry_run, so no fire that reads it will write anything.",
         f"The rotation {verdict} the SLA of 2h. Raise --limit, or fire more often.",
     ]
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        (("Fresh", "ops", "0.7"), ("Fresh", "ops", "0.7")),
+        ((None, None, None), ("Repo Manager Bounded Freshness", "repo-manager", DEFINITION_VERSION)),
+    ],
+)
+def test_a_definition_has_the_name_owner_and_version_that_are_given_or_else_the_usual(given, expected):
+    name, owner, version = given
+    found = define(Freshness(definition_version=version), (), cron("0 0 1 1 1"), "Europe/Berlin", name, owner)
+    assert (found.name, found.owner, found.version, found.timezone) == (*expected, "Europe/Berlin")
+
+
+def test_hours_are_told_with_their_whole_minutes_if_they_have_any():
+    assert [in_hours(each) for each in (HOUR + 59, HOUR + 300)] == ["1h", "1h 05m"]

@@ -3,7 +3,7 @@
 from attrs import evolve
 
 from wipgate.policy._history import estimate
-from wipgate.policy._history.intervals import NEVER, Interval
+from wipgate.policy._history.intervals import NEVER, SECOND, Interval, spread
 from wipgate.policy._history.knee import Stage
 from wipgate.policy._history.pace import WholePace
 from wipgate.policy._history.pressure import Level, bands, measure
@@ -38,3 +38,14 @@ def test_levels_are_joined_until_each_band_has_8_ends_and_there_are_at_most_10()
     assert spans(8, 8, 7) == [(1, 1, 8), (2, 3, 15)]
     assert spans(8, 7) == [(1, 2, 15)]
     assert spans(*[8] * 11) == [(1, 2, 16), (3, 4, 16), (5, 6, 16), (7, 8, 16), (9, 10, 16), (11, 11, 8)]
+
+
+def test_a_bands_rate_is_weighted_by_time_and_its_duration_by_ends():
+    levels = (
+        Level(least=1, most=1, share_of_time=0.125, ended=6, throughput_per_day=8, time_in_flight=spread([SECOND] * 6)),
+        Level(
+            least=2, most=2, share_of_time=0.375, ended=2, throughput_per_day=4, time_in_flight=spread([5 * SECOND] * 2)
+        ),
+    )
+    (band,) = bands(evolve(measure([], 0), levels=levels))
+    assert (band.throughput_per_day, band.mean_seconds) == (5, 2)

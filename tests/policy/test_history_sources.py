@@ -6,7 +6,7 @@ import pytest
 from attrs import evolve
 
 from wipgate.policy._capacity.accounting import AssignmentRecord, DispatchRecord, TaskRecords
-from wipgate.policy._history.from_merges import Commit, merged_branches, repository_of, span_of_pull_request
+from wipgate.policy._history.from_merges import Commit, Landing, merged_branches, repository_of, span_of_pull_request
 from wipgate.policy._history.from_records import spans_of_foreman_task, spans_of_task
 from wipgate.policy._history.history import unseen_spots
 from wipgate.policy._sync.pull_requests import PullRequest
@@ -309,3 +309,8 @@ def test_a_foremans_task_that_cannot_be_dated_is_named(assignments, closed, caus
 def test_a_dispatch_starts_a_foremans_task_but_does_not_date_it():
     found = foremans([], dispatches=[DispatchRecord("d", "developer", "sending")])
     assert found == [Unusable("t", "it has no assignment to date its start")]
+
+
+def test_each_landing_has_its_time_its_commits_and_whether_a_task_stands_for_it():
+    commits = {"a": commit("root", 1), "b": commit("a", 2), "own": commit("root", 3), "m": commit("own b", 4)}
+    assert merges(commits).landings == [Landing(seconds(3), 1, False), Landing(seconds(4), 2, True)]

@@ -60,3 +60,17 @@ def test_past_a_hundred_in_a_paragraph_what_is_never_closed_hides_the_rest(opene
 
 def test_a_title_is_one_line_and_no_markdown():
     assert brief_of(" Drop\u200b\n<!-- a --> ", "") == "Drop <!-- a -->"
+
+
+@pytest.mark.parametrize(
+    ("typed", "seen"),
+    [
+        ("a\rb", "a\nb"),
+        ("a\n\n\nb", "a\n\n\nb"),
+        ("<div><!-- x --><!-- x\n\nx", "<div>"),
+        ("<div><!-->\n\na", "<div>\n\na"),
+        ('<a href="a" title="x" src="b">', '<a href="a" src="b">'),
+    ],
+)
+def test_lines_keep_their_places_a_tag_its_addresses_and_only_an_open_comment_hides_the_rest(typed, seen):
+    assert visible(typed) == seen

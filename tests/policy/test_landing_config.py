@@ -6,6 +6,10 @@ import pytest
 import yaml
 
 from wipgate.policy import Config, LandingSettings, from_wire, parse_config, to_wire
+from wipgate.policy._config.config import max_rounds_of
+from wipgate.policy._config.landing import MergeWhen, _one_of
+from wipgate.policy._config.node import Node
+from wipgate.policy._names import NOTE_BYTES_MAX
 
 
 def parsed(text):
@@ -77,3 +81,36 @@ def test_a_fault_is_named_once_with_its_place(text, fault):
 def test_a_near_miss_of_the_section_is_refused():
     (found,) = parse_config({"task-landing": {"repair": []}}).failure()
     assert found.message.endswith("did you mean task_landing?")
+
+
+@pytest.mark.parametrize(
+    ("written", "faults"),
+    [
+        ("green", []),
+        ("Green", ["must be never, approved or green, not 'Green'; did you mean green?"]),
+        ("always", ["must be never, approved or green, not 'always'"]),
+        (7, ["must be never, approved or green, not 7"]),
+    ],
+)
+def test_a_word_that_is_no_choice_is_told_the_choices_and_stands_for_the_one_that_merges_nothing(written, faults):
+    node = Node.root(written)
+    assert _one_of(MergeWhen)(node) is (MergeWhen.NEVER if faults else MergeWhen.GREEN)
+    assert [each.message for each in node.faults] == faults
+
+
+@pytest.mark.parametrize(
+    "names", [["a (b"], ["a)"], ["a (b)", "c)"], ["a (b", "c (d)"], ["a (b", "c"], ["a" * NOTE_BYTES_MAX]], ids=len
+)
+def test_a_checks_name_may_be_long_and_looks_cut_only_if_another_closes_its_bracket(names):
+    assert parsed(json.dumps({"checks": names})).unwrap().task_landing.checks == tuple(names)
+
+
+def test_a_merge_with_no_checks_is_told_both_ways_out():
+    (found,) = parsed("merge: green").failure()
+    assert found.message == f"{NEEDS_CHECKS} those that must pass, or write [] if there is no CI"
+
+
+def test_the_most_rounds_are_the_repositorys_or_else_the_sections_or_else_five():
+    config = parsed("{max_rounds: 2, repositories: {acme/api: {max_rounds: 9}}}").unwrap()
+    assert [max_rounds_of(config, name) for name in ("acme/api", "acme/web", None)] == [9, 2, 2]
+    assert [max_rounds_of(each, "acme/api") for each in (Config(), None)] == [5, 5]

@@ -348,3 +348,9 @@ def test_with_no_repairs_a_persons_feedback_answers_what_had_been_read(later, st
     for _ in range(2):
         lander.sync()
         assert lander.seen("t").status == status
+
+
+@pytest.mark.parametrize(("letters", "kept"), [(65_518, 65_518), (65_519, 65_491)])
+def test_a_text_that_just_fits_is_whole_and_a_longer_one_loses_only_what_it_must(letters, kept):
+    remark = Remark("key", Comment(id="1", author="me", body="z" * letters, at=NOW, writer=True), False)
+    assert feedback(None, None, [remark], [], ()).count("z") == kept

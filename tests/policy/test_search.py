@@ -87,3 +87,13 @@ def test_only_tasks_in_flight_are_read_to_find_those_that_are_landing():
         return [Match(name, SimpleNamespace(state=State.LANDING)) for name in names]
 
     assert [each.task for each in find_tasks(Search(state=State.LANDING), listed, judge, NOW).matches] == ["flying"]
+
+
+@pytest.mark.parametrize(("text", "is_found"), [("7", True), ("#7", True), ("#", False), ("x", False)])
+def test_a_number_is_found_with_or_without_its_mark_and_what_is_unknown_matches_nothing(text, is_found):
+    assert has_words(text, Described("t", None, None, [7], "")) is is_found
+
+
+def test_a_search_may_be_as_long_as_a_tasks_name():
+    assert parse_search("a" * 1024).unwrap().name == "a" * 1024
+    assert parse_search("a" * 1025).failure().code == "invalid_search"

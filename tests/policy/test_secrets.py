@@ -1,6 +1,6 @@
 import pytest
 
-from wipgate.policy._secrets import holding_password, holding_secret, masked, secrets_in, unmistakable
+from wipgate.policy._secrets import addresses_in, holding_password, holding_secret, masked, secrets_in, unmistakable
 
 VARIABLES = {
     "GH_TOKEN": "ghp_0123456789abcdef",
@@ -64,3 +64,53 @@ def test_a_value_that_honest_work_may_have_is_told_from_a_key():
     keys = {"ghp_0123456789abcdef", "hunter2!", "wJalrXUtn/K7MDENG", "correct horse battery", "secret-12345"}
     plain = {"postgres", "test-secret", "a1b2c3", "10000000", "http://localhost:8080", "-----BEGIN PRIVATE KEY-----"}
     assert unmistakable(keys | plain) == keys
+
+
+@pytest.mark.parametrize(
+    ("value", "is_key"),
+    [("path/toKey", True), ("path/2key", True), ("SECRET-123", True), ("a" * 16, True), ("a" * 15, False)],
+)
+def test_mixed_letters_digits_or_sixteen_plain_letters_are_no_chance(value, is_key):
+    assert unmistakable({value}) == ({value} if is_key else set())
+
+
+@pytest.mark.parametrize(
+    ("variables", "secrets"),
+    [
+        ({"TOKEN": "abcdef", "SHORT_TOKEN": "abcde"}, {"abcdef"}),
+        ({"AUTHORIZATION": "Bearer abcdef"}, {"Bearer abcdef", "Bearer%20abcdef", "abcdef"}),
+        (
+            {"URL": "x://me:secret%c3%a9@db"},
+            {"secret%c3%a9", "secret%25c3%25a9", "secreté", r"secret\u00e9", "secret%C3%A9"},
+        ),
+        (
+            {"URL": "x://me:secret%FF@db"},
+            {"secret%FF", "secret%25FF", "secret\ufffd", r"secret\ufffd", "secret%EF%BF%BD"},
+        ),
+    ],
+)
+def test_a_secret_of_six_letters_is_known_in_each_spelling(variables, secrets):
+    assert secrets_in(variables) == secrets
+
+
+@pytest.mark.parametrize(("store", "names"), [("postgres://me:other@db/x", ["TOKEN"]), ("postgres://me@db/x", [])])
+def test_the_short_scheme_names_a_store_too_and_an_empty_variable_holds_no_password(store, names):
+    assert holding_password({"TOKEN": "other", "EMPTY_TOKEN": ""}, store) == names
+
+
+@pytest.mark.parametrize(
+    ("secret", "text", "expected"),
+    [
+        ("0123456789abcdefghij", "cdefghij is its end", "*** is its end"),
+        ("0123456789abcdefghij", "defghij is too little", "defghij is too little"),
+        ("0123456789abcdefghij", "bcdefghij, and much later cdefghij", "***, and much later cdefghij"),
+        ("0123456789-abcdefgh-abcdefgh", "abcdefgh-abcdefgh is its end", "*** is its end"),
+        ("01234567Xabcdefghij", "cut at 01234567X…", "cut at ***…"),
+    ],
+)
+def test_eight_letters_of_a_secret_are_masked_where_a_cut_has_left_them(secret, text, expected):
+    assert masked(text, {secret}) == expected
+
+
+def test_addresses_lose_a_byte_order_mark_and_their_separators_but_no_letter():
+    assert addresses_in("\ufeffXMPP://a/X, mailto://b; # not://this") == ["XMPP://a/X", "mailto://b"]

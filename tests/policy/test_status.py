@@ -18,15 +18,17 @@ from wipgate.policy._freshness.ledger import Entry
 from wipgate.policy._pools.outcomes import RunOutcome
 from wipgate.policy._pools.record import RunRecord, Subject
 from wipgate.policy._queue import QueueOrder
-from wipgate.policy._readiness import Facts, case_of
+from wipgate.policy._readiness import Facts, Why, case_of
 from wipgate.policy._status.pools import finished_runs, pool_statuses, queued_runs
 from wipgate.policy._status.status import Status, level, tiles
 from wipgate.policy._status.tasks import Usage, task_status
+from wipgate.policy._tasks import Landing, Seen
 from wipgate.policy._tasks.task import Admission, Enrollment, Hold, Link, Task, Work
 from wipgate.policy.pools import PoolLimit, Run
 from wipgate.policy.tasks import LandingStatus, records
 
 from support import NOW, limits
+from support.records import entered
 
 
 def ago(seconds):
@@ -398,3 +400,23 @@ def test_five_that_are_behind_and_five_holes_are_named():
 def test_a_failure_is_the_reason_unless_a_success_is_known_to_be_later(failure, success, reason):
     (behind,) = shown_fleet([repository("a", "stale", 200, last_failure=failure, last_success=success)]).behind
     assert behind.reason == reason
+
+
+def test_a_holder_shows_its_request_and_only_a_task_with_a_reason_has_a_why():
+    seen = Seen(
+        status=LandingStatus.CHECKS_PENDING,
+        pull_request=7,
+        url=None,
+        head="head",
+        read_at=NOW,
+        since=NOW,
+        head_since=NOW,
+    )
+    landing = started("a", "o/a", 9, link=Link("a"), landing=Landing(seen=seen))
+    held = started("b", "o/a", 5, hold=Hold("Wait.", NOW), moves=(entered("exception", code="flaky"),))
+    unstarted = Task("c", repository="o/a", admissions=(Admission(1, NOW, 1),), hold=Hold("Wait.", NOW))
+    found = status_of([landing, held, unstarted])
+    assert [each.landing and each.landing.pull_request for each in found.holders] == [7, None]
+    assert {status: count for status, count in found.requests.items() if count} == {"checks_pending": 1}
+    assert found.holders[0]._why == Why()
+    assert [each._why.reason for each in (found.holders[1], *found.unstarted)] == ["task_exception", "operator_hold"]

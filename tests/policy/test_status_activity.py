@@ -7,7 +7,7 @@ import pytest
 from attrs import evolve
 
 from wipgate.policy._log import Event, EventKind
-from wipgate.policy._status.activity import DAY, FIGURES, HOUR, Period, activity_of, tasks_behind
+from wipgate.policy._status.activity import DAY, FIGURES, HOUR, AbandonedTask, Period, activity_of, tasks_behind
 
 from support import NOW
 
@@ -72,3 +72,38 @@ def test_a_figure_leads_to_the_tasks_that_it_counts_each_with_its_last_event(fig
     ]
     events = [evolve(each, seq=seq) for seq, each in enumerate(oldest_first, 1)]
     assert (str(FIGURES[figure]), tasks_behind(FIGURES[figure], reversed(events), NOW)) == (figure, tasks)
+
+
+def test_the_tasks_abandoned_within_the_day_are_named_with_who_or_what_gave_them_up():
+    by_hand = evolve(event(1, "closed", "a", outcome="abandoned"), repository="acme/api", actor="cli")
+    events = [
+        by_hand,
+        event(2, "closed", "b", outcome="merged"),
+        event(23, "closed", "c", outcome="abandoned", cause="request_closed"),
+        event(24, "closed", "d", outcome="abandoned"),
+    ]
+    assert activity_of(events, NOW).abandoned == (
+        AbandonedTask("a", "acme/api", NOW - HOUR, "cli", None),
+        AbandonedTask("c", None, NOW - 23 * HOUR, None, "request_closed"),
+    )
+
+
+def test_only_the_last_fifty_abandoned_tasks_are_named():
+    found = activity_of([event(1, "closed", str(each), outcome="abandoned") for each in range(51)], NOW)
+    assert (found.day.abandoned, [each.task for each in found.abandoned]) == (51, [*map(str, range(50))])
+
+
+@pytest.mark.parametrize(
+    ("outcome", "told", "without"),
+    [
+        ("succeeded", {"cost": "1", "tokens": 5}, (0, 0)),
+        ("succeeded", {"cost": "1", "tokens": 5, "partial": True}, (1, 1)),
+        ("succeeded", None, (1, 1)),
+        ("deferred", {"tokens": 5}, (1, 0)),
+        ("deferred", None, (0, 0)),
+    ],
+)
+def test_a_job_lacks_each_figure_that_it_did_not_give_whole_unless_it_used_nothing(outcome, told, without):
+    spent = [event(0, "spent", dispatch="a", **told)] if told else []
+    day = activity_of([*spent, event(0, "job_ended", dispatch="a", outcome=outcome)], NOW).day
+    assert (day.jobs_without_cost, day.jobs_without_tokens) == without

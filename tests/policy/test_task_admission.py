@@ -8,7 +8,7 @@ from returns.result import Success
 
 from wipgate.policy._tasks import check_base
 from wipgate.policy._tasks.admission import admit_to_start, link
-from wipgate.policy._tasks.inputs import Binding, check_profile
+from wipgate.policy._tasks.inputs import Binding, check_profile, input_problems, requested
 from wipgate.policy._tasks.task import Admission, Closure, Enrollment, Evidence, Link, Outcome, PlannedJob, Work
 from wipgate.policy.tasks import BoundFile, Checkout, Hold, Inputs, Profile, Task, admit, close, register
 
@@ -261,3 +261,12 @@ def test_a_base_must_not_be_another_tasks_branch():
     assert check_base("fix", ["u", "v"]) == refused(
         "invalid_base", "The base 'fix' is the branch of 'u'. To build on a task, come after it."
     )
+
+
+@pytest.mark.parametrize(("given", "base"), [({}, "main"), ({"base": "next"}, "next"), ({"base": ""}, None)])
+def test_a_base_stays_until_another_is_given_and_an_empty_one_takes_it_away(given, base):
+    assert requested(Inputs(base="main", after=["first"]), given) == Success(Inputs(base=base, after=["first"]))
+
+
+def test_a_base_must_be_a_name_that_git_allows():
+    assert [*input_problems("t", Inputs(base="a..b"))] == ["The base 'a..b' is no name that git allows."]

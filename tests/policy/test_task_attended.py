@@ -5,15 +5,24 @@ from datetime import timedelta
 import pytest
 from attrs import evolve
 
-from wipgate.policy._tasks import Delivery, JobEnd, JobOutcome, Outcome
-from wipgate.policy._tasks.attending import attend, is_overdue, job_state, must_stop, note_spawn
+from wipgate.policy._tasks import Delivery, JobEnd, JobOutcome, Landing, Outcome
+from wipgate.policy._tasks.attending import (
+    attend,
+    cancel,
+    is_overdue,
+    is_too_late,
+    job_state,
+    must_stop,
+    note_spawn,
+    outcome_of_command,
+)
 from wipgate.policy._tasks.dispatch import Report, Verdict
 from wipgate.policy._tasks.summary import Cause, Claim, claims_of
 from wipgate.policy._tasks.task import Closure
 from wipgate.policy.tasks import give_up, report, summarize
 
 from support import NOW
-from support.records import BEFORE, MERGED, QUEUED, changed, conclude, ended, file, job, task, tick
+from support.records import BEFORE, MERGED, QUEUED, changed, conclude, ended, file, job, refused, task, tick
 
 STARTED = evolve(QUEUED, queued=False)
 D = "developer-0"
@@ -71,3 +80,29 @@ def test_a_job_from_the_queue_keeps_its_closed_task_in_flight():
     closed = task(job(attendance=QUEUED), closures=MERGED)
     assert [*claims_of(closed)] == [Claim(Cause.RUNNING_JOB, D, None, BEFORE)]
     assert summarize(closed).running == (D,)
+
+
+@pytest.mark.parametrize(
+    ("one", "is_late"),
+    [
+        (job(fix_round=1, attendance=QUEUED), True),
+        (job(fix_round=1, attendance=QUEUED, end=JobEnd(JobOutcome.SUCCEEDED, NOW, 0)), True),
+        (job(fix_round=1, attendance=QUEUED, end=JobEnd(JobOutcome.SUCCEEDED, MERGED[0].at, 0)), False),
+        (job(fix_round=1), False),
+        (job("reviewer", fix_round=1, attendance=QUEUED), False),
+        (job(attendance=QUEUED, at=BEFORE), False),
+        (job(attendance=QUEUED, at=BEFORE + timedelta(seconds=1)), True),
+    ],
+)
+def test_a_developer_is_too_late_if_it_corrects_a_request_that_is_merged_before_it_ends(one, is_late):
+    in_review = task(one, landing=Landing(review_since=BEFORE))
+    assert (is_too_late(evolve(in_review, closures=MERGED), one), is_too_late(in_review, one)) == (is_late, False)
+
+
+def test_a_command_that_exits_with_0_has_succeeded():
+    assert [outcome_of_command(None, status, queued=True) for status in (0, 1)] == ["succeeded", "failed"]
+
+
+def test_a_job_that_wipgate_does_not_run_cannot_be_cancelled():
+    message = "wipgate does not run the job developer-0. End its worker, and give it up."
+    assert cancel(task(job()), D) == refused("job_unattended", message)

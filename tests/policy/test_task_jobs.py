@@ -1,17 +1,19 @@
 """What becomes of a job, work done elsewhere, and enrollments."""
 
+from decimal import Decimal
+
 import pytest
 from attrs import evolve
 from returns.result import Success
 
 from wipgate.policy._leases import ProcessId
 from wipgate.policy._tasks.dispatch import Attendance, Delivery, JobEnd, JobOutcome
-from wipgate.policy._tasks.jobs import confirm
+from wipgate.policy._tasks.jobs import confirm, spend
 from wipgate.policy._tasks.task import Closure, Enrollment, Outcome, PlannedJob, Work
 from wipgate.policy.tasks import Inputs, Profile, Task, enroll, give_up, record, resolve, settle
 
 from support import NOW
-from support.records import BEFORE, MERGED, changed, conclude, ended, entered, job, refused, task, tick
+from support.records import BEFORE, MERGED, QUEUED, changed, conclude, ended, entered, job, refused, task, tick
 
 ID = "developer-0"
 ITS_OWN, ANOTHER = Enrollment("e-1", ID, BEFORE), Enrollment("e-2", None, BEFORE)
@@ -172,3 +174,33 @@ def test_resolving_ends_that_one_enrollment_once():
     assert resolve(resolved, "e-2", now=NOW) == Success(resolved)
     assert resolve(REOPENED, "e-1", now=NOW) == Success(REOPENED)
     assert resolve(resolved, "e-9", now=NOW) == refused("unknown_enrollment", "'t' has no enrollment 'e-9'.")
+
+
+@pytest.mark.parametrize(
+    ("had", "told", "partial"),
+    [
+        ({"cost": Decimal(1), "tokens": 5}, {"cost": 2, "tokens": 9}, False),
+        ({"cost": Decimal(1), "tokens": 5}, {"cost": 2}, True),
+        ({"cost": Decimal(1), "tokens": 5}, {"tokens": 9}, True),
+        ({"cost": Decimal(1)}, {"cost": 2}, False),
+        ({"tokens": 5}, {"tokens": 9}, False),
+        ({"tokens": 5, "end": None}, {"tokens": 9}, True),
+    ],
+)
+def test_an_ended_jobs_figures_are_whole_once_each_that_it_had_is_set_anew(had, told, partial):
+    one = job(partial=True, **{"end": JobEnd(JobOutcome.FAILED, NOW, 1)} | had)
+    assert spend(task(one), ID, **told).unwrap().dispatch(ID).partial is partial
+
+
+def test_a_cost_that_is_no_number_is_refused():
+    message = "The cost must be a plain number from 0 to 10^12, such as 2.50, with no currency, not '$2'."
+    assert spend(task(job()), ID, cost="$2") == refused("invalid_spending", message)
+
+
+def test_a_job_may_cost_as_much_as_the_limit():
+    assert spend(task(job()), ID, cost=10**12).unwrap().dispatch(ID).cost == 10**12
+
+
+def test_a_job_whose_command_has_exited_before_it_was_applied_has_ended_once_it_is():
+    exited = job(status="sending", attendance=QUEUED, end=JobEnd(JobOutcome.SUCCEEDED, NOW, 0))
+    assert settle(task(exited), ID, "applied", now=NOW).unwrap().dispatches == (changed(exited, "applied"),)

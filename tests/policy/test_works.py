@@ -9,6 +9,7 @@ from wipgate.policy import Snapshot, parse_config
 from wipgate.policy._leases import ProcessId
 from wipgate.policy._queue import (
     Ending,
+    QueueOrder,
     SeenWork,
     Selection,
     Trouble,
@@ -24,6 +25,7 @@ from wipgate.policy._queue import (
     with_troubles,
 )
 from wipgate.policy._readiness import Facts, Liveness, Reading, case_of, situations
+from wipgate.policy._status.tasks import task_status
 from wipgate.policy._status.workers import Unserved, WorkerStatus, unserved, worker_status
 from wipgate.policy._tasks import Setback, Workspace
 from wipgate.policy.tasks import Hold, Inputs
@@ -194,3 +196,11 @@ def test_a_work_that_lives_is_no_help_if_it_cannot_take_the_job():
 def test_during_a_pause_only_a_lost_work_is_missed_since_a_timer_may_run_one_that_has_stopped(works, is_missed):
     delayed = task(setbacks=(Setback(role="developer", failures=1, delays=1, at=NOW),))
     assert left([delayed], works) == (Unserved("t", BEFORE, worker_status(lost())) if is_missed else None)
+
+
+def test_the_status_shows_each_remembered_work_and_the_task_that_none_would_take():
+    cases = [case_of(task(), FACTS, probed=False)]
+    killed, long_gone = lost(), lost("old", stopped_at=NOW - 200 * HOUR)
+    found = task_status(cases, FACTS, QueueOrder((), 0), None, works=[killed, long_gone], last_job_at=NOW - HOUR)
+    assert (found.workers, found.needs_worker, found.stalled) == ((worker_status(killed),), True, True)
+    assert found.unserved == Unserved("t", NOW - HOUR, worker_status(killed))
