@@ -9,12 +9,28 @@ from attrs import evolve
 from wipgate.policy import Config, parse_config
 from wipgate.policy._log import Events, news_of, page_size, rebuilt_events
 from wipgate.policy._readiness import Breaker, FailedAttempt, Reading
-from wipgate.policy._tasks import Allowance, Hold, JobEnd, JobOutcome, Link, Outcome, Phase, Task
+from wipgate.policy._tasks import (
+    Allowance,
+    BaseMerge,
+    FromIssue,
+    Hold,
+    JobEnd,
+    JobOutcome,
+    Landing,
+    LandingStatus,
+    Link,
+    MergeRefusal,
+    Outcome,
+    Phase,
+    Seen,
+    Task,
+)
 from wipgate.policy._tasks.task import Admission, Closure, Enrollment, Evidence, Readback, Setback, Work
 from wipgate.policy._update import Update
 
 from support import NOW, limits
-from support.records import BEFORE, QUEUED, changed, ended, entered, file, job, refused, task
+from support.publishing import PUSHED, having
+from support.records import BEFORE, MERGED, QUEUED, changed, ended, entered, file, job, refused, task
 
 THEN, LATER = NOW - timedelta(hours=1), NOW + timedelta(hours=1)
 D, WORKER = "developer-0", {"worker": "developer-0"}
@@ -252,3 +268,75 @@ def test_a_page_is_its_events_and_a_bad_bound_is_named():
         "invalid_after", "The event to go on after is a number from 0, not -1."
     )
     assert page_size(0, 0, has_since=True) == refused("invalid_limit", "The limit must be from 1 to 100,000, not 0.")
+
+
+SEEN = Seen(
+    status=LandingStatus.CONFLICT, pull_request=7, url=None, head="h", read_at=THEN, since=THEN, head_since=THEN
+)
+GIST = {"status": "conflict", "pull_request": 7, "head": "h"}
+GIVEN_UP = evolve(SEEN, stuck="merge_refused")
+REFUSAL = MergeRefusal(head="h", words="Protected.", times=1, since=THEN, at=THEN)
+RETRIED = ("retried", {"phase": "implement", "round": 0})
+
+
+@pytest.mark.parametrize(
+    ("was", "now", "expected"),
+    [
+        ({}, {"seen": SEEN}, [("landing", GIST)]),
+        (
+            {"seen": SEEN},
+            {"seen": evolve(SEEN, failing=("ci",), conflicts=("a.py",), waits_for="u")},
+            [("landing", GIST | {"failing_checks": ["ci"], "conflicts": ["a.py"], "waits_for": "u"})],
+        ),
+        ({"seen": SEEN}, {"seen": SEEN}, []),
+        ({"seen": SEEN}, {"seen": evolve(GIVEN_UP, read_at=NOW)}, [("obstructed", {"reason": "merge_refused"})]),
+        ({"seen": GIVEN_UP}, {"seen": GIVEN_UP}, []),
+        ({"seen": GIVEN_UP}, {"seen": SEEN}, [RETRIED]),
+        ({}, {"base_merges": (BaseMerge("a", "b", THEN, False),)}, [("base_merged", {"old_head": "a", "head": "b"})]),
+        ({}, {"refusal": REFUSAL}, [("merge_refused", {"head": "h", "problem": "Protected."})]),
+        ({"refusal": REFUSAL}, {"refusal": evolve(REFUSAL, times=2)}, []),
+        ({}, {"missed_at": BEFORE}, [("obstructed", {"reason": "nothing_to_land"})]),
+        ({"missed_at": BEFORE}, {"missed_at": BEFORE}, []),
+    ],
+)
+def test_of_a_request_only_what_is_new_is_told(was, now, expected):
+    assert [each[:2] for each in told(task(landing=Landing(**was)), task(landing=Landing(**now)))] == expected
+
+
+@pytest.mark.parametrize(("outdated", "expected"), [(None, [RETRIED]), (D, [])])
+def test_accepting_work_from_an_old_brief_is_a_retry(outdated, expected):
+    issue = FromIssue(number=1, url="u", label="go", labelling="1", text="new", noted_at=THEN, outdated=D)
+    before, after = task(ended(), issue=issue), task(ended(), issue=evolve(issue, outdated=outdated))
+    assert [each[:2] for each in told(before, after)] == expected
+
+
+@pytest.mark.parametrize(("feedback", "kinds"), [(None, []), ("digest", ["retried"])])
+def test_a_move_that_stays_where_it_was_is_told_only_for_its_feedback(feedback, kinds):
+    after = task(moves=(evolve(entered("implement"), feedback=feedback),))
+    assert [kind for kind, *_ in told(task(), after)] == kinds
+
+
+def test_the_last_closure_names_the_corrections_that_came_too_late_for_the_merge():
+    late = task(job(fix_round=1, attendance=QUEUED))
+    assert [detail for _, detail, *_ in told(late, evolve(late, closures=(ABANDONED, *MERGED)))] == [
+        {"outcome": "abandoned", "provisional": True},
+        {"outcome": "merged", "did_not_land": ["developer-1"]},
+    ]
+
+
+def test_figures_that_fall_short_say_so():
+    assert told(task(job()), task(job(tokens=5, partial=True))) == [
+        ("spent", {"cost": None, "tokens": 5, "partial": True}, None, D)
+    ]
+
+
+@pytest.mark.parametrize(("change", "kinds"), [({"deadline": LATER}, []), ({"end": FAILED}, ["spent", "job_ended"])])
+def test_what_a_job_has_streamed_is_told_at_its_end(change, kinds):
+    was = job(attendance=evolve(QUEUED, streamed=True), tokens=5)
+    assert [kind for kind, *_ in told(task(was), task(changed(was, **change)))] == kinds
+
+
+def test_the_workspace_of_an_earlier_life_can_still_be_removed():
+    assert told(task(earlier=(PUSHED,)), task(earlier=(having(PUSHED, path=None),))) == [
+        ("workspace_removed", {"host": "here", "path": "/root/t"}, None, None)
+    ]

@@ -85,3 +85,19 @@ def test_a_long_diff_is_cut_at_a_lines_end_and_names_the_files_that_it_has_not_s
 def test_of_very_many_files_the_rest_are_counted():
     diff = diff_of("long", 20_000) + "".join(diff_of(n, 1) for n in range(FILES_NAMED_MAX + 4))
     assert blocks(prompt("reviewer", diff=diff), "fence")[-1].splitlines()[FILES_NAMED_MAX:] == ["and 5 more"]
+
+
+def test_as_many_files_as_the_limit_are_all_named():
+    diff = diff_of("a", 1) + diff_of("b", 1) + diff_of("long", 20_000)
+    diff += "".join(diff_of(n, 1) for n in range(FILES_NAMED_MAX - 1))
+    named = blocks(prompt("reviewer", diff=diff), "fence")[-1].splitlines()
+    assert (named[0], len(named)) == ("a/long b/long", FILES_NAMED_MAX)
+
+
+def test_a_diff_with_no_line_end_before_the_limit_is_not_shown():
+    assert "after 0 characters" in prompt("reviewer", diff="x" * (DIFF_CHARACTERS_MAX + 1))
+    assert "is cut" not in prompt("reviewer", diff="x" * DIFF_CHARACTERS_MAX)
+
+
+def test_by_default_a_job_has_no_workspace():
+    assert prompt() == prompt(in_workspace=False)

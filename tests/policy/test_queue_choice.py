@@ -6,16 +6,17 @@ import pytest
 from attrs import evolve
 
 from wipgate.policy import Snapshot, parse_config
-from wipgate.policy._queue import backlog, choice, idleness
+from wipgate.policy._queue import Changes, Terms, backlog, choice, idleness, updates_of
 from wipgate.policy._queue.selection import check_selection, jobs_of, takes_new_tasks
-from wipgate.policy._readiness import Breaker, Facts, FailedAttempt, case_of
-from wipgate.policy._tasks import Allowance
+from wipgate.policy._readiness import Breaker, Facts, FailedAttempt, Reading, case_of
+from wipgate.policy._tasks import Allowance, Delivery, Setback
+from wipgate.policy._update import Update
 from wipgate.policy.queue import Selection, queue_order, take_next
 from wipgate.policy.tasks import Hold, Inputs, Profile
 
 from support import NOW, limits
 from support.publishing import AT_WORK
-from support.records import BEFORE, QUEUED, ended, entered, file, job, refused, task, tick
+from support.records import BEFORE, MERGED, QUEUED, ended, entered, file, job, refused, task, tick
 from support.walks import OTHER, executor
 
 CONFIG = parse_config(limits(9, 9, repositories={"acme/api": (1, 1)})).unwrap()
@@ -150,3 +151,107 @@ def test_a_worker_with_nothing_to_do_tells_of_stuck_tasks(tasks):
     facts = evolve(FACTS, dependencies={each.name: each for each in tasks})
     cases = [case_of(each, facts, queued=True) for each in tasks]
     assert idleness(cases, lambda each: jobs_of(each, facts, Selection()), facts, Selection()) == "troubled"
+
+
+def test_a_selections_repositories_are_put_in_lower_case():
+    assert check_selection(Selection(repositories=["Acme/API"]), list).unwrap().repositories == ("acme/api",)
+
+
+def test_a_kind_that_only_an_earlier_configuration_had_is_refused():
+    configs = [parse_config({"worker_kinds": [{"name": name}]}).unwrap() for name in ("new", "old")]
+    refusal = check_selection(Selection(kinds=["old"]), lambda: configs).failure()
+    assert (refusal.code, refusal.message.endswith("had it, but it is gone.")) == ("unknown_kind", True)
+
+
+def in_turn(tasks, facts=FACTS, *, narrow=True, **selection):
+    found = backlog.in_turn(backlog.Listed(tasks, facts), Selection(**selection), narrow=narrow)
+    return "".join(each.task.name for each in found)
+
+
+def test_a_task_that_is_hurried_has_one_turn_and_one_of_another_repository_none():
+    urgent = task(name="u", inputs=Inputs(after=["b"]), priority=1)
+    assert in_turn([A, B, urgent]) == "bua"
+    assert in_turn([A, task(job(lost_at=BEFORE), name="w", repository="acme/web")], repositories=["acme/api"]) == "a"
+
+
+def test_the_repository_with_less_in_flight_goes_first_and_then_the_one_that_started_longer_ago():
+    tasks = [task(name="a", repository="acme/a"), task(name="b", repository="acme/b")]
+    assert in_turn(tasks) == "ab"
+    assert in_turn(tasks, evolve(FACTS, snapshot=Snapshot.of([("other", "acme/a", False)]))) == "ba"
+    assert in_turn([*tasks, task(ended(), repository="acme/a", closures=MERGED)]) == "ba"
+
+
+@pytest.mark.parametrize(
+    ("facts", "narrow", "read"),
+    [
+        (FACTS, True, "abc"),
+        (evolve(FACTS, generation=2), True, "abc"),
+        (FULL, True, ""),
+        (FULL, False, "abc"),
+        (evolve(FACTS, holds=[Hold("Wait.", NOW, repository="acme/api")]), True, "a"),
+    ],
+)
+def test_new_tasks_are_left_unread_where_none_of_them_could_start(facts, narrow, read):
+    assert in_turn([A, B, C], facts, narrow=narrow) == read
+
+
+def test_only_a_choice_of_no_job_says_when_to_look_again():
+    held = [evolve(each, hold=Hold("Wait.", NOW, until=tick(n))) for n, each in enumerate([A, B], 1)]
+    assert chosen(held).due_times == [tick(1), tick(1), tick(2)]
+    assert (chosen([held[0], B]).due_times, chosen(held).obstructed) == ([], [])
+
+
+DEEP = evolve(FACTS, config=parse_config({"worker_kinds": [{"name": "deep"}]}).unwrap())
+PAUSED = Breaker(kind="deep", paused_at=BEFORE)
+
+
+def test_a_trial_is_known_by_its_lease_and_has_the_terms_of_its_caller():
+    listed = backlog.Listed([task()], evolve(DEEP, breakers={"deep": PAUSED}))
+    case = choice.choose(listed, Selection()).job
+    changes, _ = choice.take(case, listed, "d", 1, Terms(60, QUEUED, Delivery.SENDING)).unwrap()
+    taken = changes.tasks["t"].dispatch("d")
+    assert (taken.status, taken.deadline) == ("sending", NOW + timedelta(seconds=60))
+    assert changes.breakers == {"deep": evolve(PAUSED, trial="lease")}
+
+
+def test_a_job_that_is_taken_is_out_and_dated_after_the_last_start():
+    ahead = task(job(at=tick(5)), name="ahead")
+    taken = take_next([ahead, task()], FACTS, dispatch="d").unwrap()[0].tasks["t"].dispatch("d")
+    assert (taken.status, taken.at) == ("applied", tick(6))
+
+
+def test_an_empty_queue_changes_nothing():
+    facts = evolve(DEEP, breakers={"deep": PAUSED}, quota=[Reading("deep", 1, NOW)])
+    assert take_next([], facts, dispatch="d").unwrap() == (Changes({}, facts.breakers, facts.quota), choice.NO_JOB)
+
+
+def test_an_id_is_given_once():
+    assert take_next([task(job())], FACTS, dispatch="developer-0") == refused(
+        "duplicate_dispatch", "'t' has a dispatch 'developer-0'; use a new id."
+    )
+
+
+@pytest.mark.parametrize(
+    ("breaker", "others"),
+    [
+        (Breaker(kind="deep", suspects=(FailedAttempt("z", "developer"),)), [B]),
+        (PAUSED, [task(job(status="not_sent", at=tick(-1)), name="b")]),
+    ],
+)
+def test_where_a_kind_is_in_doubt_a_task_that_is_to_blame_comes_last(breaker, others):
+    setback = Setback(role="developer", failures=1, delays=1, at=BEFORE, to_blame=True)
+    to_blame = task(job(status="not_sent"), name="a", setbacks=(setback,))
+    facts = evolve(DEEP, breakers={"deep": breaker})
+    assert take_next([to_blame, *others], facts, dispatch="d").unwrap()[1].task == "b"
+
+
+def test_changes_are_saved_with_each_cause_before_its_effects():
+    was, now = Reading("deep", 5, BEFORE), Reading("deep", 0, NOW)
+    after = {name: task(name=name, priority=1) for name in "ab"}
+    facts = evolve(DEEP, breakers={"deep": PAUSED}, quota=[was])
+    assert list(updates_of(Changes(after, {}, [now]), {"a": A, "b": B}, facts)) == [
+        Update("deep", was, now),
+        Update("a", A, after["a"]),
+        Update("deep", PAUSED, None),
+        Update("b", B, after["b"]),
+    ]

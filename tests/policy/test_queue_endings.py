@@ -7,7 +7,7 @@ import pytest
 from attrs import evolve
 from returns.result import Success
 
-from wipgate.policy import Snapshot
+from wipgate.policy import Snapshot, parse_config
 from wipgate.policy._config import QueueSettings
 from wipgate.policy._queue import (
     Ending,
@@ -15,18 +15,21 @@ from wipgate.policy._queue import (
     after_commit,
     attempt_of,
     begin_trial,
+    charged,
     end_job,
     ending_of,
     feedback_for,
     passes,
     record_end,
     refund,
+    resumed,
     unless_quota_is_spent,
     unprepared,
     with_default_report,
 )
-from wipgate.policy._queue.attempts import blame
-from wipgate.policy._readiness import Breaker, Facts, FailedAttempt
+from wipgate.policy._queue.attempts import blame, suspecting
+from wipgate.policy._queue.endings import unless_task_is_to_blame
+from wipgate.policy._readiness import Breaker, Facts, FailedAttempt, Reading
 from wipgate.policy._tasks import JobEnd, JobOutcome, Link, Setback, Verdict, outcome, stored_text
 from wipgate.policy._workspace import Accepted, Fault, Rejected
 from wipgate.policy.tasks import Checkout, Inputs, Profile
@@ -328,3 +331,113 @@ def test_a_task_that_has_used_its_attempts_where_others_succeed_gets_none_back_f
     blamed = blame(spent, "developer", NOW)
     assert (blamed.exception, blamed.setbacks) == ("attempt_limit", (setback(2, 2, to_blame=True),))
     assert refund(blamed, "developer", NOW) == blamed
+
+
+SOON = NOW + timedelta(hours=1)
+TO_BLAME = (setback(1, 1, at=BEFORE, to_blame=True),)
+SUSPECTING = Breaker(kind="deep", suspects=(A,))
+
+
+def out_of_quota(until=None, outcome="failed"):
+    return Ending(outcome, result=JobResult(quota_spent=True, quota_until=until))
+
+
+@pytest.mark.parametrize(
+    ("how", "ending", "is_its_own"),
+    [
+        ({}, out_of_quota(), True),
+        ({}, out_of_quota(NOW), True),
+        ({}, out_of_quota(SOON), False),
+        ({}, out_of_quota(outcome="succeeded"), False),
+        ({"queued": False}, out_of_quota(), False),
+    ],
+)
+def test_a_spent_quota_with_no_reset_ahead_is_the_failure_of_a_task_that_is_to_blame(how, ending, is_its_own):
+    before = running(how=how, setbacks=TO_BLAME)
+    found = unless_task_is_to_blame(before, before.dispatches[0], ending, NOW)
+    assert found == (Ending("failed") if is_its_own else ending)
+
+
+@pytest.mark.parametrize(
+    ("until", "setbacks", "suspects"), [(SOON, (), (A,)), (SOON, (setback(0, 0),), (A, OWN)), (None, (), (A, OWN))]
+)
+def test_a_reset_that_is_named_is_believed_once(until, setbacks, suspects):
+    assert end(running(setbacks=setbacks), out_of_quota(until), SUSPECTING).breaker.suspects == suspects
+
+
+def test_the_failure_of_a_task_that_is_to_blame_does_not_count_towards_a_pause():
+    assert end(running(setbacks=TO_BLAME), FAILURE).breaker == Breaker(kind="deep", suspects=(OWN,))
+
+
+def test_a_task_is_suspected_once_and_still_after_its_kind_is_resumed():
+    assert suspecting(SUSPECTING, task(name="a"), job()) == SUSPECTING
+    assert [resumed(each) for each in (evolve(TRIAL, suspects=(A,)), TRIAL, None)] == [SUSPECTING, None, None]
+
+
+@pytest.mark.parametrize(("delays", "exception"), [(1, None), (2, "deferral_limit")])
+def test_the_third_interruption_in_a_row_counts_as_a_deferral(delays, exception):
+    before = running(setbacks=(setback(0, delays, deferred_since=NOW - timedelta(days=1)),))
+    assert end(before, Ending("cancelled")).task.exception == exception
+
+
+def test_blame_ends_a_run_of_deferrals_but_leaves_alone_a_task_that_is_closed_or_awaits_a_person():
+    deferring = task(setbacks=(setback(0, 1, deferred_since=BEFORE),))
+    assert blame(deferring, "developer", NOW).setbacks == (setback(0, 1, to_blame=True),)
+    left = [evolve(deferring, closures=MERGED), evolve(deferring, moves=(entered("exception", code="flaky"),))]
+    assert [blame(each, "developer", NOW) for each in left] == left
+
+
+def test_an_attempt_ends_a_run_of_deferrals():
+    assert end(running(setbacks=(setback(0, 1, deferred_since=BEFORE),)), FAILURE).task.setbacks == (setback(1, 2),)
+
+
+def test_a_job_that_was_asked_for_by_name_needs_no_verdict_and_leaves_the_breaker_alone():
+    after = end(running("reviewer", how={"queued": False}), success(), SUSPECTING)
+    assert (after.task.dispatches[0].end.outcome, after.breaker) == ("succeeded", SUSPECTING)
+
+
+def test_no_figure_of_a_job_falls():
+    assert charged(task(job(tokens=9)), "developer-0", JobResult(tokens=5)) == task(job(tokens=9))
+
+
+def recorded(tasks, ending, dispatch="developer-0", **known):
+    return record_end(tasks, Facts(now=NOW, snapshot=Snapshot.of(), **{"config": None} | known), dispatch, ending)
+
+
+def test_the_end_of_an_unknown_job_is_refused():
+    assert recorded([task()], FAILURE) == refused("unknown_dispatch", "None of these tasks has the job 'developer-0'.")
+
+
+@pytest.mark.parametrize(("name", "value"), [("cost", "much"), ("tokens", -1), ("report", 7), ("head", "")])
+def test_a_refused_ending_names_its_faulty_part(name, value):
+    refusal = recorded([running()], success(**{name: value})).failure()
+    assert (refusal.code, refusal.message.split()[:2]) == ("invalid_result", ["The", name])
+
+
+@pytest.mark.parametrize("hours", [0.5, 2])
+def test_a_spent_quota_replaces_its_kinds_readings_and_keeps_the_latest_reset(hours):
+    other = Reading("quick", 0, NOW, until=NOW + timedelta(hours=3))
+    own = [Reading("deep", 0, BEFORE, until=NOW + timedelta(hours=each)) for each in (0.25, hours)]
+    quota = recorded([running()], out_of_quota(SOON), quota=[other, *own]).unwrap().quota
+    assert quota == (other, own[1] if hours > 1 else Reading("deep", 0, NOW, until=SOON))
+
+
+ONE_MORE_ROUND = parse_config({"task_landing": {"repositories": {"acme/api": {"max_rounds": 1}}}}).unwrap()
+REVIEWING = {"inputs": Inputs(profile=Profile.BOUNDED), "moves": (entered("verify", 1, cause="blocking_report"),)}
+
+
+@pytest.mark.parametrize(("config", "exception"), [(None, None), (ONE_MORE_ROUND, "correction_limit")])
+def test_a_job_that_blocks_meets_its_repositorys_limit_on_rounds(config, exception):
+    before = task(ended(fix_round=1), job("reviewer", fix_round=1, attendance=QUEUED), **REVIEWING)
+    changes = recorded([before], success(verdict="blocking"), "reviewer-1", config=config).unwrap()
+    assert changes.tasks["t"].exception == exception
+
+
+@pytest.mark.parametrize(("config", "exception"), [(None, None), (ONE_MORE_ROUND, "correction_limit")])
+def test_a_task_that_another_jobs_success_releases_meets_that_limit_too(config, exception):
+    blocked = task(
+        ended(fix_round=1), ended("reviewer", "blocking", 1), name="a", setbacks=(setback(0, 1),), **REVIEWING
+    )
+    waiting = evolve(blocked, moves=(*blocked.moves, entered("exception", 1, code="trial_limit")))
+    changes = recorded([running(), waiting], success(), config=config, breakers={"deep": SUSPECTING}).unwrap()
+    assert changes.tasks["a"].exception == exception

@@ -124,3 +124,26 @@ def test_a_start_is_dated_after_the_last_though_the_clock_has_stepped_back(last_
 @pytest.mark.parametrize(("ends", "until"), [([], 0), ([tick(2), NOW], instant(tick(2))), ([NOW, None], FOR_EVER)])
 def test_a_task_is_held_until_its_last_hold_ends(ends, until):
     assert held_until(task(named_holds=tuple(Hold("Wait.", BEFORE, until=end) for end in ends))) == until
+
+
+def test_files_are_read_only_up_to_the_first_job_that_can_go():
+    tasks = [
+        new("a1", hold=Hold("Wait.", NOW)),
+        new("a2", obstacle="contract_changed"),
+        new("a3"),
+        new("a4"),
+        new("a5"),
+    ]
+    facts, read = facts_of(tasks), []
+
+    def candidate(each, probe):
+        read.extend([each.name] if probe else [])
+        return Candidate(each, facts, probed=probe)
+
+    jobs = front(tasks, facts.snapshot, {}, Selection(), candidate, None).jobs
+    assert (read, [each._why.reason for each in jobs]) == (["a2"], ["operator_hold", None, None, None, None])
+
+
+def test_a_start_is_dated_by_the_first_record_though_a_later_one_has_an_earlier_time():
+    jobs, work = (job(at=tick(5)), job("tester", at=NOW)), (Work("developer", 0, tick(4)), Work("tester", 0, NOW))
+    assert last_starts([task(*jobs, work=work)]) == {"acme/api": instant(tick(4))}

@@ -4,8 +4,9 @@ from decimal import Decimal
 
 import pytest
 
-from wipgate.policy._queue import JobResult, parse_result, text_problem
-from wipgate.policy._tasks import Verdict
+from wipgate.policy._queue import JobResult, check_feedback, ending_of, overlaid, parse_result, text_problem
+from wipgate.policy._queue.result import KEYS_MAX
+from wipgate.policy._tasks import JobOutcome, Verdict
 
 from support import NOW
 from support.records import refused
@@ -48,3 +49,32 @@ def test_a_text_is_measured_in_bytes():
         None,
         "must be at most 4 bytes, not 5",
     ]
+
+
+def test_the_figures_of_a_refused_result_still_count():
+    result = parse_result({"verdict": "PASS", "cost": "1.5", "tokens": "9"})
+    assert ending_of(JobOutcome.SUCCEEDED, 0, result).result == JobResult(cost=Decimal("1.5"), tokens=9)
+
+
+def test_a_result_may_have_as_many_keys_as_the_limit():
+    assert parse_result({f"{n}": n for n in range(KEYS_MAX)}).unwrap() == JobResult()
+
+
+def test_only_plain_digits_for_a_count_are_a_number():
+    assert parse_result({"branch": "7"}).unwrap() == JobResult(branch="7")
+    assert parse_result({"tokens": "\u20039"}).failure().code == "invalid_result"
+
+
+@pytest.mark.parametrize(("given", "kept"), [("1.5", Decimal("1.5")), ("much", "much")])
+def test_a_cost_is_read_as_an_amount_if_it_is_one(given, kept):
+    assert JobResult(cost=given).cost == kept
+
+
+def test_a_result_that_is_laid_over_another_replaces_only_what_it_says():
+    below = JobResult(report="Old.", tokens=9, quota_spent=True)
+    assert overlaid(below, JobResult(report="New.")) == JobResult(report="New.", tokens=9, quota_spent=True)
+    assert overlaid(JobResult(tokens=9), JobResult(tokens=0, quota_spent=True)) == JobResult(tokens=0, quota_spent=True)
+
+
+def test_blank_feedback_is_refused():
+    assert check_feedback(" \n") == refused("invalid_feedback", "The feedback must not be blank.")

@@ -6,16 +6,37 @@ import pytest
 from attrs import evolve
 
 from wipgate.policy import Snapshot, parse_config, to_wire
-from wipgate.policy._readiness import Breaker, Facts, Reading, case_of, judge, retry_at
-from wipgate.policy._readiness.checks import earlier_jobs_running, lane_holders
-from wipgate.policy._tasks import Allowance, Setback
-from wipgate.policy._tasks.task import PlannedJob
+from wipgate.policy._readiness import (
+    ROWS,
+    Action,
+    Breaker,
+    Facts,
+    Obstacle,
+    Reading,
+    Reason,
+    Remedy,
+    case_of,
+    judge,
+    retry_at,
+)
+from wipgate.policy._readiness.checks import (
+    _budget_row,
+    awaits_publishing,
+    earlier_jobs_running,
+    is_publishing_overdue,
+    lane_holders,
+    ownerless_enrollments,
+)
+from wipgate.policy._readiness.rows import always
+from wipgate.policy._tasks import Allowance, Outcome, Setback
+from wipgate.policy._tasks.task import Closure, Enrollment, PlannedJob, Work
 from wipgate.policy.readiness import assess, launch, ledger_of, start
-from wipgate.policy.tasks import Inputs, Profile
+from wipgate.policy.tasks import Hold, Inputs, Profile
 
 from support import NOW, limits
 from support.budgets import budgeted
-from support.records import QUEUED, ended, entered, job, task, tick
+from support.publishing import ACCEPTED
+from support.records import BEFORE, QUEUED, ended, entered, job, task, tick
 
 KINDS = [{"name": "deep"}, {"name": "quick"}]
 CONFIG = parse_config({"worker_kinds": KINDS}).unwrap()
@@ -150,3 +171,93 @@ def test_an_item_and_a_dropped_launch_name_the_first_three_tasks_that_are_awaite
     found = assess(evolve(waiting, dispatches=()), FACTS).dependencies
     assert to_wire(found) == {"total": 5, "items": ["a", "b", "c"], "omitted": 2}
     assert launch(waiting, FACTS, "developer-0").unwrap()[1].dependencies == found
+
+
+TWO_JOBS = parse_config(budgeted({"jobs": 2}, kinds=KINDS)).unwrap()
+OUT = [task(job(id=name, tracked=True), name=name) for name in "ab"]
+CROWDED = evolve(FACTS, config=TWO_JOBS, ledger=ledger_of(OUT, TWO_JOBS, NOW))
+
+
+def test_the_row_of_a_budget_applies_to_its_own_sort_and_says_when_there_is_room():
+    row = _budget_row(Reason.BUDGET_EXHAUSTED, needs_person=always)
+    short = case_of(task(), under(minute("deep"), minute("quick")))
+    (obstacle,) = row.obstacles(short)
+    assert (row.reason, row.ready, row.dispatchable, row.needs_person(short)) == ("budget_exhausted", True, False, True)
+    assert obstacle == Obstacle("budget_exhausted", budget=short.short[0], retry_at=later(50))
+    assert (row.ends(short), row.remedy(short, obstacle)) == (later(30), [Remedy(Action.WAIT, until=later(50))])
+    cases = short, case_of(task(), CROWDED), case_of(task(), FACTS)
+    assert [bool(row.applies(each)) for each in cases] == [True, False, False]
+
+
+def test_a_limit_on_jobs_names_those_that_are_out():
+    (obstacle,) = ROWS["job_limit"].obstacles(case_of(task(), CROWDED))
+    assert (obstacle.reason, sorted(obstacle.subjects)) == ("job_limit", ["a", "b"])
+
+
+def test_a_task_needs_no_person_while_one_kind_is_within_its_budget():
+    case = case_of(task(job(lost_at=BEFORE, tokens=1)), under(minute("deep") | {"per": "task"}))
+    assert (list(case.shortages), ROWS["task_budget_exhausted"].needs_person(case)) == (["deep"], False)
+
+
+def test_a_spent_quota_says_when_it_is_back_if_that_is_known():
+    quota = [Reading(kind, 0, NOW, until=later(seconds)) for kind, seconds in [("deep", 9), ("quick", 5)]]
+    assert ROWS["quota_exhausted"].obstacles(case_of(task(), evolve(FACTS, quota=quota))) == [
+        Obstacle("quota_exhausted", ("deep", "quick"), retry_at=later(5))
+    ]
+
+
+@pytest.mark.parametrize(("names", "detail"), [("a", "a was abandoned"), ("ab", "a, b were abandoned")])
+def test_abandoned_dependencies_are_named(names, detail):
+    known = {name: task(name=name, closures=(Closure(Outcome.ABANDONED, NOW),)) for name in names}
+    case = case_of(task(inputs=Inputs(after=[*names])), evolve(FACTS, dependencies=known))
+    assert ROWS["dependency_unfinished"].detail(case) == detail
+
+
+def test_an_enrollment_of_a_job_that_was_sent_has_an_owner():
+    enrollments = Enrollment("owned", "developer-0", BEFORE), Enrollment("stray", "unknown", BEFORE)
+    assert ownerless_enrollments(case_of(task(job(), enrollments=enrollments), FACTS)) == ["stray"]
+
+
+def test_only_a_developer_goes_on_from_unpublished_work():
+    assert [awaits_publishing(case_of(ACCEPTED, FACTS, (role, 1))) for role in ("developer", "tester")] == [False, True]
+
+
+def test_the_wait_for_publishing_counts_from_the_developers_report():
+    reviewed = job("reviewer", report=evolve(ended().report, at=NOW))
+    assert is_publishing_overdue(case_of(evolve(ACCEPTED, dispatches=(ended(), reviewed)), FACTS))
+
+
+RENAMED = evolve(FACTS, in_force=parse_config({"worker_kinds": [{"name": "new"}]}).unwrap())
+
+
+@pytest.mark.parametrize(
+    ("how", "kinds", "kind"),
+    [
+        ({}, ["deep", "quick"], "deep"),
+        ({"queued": True}, ["new"], "new"),
+        ({"launching": job(kind="deep")}, ["deep", "quick"], "deep"),
+        ({"launching": job(kind="new")}, ["new"], "new"),
+    ],
+)
+def test_a_task_keeps_its_kinds_but_the_queue_plans_among_those_in_force(how, kinds, kind):
+    case = case_of(PLANNED, RENAMED, **how)
+    assert (case.eligible, case.kind) == (kinds, kind)
+
+
+def test_a_plan_for_a_kind_that_the_task_never_had_is_kept_so_that_the_views_say_so():
+    retired = task(plan=(PlannedJob("developer", 0, "retired", "developer-r"),))
+    assert case_of(retired, RENAMED, queued=True).planned_kind == "retired"
+
+
+def test_work_that_was_done_elsewhere_keeps_only_the_queue_from_that_role():
+    recorded = task(work=(Work("developer", 0, BEFORE),))
+    assert [case_of(recorded, FACTS, queued=queued).role for queued in (False, True)] == ["developer", None]
+
+
+def test_a_launch_that_is_dropped_meets_the_newest_limit_on_rounds():
+    jobs = ended(fix_round=1), ended("reviewer", "blocking", 1), job("tester", "reserved", 1)
+    moves = (entered("verify", 1, cause="blocking_report"),)
+    held = task(*jobs, inputs=Inputs(profile=Profile.FULL), moves=moves, hold=Hold("Wait.", NOW))
+    strict = parse_config({"task_landing": {"repositories": {"acme/api": {"max_rounds": 1}}}}).unwrap()
+    dropped = [launch(held, evolve(FACTS, in_force=each), "tester-1").unwrap()[0] for each in (None, strict)]
+    assert [(each.round, each.exception) for each in dropped] == [(2, None), (1, "correction_limit")]
