@@ -1,15 +1,27 @@
 """What is merged, when, and in which order."""
 
+from datetime import timedelta
+
 import pytest
 from attrs import evolve
 
 from wipgate.policy._tasks import Landing
-from wipgate.policy.landing import CheckState, Merge, MergeMethod, MergeWhen, UpdateBranch, note_update
+from wipgate.policy.landing import (
+    CheckState,
+    Merge,
+    MergeMethod,
+    MergeWhen,
+    Reading,
+    UpdateBranch,
+    decide,
+    note_refused,
+    note_update,
+)
 from wipgate.policy.tasks import Inputs, Profile, hold, retry
 
 from support import NOW
 from support.landing import APPROVED, GREEN, Lander, with_one
-from support.model_forge import passes
+from support.model_forge import ModelForge, passes
 from support.records import BEFORE, ended, entered, job
 
 
@@ -194,3 +206,25 @@ def test_a_refusal_that_stays_is_stuck_and_tried_ever_more_seldom():
     lander.forge.refuses = False
     lander.tasks["t"] = retry(lander.tasks["t"], now=lander.now).unwrap()
     assert [type(each) for each in lander.work()] == [Merge]
+
+
+def test_a_repository_with_no_task_has_no_plan():
+    assert decide([], Reading(NOW, {}, {}), GREEN, now=NOW) == []
+
+
+@pytest.mark.parametrize(
+    ("settings", "seconds", "stuck"), [(GREEN, 119, None), (GREEN, 120, "merge_refused"), (None, 120, None)]
+)
+def test_three_refusals_in_two_minutes_make_it_stuck_only_while_wipgate_is_to_merge(settings, seconds, stuck):
+    lander = with_one(settings)
+    for at in (NOW, NOW, NOW + timedelta(seconds=seconds)):
+        lander.tasks["t"] = note_refused(lander.tasks["t"], lander.forge.pulls["t"].head, "No.", now=at)
+    lander.wait(seconds)
+    lander.sync()
+    assert lander.seen("t").stuck == stuck
+
+
+def test_a_new_head_with_no_check_is_given_time_for_its_first():
+    lander = with_one(None, forge=ModelForge(()))
+    lander.sync()
+    assert (lander.seen("t").status, lander.seen("t").detail) == ("checks_pending", "No check has reported yet.")

@@ -1,5 +1,7 @@
 """When a repair begins, whose turn it is, and what its developer is told."""
 
+from datetime import timedelta
+
 import pytest
 from attrs import evolve
 from hypothesis import given, settings
@@ -7,13 +9,14 @@ from hypothesis import strategies as st
 
 from wipgate.policy._landing.feedback import feedback, telling_part
 from wipgate.policy._landing.reviews import Remark
-from wipgate.policy._tasks import Hold, open_feedback, stored_text
+from wipgate.policy._tasks import Hold, Repaired, open_feedback, stored_text
 from wipgate.policy.landing import (
     CheckRun,
     CheckState,
     Comment,
     LandingSettings,
     PostReport,
+    Repair,
     RepairKind,
     UpdateBranch,
     note_reported,
@@ -354,3 +357,36 @@ def test_with_no_repairs_a_persons_feedback_answers_what_had_been_read(later, st
 def test_a_text_that_just_fits_is_whole_and_a_longer_one_loses_only_what_it_must(letters, kept):
     remark = Remark("key", Comment(id="1", author="me", body="z" * letters, at=NOW, writer=True), False)
     assert feedback(None, None, [remark], [], ()).count("z") == kept
+
+
+def plan_at(lander, now):
+    """What follows from a reading that is judged at this very instant."""
+    lander.now = now - timedelta(milliseconds=1)
+    (plan,) = lander.plans(lander.read())
+    return plan
+
+
+def test_a_round_begins_the_instant_that_writers_have_been_quiet_for_a_minute():
+    lander = with_one(LandingSettings())
+    lander.forge.comment("t", "colleague", "/agent Do", NOW)
+    plans = [plan_at(lander, NOW + timedelta(seconds=each)) for each in (59.999, 60)]
+    assert [each.task.round for each in plans] == [0, 1]
+
+
+def test_a_round_for_checks_remembers_its_head_and_its_text_and_owes_no_report():
+    lander = with_one(AT_ONCE, BUG)
+    plan, head = plan_at(lander, NOW), lander.forge.pulls["t"].head
+    (repair,), landing = plan.actions, plan.task.landing
+    assert repair == Repair(repair.feedback, stored_text(repair.feedback).sha256)
+    assert (landing.repaired, landing.causes_since, landing.report_due) == (Repaired(head, head), None, None)
+
+
+def test_a_repositorys_own_settings_say_what_is_repaired_there():
+    assert rounds(with_one(LandingSettings(repositories={"acme/api": {"repair": ()}}), BUG)) == 0
+
+
+@pytest.mark.parametrize(("hours", "round_"), [(1, 0), (0, 1)])
+def test_a_hold_that_has_lapsed_puts_no_repair_off(hours, round_):
+    lander = with_one(AT_ONCE, BUG)
+    lander.holds = [Hold("Wait", NOW, until=NOW + timedelta(hours=hours))]
+    assert rounds(lander) == round_

@@ -4,10 +4,12 @@ import pytest
 from attrs import evolve
 from returns.result import Success
 
+from wipgate.policy._tasks import FromIssue, JobEnd, JobOutcome, Workspace
 from wipgate.policy._tasks.dispatch import Report, Verdict
-from wipgate.policy._tasks.phases import earlier_roles
+from wipgate.policy._tasks.phases import earlier_roles, last_developer, move, open_roles
 from wipgate.policy._tasks.progress import needs_head
-from wipgate.policy._tasks.task import Closure, Enrollment, Evidence, Outcome, Phase, PlannedJob, Readback
+from wipgate.policy._tasks.rounds import open_feedback, release
+from wipgate.policy._tasks.task import Closure, Enrollment, Evidence, Outcome, Phase, PlannedJob, Readback, Work
 from wipgate.policy.tasks import (
     Checkout,
     Hold,
@@ -16,15 +18,17 @@ from wipgate.policy.tasks import (
     Task,
     bind_evidence,
     escalate,
+    give_up,
     hold,
     readback,
+    record,
     report,
     resume,
     retry,
 )
 
 from support import NOW
-from support.records import BEFORE, MERGED, ended, entered, file, job, refused, task, tick
+from support.records import BEFORE, MERGED, QUEUED, ended, entered, file, job, refused, task, tick
 
 ID = "developer-0"
 FULL, BOUNDED = Inputs(profile=Profile.FULL), Inputs(profile=Profile.BOUNDED)
@@ -290,3 +294,80 @@ def test_a_hold_is_never_dated_without_a_zone():
 )
 def test_a_phase_rests_on_the_roles_of_all_phases_before_it(phase, roles):
     assert earlier_roles(task(inputs=Inputs(profile=Profile.FULL), moves=(entered(phase),))) == roles
+
+
+@pytest.mark.parametrize(("verdict", "accepted"), [("pass", "new"), ("blocking", None)])
+def test_a_developers_pass_accepts_the_head_of_its_workspace(verdict, accepted):
+    before = task(job(), workspace=Workspace(host="here", path="t", base="main"))
+    after = report(before, ID, file("report.md"), verdict=verdict, now=NOW, head="new").unwrap()
+    assert after.workspace == evolve(before.workspace, accepted=accepted)
+
+
+BLOCKED = task(ended(), ended("reviewer", "blocking"), inputs=BOUNDED, moves=(entered("verify"),))
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda most: release(evolve(BLOCKED, moves=(*BLOCKED.moves, STUCK)), NOW, most),
+        lambda most: report(
+            evolve(BLOCKED, dispatches=(ended(), job("reviewer"))),
+            "reviewer-0",
+            file("review.md"),
+            verdict="blocking",
+            now=NOW,
+            max_rounds=most,
+        ).unwrap(),
+        lambda most: give_up(
+            evolve(BLOCKED, dispatches=(*BLOCKED.dispatches, job("tester"))), "tester-0", now=NOW, max_rounds=most
+        ).unwrap(),
+        lambda most: record(BLOCKED, role="tester", now=NOW, max_rounds=most).unwrap(),
+    ],
+    ids=["release", "report", "give_up", "record"],
+)
+def test_each_step_that_acts_on_a_blocking_report_keeps_to_the_most_rounds(step):
+    assert [(each.round, each.round_cause, each.exception) for each in map(step, (0, 1))] == [
+        (0, None, "correction_limit"),
+        (1, "blocking_report", None),
+    ]
+
+
+def test_blank_feedback_is_refused():
+    message = "The feedback must be text that is not blank, not ' '."
+    assert retry(task(ended()), now=NOW, feedback=" ") == refused("invalid_feedback", message)
+
+
+def test_a_new_round_waits_for_a_report_only_if_the_task_has_a_profile():
+    exited = job(attendance=QUEUED, end=JobEnd(JobOutcome.SUCCEEDED, BEFORE, 0))
+    assert retry(task(exited), now=NOW, new_round=True).unwrap().round == 1
+    assert retry(task(exited, inputs=FULL), now=NOW, new_round=True).failure().code == "job_out"
+
+
+@pytest.mark.parametrize(
+    ("verdict", "fix_round", "keys"),
+    [("pass", 1, ["new"]), ("pass", 0, ["old", "new"]), ("blocking", 1, ["old", "new"])],
+)
+def test_feedback_stays_open_until_a_job_of_an_earlier_round_has_passed_with_it(verdict, fix_round, keys):
+    moves = evolve(entered("implement"), feedback="old"), evolve(entered("implement", 1, at=NOW), feedback="new")
+    assert [key for _, key in open_feedback(task(ended(verdict=verdict), moves=moves), fix_round)] == keys
+
+
+def test_a_retry_accepts_work_from_an_old_brief_and_keeps_the_issue():
+    issue = FromIssue(number=1, url="", label="agent", labelling="1", text="", noted_at=BEFORE)
+    assert retry(task(ended(), issue=evolve(issue, outdated=ID)), now=NOW).unwrap().issue == issue
+
+
+@pytest.mark.parametrize(("at", "roles"), [(NOW, []), (BEFORE, ["developer"])])
+def test_work_recorded_after_the_last_move_is_done_again_only_if_asked_for_by_name(at, roles):
+    recorded = task(work=(Work("developer", 0, at),), moves=(entered("implement"),))
+    assert (open_roles(recorded), open_roles(recorded, by_name=True)) == (roles, ["developer"])
+
+
+def test_the_last_developer_is_no_other_role_and_was_not_dropped():
+    assert last_developer(task(ended(), job(status="not_sent", fix_round=1), ended("reviewer"))) == ended()
+
+
+def test_a_task_that_was_never_admitted_moves_in_no_generation():
+    recorded = Task("t", work=(Work("developer", 0, BEFORE),))
+    moved = move(recorded, Phase.EXCEPTION, NOW), retry(recorded, now=NOW, new_round=True).unwrap()
+    assert [each.moves[-1].generation for each in moved] == [0, 0]

@@ -5,7 +5,15 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from wipgate.policy._time import age_seconds, check_timeout, is_fresh, parse_instant, parse_span, require_zone
+from wipgate.policy._time import (
+    age_seconds,
+    check_time_limit,
+    check_timeout,
+    is_fresh,
+    parse_instant,
+    parse_span,
+    require_zone,
+)
 
 from support import NOW
 
@@ -67,3 +75,9 @@ def test_what_lies_in_the_future_has_no_age_and_is_not_fresh(ago, age, fresh):
 def test_an_age_counts_the_hour_that_the_clocks_repeat():
     first = datetime(2027, 10, 31, 0, 30, tzinfo=UTC).astimezone(ZoneInfo("Europe/Berlin"))
     assert age_seconds(first, first.replace(fold=1)) == 3600
+
+
+def test_a_time_limit_is_any_span_above_zero():
+    check_time_limit(0.5)
+    with pytest.raises(ValueError, match=r"^max_seconds must be more than zero seconds, not 0\. For no limit, leave"):
+        check_time_limit(0)

@@ -6,7 +6,7 @@ import pytest
 
 from wipgate.policy._agents import Heard
 from wipgate.policy._queue import JobResult, charged
-from wipgate.policy._usage import Session, Usage
+from wipgate.policy._usage import Session, Tally, Usage
 
 from support.records import job, task
 
@@ -93,3 +93,14 @@ def test_no_figure_falls_below_what_the_job_has_said_or_had():
 @pytest.mark.parametrize("before", [task(), task(job(status="not_sent"))])
 def test_a_job_that_never_went_out_is_charged_nothing(before):
     assert charged(before, "developer-0", JobResult(tokens=9)) == before
+
+
+def test_what_was_streamed_after_the_last_totals_adds_to_them():
+    assert Tally(Session("s", tokens(100), tokens(5)), before=tokens(60)).used == tokens(45)
+
+
+def test_a_job_that_saw_no_totals_has_used_only_what_it_streamed_itself():
+    own = Tally(Session("s", streamed=tokens(5)), streamed=tokens(5))
+    assert own.after([Session("s", tokens(100), tokens(20))]) == Tally(
+        Session("s", tokens(100), tokens(25)), before=tokens(120), streamed=tokens(5)
+    )

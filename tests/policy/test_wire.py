@@ -134,3 +134,14 @@ def test_a_damaged_snapshot_is_never_read_as_an_empty_one():
 def test_a_snapshot_with_a_damaged_task_is_refused(task):
     cause = "expected each task as [name, repository or null, in integration]"
     assert from_wire([task], Snapshot).failure().message == f"This is no Snapshot: {cause}."
+
+
+@frozen
+class Allowance:
+    amount: Decimal | int
+
+
+@pytest.mark.parametrize(("amount", "wire"), [(5, 5), (Decimal("2.5"), "2.5")])
+def test_an_amount_is_a_whole_number_or_else_money_as_text(amount, wire):
+    assert to_wire(amount) == wire
+    assert from_wire({"amount": wire}, Allowance).unwrap() == Allowance(amount)
