@@ -87,7 +87,10 @@ def test_all_land_and_no_merge_turns_the_base_red(project):
     project.test()
     history = project.ci.mirror.git("rev-list", "--first-parent", f"{start}..main").split()
     merges = [each for each in history if each not in person.pushed]
-    assert (len(merges), len(project.server.pull_requests(project.repository))) == (20, 20)
+    # Gitea may push a merge whose call was cut off, and yet leave the request open. Its second merge changes nothing.
+    changing = [each for each in merges if project.ci.mirror.git("diff", f"{each}^", each)]
+    assert len(merges) - len(changing) <= kills
+    assert (len(changing), len(project.server.pull_requests(project.repository))) == (20, 20)
     assert [each for each in history if not project.ci.test(each)[0]] == person.pushed[:1]
     for merge in merges:
         head = project.ci.mirror.git("rev-parse", f"{merge}^2")

@@ -129,6 +129,7 @@ def run(seeds, rule=rules.judge_issue):
     return sum((Lives(seed, rule).live(300) for seed in seeds), Counter())
 
 
+@pytest.mark.timeout(900)
 @pytest.mark.parametrize("count", [100, pytest.param(3000, marks=pytest.mark.long)])
 def test_no_task_comes_from_an_outsider_none_is_admitted_twice_and_none_that_landed_is_abandoned(count):
     met = run(range(count))

@@ -86,6 +86,12 @@ class Landings(RuleBasedStateMachine):
     def the_forge_fails(self, down, refuses):
         self.forge.down, self.forge.refuses = set(down), refuses and not down
 
+    @rule(work=WORKS, down=st.sampled_from(["checks", "reviews"]))
+    def a_part_fails_for_one_sync(self, work, down):
+        before, self.forge.down = self.forge.down, {down}
+        self.a_work_syncs(work, ci_ends=True)
+        self.forge.down = before
+
     @rule(name=NAMES, what=st.sampled_from(["draft", "hold", "retry"]))
     def a_person_steps_in(self, name, what):
         task, pull = self.lander.tasks[name], self.forge.pulls[name]
@@ -273,4 +279,4 @@ FAULTS = {
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_planted_fault_is_found(fault):
     with pytest.raises(AssertionError, match=fault):
-        run(600, FAULTS[fault])
+        run(3000, FAULTS[fault])
