@@ -132,6 +132,9 @@ class _RecordKeeper:
                 transaction.forget_lease(each.lease)
             for each in replaced(works):
                 notes.put(transaction, each.name, each)
+            # That of this work's last keeper, if it was killed.
+            if before.lease and transaction.is_leased(before.lease) is False:
+                transaction.forget_lease(before.lease)
         self._written = evolve(
             with_troubles(self._written or before, self._troubles, now),
             lease=self._lease_name,

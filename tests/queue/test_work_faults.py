@@ -313,3 +313,18 @@ def test_work_says_how_many_connections_it_needs_and_those_are_enough(desk, post
         assert work.wait(60) == 0
 
     assert "Trying on" not in work.output()
+
+
+def test_a_killed_keeper_of_the_record_leaves_no_lease_behind_while_a_job_runs(desk, folder):
+    desk.admit("t")
+    work = desk.spawn("work")
+    desk.running("t")
+    until(lambda: states(desk) == ["live"])
+    (first,) = (folder / "leases").glob("x-*")
+    children = psutil.Process(work.pid).children()
+    (keeper,) = (each for each in children if any(file.path == str(first) for file in each.open_files()))
+
+    keeper.kill()
+
+    until(lambda: set((folder / "leases").glob("x-*")) - {first} and states(desk) == ["live"])
+    assert not first.exists()
