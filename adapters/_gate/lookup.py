@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Sequence
 
 from wipgate.policy._names import name_problem, task_name
 from wipgate.policy._refusal import shown
@@ -52,6 +53,11 @@ def known_task(transaction: Transaction, name: str) -> Task:
     if (task := stored_task(transaction, name)) is None:
         raise unknown_task(name, "Check its name, or admit it first.")
     return task
+
+
+def unknown_among(store: Store, names: Sequence[str]) -> list[str]:
+    with store.read() as transaction:
+        return [name for name in dict.fromkeys(names) if stored_task(transaction, name) is None]
 
 
 def unknown_task(name: str, way_out: str = "Name its repository.") -> InputError:

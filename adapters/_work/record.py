@@ -127,14 +127,14 @@ class _RecordKeeper:
         if self._lease is None:
             self._lease_name = new_id("x")
             self._lease = self._store.lease(self._lease_name)
-            for each in superseded(works := probe_works(transaction)):
+            works = probe_works(transaction)
+            # This work is among them if its last keeper was killed.
+            for lease in (seen.record.lease for seen in works if seen.has_ended):
+                transaction.forget_lease(lease)
+            for each in superseded(works):
                 notes.remove(transaction, each.name, WorkRecord)
-                transaction.forget_lease(each.lease)
             for each in replaced(works):
                 notes.put(transaction, each.name, each)
-            # That of this work's last keeper, if it was killed.
-            if before.lease and transaction.is_leased(before.lease) is False:
-                transaction.forget_lease(before.lease)
         self._written = evolve(
             with_troubles(self._written or before, self._troubles, now),
             lease=self._lease_name,

@@ -6,12 +6,12 @@ import click
 
 from wipgate.policy._tasks import BRIEF_BYTES_MAX, Cause, Outcome, OutcomeName, Settlement, TaskSummary
 
-from ..._errors import InputError
 from ..._gate.gate import Gate
+from ..._gate.lookup import unknown_among
 from ..._messages.reasons import meaning_of
 from ..._messages.remedies import freeing_command
 from ..._messages.tasks import describe_claim
-from ..opening import for_pasting, open_gate
+from ..opening import for_pasting, open_gate, open_named_store
 from ..options import command, fix_round_option, link_options, read_input, repository_option, task_argument
 from ..output import say, show, warn
 
@@ -84,21 +84,13 @@ def admit(task: str, without: tuple[str, ...], **request: Any) -> None:
     request |= {option: request[option] or "" for option in without if option in _TEXTS}
     dropped = {_LISTS.get(option) for option in without}
     given = {name: value for name, value in request.items() if value != () or name in dropped}
-    gate = open_gate()
-    summary = gate.admit(task, **given)
+    store = open_named_store()
+    summary = Gate(store).admit(task, **given)
     closed = f", and closed as {summary.outcome}" if summary.outcome else ""
     show_task(summary, f"admitted to {summary.repository} as generation {summary.generation}{closed}")
     # A task may be named before it is admitted, but a mistyped name would cost the night.
-    if unknown := [name for name in dict.fromkeys(request["after"]) if not _is_known(gate, name)]:
+    if unknown := unknown_among(store, request["after"]):
         warn(f"{summary.task}: {meaning_of('dependency_unverified', unknown)}, so it cannot start yet")
-
-
-def _is_known(gate: Gate, task: str) -> bool:
-    try:
-        gate.show(task)
-    except InputError as error:
-        return error.code != "unknown_task"
-    return True
 
 
 @command()

@@ -10,7 +10,6 @@ from typing import Any
 
 import click
 
-from wipgate.policy._agents import AGENTS
 from wipgate.policy._queue import Idleness, QueueOrder, Selection
 from wipgate.policy._tasks import CloseOn, Verdict
 
@@ -47,7 +46,7 @@ from ..options import (
     waiting_options,
 )
 from ..output import command_stdout, say, show, table, wants_json, warn
-from .starting import announcing, exit_status_of, hand_over, need_command
+from .starting import agent_option, announcing, exit_status_of, hand_over, need_command
 
 JOBS_MAX = 1000
 JOBS_LISTED = 1000
@@ -58,11 +57,7 @@ _queue_options = stacked(
     click.option("--repo", "repositories", multiple=True, metavar="OWNER/NAME", help="Only its tasks. Repeatable."),
     click.option("--role", "roles", multiple=True, metavar="ROLE", help="Only jobs of this role. Repeatable."),
     click.option("--kind", "kinds", multiple=True, metavar="KIND", help="Plan only on this worker kind. Repeatable."),
-    click.option(
-        "--agent",
-        type=click.Choice(list(AGENTS)),
-        help="Run this agent on each job. With a COMMAND, read that as this agent's JSON stream.",
-    ),
+    agent_option(help="Run this agent on each job. With a COMMAND, read that as this agent's JSON stream."),
     click.option(
         "--agent-arg", "agent_args", multiple=True, metavar="ARG", help="Add it to the agent's own command. Repeatable."
     ),

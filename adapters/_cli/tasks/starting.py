@@ -48,10 +48,9 @@ _start_options = stacked(
     waiting_options,
     max_seconds_option,
 )
-_agent_option = click.option(
-    "--agent",
-    type=click.Choice(list(AGENTS)),
-    help="Read cost, tokens, errors and a spent quota from the JSON stream that COMMAND prints.",
+agent_option = partial(click.option, "--agent", type=click.Choice(list(AGENTS)))
+_agent_option = agent_option(
+    help="Read cost, tokens, errors and a spent quota from the JSON stream that COMMAND prints."
 )
 _worker_option = click.option("--worker", metavar="IDENTITY", help="Who does the job; by default its alias.")
 

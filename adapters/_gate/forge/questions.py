@@ -64,9 +64,10 @@ class _Asking(NamedTuple):
         """Whether it is answered."""
         store, forge, name, repository, question = self
         comments = issue_look(forge, repository, time.monotonic() + timeout).comments(question.number)
+        secrets = secrets_of(forge, repository)
 
         def heard(task: Task, at: Transaction) -> tuple[Task, str]:
-            return hear_answer(task, question, comments, secrets_of(forge, repository), at.now())
+            return hear_answer(task, question, comments, secrets, at.now())
 
         def keep(task: Task, at: Transaction) -> Task:
             after, text = heard(task, at)

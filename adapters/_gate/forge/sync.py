@@ -14,7 +14,7 @@ from wipgate.policy._update import Update
 from ..._files.paths import File
 from ..._forge.forge import Forge
 from ..._store import indexes, tasks
-from ..._store.protocol import Store
+from ..._store.protocol import Store, Transaction
 from ..lookup import in_force, known_task, make_readable
 from ..writing import save
 from .issues import follow_issues
@@ -63,22 +63,23 @@ def to_follow(store: Store, intake: Intake | None = None) -> tuple[ByRepository,
     """The tasks to follow, by their repositories, and the names of those in flight that have no link."""
     with store.read() as transaction:
         in_force(store, transaction)
-        now = transaction.now()
         in_flight = sorted(tasks.in_flight(transaction), key=lambda task: task.name)
-        closed = [known_task(transaction, name) for name in indexes.closed_but_followed(transaction, now)]
+        watches = _watches(transaction, in_flight)
     by_repository: ByRepository = {name: {} for name in intake.repositories} if intake else {}
-    for task in in_flight + closed:
-        if found := watch(task, now):
-            by_repository.setdefault(found.repository, {})[found] = task
+    for each, task in watches.items():
+        by_repository.setdefault(each.repository, {})[each] = task
     return by_repository, tuple(task.name for task in in_flight if task.link is None and not is_closed(task))
 
 
 def _watches_in(store: Store, repository: str) -> Watches:
     with store.read() as transaction:
-        now = transaction.now()
-        closed = [known_task(transaction, name) for name in indexes.closed_but_followed(transaction, now, repository)]
-        followed = tasks.in_flight_in(transaction, repository) + closed
-    return {found: task for task in followed if (found := watch(task, now))}
+        return _watches(transaction, tasks.in_flight_in(transaction, repository), repository)
+
+
+def _watches(transaction: Transaction, in_flight: list[Task], repository: str | None = None) -> Watches:
+    now = transaction.now()
+    closed = [known_task(transaction, name) for name in indexes.closed_but_followed(transaction, now, repository)]
+    return {found: task for task in in_flight + closed if (found := watch(task, now))}
 
 
 def sync_repository(

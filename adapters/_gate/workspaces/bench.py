@@ -61,10 +61,12 @@ class Bench:
 
     def bring(self, task: Task) -> Task:
         """Copies its work from another root of this host, where another store may go on. The caller holds its tag."""
-        files, place = self.workspace(bare := self.bare(task), owner := Owner.of(task))
-        depth = len(files.path.relative_to(bare.home.parent).parts)
-        if (source := left_on(task, place.host)) is None or source == place.path:
+        if (source := left_on(task, host_name())) is None:
             return task
+        files, place = self.workspace(bare := self.bare(task), owner := Owner.of(task))
+        if source == place.path:
+            return task
+        depth = len(files.path.relative_to(bare.home.parent).parts)
         old_bare = BareCopy(Path(*Path(source).parts[:-depth]), bare.remote)
         if not os.path.isdir(old_bare.path):
             return task
