@@ -122,7 +122,9 @@ class Outside(ModelForge):
         files.edits |= edits | dict.fromkeys(bad, "mended")
 
     def accept(self, path, may_be_done):
-        files = self.workspaces[path]
+        # Of two that recover one job, the slower may come after the workspace has gone.
+        if (files := self.workspaces.get(path)) is None:
+            return Rejected(Fault.DAMAGED)
         if files.edits:
             files.head, files.edits = self.change(files.head, files.edits), {}
         is_done = may_be_done and files.head not in self.base
