@@ -118,6 +118,13 @@ def test_a_damaged_workspace_is_set_aside_and_work_goes_on(origin, damage):
     assert origin.workspace.remove().set_aside == (prepared.set_aside,)
 
 
+def test_a_commit_that_comes_after_the_removal_is_refused_and_brings_no_files_back(origin):
+    origin.publish({"published": "1"})
+    origin.workspace.remove()
+    assert origin.accept().fault is Fault.DAMAGED
+    assert (origin.work.exists(), origin.files()) == (False, {"published"})
+
+
 @pytest.mark.parametrize("rewritten", [False, True])
 @pytest.mark.long
 def test_work_goes_on_after_the_bare_copy_is_deleted(origin, rewritten):
